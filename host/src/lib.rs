@@ -1,0 +1,1 @@
+//! A plugin host, and a coding agent made only of its plugins.

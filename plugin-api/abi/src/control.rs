@@ -1,0 +1,202 @@
+//! The messages of the host's own service, and those that it sends to a command.
+//!
+//! Each request's method is its type's name in lower case.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::manifest::Manifest;
+
+/// The name of the service that the host provides. It is always there, and needs no declaration.
+pub const HOST_SERVICE: &str = "host";
+
+/// The point where a command's row adds the entry that takes [`Main`] and [`Signal`].
+pub const COMMAND_POINT: &str = "command";
+
+/// Asks for the [entries](Listed) of a point, in the point's order.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct List {
+    /// The point.
+    pub point: String,
+    /// The scope whose entries to list beside the unscoped ones.
+    #[serde(default)]
+    pub scope: Option<String>,
+}
+
+/// An entry of the registry.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listed<Meta = Value> {
+    /// What a `CALL` names it by. The host never gives one id to two entries.
+    pub id: u64,
+    /// Its point.
+    pub point: String,
+    /// Its name.
+    pub name: String,
+    /// Its metadata.
+    pub meta: Meta,
+    /// Its scope.
+    pub scope: Option<String>,
+    /// The row that added it.
+    pub row: String,
+    /// Whether that row is required, which makes it policy: its failure must not be passed over.
+    pub required: bool,
+}
+
+/// Streams `null` once at first and again after each change of a point, merging close changes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Watch {
+    /// The point.
+    pub point: String,
+}
+
+/// Asks for the [`SecretList`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Secrets {}
+
+/// The secrets of all rows, for plugins that keep them out of commands and logs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SecretList {
+    /// The names of variables that hold secrets.
+    pub variables: Vec<String>,
+    /// The secrets themselves.
+    pub values: Vec<String>,
+}
+
+/// Asks for an [`Inspection`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Inspect {}
+
+/// The state of the host at one moment.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inspection {
+    /// The rows, in order.
+    pub rows: Vec<RowStatus>,
+    /// The libraries that are mapped.
+    pub libraries: Vec<LibraryStatus>,
+    /// Every entry, of every scope.
+    pub entries: Vec<Listed>,
+    /// The calls that have not ended.
+    pub calls: Vec<CallStatus>,
+}
+
+/// One row.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RowStatus {
+    /// Its id.
+    pub id: String,
+    /// Where it is in its life.
+    pub state: State,
+    /// Why it is pending or failed.
+    pub reason: Option<String>,
+    /// Whether it is required.
+    pub required: bool,
+    /// The library that its plugin comes from.
+    pub library: PathBuf,
+    /// Its plugin.
+    pub manifest: Manifest,
+}
+
+/// Where a row is in its life.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// It waits for a service.
+    Pending,
+    /// It has been told to start.
+    Starting,
+    /// Its entries can be listed and called.
+    Active,
+    /// It has been told to stop.
+    Stopping,
+    /// It failed, and stays so until it is restarted or changed.
+    Failed,
+    /// It was unmounted.
+    Stopped,
+    /// A state from a later version.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// One mapped library.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LibraryStatus {
+    /// The file that is mapped.
+    pub path: PathBuf,
+    /// If no row uses it, why it is still mapped.
+    pub inert: Option<String>,
+}
+
+/// One call that has not ended.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CallStatus {
+    /// The row that made it.
+    pub caller: String,
+    /// The row that has it, or none while it waits for a successor.
+    pub callee: Option<String>,
+    /// The method.
+    pub method: String,
+}
+
+/// Adds a row, or replaces the one with this id. The reply is a [`Ticket`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Mount {
+    /// The row's id.
+    pub id: String,
+    /// The row's fields, as in a profile: `use`, `config` and the rest.
+    #[serde(flatten)]
+    pub fields: Map<String, Value>,
+}
+
+/// Stops a row and everything that injects it. The reply is a [`Ticket`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Unmount {
+    /// The row's id.
+    pub id: String,
+}
+
+/// Stops a row and starts it again; a failed or stopped one too. The reply is a [`Ticket`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Restart {
+    /// The row's id.
+    pub id: String,
+}
+
+/// Stands for a change that has been queued.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Ticket {
+    /// Its number.
+    pub ticket: u64,
+}
+
+/// Waits until a ticket's change has been made, and no row is starting or stopping. It fails if the
+/// change was refused or its row failed.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Wait {
+    /// The ticket's number.
+    pub ticket: u64,
+}
+
+/// Runs the command, once boot has settled. The reply is the exit code.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Main {
+    /// The arguments that are neither the host's flags, nor bound flags, nor the command's name.
+    pub args: Vec<String>,
+}
+
+/// Tells the command of a signal. If this call fails, or the next signal finds it unanswered, the
+/// host shuts down.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Signal {
+    /// `INT`, `TERM` or `HUP`.
+    pub name: String,
+}

@@ -1,0 +1,70 @@
+//! Types for config fields that the host treats specially.
+//!
+//! A config is a struct that derives `Deserialize` and `JsonSchema`. Its doc comments and its serde
+//! defaults go into the manifest, and so into `dsh --dump-config`.
+
+use std::borrow::Cow;
+use std::ops::Deref;
+use std::path::PathBuf;
+
+use dsh_abi::manifest::{FORMAT_PATH, FORMAT_SECRET, FORMAT_SECRET_VARIABLE};
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The config of a plugin that takes none.
+#[derive(Deserialize, JsonSchema)]
+pub struct NoConfig {}
+
+macro_rules! formatted_string {
+    ($(#[$doc:meta])* $name:ident($inner:ty) = $format:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Serialize, Deserialize)]
+        pub struct $name(pub $inner);
+
+        impl Deref for $name {
+            type Target = $inner;
+
+            fn deref(&self) -> &$inner {
+                &self.0
+            }
+        }
+
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({ "type": "string", "format": $format })
+            }
+        }
+    };
+}
+
+formatted_string! {
+    /// A key or a password. It is masked in dumps.
+    Secret(String) = FORMAT_SECRET
+}
+
+formatted_string! {
+    /// The name of a variable that holds a secret. Commands do not get that variable.
+    SecretVariable(String) = FORMAT_SECRET_VARIABLE
+}
+
+formatted_string! {
+    /// A path. Users may write it with `~`, or relative to their file; the plugin gets it absolute.
+    ConfigPath(PathBuf) = FORMAT_PATH
+}
+
+/// The JSON Schema of `T`, with no references and no title.
+pub fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    schema.to_value()
+}

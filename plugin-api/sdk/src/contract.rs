@@ -1,0 +1,77 @@
+//! The traits that give calls their types, and the macro that declares them.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// A named list of entries in the host's registry.
+pub trait Point: 'static {
+    /// The point's name.
+    const NAME: &'static str;
+    /// What each entry says about itself.
+    type Meta: Serialize + DeserializeOwned;
+}
+
+/// An entry that has one provider, is called by name, and drives the lifecycle.
+pub trait Service: 'static {
+    /// The service's name.
+    const NAME: &'static str;
+}
+
+/// A request. Its type says where it goes and what comes back.
+pub trait Method: Serialize + DeserializeOwned + 'static {
+    /// The [`Service`] or [`Point`] that takes it.
+    type Of;
+    /// The method's name.
+    const NAME: &'static str;
+    /// What the call ends with.
+    type Reply: Serialize + DeserializeOwned + 'static;
+    /// What the call may stream before that.
+    type Item: Serialize + DeserializeOwned + 'static;
+}
+
+/// Declares a service or a point, and its methods.
+///
+/// ```
+/// # use serde::{Deserialize, Serialize};
+/// #[derive(Serialize, Deserialize)]
+/// pub struct Count { pub to: u32 }
+///
+/// dsh_sdk::contract! {
+///     /// Streams numbers, then gives their sum.
+///     service Counter = "counter" {
+///         "count": Count => u64, streams u32;
+///     }
+/// }
+/// ```
+///
+/// A point is declared as `point Name<Meta> = "name" { … }`.
+#[macro_export]
+macro_rules! contract {
+    ($(#[$doc:meta])* service $type:ident = $name:tt { $($methods:tt)* }) => {
+        $(#[$doc])*
+        pub enum $type {}
+        impl $crate::Service for $type {
+            const NAME: &'static str = $name;
+        }
+        $crate::contract!(@methods $type $($methods)*);
+    };
+    ($(#[$doc:meta])* point $type:ident<$meta:ty> = $name:tt { $($methods:tt)* }) => {
+        $(#[$doc])*
+        pub enum $type {}
+        impl $crate::Point for $type {
+            const NAME: &'static str = $name;
+            type Meta = $meta;
+        }
+        $crate::contract!(@methods $type $($methods)*);
+    };
+    (@methods $of:ident $($name:literal: $request:ty => $reply:ty $(, streams $item:ty)?;)*) => {
+        $(impl $crate::Method for $request {
+            type Of = $of;
+            const NAME: &'static str = $name;
+            type Reply = $reply;
+            type Item = $crate::contract!(@item $($item)?);
+        })*
+    };
+    (@item) => { () };
+    (@item $item:ty) => { $item };
+}

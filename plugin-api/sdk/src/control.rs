@@ -1,0 +1,32 @@
+//! The host's own service, and the point of commands.
+
+pub use dsh_abi::control::*;
+pub use dsh_abi::manifest::Manifest;
+use dsh_abi::wire::SERVICE_POINT;
+
+crate::contract! {
+    /// The host: its registry and its lifecycle.
+    service Control = HOST_SERVICE {
+        "list": List => Vec<Listed>;
+        "watch": Watch => ();
+        "secrets": Secrets => SecretList;
+        "inspect": Inspect => Inspection;
+        "mount": Mount => Ticket;
+        "unmount": Unmount => Ticket;
+        "restart": Restart => Ticket;
+        "wait": Wait => ();
+    }
+}
+
+crate::contract! {
+    /// A row with a `command` adds one entry here. It alone may use stdin and stdout.
+    point Command<()> = COMMAND_POINT {
+        "main": Main => u8;
+        "signal": Signal => ();
+    }
+}
+
+crate::contract! {
+    /// The services that are up. Watch this to learn when a followed one goes or comes back.
+    point Services<()> = SERVICE_POINT {}
+}

@@ -1,0 +1,123 @@
+//! A plugin: its manifest and its start function.
+
+use anyhow::{Context, Result};
+use dsh_abi::manifest::{Binding, Class, Manifest};
+use futures_util::future::LocalBoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Host, Service};
+
+type Starter = Box<dyn FnOnce(Host, Value) -> LocalBoxFuture<'static, Result<()>>>;
+
+/// One plugin of a library. Give it to [`export!`](crate::export).
+#[must_use]
+pub struct Plugin {
+    pub(crate) manifest: Manifest,
+    pub(crate) start: Starter,
+    pub(crate) io: bool,
+    /// Called only when the manifest is read, which keeps it out of every start.
+    schema: fn() -> Value,
+}
+
+impl Plugin {
+    /// A plugin that `start` sets up. It is active once `start` returns, and its entries appear
+    /// then, together. If `start` fails or panics, nothing stays registered.
+    pub fn new<C>(name: &str, start: impl AsyncFnOnce(Host, C) -> Result<()> + 'static) -> Self
+    where
+        C: DeserializeOwned + JsonSchema + 'static,
+    {
+        Self {
+            manifest: Manifest { name: name.to_owned(), ..Manifest::default() },
+            start: Box::new(|host, config| {
+                Box::pin(async move {
+                    let config = serde_json::from_value(config).context("its config does not fit")?;
+                    start(host, config).await
+                })
+            }),
+            io: true,
+            schema: crate::config::schema_of::<C>,
+        }
+    }
+
+    /// Says what it is for, in one line.
+    pub fn description(mut self, text: &str) -> Self {
+        self.manifest.description = text.to_owned();
+        self
+    }
+
+    /// Declares a service that `start` will [provide](Host::provide).
+    pub fn provides<S: Service>(mut self) -> Self {
+        self.manifest.provides.push(S::NAME.to_owned());
+        self
+    }
+
+    /// Needs `S`. The plugin stops before the provider does, and starts again when one is back.
+    pub fn injects<S: Service>(mut self) -> Self {
+        self.manifest.injects.push(S::NAME.to_owned());
+        self
+    }
+
+    /// Needs `S` to start, and stays up when it goes. Calls wait briefly for the successor.
+    pub fn follows<S: Service>(mut self) -> Self {
+        self.manifest.follows.push(S::NAME.to_owned());
+        self
+    }
+
+    /// Feeds a config key from an environment variable.
+    pub fn variable(self, key: &str, variable: &str, class: Class) -> Self {
+        self.bind(Binding { key: key.to_owned(), variable: Some(variable.to_owned()), flag: None, class })
+    }
+
+    /// Feeds a config key from `--flag VALUE`. The key's doc comment is the flag's help.
+    pub fn flag(self, key: &str, flag: &str) -> Self {
+        self.bind(Binding {
+            key: key.to_owned(),
+            variable: None,
+            flag: Some(flag.to_owned()),
+            class: Class::Plain,
+        })
+    }
+
+    fn bind(mut self, binding: Binding) -> Self {
+        self.manifest.bindings.push(binding);
+        self
+    }
+
+    /// Tells users of a host that it contacts.
+    pub fn contacts(mut self, host: &str) -> Self {
+        self.manifest.discloses.contacts.push(host.to_owned());
+        self
+    }
+
+    /// Tells users of a place that it writes to.
+    pub fn writes(mut self, place: &str) -> Self {
+        self.manifest.discloses.writes.push(place.to_owned());
+        self
+    }
+
+    /// Tells users of a program that it starts.
+    pub fn starts(mut self, program: &str) -> Self {
+        self.manifest.discloses.starts.push(program.to_owned());
+        self
+    }
+
+    /// Lets the host unmap the library once no row uses it. Declare this only if the plugin leaves
+    /// no thread and no signal handler behind: either would crash the process.
+    pub fn unmappable(mut self) -> Self {
+        self.manifest.unmappable = true;
+        self
+    }
+
+    /// Leaves out tokio's I/O driver, which only sockets, pipes and child processes need. With it,
+    /// each mapping of a library can cost two descriptors for good.
+    pub fn without_io(mut self) -> Self {
+        self.io = false;
+        self
+    }
+
+    pub(crate) fn into_manifest(self, version: &str) -> Manifest {
+        Manifest { version: version.to_owned(), config: (self.schema)(), ..self.manifest }
+    }
+}

@@ -1,0 +1,117 @@
+//! `agents`: the handles that front ends use. They follow this service and read the [log](crate::log).
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::{Parent, UserMessage};
+use crate::turn::TurnResult;
+
+dsh_sdk::contract! {
+    /// The open sessions and their turns. A session runs one turn at a time.
+    service Agents = "agents" {
+        "create": Create => Opened;
+        "resume": Resume => Opened;
+        "run": Run => TurnResult;
+        "steer": Steer => ();
+        "inject": Inject => ();
+        "cancel": Cancel => ();
+        "when_idle": WhenIdle => ();
+        "clear": Clear => ();
+        "close": Close => ();
+        "admit": Admit => Admitted;
+    }
+}
+
+/// Opens a new session.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Create {
+    /// Its folder; by default, the workspace.
+    pub cwd: Option<PathBuf>,
+    /// The activity that opens it, for a subagent.
+    pub parent: Option<Parent>,
+}
+
+/// Opens a stored session, and ends its last turn if a crash left that open.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resume {
+    /// The session's id.
+    pub session: String,
+}
+
+/// An open session.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Opened {
+    /// Its id.
+    pub session: String,
+    /// How many events it has: subscribe from here to get only new ones.
+    pub events: u64,
+}
+
+/// Runs a turn, after those that are already queued. Cancelling the call cancels the turn.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// The session's id.
+    pub session: String,
+    /// What starts the turn.
+    pub message: UserMessage,
+}
+
+/// Gives the model a message at its next step, and starts a turn if none takes it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Steer {
+    /// The session's id.
+    pub session: String,
+    /// The message.
+    pub message: UserMessage,
+}
+
+/// Gives the model a message at its next step, whenever that is. It starts and prolongs no turn.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inject {
+    /// The session's id.
+    pub session: String,
+    /// The message.
+    pub message: UserMessage,
+}
+
+macro_rules! session_requests {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+        #[serde(default)]
+        pub struct $name {
+            /// The session's id.
+            pub session: String,
+        }
+    )*};
+}
+
+session_requests! {
+    /// Cancels the running turn and the queued ones, and waits until the log shows it.
+    Cancel,
+    /// Waits until no turn is running or queued.
+    WhenIdle,
+    /// Cancels, then makes the model forget the conversation. The log keeps it.
+    Clear,
+    /// Cancels, then closes the session. It stays in the store.
+    Close,
+}
+
+/// For loops, between steps: moves the running turn's waiting messages into the log.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Admit {}
+
+/// What [`Admit`] moved.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Admitted {
+    /// Whether a steering message was among them, which the model should answer in this turn.
+    pub steered: bool,
+}

@@ -1,0 +1,143 @@
+//! `files`: how tools reach files, so that one plugin can enforce a policy on all of them.
+//!
+//! A relative path starts at the folder in the call's [context](crate::CallContext).
+
+use std::path::PathBuf;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+dsh_sdk::contract! {
+    /// Reads, writes and searches files.
+    service Files = "files" {
+        "read": Read => Version, streams Data;
+        "write": Write => Written;
+        "glob": Glob => Found;
+        "grep": Grep => Matches;
+    }
+}
+
+/// The fault for a path that does not exist.
+pub const NOT_FOUND: &str = "not_found";
+/// The fault for a write whose file is no longer the version that was read.
+pub const CHANGED: &str = "changed";
+
+/// Bytes. In JSON they are a Base64 string.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Data(pub Vec<u8>);
+
+impl Serialize for Data {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for Data {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(deserializer)?).map(Self).map_err(D::Error::custom)
+    }
+}
+
+/// Streams a regular file in chunks. Drop the call when you have enough.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Read {
+    /// The file.
+    pub path: PathBuf,
+}
+
+/// Stands for the content that was read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Version {
+    /// A token that means something only to the service that gave it.
+    pub token: String,
+}
+
+/// Replaces a file's content, or creates it and its folders. Its links, owner and mode stay.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Write {
+    /// The file.
+    pub path: PathBuf,
+    /// Its new content.
+    pub data: Data,
+    /// Fails as [`CHANGED`] unless the file is still this version.
+    pub expect: Option<Version>,
+}
+
+/// What a write did.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Written {
+    /// Whether the file is new.
+    pub created: bool,
+}
+
+/// Finds files by name, leaving out what ignore files name.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Glob {
+    /// The pattern.
+    pub pattern: String,
+    /// The folder to search; by default, the session's.
+    pub path: Option<PathBuf>,
+    /// The most paths to give.
+    pub limit: usize,
+}
+
+/// The files that were found.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Found {
+    /// Their paths, relative to the session's folder where they lie in it.
+    pub paths: Vec<String>,
+    /// How many there are in all.
+    pub total: usize,
+}
+
+/// Finds lines by a regular expression, leaving out binary files and what ignore files name.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Grep {
+    /// The expression, in the syntax of Rust's `regex`.
+    pub pattern: String,
+    /// The file or folder to search; by default, the session's folder.
+    pub path: Option<PathBuf>,
+    /// A glob that files must match.
+    pub include: Option<String>,
+    /// Whether case is ignored.
+    pub ignore_case: bool,
+    /// How many lines to give before and after each match.
+    pub context: usize,
+    /// The most matching lines to give.
+    pub limit: usize,
+    /// The most characters to give of each line.
+    pub max_line_chars: usize,
+}
+
+/// The lines that were found, by path and then by number.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Matches {
+    /// The lines.
+    pub lines: Vec<Line>,
+    /// Whether there are matches past the limit.
+    pub more: bool,
+}
+
+/// One line of a file.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Line {
+    /// The file, relative to the session's folder if it lies in it.
+    pub path: String,
+    /// The line's number, from 1.
+    pub number: u64,
+    /// Its text, without the line break.
+    pub text: String,
+    /// False for a line of context.
+    pub matched: bool,
+}

@@ -1,0 +1,22 @@
+//! The contracts between the plugins of the dsh agent: one module per service, with its messages.
+//!
+//! A request's type says where it goes, so a call is `host.call(log::Messages { … }).await?`.
+//!
+//! Contracts grow by new methods, optional fields and enum variants, and readers ignore what they
+//! do not know. To keep compiling against later versions, end struct literals with
+//! `..Default::default()` and matches with a `_` arm.
+
+pub mod agents;
+pub mod content;
+mod context;
+pub mod events;
+pub mod files;
+pub mod llm;
+pub mod log;
+pub mod processes;
+pub mod prompt;
+pub mod sessions;
+pub mod tools;
+pub mod turn;
+
+pub use context::CallContext;

@@ -1,0 +1,263 @@
+//! `llm`: model requests, the adapters that speak to providers, and the hooks around them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::content::{Block, Usage};
+use crate::events::ModelReply;
+
+dsh_sdk::contract! {
+    /// Chooses a route, runs the hooks, calls the adapter, and logs each attempt.
+    service Llm = "llm" {
+        "generate": Generate => Generated;
+        "resolve": Resolve => Route;
+    }
+}
+
+/// The fault when no route can be used. Its message tells the user how to set one up.
+pub const UNCONFIGURED: &str = "unconfigured";
+/// The fault when a hook has denied the request.
+pub const DENIED: &str = "denied";
+/// The fault when the last attempt has failed. Its message has the provider's words.
+pub const MODEL_FAILED: &str = "model_failed";
+
+/// Has the model reply to the log of the call's session. Deltas go to the log's subscribers.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Generate {
+    /// Changes for this request.
+    pub overrides: Overrides,
+}
+
+/// A reply that is in the log.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Generated {
+    /// The `seq` of its event.
+    pub seq: u64,
+    /// The reply.
+    pub reply: ModelReply,
+}
+
+/// Asks which route a request would take, without contacting it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resolve {
+    /// Changes to the profile's choice.
+    pub overrides: Overrides,
+}
+
+/// Settings for one request, over those of the profile.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overrides {
+    /// The name of a route or an adapter.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub route: Option<String>,
+    /// The model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// The most tokens of output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u64>,
+    /// How hard the model thinks, in its provider's words, or `off`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+}
+
+/// An endpoint. What it leaves open, its adapter's own config decides.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Route {
+    /// Its name in the profile, or its adapter's.
+    pub name: String,
+    /// The adapter.
+    pub adapter: String,
+    /// The model.
+    pub model: Option<String>,
+    /// The address.
+    pub base_url: Option<String>,
+    /// The variable that holds the key.
+    pub key_variable: Option<String>,
+    /// The most tokens of output.
+    pub max_tokens: Option<u64>,
+    /// How hard the model thinks.
+    pub effort: Option<String>,
+}
+
+dsh_sdk::contract! {
+    /// The adapters. An entry's name is what `--adapter` takes.
+    point Adapters<Adapter> = "llm.adapter" {
+        "check": Check => Route;
+        "complete": Complete => Completion, streams Vec<Delta>;
+    }
+}
+
+/// What an adapter says about itself.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Adapter {
+    /// Whether the user has set it up. With no adapter chosen, the first such one is used.
+    pub configured: bool,
+    /// One line on how to set it up, for a user who has no model yet.
+    pub hint: Option<String>,
+}
+
+/// Has an adapter fill in a route's model, or fail as [`UNCONFIGURED`]. It contacts nobody.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Check {
+    /// The route.
+    pub route: Route,
+}
+
+/// Has an adapter make one attempt. It gets the messages from [`log::Messages`](crate::log::Messages).
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Complete {
+    /// The route, as [`Check`] gave it.
+    pub route: Route,
+    /// The session.
+    pub session: String,
+    /// The last event that the request is derived from.
+    pub last_event: u64,
+}
+
+/// A piece of a reply. Adapters send all that they have at hand as one item.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Delta {
+    /// More of the answer.
+    Text {
+        /// The piece.
+        text: String,
+    },
+    /// More of the thinking.
+    Reasoning {
+        /// The piece.
+        text: String,
+    },
+    /// The model has begun a tool call.
+    ToolCall {
+        /// The tool.
+        name: String,
+    },
+    /// A kind from a later version. Skip it.
+    #[serde(other)]
+    Unknown,
+}
+
+/// The end of an attempt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Completion {
+    /// Why it failed. If this is set, the rest is ignored.
+    pub error: Option<ModelError>,
+    /// The whole reply. Call ids may be empty or repeated; `llm` mends them.
+    pub content: Vec<Block>,
+    /// Why the model stopped.
+    pub stop: Stop,
+    /// The tokens, if the provider told them.
+    pub usage: Option<Usage>,
+}
+
+/// Why a model stopped. It says nothing of tool calls: a loop goes on exactly when calls exist.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// It reached the limit on output.
+    Length,
+    /// It had finished. A reason from a later version reads as this.
+    #[default]
+    #[serde(other)]
+    End,
+}
+
+/// Why an attempt failed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModelError {
+    /// What can be done about it.
+    pub kind: ErrorKind,
+    /// The provider's words, where it gave any.
+    pub message: String,
+    /// The HTTP status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    /// How long the provider asked to be left alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_after_ms: Option<u64>,
+}
+
+/// The kinds of failure that call for different remedies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorKind {
+    /// The same request may work later: a rate limit, an overload, a cut or silent stream.
+    Transient,
+    /// The request does not fit the model's window.
+    Overflow,
+    /// Trying again will not help. A kind from a later version reads as this.
+    #[default]
+    #[serde(other)]
+    Permanent,
+}
+
+dsh_sdk::contract! {
+    /// Hooks before each attempt. One that fails is skipped, but denies if its row is required.
+    ///
+    /// A hook changes what the model sees by appending events.
+    point BeforeModel<()> = "llm.before" {
+        "before": Pending => Verdict;
+    }
+}
+
+/// An attempt that is about to be made, in the call's session.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pending {
+    /// 1, and more for retries.
+    pub attempt: u32,
+    /// The overrides so far.
+    pub overrides: Overrides,
+}
+
+/// A hook's answer. The default changes nothing.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Verdict {
+    /// Denies the request, with this reason. No later hook is asked.
+    pub deny: Option<String>,
+    /// Replaces the overrides.
+    pub overrides: Option<Overrides>,
+}
+
+dsh_sdk::contract! {
+    /// Hooks after each attempt. One that fails is skipped.
+    point AfterModel<()> = "llm.after" {
+        "after": Attempt => Advice;
+    }
+}
+
+/// An attempt that has ended, in the call's session.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attempt {
+    /// 1, and more for retries.
+    pub attempt: u32,
+    /// The `seq` of its `model.request`.
+    pub request: u64,
+    /// Why it failed, if it did.
+    pub error: Option<ModelError>,
+    /// The tokens, if the provider told them.
+    pub usage: Option<Usage>,
+    /// How long it took.
+    pub duration_ms: u64,
+}
+
+/// A hook's answer. The default changes nothing.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Advice {
+    /// After a failure: try again after this wait. The first hook to say so decides.
+    pub retry_in_ms: Option<u64>,
+}

@@ -1,0 +1,131 @@
+//! `log`: the open sessions' events, and the messages derived from them. `agents` provides it.
+//!
+//! Whatever `agents` needs (a loop, and all that a loop needs) calls this without declaring it,
+//! since that would be a cycle. Such plugins only work during a turn, when `log` is there.
+
+use anyhow::Result;
+use dsh_sdk::Client;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::CallContext;
+use crate::content::Message;
+use crate::events::{Event, EventData, Setup};
+use crate::llm::Delta;
+
+dsh_sdk::contract! {
+    /// The logs of the open sessions.
+    service Log = "log" {
+        "append": Append => Appended;
+        "messages": Messages => MessageChanges;
+        "publish": Publish => ();
+        "subscribe": Subscribe => (), streams Update;
+    }
+}
+
+/// The fault for adding to the conversation on behalf of a turn that has ended.
+pub const TURN_OVER: &str = "turn_over";
+
+/// Appends an event. By the reply it is in the store, so it may be acted on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Append {
+    /// The session's id.
+    pub session: String,
+    /// The turn on whose behalf it is appended.
+    pub turn: Option<u64>,
+    /// The event that it is nested under.
+    pub parent: Option<u64>,
+    /// Its type.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Its data.
+    pub data: Box<RawValue>,
+    /// Appends nothing if the latest event of this type has the same data, and gives that one.
+    pub if_changed: bool,
+}
+
+impl Append {
+    /// Appends `data` to the session and turn of the running handler, under its parent.
+    pub fn of<T: EventData>(data: &T) -> Result<Self> {
+        let CallContext { turn, parent, .. } = CallContext::current();
+        let (session, kind) = (CallContext::session()?, T::TYPE.to_owned());
+        Ok(Self { session, turn, parent, kind, data: to_raw_value(data)?, if_changed: false })
+    }
+
+    /// Nests the event under another one instead.
+    pub fn under(self, parent: u64) -> Self {
+        Self { parent: Some(parent), ..self }
+    }
+}
+
+/// Where an event went.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Appended {
+    /// Its place.
+    pub seq: u64,
+}
+
+/// Appends `data` to the log of the running handler's session, and gives its `seq`.
+pub async fn append<T: EventData>(client: &Client, data: &T) -> Result<u64> {
+    Ok(client.call(Append::of(data)?).await?.seq)
+}
+
+/// Asks what the model sees, as changes since an earlier answer, so that nobody reads a long
+/// history twice. The derivation lives behind this call, so old adapters follow new event types.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Messages {
+    /// The session's id.
+    pub session: String,
+    /// The last event to take into account; by default, the latest.
+    pub last_event: Option<u64>,
+    /// The cursor of the answer that the caller has applied, if any.
+    pub cursor: Option<String>,
+}
+
+/// How to bring a copy of a session's messages up to date.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MessageChanges {
+    /// The system prompt and the tools, unless the caller has them already.
+    pub setup: Option<Setup>,
+    /// How many of its messages the caller keeps.
+    pub keep: usize,
+    /// The messages that follow those.
+    pub messages: Vec<Message>,
+    /// What to pass next time.
+    pub cursor: String,
+}
+
+/// Shows subscribers a piece of the reply that is being streamed. It is not stored.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Publish {
+    /// The session's id.
+    pub session: String,
+    /// The pieces.
+    pub deltas: Vec<Delta>,
+}
+
+/// Streams a session's stored events, and then what happens, until the session is closed.
+///
+/// A slow subscriber holds up nobody and misses no event. It may miss the last deltas of a reply.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Subscribe {
+    /// The session's id.
+    pub session: String,
+    /// The `seq` of the first event wanted.
+    pub from: u64,
+}
+
+/// What a subscriber gets: events, and then deltas that came after them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Update {
+    /// The next events.
+    pub events: Vec<Event>,
+    /// The next pieces of the reply to the latest `model.request`.
+    pub deltas: Vec<Delta>,
+}

@@ -1,0 +1,48 @@
+//! `processes`: how tools run programs, so that one plugin can enforce a policy on all of them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+dsh_sdk::contract! {
+    /// Runs programs.
+    service Processes = "processes" {
+        "run": Run => Exit, streams String;
+    }
+}
+
+/// The fault for a program that is not installed.
+pub const NOT_FOUND: &str = "not_found";
+
+/// Runs a program and streams what it writes to stdout and stderr, as text, in the order written.
+///
+/// It gets no stdin, no terminal and none of dsh's secrets. The call ends when the program does,
+/// even if its children live on; they are ended when the service stops. A time-out or a cancelled
+/// call ends them all: first with TERM, then with KILL.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// The program, looked up on the PATH.
+    pub program: String,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// Its folder, relative to the session's.
+    pub cwd: Option<PathBuf>,
+    /// Variables to set for it.
+    pub variables: BTreeMap<String, String>,
+    /// How long it may run.
+    pub timeout_ms: Option<u64>,
+}
+
+/// How a program ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Exit {
+    /// Its exit code, unless a signal ended it.
+    pub code: Option<i32>,
+    /// The signal that ended it.
+    pub signal: Option<i32>,
+    /// Whether it ran out of time.
+    pub timed_out: bool,
+}

@@ -1,0 +1,248 @@
+//! `tools`: what the model can call, and the checks and hooks around each call.
+//!
+//! A call's arguments are checked against the tool's schema; then come the [`BeforeTool`] hooks, the
+//! check again, the [`Guards`], the tool, the cap on its output, and the [`AfterTool`] hooks.
+
+use anyhow::{Context, Result};
+use dsh_sdk::config::schema_of;
+use dsh_sdk::{Host, Items, Registration};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::content::{Block, ToolCall, ToolSpec};
+
+dsh_sdk::contract! {
+    /// Lists and runs the tools of the call's session.
+    service Tools = "tools" {
+        "list": List => Vec<ToolSpec>;
+        "run": Run => Vec<Output>;
+    }
+}
+
+/// Asks for the tools. Of two with one name, a scoped one wins, and then the earlier.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct List {}
+
+/// Runs calls and logs one result for each, in their order. A failed call is a result, not a fault.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// The `seq` of the reply that made the calls. A tool that calls tools leaves this out.
+    pub reply: Option<u64>,
+    /// The calls.
+    pub calls: Vec<ToolCall>,
+    /// How many neighbouring read-only calls may run at once. Others always run alone.
+    pub max_parallel: usize,
+}
+
+dsh_sdk::contract! {
+    /// The tools. [`Tool`] adds one.
+    point Registry<ToolMeta> = "tool" {
+        "invoke": Invoke => Output, streams String;
+    }
+}
+
+/// What a tool says about itself. Its entry's name has 1 to 64 ASCII letters, digits, `_` or `-`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ToolMeta {
+    /// What it does, for the model.
+    pub description: String,
+    /// A JSON Schema of its arguments.
+    pub parameters: Value,
+    /// Whether it changes nothing.
+    pub read_only: bool,
+}
+
+/// Runs a tool. The text that it streams becomes the start of its result, and is capped as it comes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Invoke {
+    /// The checked arguments.
+    pub arguments: Value,
+}
+
+/// What a tool gives back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Output {
+    /// What the model reads.
+    pub content: Vec<Block>,
+    /// Whether the call failed.
+    pub is_error: bool,
+    /// A few facts for programs and front ends. They are logged, and the model does not read them.
+    pub data: Option<Value>,
+}
+
+impl Output {
+    /// A failure that the model can read.
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { is_error: true, ..text.into().into() }
+    }
+}
+
+impl From<String> for Output {
+    fn from(text: String) -> Self {
+        Self { content: vec![Block::text(text)], ..Self::default() }
+    }
+}
+
+/// Adds a typed tool. Its schema comes from its arguments' type, doc comments included.
+///
+/// ```
+/// # use dsh_services::tools::Tool;
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Args {
+///     /// The text to measure.
+///     text: String,
+/// }
+///
+/// # fn start(host: dsh_sdk::Host) {
+/// Tool::new("length", "Counts characters.")
+///     .read_only()
+///     .add(&host, async |args: Args| Ok(args.text.chars().count().to_string()));
+/// # }
+/// ```
+#[must_use = "call `add` to register the tool"]
+pub struct Tool {
+    name: String,
+    meta: ToolMeta,
+    scope: Option<String>,
+}
+
+impl Tool {
+    /// A tool with this name and this description.
+    pub fn new(name: &str, description: &str) -> Self {
+        let meta = ToolMeta { description: description.to_owned(), ..ToolMeta::default() };
+        Self { name: name.to_owned(), meta, scope: None }
+    }
+
+    /// Says that it changes nothing, so that it can run beside other such tools.
+    pub fn read_only(mut self) -> Self {
+        self.meta.read_only = true;
+        self
+    }
+
+    /// Offers it to one session only.
+    pub fn for_session(mut self, session: &str) -> Self {
+        self.scope = Some(session.to_owned());
+        self
+    }
+
+    /// Registers it. An error from `run` becomes a result that the model reads.
+    pub fn add<A, O>(self, host: &Host, run: impl AsyncFn(A) -> Result<O> + 'static) -> Registration
+    where
+        A: DeserializeOwned + JsonSchema,
+        O: Into<Output>,
+    {
+        self.add_streaming(host, async move |arguments: A, _| run(arguments).await)
+    }
+
+    /// Registers a tool whose output may be too large to hold.
+    pub fn add_streaming<A, O>(
+        self,
+        host: &Host,
+        run: impl AsyncFn(A, Items<String>) -> Result<O> + 'static,
+    ) -> Registration
+    where
+        A: DeserializeOwned + JsonSchema,
+        O: Into<Output>,
+    {
+        let mut entry =
+            host.entry::<Registry>(&self.name, ToolMeta { parameters: schema_of::<A>(), ..self.meta });
+        if let Some(scope) = &self.scope {
+            entry = entry.scope(scope);
+        }
+        let invoke = async move |_: &(), request: Invoke, text: Items<String>| {
+            let arguments = serde_json::from_value(request.arguments).context("the arguments do not fit")?;
+            run(arguments, text).await.map(Into::into)
+        };
+        entry.on_stream(invoke).add()
+    }
+}
+
+/// A call that has not run yet.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Call {
+    /// Its id.
+    pub id: String,
+    /// The tool.
+    pub name: String,
+    /// The arguments as they stand.
+    pub arguments: Value,
+    /// Whether the tool says that it changes nothing.
+    pub read_only: bool,
+}
+
+dsh_sdk::contract! {
+    /// Hooks that may rewrite or deny a call. One that fails is skipped, but denies if its row is
+    /// required.
+    point BeforeTool<()> = "tool.before" {
+        "before": Before => Verdict;
+    }
+}
+
+/// Shows a hook a call.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Before {
+    /// The call.
+    pub call: Call,
+}
+
+/// A hook's answer. The default changes nothing.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Verdict {
+    /// Denies the call, with a reason for the model. No later hook is asked.
+    pub deny: Option<String>,
+    /// Replaces the arguments.
+    pub arguments: Option<Value>,
+}
+
+dsh_sdk::contract! {
+    /// Policy, such as approval. Guards see the final arguments and can only deny. One that fails
+    /// denies.
+    point Guards<()> = "tool.guard" {
+        "guard": Guard => Ruling;
+    }
+}
+
+/// Shows a guard a call.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Guard {
+    /// The call.
+    pub call: Call,
+}
+
+/// A guard's answer. The default lets the call pass.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ruling {
+    /// Denies the call, with a reason for the model.
+    pub deny: Option<String>,
+}
+
+dsh_sdk::contract! {
+    /// Hooks that see a tool's output before it is logged, and may give another. One that fails is
+    /// skipped, but withholds the output if its row is required.
+    point AfterTool<()> = "tool.after" {
+        "after": After => Option<Output>;
+    }
+}
+
+/// Shows a hook what a tool gave.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct After {
+    /// The call.
+    pub call: Call,
+    /// The output as it stands.
+    pub output: Output,
+    /// How long the tool ran.
+    pub duration_ms: u64,
+}

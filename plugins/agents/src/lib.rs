@@ -1,0 +1,1 @@
+//! Agent handles and their open logs.

@@ -1,0 +1,1 @@
+//! Model adapters that speak HTTP.

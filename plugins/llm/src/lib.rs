@@ -1,0 +1,1 @@
+//! Model routes, retries and the replay adapter.

@@ -1,0 +1,1 @@
+//! The system prompt, from a persona and contributed sections.

@@ -1,0 +1,1 @@
+//! The services through which tools reach files and processes.

@@ -1,0 +1,1 @@
+//! Session stores in memory and in JSON Lines files.

@@ -1,0 +1,1 @@
+//! The grep and glob tools.

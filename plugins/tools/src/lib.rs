@@ -1,0 +1,1 @@
+//! Runs tool calls through checks and hooks.

@@ -1,0 +1,1 @@
+//! The loop, the log, the tool pipeline and the front ends.

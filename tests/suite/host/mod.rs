@@ -1,0 +1,1 @@
+//! The host: loading, lifecycle, calls and profiles.

@@ -1,0 +1,6 @@
+//! The integration tests. They drive the real binary and real libraries against a scripted model.
+
+mod agent;
+mod host;
+mod models;
+mod tools;

@@ -1,0 +1,1 @@
+//! Routes, adapters and retries.

@@ -1,0 +1,1 @@
+//! The bundled tools, and the services under them.
