@@ -1,1 +1,16 @@
-//! A plugin host, and a coding agent made only of its plugins.
+//! The dsh host. It reads layered profiles, loads plugin libraries, starts them by service name in
+//! dependency order, routes their calls, and unloads them with all that they registered.
+//!
+//! It knows nothing of what the plugins are for.
+
+pub mod cli;
+mod config;
+mod files;
+mod host;
+mod kernel;
+mod library;
+mod spelling;
+
+pub use config::{Options, Profile};
+pub use host::Host;
+pub use kernel::PendingCall;

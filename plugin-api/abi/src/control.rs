@@ -28,7 +28,8 @@ pub struct List {
 /// An entry of the registry.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Listed<Meta = Value> {
-    /// What a `CALL` names it by. The host never gives one id to two entries.
+    /// What a `CALL` names it by. It is never used again, but for the like entry of a
+    /// required row's next instance.
     pub id: u64,
     /// Its point.
     pub point: String,
@@ -192,8 +193,8 @@ pub struct Main {
     pub args: Vec<String>,
 }
 
-/// Tells the command of a signal. If this call fails, or the next signal finds it unanswered, the
-/// host shuts down.
+/// Tells the command of a signal. If this call fails, or is not answered within a second, the host
+/// shuts down.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Signal {

@@ -1,0 +1,90 @@
+//! Boots a profile and runs the row that is the chosen command.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result};
+use dsh_abi::control::{COMMAND_POINT, Inspection, Main, Signal, State};
+use parking_lot::Mutex;
+
+use super::{USAGE, signals};
+use crate::{Host, PendingCall, Profile};
+
+/// How long a command has to take note of a signal.
+const SIGNAL_PATIENCE: std::time::Duration = std::time::Duration::from_secs(1);
+
+/// What the main thread and the signal thread share.
+struct Running {
+    host: Host,
+    /// The command's entry, once its `main` has been called.
+    entry: Mutex<Option<u64>>,
+    /// The exit code, if a signal has ended the run.
+    signalled: OnceLock<u8>,
+}
+
+pub(super) fn run(profile: Profile, row: &str, args: Vec<String>) -> Result<u8> {
+    let running =
+        Arc::new(Running { host: Host::boot(profile)?, entry: Mutex::default(), signalled: OnceLock::new() });
+    let listener = Arc::clone(&running);
+    let code = signals::listen(move |name, number| listener.deliver(name, number))
+        .and_then(|()| running.main(row, args));
+    running.host.shut_down();
+    running.signalled.get().copied().map_or(code, Ok)
+}
+
+impl Running {
+    fn main(&self, row: &str, args: Vec<String>) -> Result<u8> {
+        let inspection = self.host.settled()?;
+        if !report_boot(&inspection, row) {
+            return Ok(USAGE);
+        }
+        let entry = inspection.entries.iter().find(|entry| entry.point == COMMAND_POINT && entry.row == row);
+        let entry =
+            entry.with_context(|| format!("row `{row}` has a `command`, but its plugin is not one"))?.id;
+        let main = {
+            let mut shared = self.entry.lock();
+            *shared = Some(entry);
+            self.host.call_entry(entry, "main", &Main { args })
+        };
+        Ok(main.wait().unwrap_or_else(|fault| {
+            if self.signalled.get().is_none() {
+                tracing::error!("{fault}");
+            }
+            1
+        }))
+    }
+
+    /// The command decides what a signal means. If it will not or cannot, the signal ends the run.
+    fn deliver(&self, name: &str, number: u8) {
+        let entry = *self.entry.lock();
+        let call =
+            entry.map(|entry| self.host.call_entry(entry, "signal", &Signal { name: name.to_owned() }));
+        if !call.is_some_and(|call: PendingCall| call.succeeds_within(SIGNAL_PATIENCE)) {
+            let _ = self.signalled.set(128 + number);
+            self.host.shut_down();
+        }
+    }
+}
+
+/// Reports the rows that are not up. Gives whether the command can run without them.
+fn report_boot(inspection: &Inspection, command: &str) -> bool {
+    let mut down: Vec<_> =
+        inspection.rows.iter().filter(|row| matches!(row.state, State::Failed | State::Pending)).collect();
+    let fatal = |row: &&dsh_abi::control::RowStatus| row.required || row.id == command;
+    let can_run = !down.iter().any(fatal);
+    // The reason of a fatal row names the rows between it and the cause.
+    down.retain(|row| can_run || fatal(row) || row.state == State::Failed);
+    down.sort_by_key(|row| row.state == State::Pending);
+    for row in &down {
+        report_row(&row.id, row.reason.as_deref().unwrap_or_default(), fatal(row));
+    }
+    can_run
+}
+
+pub(super) fn report_row(id: &str, reason: &str, fatal: bool) {
+    let reason = reason.replace('\n', " ");
+    if fatal {
+        tracing::error!("row `{id}` cannot start: {reason}");
+    } else {
+        tracing::warn!("row `{id}` cannot start: {reason}");
+    }
+}

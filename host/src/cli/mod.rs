@@ -1,0 +1,151 @@
+//! The `dsh` program: its flags, the dump, trust, and running the row that is the chosen command.
+
+mod args;
+mod command;
+mod help;
+mod report;
+mod signals;
+
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use self::args::{Flag, HOST_FLAGS, bound_flags, sift};
+use crate::config::{self, Options, Profile};
+use crate::library::{PROBE_FLAG, describe};
+use crate::spelling::suggestion;
+
+/// The exit code for an error of usage or configuration.
+const USAGE: u8 = 2;
+
+/// Runs dsh with this process's arguments and environment.
+pub fn main() -> ExitCode {
+    report::install();
+    ExitCode::from(run().unwrap_or_else(|error| {
+        tracing::error!("{error:#}");
+        USAGE
+    }))
+}
+
+fn run() -> Result<u8> {
+    let args: Vec<_> = std::env::args_os().skip(1).collect();
+    if let [flag, library, report] = &args[..]
+        && flag == PROBE_FLAG
+    {
+        return describe(Path::new(library), Path::new(report)).map(|()| 0);
+    }
+    let text = |arg: std::ffi::OsString| {
+        arg.into_string().map_err(|arg| anyhow!("the argument {arg:?} is not UTF-8"))
+    };
+    let args = args.into_iter().map(text).collect::<Result<_>>()?;
+
+    let (given, rest) = sift(args, &HOST_FLAGS.map(Flag::from))?;
+    let values = |name: &str| {
+        given.iter().filter(|(flag, _)| flag == name).map(|(_, value)| value.clone()).collect::<Vec<_>>()
+    };
+    let has = |name: &str| !values(name).is_empty();
+    let options = Options {
+        profile: values("profile").pop(),
+        patches: values("patch"),
+        sets: values("set"),
+        safe: has("safe"),
+        cwd: values("cwd").pop(),
+        ..Options::of_process()?
+    };
+    match rest.first().map(String::as_str) {
+        Some("--version" | "-V") => return print(concat!("dsh ", env!("CARGO_PKG_VERSION"), "\n")),
+        // Not a row, because it must work when the profile does not.
+        Some("trust") => return trust(&options, &rest[1..]),
+        _ => {}
+    }
+
+    let mut profile = Profile::load(options)?;
+    let rows = profile.locate()?;
+    let flags = bound_flags(&rows);
+    let mut args;
+    (profile.flags, args) = sift(rest, &flags)?;
+    if has("dump-config") {
+        return dump(profile, &args);
+    }
+    let commands: Vec<_> = rows
+        .iter()
+        .filter(|located| located.row.is("enabled") && located.row.text("command").is_some())
+        .collect();
+    let name = match args.first().map(String::as_str) {
+        Some("--help" | "-h" | "help") => return print(&help::text(&commands, &flags)),
+        Some(first) if !first.starts_with('-') => args.remove(0),
+        _ => String::new(),
+    };
+    let chosen: Vec<_> =
+        commands.iter().filter(|located| located.row.text("command") == Some(&name)).collect();
+    match chosen[..] {
+        [located] => {
+            profile.command = Some(name);
+            command::run(profile, &located.id, args)
+        }
+        [first, second, ..] => bail!("rows `{}` and `{}` are both the command `{name}`", first.id, second.id),
+        [] if name.is_empty() => bail!("this profile needs a command; see `dsh --help`"),
+        [] => {
+            let hint = suggestion(
+                &name,
+                commands.iter().filter_map(|located| located.row.text("command")).chain(["trust"]),
+            );
+            bail!(
+                "there is no command `{name}`{}",
+                if hint.is_empty() { "; see `dsh --help`" } else { &hint }
+            )
+        }
+    }
+}
+
+fn dump(mut profile: Profile, args: &[String]) -> Result<u8> {
+    if let Some(flag) = args.iter().find(|arg| arg.starts_with('-') && *arg != "--json") {
+        bail!("--dump-config does not go with {flag}");
+    }
+    let resolved = profile.resolve()?;
+    profile.warnings.iter().chain(&resolved.warnings).for_each(|warning| tracing::warn!("{warning}"));
+    let json = args.iter().any(|arg| arg == "--json");
+    print(&if json { config::dump_json(&resolved) } else { config::dump_toml(&resolved) })?;
+    let mut code = 0;
+    for located in resolved.rows.iter().filter(|located| located.row.is("enabled")) {
+        if let Err(reason) = &located.plugin {
+            let required = located.row.is("required");
+            command::report_row(&located.id, reason, required);
+            code = code.max(if required { USAGE } else { 0 });
+        }
+    }
+    Ok(code)
+}
+
+fn trust(options: &Options, args: &[String]) -> Result<u8> {
+    let workspace = options.workspace()?;
+    let workspace = workspace.display();
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--help" | "-h"] => print(&help::trust().render_help().to_string()),
+        ["--revoke"] if config::revoke(options)? => print(&format!("{workspace} is no longer trusted.\n")),
+        ["--revoke"] => print(&format!("{workspace} was not trusted.\n")),
+        ref rest => {
+            ensure!(rest.is_empty(), "`dsh trust` takes only --revoke; choose the workspace with --cwd");
+            let files: String = config::trust(options)?
+                .iter()
+                .map(|file| format!("  {}\n", report::printable(file)))
+                .collect();
+            let files = if files.is_empty() {
+                " It has no config yet.\n".to_owned()
+            } else {
+                format!(" These files count as they are now:\n{files}")
+            };
+            print(&format!("{workspace} is trusted.{files}"))
+        }
+    }
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+fn print(text: &str) -> Result<u8> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(0),
+    }
+}

@@ -1,0 +1,20 @@
+//! Profiles: from layered files, variables and flags to checked rows, every value with its origin.
+
+mod dotenv;
+mod dump;
+mod layer;
+mod merge;
+mod node;
+mod options;
+mod profile;
+mod resolve;
+mod schema;
+mod stack;
+mod trust;
+
+pub(crate) use self::dump::{dump_json, dump_toml};
+pub use self::options::Options;
+pub use self::profile::Profile;
+pub(crate) use self::resolve::{Located, Resolved};
+pub(crate) use self::schema::{allows, property};
+pub(crate) use self::trust::{revoke, trust};

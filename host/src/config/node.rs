@@ -1,0 +1,179 @@
+//! A config value that remembers where it came from.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::trust::Snapshot;
+
+/// A file that sets values.
+#[derive(Debug, Default)]
+pub(crate) struct Source {
+    /// Its name as it was given.
+    pub shown: String,
+    pub path: PathBuf,
+    /// Set for a workspace's files, which count only as they were when they were trusted.
+    pub snapshot: Option<Arc<Snapshot>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Origin {
+    #[default]
+    Default,
+    Line(Arc<Source>, usize),
+    /// A variable, a flag, or a plugin's request, as it is shown.
+    Named(String),
+}
+
+impl Origin {
+    pub fn source(&self) -> Option<&Source> {
+        match self {
+            Self::Line(source, _) => Some(source),
+            _ => None,
+        }
+    }
+
+    /// Where a relative path with this origin starts, if it came from a file.
+    pub fn folder(&self) -> Option<&Path> {
+        self.source()?.path.parent()
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Default => formatter.write_str("default"),
+            Self::Line(source, line) => write!(formatter, "{}:{line}", source.shown),
+            Self::Named(name) => formatter.write_str(name),
+        }
+    }
+}
+
+pub(crate) type Table = IndexMap<String, Node>;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    Scalar(Value),
+    List(Vec<Node>),
+    Table(Table),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub shape: Shape,
+    pub origin: Origin,
+    /// The values that this one replaced, the latest first.
+    pub overrode: Vec<Node>,
+    pub secret: bool,
+}
+
+impl Node {
+    pub fn new(shape: Shape, origin: Origin) -> Self {
+        Self { shape, origin, overrode: Vec::new(), secret: false }
+    }
+
+    pub fn empty(origin: Origin) -> Self {
+        Self::new(Shape::Table(Table::new()), origin)
+    }
+
+    /// TOML has no null, so a null field counts as absent.
+    pub fn from_json(value: &Value, origin: &Origin) -> Self {
+        let shape = match value {
+            Value::Array(items) => {
+                Shape::List(items.iter().map(|item| Self::from_json(item, origin)).collect())
+            }
+            Value::Object(fields) => {
+                let present = fields.iter().filter(|(_, value)| !value.is_null());
+                Shape::Table(
+                    present.map(|(key, value)| (key.clone(), Self::from_json(value, origin))).collect(),
+                )
+            }
+            scalar => Shape::Scalar(scalar.clone()),
+        };
+        Self::new(shape, origin.clone())
+    }
+
+    pub fn to_json(&self) -> Value {
+        self.to_json_with(None)
+    }
+
+    /// With `mask` in place of each secret, if one is given.
+    pub fn to_json_with(&self, mask: Option<&str>) -> Value {
+        match (&self.shape, mask) {
+            (_, Some(mask)) if self.secret => mask.into(),
+            (Shape::Scalar(value), _) => value.clone(),
+            (Shape::List(items), _) => items.iter().map(|item| item.to_json_with(mask)).collect(),
+            (Shape::Table(table), _) => {
+                table.iter().map(|(key, node)| (key.clone(), node.to_json_with(mask))).collect()
+            }
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match &self.shape {
+            Shape::Scalar(value) => value.as_str(),
+            _ => None,
+        }
+    }
+
+    pub fn items(&self) -> &[Node] {
+        match &self.shape {
+            Shape::List(items) => items,
+            _ => &[],
+        }
+    }
+
+    /// Its fields; none unless it is a table.
+    pub fn fields(&self) -> impl Iterator<Item = (&String, &Node)> {
+        self.table().into_iter().flatten()
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.table()?.get(key)
+    }
+
+    pub fn table(&self) -> Option<&Table> {
+        match &self.shape {
+            Shape::Table(table) => Some(table),
+            _ => None,
+        }
+    }
+
+    pub fn mark_secret(&mut self, path: &[&str]) {
+        match (path, &mut self.shape) {
+            ([], _) => self.secret = true,
+            ([key, rest @ ..], Shape::Table(table)) => {
+                table.get_mut(*key).into_iter().for_each(|node| node.mark_secret(rest))
+            }
+            _ => {}
+        }
+    }
+
+    /// Records that this value has taken the place of `old`.
+    pub fn replaces(&mut self, mut old: Node) {
+        let older = std::mem::take(&mut old.overrode);
+        self.overrode.push(old);
+        self.overrode.extend(older);
+    }
+
+    /// Sets the value at `path`, and makes a table of whatever is in the way.
+    pub fn set(&mut self, path: &[&str], mut value: Node) {
+        let [key, rest @ ..] = path else { return };
+        if self.table().is_none() {
+            let old = std::mem::replace(self, Self::empty(value.origin.clone()));
+            self.replaces(old);
+        }
+        let Shape::Table(table) = &mut self.shape else { return };
+        if !rest.is_empty() {
+            let inner = table.entry((*key).to_owned()).or_insert_with(|| Self::empty(value.origin.clone()));
+            return inner.set(rest, value);
+        }
+        if let Some(old) = table.get(*key) {
+            value.replaces(old.clone());
+        }
+        table.insert((*key).to_owned(), value);
+    }
+}

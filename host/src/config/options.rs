@@ -1,0 +1,91 @@
+//! What a host is started with.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use dsh_abi::wire::Folders;
+use etcetera::BaseStrategy;
+
+use crate::files::resolve_path;
+
+/// The host's flags, and the process-wide state that it passes to plugins as data.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// A profile's name or file; by default, `default`.
+    pub profile: Option<String>,
+    /// Further layers, later winning.
+    pub patches: Vec<String>,
+    /// Single keys, as `ROW.KEY=VALUE`.
+    pub sets: Vec<String>,
+    /// Whether to read bundled layers only.
+    pub safe: bool,
+    /// The folder where the paths in these options start.
+    pub base: PathBuf,
+    /// The workspace; by default, `base`.
+    pub cwd: Option<String>,
+    /// The environment.
+    pub variables: BTreeMap<String, String>,
+    /// A `dsh` executable, which the host runs as a child to look into libraries.
+    pub program: PathBuf,
+}
+
+impl Options {
+    /// This process's folder, environment and executable, and no flags.
+    pub fn of_process() -> Result<Self> {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        Ok(Self {
+            base: std::env::current_dir().context("cannot tell the current folder")?,
+            variables: std::env::vars_os().filter_map(text).collect(),
+            program: std::env::current_exe().context("cannot tell where dsh is")?,
+            ..Self::default()
+        })
+    }
+
+    pub(super) fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub(super) fn home(&self) -> Option<&Path> {
+        self.variable("HOME").or(self.variable("USERPROFILE")).map(Path::new)
+    }
+
+    pub(crate) fn path(&self, written: &str) -> PathBuf {
+        resolve_path(written, &self.base, self.home())
+    }
+
+    pub(crate) fn workspace(&self) -> Result<PathBuf> {
+        let written = self.cwd.as_deref().unwrap_or(".");
+        let path = dunce::canonicalize(self.path(written))
+            .with_context(|| format!("cannot use the folder {written}"))?;
+        ensure!(path.is_dir(), "{written} is not a folder");
+        ensure!(path.to_str().is_some(), "the name of the folder {} is not UTF-8", path.display());
+        Ok(path)
+    }
+
+    pub(crate) fn folders(&self) -> Result<Folders> {
+        let mut folders = match self.variable("DSH_HOME").map(|home| self.path(home)) {
+            Some(home) => Folders { config: home.clone(), cache: home.join("cache"), data: home },
+            None => {
+                let system =
+                    etcetera::choose_base_strategy().context("there is no home folder; set DSH_HOME")?;
+                let [config, data, cache] =
+                    [system.config_dir(), system.data_dir(), system.cache_dir()].map(|path| path.join("dsh"));
+                Folders { config, data, cache }
+            }
+        };
+        if let Some(cache) = self.variable("DSH_CACHE_DIR") {
+            folders.cache = self.path(cache);
+        }
+        for path in [&folders.config, &folders.data, &folders.cache] {
+            ensure!(
+                path.to_str().is_some(),
+                "the name of the folder {} is not UTF-8; set DSH_HOME",
+                path.display()
+            );
+        }
+        Ok(folders)
+    }
+}

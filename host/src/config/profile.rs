@@ -1,0 +1,232 @@
+//! Gathers all that configures a host: its layers, its `.env` files and its single keys.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use dsh_abi::control::HOST_SERVICE;
+use dsh_abi::wire::Folders;
+use indexmap::IndexMap;
+use serde_json::{Map, Value, json};
+
+use super::layer::{HOST_SCHEMA, Layer, ROW_SCHEMA, read_value};
+use super::node::{Node, Origin, Source};
+use super::schema::property;
+use super::stack::{Stack, is_path};
+use super::trust::{CONFIG, DOTENV, Snapshot};
+use super::{Options, dotenv};
+use crate::files::read_text;
+use crate::library::Catalog;
+
+/// A host's configuration as it was read, ready to [boot](crate::Host::boot).
+pub struct Profile {
+    pub(super) options: Options,
+    pub(super) workspace: PathBuf,
+    pub(super) folders: Folders,
+    pub(super) layers: Vec<Layer>,
+    /// What plugins have asked for, by row. It lies over all other layers.
+    pub(super) wishes: IndexMap<String, Wishes>,
+    /// The winning one first.
+    pub(super) file_variables: Vec<FileVariable>,
+    /// Each `--set` of a config key, which can be read only once the row's schema is known.
+    pub(super) config_keys: Vec<ConfigKey>,
+    pub(crate) catalog: Catalog,
+    /// The bound flags that were given, with their values.
+    pub(crate) flags: Vec<(String, String)>,
+    /// The chosen command. Rows of other commands stay off.
+    pub(crate) command: Option<String>,
+    pub(crate) warnings: Vec<String>,
+}
+
+#[derive(Clone)]
+pub(super) struct Wishes {
+    pub fields: Map<String, Value>,
+    pub layer: Layer,
+}
+
+pub(super) struct FileVariable {
+    pub name: String,
+    pub value: String,
+    pub origin: Origin,
+    pub trusted: bool,
+}
+
+pub(super) struct ConfigKey {
+    pub row: String,
+    pub key: String,
+    pub text: String,
+    pub origin: Origin,
+}
+
+impl Profile {
+    /// Reads the files that `options` lead to. It runs no plugin code in this process.
+    pub fn load(options: Options) -> Result<Self> {
+        let (folders, workspace) = (options.folders()?, options.workspace()?);
+        let catalog = Catalog::new(&folders, &options.program)?;
+        let (layers, wishes, file_variables, config_keys, flags, command, warnings) = Default::default();
+        let mut profile = Self {
+            options,
+            workspace,
+            folders,
+            catalog,
+            layers,
+            wishes,
+            file_variables,
+            config_keys,
+            flags,
+            command,
+            warnings,
+        };
+        let snapshot =
+            if profile.options.safe { None } else { Snapshot::load(&profile.folders, &profile.workspace)? };
+        let snapshot = snapshot.map(Arc::new);
+        profile.warn_of_distrust(snapshot.as_deref());
+        profile.read_layers(snapshot.clone())?;
+        profile.read_dotenvs(snapshot);
+        for setting in profile.options.sets.clone() {
+            profile.read_setting(&setting)?;
+        }
+        Ok(profile)
+    }
+
+    /// Lays `fields` over a row, as the row `by` asks, if `accept` takes the outcome.
+    pub(crate) fn amend<T>(
+        &mut self,
+        id: &str,
+        by: &str,
+        fields: Map<String, Value>,
+        accept: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let before = self.wishes.clone();
+        let earlier = before.get(id).filter(|_| !fields.contains_key("use"));
+        let mut all = earlier.map(|earlier| earlier.fields.clone()).unwrap_or_default();
+        all.extend(fields);
+        let origin = Origin::Named(format!("a request of row `{by}`"));
+        let layer = Layer::new(Node::from_json(&json!({ "plugins": { id: all } }), &origin))?;
+        self.wishes.insert(id.to_owned(), Wishes { fields: all, layer });
+        accept(self).inspect_err(|_| self.wishes = before)
+    }
+
+    fn user_config(&self) -> PathBuf {
+        self.folders.config.join("config.toml")
+    }
+
+    fn warn_of_distrust(&mut self, snapshot: Option<&Snapshot>) {
+        let config = self.workspace.join(CONFIG);
+        match snapshot.map(Snapshot::changed) {
+            Some(changed) if !changed.is_empty() => self.warnings.push(format!(
+                "{} changed since this workspace was trusted; the trusted state stays in force until you run `dsh trust`",
+                changed.join(", ")
+            )),
+            None if config.is_file() && config != self.user_config() && !self.options.safe => self
+                .warnings
+                .push(format!("{CONFIG} is ignored, because this workspace is not trusted; read it, then run `dsh trust`")),
+            _ => {}
+        }
+    }
+
+    fn read_layers(&mut self, snapshot: Option<Arc<Snapshot>>) -> Result<()> {
+        let options = &self.options;
+        let folders = [self.folders.config.join("profiles"), self.catalog.profiles.clone()];
+        let mut stack = Stack::new(&folders[usize::from(options.safe)..], options.home());
+        let given =
+            |written: &str| Source { shown: written.to_owned(), path: options.path(written), snapshot: None };
+        let profile = options.profile.as_deref().unwrap_or("default");
+        ensure!(
+            !options.safe || !is_path(profile) && options.patches.is_empty(),
+            "--safe reads only bundled files, so it goes with neither --patch nor a profile's path"
+        );
+        stack.push_file(if is_path(profile) { given(profile) } else { stack.named(profile)? })?;
+        if !options.safe && self.user_config().exists() {
+            stack.push_file(Source::plain(self.user_config()))?;
+        }
+        let path = self.workspace.join(CONFIG);
+        if snapshot.as_ref().is_some_and(|snapshot| snapshot.has(&path)) && path != self.user_config() {
+            stack.push_file(Source { snapshot, ..Source::plain(path) })?;
+        }
+        for patch in &options.patches {
+            stack.push_file(given(patch))?;
+        }
+        self.layers = stack.layers;
+        Ok(())
+    }
+
+    fn read_dotenvs(&mut self, snapshot: Option<Arc<Snapshot>>) {
+        let (own, users) = (self.workspace.join(DOTENV), self.folders.config.join(DOTENV));
+        match snapshot {
+            _ if own == users => {}
+            Some(snapshot) => {
+                snapshot.locate(&own).into_iter().for_each(|copy| self.read_dotenv(&own, &copy, true))
+            }
+            None => self.read_dotenv(&own, &own, false),
+        }
+        self.read_dotenv(&users, &users, true);
+    }
+
+    /// A project's `.env` is not written for dsh, so nothing in one stops a boot.
+    fn read_dotenv(&mut self, path: &Path, file: &Path, trusted: bool) {
+        // A folder of that name is usually a Python environment.
+        let text = match file.is_file().then(|| read_text(file)) {
+            Some(Ok(text)) => text,
+            Some(Err(error)) => {
+                return self.warnings.push(format!("{} is ignored: {error:#}", path.display()));
+            }
+            None => return,
+        };
+        let source = Arc::new(Source::plain(path.to_owned()));
+        let (assignments, bad_lines) = dotenv::parse(&text);
+        if let [first, more @ ..] = &bad_lines[..] {
+            let more = if more.is_empty() { String::new() } else { format!(" (so are {} more)", more.len()) };
+            let problem = "this line is ignored, because it is not NAME=VALUE with plain, closed quotes";
+            self.warnings.push(format!("{}:{first}: {problem}{more}", source.shown));
+        }
+        let set = assignments.into_iter().rev().filter(|assignment| !assignment.value.is_empty());
+        self.file_variables.extend(set.map(|dotenv::Assignment { name, value, line }| FileVariable {
+            name,
+            value,
+            origin: Origin::Line(Arc::clone(&source), line),
+            trusted,
+        }));
+    }
+
+    /// `ROW.KEY=VALUE`, where the key is one of a row's fields, or else of its config.
+    fn read_setting(&mut self, setting: &str) -> Result<()> {
+        let (key, text) =
+            setting.split_once('=').context("--set takes ROW.KEY=VALUE, and this one has no `=`")?;
+        let origin = Origin::Named(format!("--set {}", key.trim()));
+        let path: Vec<_> = key.split('.').map(str::trim).collect();
+        let path = path.strip_prefix(&["plugins"]).filter(|rest| rest.len() > 1).unwrap_or(&path);
+        ensure!(
+            path.len() > 1 && !path.contains(&""),
+            "{origin}: the form is ROW.KEY=VALUE, as in loop.max_steps=9"
+        );
+        ensure!(path.len() <= 64, "{origin}: the key is nested too deeply");
+        // People who know TOML quote a string, on top of their shell's quotes.
+        let quoted = read_value(text, &Value::Null, &origin);
+        let text = quoted.as_str().filter(|_| text.starts_with(['"', '\''])).unwrap_or(text);
+
+        let mut root = Node::empty(origin.clone());
+        match path {
+            [HOST_SERVICE, rest @ ..] => {
+                root.set(path, read_value(text, property(&HOST_SCHEMA, rest), &origin))
+            }
+            [row, field] if !property(&ROW_SCHEMA, &[field]).is_null() => {
+                root.set(
+                    &["plugins", row, field],
+                    read_value(text, property(&ROW_SCHEMA, &[field]), &origin),
+                );
+            }
+            [row, "config", keys @ ..] | [row, keys @ ..] => {
+                self.config_keys.push(ConfigKey {
+                    row: (*row).to_owned(),
+                    key: keys.join("."),
+                    text: text.to_owned(),
+                    origin,
+                });
+            }
+            [] => {}
+        }
+        self.layers.push(Layer::new(root)?);
+        Ok(())
+    }
+}

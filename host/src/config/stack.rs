@@ -1,0 +1,119 @@
+//! Reads layer files, each after the bundles that it includes.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::layer::Layer;
+use super::node::{Node, Source};
+use crate::files::{read_text, resolve_path};
+use crate::spelling::suggestion;
+
+/// The most files that one boot reads, counting each time that one is included.
+const MAX_FILES: usize = 256;
+
+/// The layers that have been read, earliest first.
+pub(super) struct Stack<'a> {
+    pub layers: Vec<Layer>,
+    pub files: Vec<PathBuf>,
+    /// Where names are looked up: the user's folder, if any, and last the bundled one.
+    folders: &'a [PathBuf],
+    home: Option<&'a Path>,
+    /// The files whose includes are being read.
+    open: Vec<PathBuf>,
+}
+
+impl<'a> Stack<'a> {
+    pub fn new(folders: &'a [PathBuf], home: Option<&'a Path>) -> Self {
+        Self { layers: Vec::new(), files: Vec::new(), folders, home, open: Vec::new() }
+    }
+
+    pub fn push_file(&mut self, source: Source) -> Result<()> {
+        let shown = &source.shown;
+        ensure!(!self.open.contains(&source.path), "{shown} includes itself");
+        ensure!(self.files.len() < MAX_FILES, "with {shown}, the profile has more than {MAX_FILES} files");
+        let text = source.locate(&source.path).and_then(|file| read_text(&file));
+        let text = text.with_context(|| format!("cannot read {shown}"))?;
+        self.files.push(source.path.clone());
+        self.open.push(source.path.clone());
+        let source = Arc::new(source);
+        let layer = Layer::parse(&text, Arc::clone(&source))?;
+        for include in layer.includes() {
+            self.include(include, &source)?;
+        }
+        self.open.pop();
+        self.layers.push(layer);
+        Ok(())
+    }
+
+    fn include(&mut self, include: &Node, from: &Source) -> Result<()> {
+        let (written, origin) = (include.as_str().unwrap_or_default(), &include.origin);
+        let source = if is_path(written) {
+            let path = resolve_path(written, origin.folder().unwrap_or(&from.path), self.home);
+            let beside = Path::new(&from.shown).with_file_name(written.trim_start_matches("./"));
+            let shown = if written.starts_with('~') { &path } else { &beside }.display().to_string();
+            Source { shown, path, snapshot: from.snapshot.clone() }
+        } else {
+            self.named(written).with_context(|| origin.to_string())?
+        };
+        ensure!(
+            !self.open.contains(&source.path),
+            "{origin}: including {} would go round in a circle",
+            source.shown
+        );
+        let exists = source.locate(&source.path).with_context(|| origin.to_string())?.exists();
+        ensure!(exists, "{origin}: there is no file {}", source.shown);
+        self.push_file(source)
+    }
+
+    /// The user's file of that name comes first, but not for itself, so that it can build on the
+    /// bundled one; and not for a bundled file, which means its own siblings.
+    pub fn named(&self, name: &str) -> Result<Source> {
+        let from_bundled =
+            self.open.last().is_some_and(|file| file.parent() == self.folders.last().map(PathBuf::as_path));
+        let folders = &self.folders[if from_bundled { self.folders.len() - 1 } else { 0 }..];
+        let mut files: Vec<_> = folders.iter().map(|folder| folder.join(format!("{name}.toml"))).collect();
+        files.retain(|file| file.exists());
+        let Some(path) = files.iter().find(|file| !self.open.contains(file)).or(files.first()).cloned()
+        else {
+            let entries = folders.iter().flat_map(fs::read_dir).flatten().flatten();
+            let names: Vec<_> = entries
+                .filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".toml")?.to_owned()))
+                .collect();
+            bail!(
+                "there is no profile or bundle `{name}`{}",
+                suggestion(name, names.iter().map(String::as_str))
+            );
+        };
+        Ok(Source::plain(path))
+    }
+}
+
+impl Source {
+    pub(super) fn plain(path: PathBuf) -> Self {
+        Self { shown: path.display().to_string(), path, snapshot: None }
+    }
+
+    /// The file to read for `path`, which is this source or something that it names.
+    pub(super) fn locate(&self, path: &Path) -> Result<PathBuf> {
+        self.snapshot.as_ref().map_or_else(|| Ok(path.to_owned()), |snapshot| snapshot.locate(path))
+    }
+}
+
+/// Whether a profile or an include is given by its path, not its name.
+pub(super) fn is_path(written: &str) -> bool {
+    written.contains(std::path::is_separator) || written.ends_with(".toml")
+}
+
+/// Splits a `use` into a library's path and the plugin chosen there, unless it is a plugin's name.
+pub(super) fn library_of(written: &str) -> Option<(&str, Option<&str>)> {
+    let is_library = |path: &str| [".so", ".dylib", ".dll"].iter().any(|ending| path.ends_with(ending));
+    match written.rsplit_once('#') {
+        Some((path, name)) if is_library(path) && !name.contains(std::path::is_separator) => {
+            Some((path, Some(name)))
+        }
+        _ => (is_library(written) || written.contains(std::path::is_separator)).then_some((written, None)),
+    }
+}

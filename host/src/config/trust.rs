@@ -1,0 +1,142 @@
+//! Workspace trust.
+//!
+//! A workspace's config can load native code, and whatever runs in the workspace can write to it. So
+//! only a snapshot counts, which the user takes with `dsh trust`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use dsh_abi::wire::Folders;
+use serde::{Deserialize, Serialize};
+
+use super::Options;
+use super::node::Source;
+use super::stack::{Stack, library_of};
+use crate::files::{
+    create_private_dir, digest, digest_file, read_json, resolve_path, write_json, write_whole,
+};
+use crate::library::Catalog;
+
+pub(super) const CONFIG: &str = ".dsh/config.toml";
+pub(super) const DOTENV: &str = ".env";
+/// The files that are trusted for their names. The last is for plugins to read.
+const ROOTS: [&str; 3] = [CONFIG, DOTENV, ".mcp.json"];
+const INDEX: &str = "index.json";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Snapshot {
+    format: u32,
+    workspace: PathBuf,
+    /// Each file, and the hash of its content.
+    files: BTreeMap<PathBuf, String>,
+    #[serde(skip)]
+    folder: PathBuf,
+}
+
+impl Snapshot {
+    /// None unless the workspace is trusted.
+    pub(super) fn load(folders: &Folders, workspace: &Path) -> Result<Option<Self>> {
+        let folder = folder_of(folders, workspace);
+        let index = folder.join(INDEX);
+        let snapshot = index.exists().then(|| read_json::<Self>(&index)).transpose();
+        let snapshot =
+            snapshot.with_context(|| format!("cannot read {}; run `dsh trust` again", index.display()))?;
+        Ok(snapshot.map(|snapshot| Self { folder, ..snapshot }))
+    }
+
+    pub(super) fn has(&self, path: &Path) -> bool {
+        self.files.contains_key(path)
+    }
+
+    /// The trusted copy of a file of the workspace. Any other file stands for itself.
+    pub(super) fn locate(&self, path: &Path) -> Result<PathBuf> {
+        match self.files.get(path) {
+            Some(hash) => Ok(self.copy_of(path, hash)),
+            None if lies_in(path, &self.workspace) => {
+                anyhow::bail!(
+                    "{} was not there when this workspace was trusted; run `dsh trust` again",
+                    path.display()
+                )
+            }
+            None => Ok(path.to_owned()),
+        }
+    }
+
+    /// The files that are not as they were trusted, new ones included.
+    pub(super) fn changed(&self) -> Vec<String> {
+        let new = ROOTS
+            .iter()
+            .map(|name| self.workspace.join(name))
+            .filter(|path| path.is_file() && !self.has(path));
+        let differs = |(path, hash): &(&PathBuf, &String)| {
+            !path.is_file() || digest_file(path).ok().as_ref() != Some(hash)
+        };
+        let edited = self.files.iter().filter(differs).map(|(path, _)| path.clone());
+        edited.chain(new).map(|path| shown(&path, &self.workspace)).collect()
+    }
+
+    fn copy_of(&self, path: &Path, hash: &str) -> PathBuf {
+        self.folder.join(hash).join(path.file_name().unwrap_or_default())
+    }
+}
+
+/// Takes a snapshot of the workspace's config, and gives the names of the files in it.
+pub(crate) fn trust(options: &Options) -> Result<Vec<String>> {
+    let (folders, workspace) = (options.folders()?, options.workspace()?);
+    let mut paths: Vec<_> = ROOTS.iter().map(|name| workspace.join(name)).collect();
+    if paths[0].is_file() {
+        let profiles = [folders.config.join("profiles"), Catalog::new(&folders, &options.program)?.profiles];
+        let mut stack = Stack::new(&profiles, options.home());
+        stack.push_file(Source { shown: CONFIG.to_owned(), path: paths[0].clone(), snapshot: None })?;
+        let plugins =
+            stack.layers.iter().flat_map(|layer| layer.rows()).filter_map(|(_, row)| row.get("use"));
+        paths.extend(plugins.filter_map(|plugin| {
+            let (library, _) = library_of(plugin.as_str()?)?;
+            Some(resolve_path(library, plugin.origin.folder()?, options.home()))
+        }));
+        paths.extend(stack.files);
+    }
+
+    let folder = folder_of(&folders, &workspace);
+    create_private_dir(&folder)?;
+    let mut snapshot = Snapshot { format: 1, workspace, files: BTreeMap::new(), folder };
+    for path in paths.into_iter().filter(|path| path.is_file() && lies_in(path, &snapshot.workspace)) {
+        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let hash = digest(&bytes);
+        create_private_dir(&snapshot.folder.join(&hash))?;
+        write_whole(&snapshot.copy_of(&path, &hash), &bytes)?;
+        snapshot.files.insert(path, hash);
+    }
+    write_json(&snapshot.folder.join(INDEX), &snapshot)?;
+    for entry in fs::read_dir(&snapshot.folder)?.flatten().filter(|entry| entry.path().is_dir()) {
+        if !snapshot.files.values().any(|hash| entry.file_name() == hash.as_str()) {
+            fs::remove_dir_all(entry.path())?;
+        }
+    }
+    Ok(snapshot.files.keys().map(|path| shown(path, &snapshot.workspace)).collect())
+}
+
+/// Removes the snapshot. Gives whether there was one.
+pub(crate) fn revoke(options: &Options) -> Result<bool> {
+    let folder = folder_of(&options.folders()?, &options.workspace()?);
+    let trusted = folder.exists();
+    if trusted {
+        fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+    }
+    Ok(trusted)
+}
+
+fn folder_of(folders: &Folders, workspace: &Path) -> PathBuf {
+    folders.data.join("trust").join(digest(workspace.as_os_str().as_encoded_bytes()))
+}
+
+/// By its name, or through a link.
+fn lies_in(path: &Path, workspace: &Path) -> bool {
+    path.starts_with(workspace) || dunce::canonicalize(path).is_ok_and(|real| real.starts_with(workspace))
+}
+
+fn shown(path: &Path, workspace: &Path) -> String {
+    path.strip_prefix(workspace).unwrap_or(path).display().to_string()
+}

@@ -1,0 +1,143 @@
+//! The registry, calls and the lifecycle. It takes resolved rows, and knows nothing of TOML.
+
+mod bus;
+mod calls;
+mod control;
+mod frame;
+mod images;
+mod instance;
+mod obstacles;
+mod port;
+mod registry;
+mod row;
+mod supervisor;
+mod tickets;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use dsh_abi::control::SecretList;
+use dsh_abi::wire::Environment;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) use self::control::{Request, Wish};
+pub(crate) use self::frame::Frame;
+pub use self::port::PendingCall;
+pub(crate) use self::port::Port;
+use self::supervisor::{Message, Supervisor};
+use crate::library::Plugin;
+
+/// Names one instance for good.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct PeerId(u64);
+
+/// All that the kernel is told: which rows should run, and in what surroundings.
+#[derive(Clone, Default)]
+pub(crate) struct Plan {
+    pub rows: Vec<Spec>,
+    pub timeouts: Timeouts,
+    pub environment: Environment,
+    pub secrets: SecretList,
+}
+
+/// One resolved row.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Spec {
+    pub id: String,
+    pub enabled: bool,
+    pub required: bool,
+    /// The plugin, or the line that says why there is none.
+    pub plugin: Result<Plugin, String>,
+    pub config: Value,
+}
+
+/// The `[host]` table of a profile.
+#[derive(Clone, Copy, Default, Deserialize)]
+pub(crate) struct Timeouts {
+    pub start_timeout_ms: u64,
+    pub stop_timeout_ms: u64,
+    pub successor_wait_ms: u64,
+}
+
+impl Timeouts {
+    fn start(self) -> Duration {
+        Duration::from_millis(self.start_timeout_ms)
+    }
+
+    fn stop(self) -> Duration {
+        Duration::from_millis(self.stop_timeout_ms)
+    }
+}
+
+/// A new plan, as one step of the queue.
+pub(crate) struct Change {
+    pub ticket: u64,
+    pub plan: Plan,
+    /// The row whose failure fails the ticket.
+    pub about: Option<String>,
+    /// Whether that row starts anew even if the plan leaves it as it is.
+    pub restart: bool,
+}
+
+pub(crate) struct Kernel {
+    bus: Mutex<bus::Bus>,
+    secrets: Mutex<SecretList>,
+    queue: mpsc::Sender<Message>,
+    last_ticket: AtomicU64,
+    /// Must not block: it runs within a plugin's `send`.
+    on_request: Box<dyn Fn(Request) + Send + Sync>,
+}
+
+impl Kernel {
+    /// Starts a kernel with no rows. Changes that plugins ask for go to `on_request`, whose owner
+    /// answers each with [`apply`](Self::apply) or [`refuse`](Self::refuse).
+    pub fn start(on_request: impl Fn(Request) + Send + Sync + 'static) -> std::io::Result<Arc<Self>> {
+        let (queue, messages) = mpsc::channel();
+        let (bus, secrets, last_ticket) = Default::default();
+        let kernel = Arc::new(Self { bus, secrets, queue, last_ticket, on_request: Box::new(on_request) });
+        let supervisor = Supervisor::new(Arc::clone(&kernel));
+        std::thread::Builder::new().name("lifecycle".into()).spawn(move || supervisor.run(&messages))?;
+        Ok(kernel)
+    }
+
+    pub fn new_ticket(&self) -> u64 {
+        self.last_ticket.fetch_add(1, Ordering::SeqCst) + 1
+    }
+
+    pub fn apply(&self, change: Change) {
+        self.tell(Message::Apply(Box::new(change)));
+    }
+
+    pub fn refuse(&self, ticket: u64, reason: String) {
+        self.tell(Message::Refuse(ticket, reason));
+    }
+
+    /// Calls a service or, if `entry` is not 0, an entry. The callee may stream no items.
+    pub fn call(
+        self: &Arc<Self>,
+        service: &str,
+        entry: u64,
+        method: &str,
+        request: &impl Serialize,
+    ) -> PendingCall {
+        let (service, method, payload) = (service.to_owned(), method.to_owned(), frame::json(request));
+        PendingCall::new(self, Frame { service, entry, method, payload, ..Frame::default() })
+    }
+
+    /// Stops every row, dependents first, and waits for that.
+    pub fn shut_down(&self) {
+        let (done, ended) = mpsc::channel();
+        self.tell(Message::ShutDown(done));
+        let _ = ended.recv();
+    }
+
+    fn tell(&self, message: Message) {
+        // After the supervisor's end nobody else would answer these.
+        if let Err(mpsc::SendError(message)) = self.queue.send(message) {
+            message.decline(self);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! One instance's end of the bus, and what the host does with each frame that it sends.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use dsh_abi::control::HOST_SERVICE;
+use dsh_abi::wire::{Fault, Record};
+use dsh_abi::{Kind, Status};
+use parking_lot::Mutex;
+
+use super::bus::Identity;
+use super::frame::{Frame, json};
+use super::supervisor::Message;
+use super::{Kernel, PeerId, control};
+
+pub(crate) struct Port {
+    pub(super) peer: PeerId,
+    pub(super) row: String,
+    kernel: Arc<Kernel>,
+    frames: Mutex<mpsc::Receiver<Frame>>,
+}
+
+impl Port {
+    pub(super) fn attach(kernel: &Arc<Kernel>, identity: Identity) -> Arc<Self> {
+        // Unique in the process, and never used again, so that a stale one can only miss.
+        static LAST: AtomicU64 = AtomicU64::new(0);
+        let peer = PeerId(LAST.fetch_add(1, Ordering::Relaxed) + 1);
+        let row = identity.row.clone();
+        let frames = Mutex::new(kernel.bus.lock().attach(peer, identity));
+        Arc::new(Self { peer, row, kernel: Arc::clone(kernel), frames })
+    }
+
+    pub fn id(&self) -> u64 {
+        self.peer.0
+    }
+
+    /// Waits for a frame. Gives none once the instance has exited.
+    pub fn next(&self) -> Option<Frame> {
+        self.frames.lock().recv().ok()
+    }
+
+    pub fn send(&self, frame: Frame) -> Status {
+        let (peer, kernel) = (self.peer, &self.kernel);
+        match frame.kind {
+            Kind::CALL => return self.call(frame),
+            Kind::ITEM | Kind::DONE | Kind::FAIL => kernel.bus.lock().answer(peer, frame),
+            Kind::CREDIT | Kind::CANCEL => kernel.bus.lock().steer(peer, &frame),
+            Kind::ADD => {
+                let new = serde_json::from_slice(&frame.payload)
+                    .map_err(|error| format!("it added a malformed entry: {error}"));
+                if let Err(reason) = new.and_then(|new| kernel.bus.lock().add(peer, frame.entry, new)) {
+                    kernel.tell(Message::Misbehaved(peer, reason));
+                }
+            }
+            Kind::REMOVE => kernel.bus.lock().remove(peer, frame.entry),
+            Kind::READY => kernel.tell(Message::Ready(peer)),
+            Kind::EXIT => {
+                self.exit(serde_json::from_slice::<Fault>(&frame.payload).ok().map(|fault| fault.message))
+            }
+            Kind::LOG => self.log(&serde_json::from_slice(&frame.payload).unwrap_or_default()),
+            _ => {}
+        }
+        Status::OK
+    }
+
+    /// Ends the instance's part in the bus. Only the first time counts.
+    pub fn exit(&self, failure: Option<String>) {
+        let mut bus = self.kernel.bus.lock();
+        if bus.peers.contains_key(&self.peer) {
+            // In this order, so that a caller who sees its call fail finds the reason on record.
+            self.kernel.tell(Message::Exited(self.peer, failure));
+            bus.detach(self.peer);
+        }
+    }
+
+    fn call(&self, frame: Frame) -> Status {
+        let mut bus = self.kernel.bus.lock();
+        let Some(id) = bus.open(self.peer, &frame) else { return Status::CLOSED };
+        if frame.entry == 0 && frame.service == HOST_SERVICE {
+            drop(bus);
+            control::answer(&self.kernel, &self.row, id, &frame);
+        } else {
+            let until = Instant::now() + bus.patience;
+            if bus.route(id, frame, until) {
+                self.kernel.tell(Message::CallWaits);
+            }
+        }
+        Status::OK
+    }
+
+    fn log(&self, Record { level, message }: &Record) {
+        let row = &self.row;
+        match level.as_str() {
+            "error" => tracing::error!("{row}: {message}"),
+            "warn" => tracing::warn!("{row}: {message}"),
+            "info" => tracing::info!("{row}: {message}"),
+            "trace" => tracing::trace!("{row}: {message}"),
+            _ => tracing::debug!("{row}: {message}"),
+        }
+    }
+}
+
+/// A call that the program around the host has made. Dropping it cancels the call.
+pub struct PendingCall(Arc<Port>);
+
+impl PendingCall {
+    pub(super) fn new(kernel: &Arc<Kernel>, frame: Frame) -> Self {
+        let port = Port::attach(kernel, Identity { row: HOST_SERVICE.to_owned(), ..Identity::default() });
+        port.send(Frame { kind: Kind::CALL, call: 1, ..frame });
+        Self(port)
+    }
+
+    /// Waits for the reply.
+    pub fn wait<T: serde::de::DeserializeOwned>(self) -> Result<T, Fault> {
+        let frame = self
+            .0
+            .next()
+            .unwrap_or_else(|| Frame::end(1, Err(Fault::new(Fault::GONE, "the host has stopped"))));
+        let invalid =
+            |error: serde_json::Error| Fault::new(Fault::INVALID, format!("the reply is malformed: {error}"));
+        let payload = if frame.payload.is_empty() { json(&()) } else { frame.payload };
+        match frame.kind {
+            Kind::DONE => serde_json::from_slice(&payload).map_err(invalid),
+            _ => Err(serde_json::from_slice(&payload).map_err(invalid)?),
+        }
+    }
+
+    /// Whether a reply, not a fault, comes within `patience`.
+    pub fn succeeds_within(self, patience: Duration) -> bool {
+        self.0.frames.lock().recv_timeout(patience).is_ok_and(|frame| frame.kind == Kind::DONE)
+    }
+}
+
+impl Drop for PendingCall {
+    fn drop(&mut self) {
+        self.0.kernel.bus.lock().detach(self.0.peer);
+    }
+}

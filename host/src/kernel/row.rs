@@ -1,0 +1,71 @@
+//! One row: what is wanted of it, and what runs.
+
+use dsh_abi::control::State;
+use dsh_abi::manifest::Manifest;
+
+use super::Spec;
+use super::instance::Instance;
+
+pub(super) struct Row {
+    /// What the plan says.
+    pub wanted: Spec,
+    /// What runs or should run: `wanted`, unless that failed and an earlier one came back.
+    pub spec: Spec,
+    /// The last spec that was active.
+    pub fallback: Option<Spec>,
+    /// Why `wanted` does not run.
+    pub failure: Option<String>,
+    /// Whether the plan has dropped the row, which goes once its instance has.
+    pub removed: bool,
+    pub instance: Option<Instance>,
+    /// Whether `spec` must not be started again.
+    pub spent: bool,
+}
+
+impl Row {
+    pub fn new(spec: Spec) -> Self {
+        let (wanted, failure) = (spec.clone(), spec.plugin.clone().err().filter(|_| spec.enabled));
+        Self { wanted, spec, fallback: None, failure, removed: false, instance: None, spent: false }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.spec.id
+    }
+
+    /// Takes a new spec. A running instance is left alone if the new one has no plugin to run.
+    pub fn want(&mut self, wanted: Spec) {
+        (self.spec, self.failure, self.spent) = (wanted.clone(), None, false);
+        self.wanted = wanted;
+        if !self.wanted.enabled {
+            self.fallback = None;
+        } else if let Err(reason) = self.wanted.plugin.clone() {
+            self.fail(reason);
+        }
+        if let Some(instance) = self.instance.as_mut().filter(|instance| instance.spec != self.spec) {
+            instance.doomed = true;
+        }
+    }
+
+    /// Records that `spec` has failed, and falls back to the last one that worked.
+    pub fn fail(&mut self, reason: String) {
+        self.failure.get_or_insert(reason);
+        match self.fallback.take().filter(|fallback| *fallback != self.spec) {
+            Some(fallback) => (self.spec, self.fallback) = (fallback.clone(), Some(fallback)),
+            None => self.spent = true,
+        }
+    }
+
+    /// The manifest of what should run, if anything should.
+    pub fn manifest(&self) -> Option<&Manifest> {
+        self.spec.plugin.as_ref().ok().filter(|_| self.spec.enabled).map(|plugin| &*plugin.manifest)
+    }
+
+    pub fn state(&self) -> State {
+        match &self.instance {
+            Some(instance) => instance.state,
+            None if !self.spec.enabled => State::Stopped,
+            None if self.spent || self.spec.plugin.is_err() => State::Failed,
+            None => State::Pending,
+        }
+    }
+}

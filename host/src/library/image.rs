@@ -1,0 +1,160 @@
+//! A mapped library, and the host's side of the ABI. All of the host's `unsafe` is here.
+//!
+//! Everything in this module runs plugin code, so call it only on a thread that is joined before
+//! [`Image::close`]. Plugin code leaves thread-local destructors behind, which run when a thread ends.
+
+#![allow(unsafe_code)]
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::mem::ManuallyDrop;
+use std::path::Path;
+use std::sync::Arc;
+
+use abi_stable::abi_stability::abi_checking::{CheckingGlobals, check_layout_compatibility_with_globals};
+use dsh_abi::{
+    Bytes, HostTable, LAYOUT_SYMBOL, Layout, MAX_FRAME_BYTES, PluginTable, Status, TABLE_SYMBOL, VERSION,
+};
+use libloading::Library;
+use parking_lot::{Mutex, RwLock};
+
+use crate::kernel::{Frame, Port};
+
+/// A library that has passed the checks. Dropping it leaves it mapped, which is always safe.
+pub(crate) struct Image {
+    library: ManuallyDrop<Library>,
+    manifests: unsafe extern "C" fn() -> Bytes,
+    run: unsafe extern "C" fn(*const HostTable),
+}
+
+impl Image {
+    /// Maps and checks a library. The error is one line; a library that fails stays mapped.
+    pub fn open(path: &Path) -> Result<Self, String> {
+        // SAFETY: this runs the library's constructors. Mounting a library is trusting it.
+        let library = unsafe { Library::new(path) }.map_err(|error| {
+            let cause = error.source().unwrap_or(&error).to_string();
+            let cause = cause.strip_prefix(&format!("{}: ", path.display())).unwrap_or(&cause);
+            format!("it is not a library that this system can load ({cause})")
+        })?;
+        let library = ManuallyDrop::new(library);
+
+        // SAFETY: the ABI gives this symbol this type.
+        let table = unsafe { library.get::<extern "C" fn() -> *const PluginTable>(TABLE_SYMBOL) }
+            .map_err(|_| format!("it is not a dsh plugin: it does not export `{TABLE_SYMBOL}`"))?(
+        );
+        // SAFETY: the table of every ABI version begins with these two fields.
+        let [version, size] =
+            *unsafe { table.cast::<[u32; 2]>().as_ref() }.ok_or("its plugin table is null")?;
+        if version != VERSION {
+            return Err(format!(
+                "it was built for ABI version {version}, and this dsh has version {VERSION}"
+            ));
+        }
+        let expected = size_of::<PluginTable>();
+        if (size as usize) < expected {
+            return Err(format!(
+                "its plugin table has {size} bytes, and ABI version {VERSION} has {expected}"
+            ));
+        }
+
+        // SAFETY: the ABI gives this symbol this type.
+        if let Ok(layout) = unsafe { library.get::<extern "C" fn() -> *const Layout>(LAYOUT_SYMBOL) } {
+            // SAFETY: both are statics. Nothing keeps the library's: the globals are fresh, and they
+            // and the error are dropped here.
+            let (ours, theirs) =
+                unsafe { (&*dsh_abi::layout(), layout().as_ref().ok_or("its layout is null")?) };
+            if let Err(errors) =
+                check_layout_compatibility_with_globals(ours, theirs, &CheckingGlobals::new())
+            {
+                tracing::debug!("{errors}");
+                return Err(
+                    "its ABI types have another layout than this dsh's; rebuild it with an unchanged SDK"
+                        .into(),
+                );
+            }
+        }
+
+        // SAFETY: the version, the size and the layout all say that this is our table.
+        let PluginTable { manifests, run, .. } = *unsafe { &*table };
+        Ok(Self { library, manifests, run })
+    }
+
+    pub fn manifests(&self) -> Vec<u8> {
+        // SAFETY: the library is mapped, so the function and the bytes that it gives are there.
+        unsafe { (self.manifests)().as_slice().to_vec() }
+    }
+
+    /// Runs one instance to its end.
+    pub fn run(&self, port: &Arc<Port>) {
+        let instance = port.id();
+        PORTS.write().insert(instance, Arc::new(Lender { port: Arc::clone(port), lent: Mutex::default() }));
+        let table = HostTable { version: VERSION, size: size_of::<HostTable>() as u32, instance, send, next };
+        // SAFETY: the library is mapped, and the table outlives the call.
+        unsafe { (self.run)(&table) };
+        PORTS.write().remove(&instance);
+    }
+
+    pub fn close(self) {
+        if let Err(error) = ManuallyDrop::into_inner(self.library).close() {
+            tracing::warn!("cannot close a library: {error}");
+        }
+    }
+}
+
+/// The running instances. Plugins hold a number, not a pointer, so a stale handle is only an error.
+static PORTS: RwLock<BTreeMap<u64, Arc<Lender>>> = RwLock::new(BTreeMap::new());
+
+struct Lender {
+    port: Arc<Port>,
+    /// The frame whose bytes the plugin is reading.
+    lent: Mutex<Frame>,
+}
+
+fn lender(instance: u64) -> Option<Arc<Lender>> {
+    PORTS.read().get(&instance).cloned()
+}
+
+unsafe extern "C" fn send(instance: u64, frame: *const dsh_abi::Frame) -> Status {
+    // SAFETY: the ABI has the plugin pass a frame that lives through this call.
+    let (Some(lender), Some(frame)) = (lender(instance), unsafe { frame.as_ref() }) else {
+        return Status::CLOSED;
+    };
+    let fields = [&frame.service, &frame.method, &frame.context, &frame.payload];
+    if fields.iter().fold(0, |sum: usize, bytes| sum.saturating_add(bytes.len)) > MAX_FRAME_BYTES {
+        return Status::TOO_LARGE;
+    }
+    // SAFETY: so do the frame's bytes, which are copied here.
+    let [service, method, context, payload] = fields.map(|bytes| unsafe { bytes.as_slice() });
+    lender.port.send(Frame {
+        kind: frame.kind,
+        credits: frame.credits,
+        call: frame.call,
+        entry: frame.entry,
+        service: String::from_utf8_lossy(service).into_owned(),
+        method: String::from_utf8_lossy(method).into_owned(),
+        context: context.to_vec(),
+        payload: payload.to_vec(),
+    })
+}
+
+unsafe extern "C" fn next(instance: u64, out: *mut dsh_abi::Frame) -> Status {
+    let Some(lender) = lender(instance).filter(|_| !out.is_null()) else { return Status::CLOSED };
+    let mut lent = lender.lent.lock();
+    // The last frame may be large, and the next far off.
+    *lent = Frame::default();
+    let Some(frame) = lender.port.next() else { return Status::CLOSED };
+    *lent = frame;
+    let borrowed = dsh_abi::Frame {
+        kind: lent.kind,
+        credits: lent.credits,
+        call: lent.call,
+        entry: lent.entry,
+        service: Bytes::of(lent.service.as_bytes()),
+        method: Bytes::of(lent.method.as_bytes()),
+        context: Bytes::of(&lent.context),
+        payload: Bytes::of(&lent.payload),
+    };
+    // SAFETY: the ABI has the plugin pass room for a frame. The bytes stay in `lent` until the next call.
+    unsafe { out.write(borrowed) };
+    Status::OK
+}

@@ -1,0 +1,32 @@
+//! From a row's `use` to a checked file and its manifest, and from that file to running code.
+
+mod bundled;
+mod catalog;
+mod copies;
+mod image;
+mod probe;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use dsh_abi::manifest::Manifest;
+
+pub(crate) use self::catalog::Catalog;
+pub(crate) use self::image::Image;
+pub(crate) use self::probe::{PROBE_FLAG, describe};
+
+/// One plugin of a library that has been checked.
+#[derive(Clone, Debug)]
+pub(crate) struct Plugin {
+    pub manifest: Arc<Manifest>,
+    /// The file to open. Its path names its content, so it never changes.
+    pub file: PathBuf,
+    /// The library as the user knows it.
+    pub shown: String,
+}
+
+impl PartialEq for Plugin {
+    fn eq(&self, other: &Self) -> bool {
+        self.file == other.file && self.manifest.name == other.manifest.name
+    }
+}
