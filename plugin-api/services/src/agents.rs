@@ -33,7 +33,8 @@ pub struct Create {
     pub parent: Option<Parent>,
 }
 
-/// Opens a stored session, and ends its last turn if a crash left that open.
+/// Opens a stored session, and ends its last turn if a crash left that open. A session that is open
+/// already is left as it is.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Resume {

@@ -3,6 +3,7 @@
 //! A plugin may append types of its own, named after itself. Readers keep them and skip them.
 
 use std::path::PathBuf;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,11 @@ use crate::llm::{ModelError, Overrides, Stop};
 
 /// The format that this version writes, recorded in each session's first event.
 pub const FORMAT: u32 = 1;
+
+/// The present time as events record it.
+pub fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+}
 
 /// One event. As JSON it is one line of a log.
 #[derive(Clone, Debug, Serialize, Deserialize)]

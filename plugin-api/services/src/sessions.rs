@@ -31,6 +31,16 @@ pub const LOCKED: &str = "locked";
 /// An [`Event`] as JSON.
 pub type RawEvent = Box<RawValue>;
 
+/// The first of `events`, up to about `bytes` but at least one, so that a batch fits in a frame.
+pub fn batch(events: &[RawEvent], bytes: usize) -> &[RawEvent] {
+    let mut taken = 0;
+    let last = events.iter().position(|event| {
+        taken += event.get().len();
+        taken >= bytes
+    });
+    &events[..last.map_or(events.len(), |last| last + 1)]
+}
+
 /// Makes this process the session's one writer. Opening it again is harmless.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -119,5 +129,12 @@ impl Summary {
         let SessionStart { cwd, parent, .. } = event.read()?;
         let parent = parent.map(|parent| parent.session);
         Some(Self { id: id.to_owned(), cwd, parent, created: event.time, updated })
+    }
+
+    /// Puts summaries in the order of a [`List`].
+    pub fn newest_first(summaries: impl Iterator<Item = Self>) -> Vec<Self> {
+        let mut summaries: Vec<_> = summaries.collect();
+        summaries.sort_by(|a, b| (b.updated, b.created, &b.id).cmp(&(a.updated, a.created, &a.id)));
+        summaries
     }
 }

@@ -150,8 +150,9 @@ impl Tool {
         A: DeserializeOwned + JsonSchema,
         O: Into<Output>,
     {
-        let mut entry =
-            host.entry::<Registry>(&self.name, ToolMeta { parameters: schema_of::<A>(), ..self.meta });
+        let mut parameters = schema_of::<A>();
+        simplify(&mut parameters);
+        let mut entry = host.entry::<Registry>(&self.name, ToolMeta { parameters, ..self.meta });
         if let Some(scope) = &self.scope {
             entry = entry.scope(scope);
         }
@@ -160,6 +161,30 @@ impl Tool {
             run(arguments, text).await.map(Into::into)
         };
         entry.on_stream(invoke).add()
+    }
+}
+
+/// Takes out of a generated schema what costs tokens, or what some providers refuse: the null of an
+/// optional field, and the widths of numbers.
+fn simplify(schema: &mut Value) {
+    let Some(fields) = schema.as_object_mut() else { return };
+    if let Some(Value::Array(types)) = fields.get("type")
+        && let [only] = types.iter().filter(|kind| *kind != "null").collect::<Vec<_>>()[..]
+    {
+        fields.insert("type".to_owned(), only.clone());
+    }
+    let kind = fields.get("type").cloned().unwrap_or_default();
+    fields.retain(|key, value| !(key == "default" && value.is_null() || key == "format" && kind != "string"));
+    if kind == "object" {
+        fields.entry("properties").or_insert_with(|| Value::Object(Default::default()));
+    }
+    for (key, value) in fields {
+        match (key.as_str(), value) {
+            ("enum", Value::Array(choices)) => choices.retain(|choice| !choice.is_null()),
+            ("properties", Value::Object(properties)) => properties.values_mut().for_each(simplify),
+            ("items", items) => simplify(items),
+            _ => {}
+        }
     }
 }
 

@@ -1,1 +1,173 @@
 //! Agent handles and their open logs.
+
+mod agent;
+mod ledger;
+mod log;
+mod transcript;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use anyhow::{Context, ensure};
+use dsh_sdk::control::Services;
+use dsh_sdk::{Fault, Host, Items, Next, NoConfig, Plugin, Result};
+use dsh_services::CallContext;
+use dsh_services::agents::{
+    Admit, Admitted, Agents, Cancel, Clear, Close, Create, Inject, Opened, Resume, Run, Steer, WhenIdle,
+};
+use dsh_services::log::{Append, Appended, Log, MessageChanges, Messages, Publish, Subscribe, Update};
+use dsh_services::sessions::{NOT_OPEN, Sessions};
+use dsh_services::turn::{Loop, TurnResult};
+
+use self::agent::Agent;
+use self::log::OpenLog;
+
+dsh_sdk::export!(
+    Plugin::new("agents", start)
+        .description("Holds the open sessions, and runs their turns")
+        .provides::<Agents>()
+        .provides::<Log>()
+        .follows::<Loop>()
+        .follows::<Sessions>()
+        .without_io()
+        .unmappable()
+);
+
+struct Handles {
+    host: Host,
+    open: RefCell<HashMap<String, Rc<Agent>>>,
+}
+
+async fn start(host: Host, _: NoConfig) -> Result<()> {
+    let handles = Rc::new(Handles { host: host.clone(), open: RefCell::default() });
+    host.provide::<Agents>()
+        .state(Rc::clone(&handles))
+        .on(Handles::create)
+        .on(Handles::resume)
+        .on(Handles::run)
+        .on(Handles::steer)
+        .on(Handles::inject)
+        .on(Handles::cancel)
+        .on(Handles::when_idle)
+        .on(Handles::clear)
+        .on(Handles::close)
+        .on(Handles::admit)
+        .add();
+    host.provide::<Log>()
+        .state(Rc::clone(&handles))
+        .on(Handles::append)
+        .on(Handles::messages)
+        .on(Handles::publish)
+        .on_stream(Handles::subscribe)
+        .add();
+    host.spawn(Rc::clone(&handles).follow_store());
+    host.on_stop(async move {
+        for agent in handles.open.take().into_values() {
+            if let Err(error) = agent.shut().await {
+                tracing::warn!("session {}: {error:#}", agent.log.id);
+            }
+        }
+    });
+    Ok(())
+}
+
+impl Handles {
+    fn get(&self, session: &str) -> Result<Rc<Agent>, Fault> {
+        let agent = self.open.borrow().get(session).cloned();
+        agent.ok_or_else(|| Fault::new(NOT_OPEN, format!("session {session:?} is not open")))
+    }
+
+    fn keep(&self, log: OpenLog) -> Opened {
+        let mut open = self.open.borrow_mut();
+        open.entry(log.id.clone()).or_insert_with(|| Rc::new(Agent::new(self.host.clone(), log))).log.opened()
+    }
+
+    /// Copies the open logs into a store that is swapped in, without waiting for their next event.
+    async fn follow_store(self: Rc<Self>) {
+        let mut changes = self.host.watch::<Services>();
+        while let Ok(Next::Item(())) = changes.next().await {
+            let agents: Vec<_> = self.open.borrow().values().cloned().collect();
+            for agent in agents {
+                if let Err(error) = agent.log.reopen().await {
+                    tracing::debug!("session {} is not in the store: {error:#}", agent.log.id);
+                }
+            }
+        }
+    }
+
+    async fn create(&self, Create { cwd, parent }: Create) -> Result<Opened> {
+        let workspace = &self.host.environment().cwd;
+        let cwd = cwd.map_or_else(|| workspace.clone(), |cwd| workspace.join(cwd));
+        ensure!(cwd.is_dir(), "{} is not a folder", cwd.display());
+        Ok(self.keep(OpenLog::create(&self.host, cwd, parent).await?))
+    }
+
+    async fn resume(&self, Resume { session }: Resume) -> Result<Opened> {
+        match self.get(&session) {
+            Ok(agent) => Ok(agent.log.opened()),
+            Err(_) => Ok(self.keep(OpenLog::load(&self.host, session).await?)),
+        }
+    }
+
+    async fn run(&self, Run { session, message }: Run) -> Result<TurnResult> {
+        self.get(&session)?.run(message).await
+    }
+
+    async fn steer(&self, Steer { session, message }: Steer) -> Result<()> {
+        self.get(&session)?.post(message, true);
+        Ok(())
+    }
+
+    async fn inject(&self, Inject { session, message }: Inject) -> Result<()> {
+        self.get(&session)?.post(message, false);
+        Ok(())
+    }
+
+    async fn cancel(&self, Cancel { session }: Cancel) -> Result<()> {
+        let agent = self.get(&session)?;
+        drop(agent.cancel().await);
+        Ok(())
+    }
+
+    async fn when_idle(&self, WhenIdle { session }: WhenIdle) -> Result<()> {
+        self.get(&session)?.when_idle().await
+    }
+
+    async fn clear(&self, Clear { session }: Clear) -> Result<()> {
+        self.get(&session)?.clear().await
+    }
+
+    async fn close(&self, Close { session }: Close) -> Result<()> {
+        let agent = self.get(&session)?;
+        let _idle = agent.cancel().await;
+        self.open.borrow_mut().remove(&session);
+        agent.shut().await
+    }
+
+    async fn admit(&self, _: Admit) -> Result<Admitted> {
+        let CallContext { session, turn, .. } = CallContext::current();
+        let agent = self.get(&session.context("only a loop admits messages")?)?;
+        agent.log.ensure_turn(turn)?;
+        Ok(Admitted { steered: agent.admit().await? })
+    }
+
+    async fn append(&self, request: Append) -> Result<Appended> {
+        Ok(Appended { seq: self.get(&request.session)?.log.append(request).await? })
+    }
+
+    async fn messages(&self, Messages { session, last_event, cursor }: Messages) -> Result<MessageChanges> {
+        self.get(&session)?.log.messages(last_event, cursor.as_deref())
+    }
+
+    async fn publish(&self, Publish { session, deltas }: Publish) -> Result<()> {
+        let agent = self.get(&session)?;
+        agent.log.ensure_turn(CallContext::current().turn)?;
+        agent.log.publish(deltas);
+        Ok(())
+    }
+
+    async fn subscribe(&self, Subscribe { session, from }: Subscribe, updates: Items<Update>) -> Result<()> {
+        self.get(&session)?.log.feed(from as usize, updates).await
+    }
+}

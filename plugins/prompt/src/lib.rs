@@ -1,1 +1,66 @@
 //! The system prompt, from a persona and contributed sections.
+
+use dsh_sdk::{Host, Plugin, Result};
+use dsh_services::CallContext;
+use dsh_services::events::Setup;
+use dsh_services::log::Append;
+use dsh_services::prompt::{Prepare, Prompt, Render, Sections};
+use dsh_services::tools::{self, Tools};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+dsh_sdk::export!(
+    Plugin::new("prompt", start)
+        .description("Assembles the system prompt and the tool list")
+        .provides::<Prompt>()
+        .follows::<Tools>()
+        .without_io()
+        .unmappable()
+);
+
+const PERSONA: &str = "You are dsh, a coding agent at work in the user's project. Use the tools to do the task, \
+    and keep going until it is done. Read code before you change it, keep changes small and in the project's style, \
+    and check them by running the project's tests or commands. Do not guess what you can look up. Do nothing \
+    destructive or beyond the task unless asked. End with a short answer that says what you did, what you checked \
+    and what is left.";
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Config {
+    /// The start of the system prompt.
+    persona: String,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { persona: PERSONA.to_owned() }
+    }
+}
+
+async fn start(host: Host, config: Config) -> Result<()> {
+    let service = host.provide::<Prompt>();
+    service.on(async move |_: &(), _: Prepare| prepare(&host, &config.persona).await).add();
+    Ok(())
+}
+
+async fn prepare(host: &Host, persona: &str) -> Result<()> {
+    let CallContext { session, cwd, .. } = CallContext::current();
+    let cwd = cwd.as_ref().unwrap_or(&host.environment().cwd).display();
+    let mut parts =
+        vec![persona.to_owned(), format!("Working folder: {cwd}\nPlatform: {}", std::env::consts::OS)];
+    for section in host.list::<Sections>(session.as_deref()).await? {
+        let text = match &section.meta.text {
+            Some(text) => Ok(text.clone()),
+            None => section.call(Render {}).await,
+        };
+        match text {
+            Ok(text) => parts.push(text),
+            Err(fault) if section.required => return Err(fault.into()),
+            Err(fault) => tracing::warn!("the section `{}` is left out: {fault}", section.name),
+        }
+    }
+    let parts: Vec<_> = parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).collect();
+    let setup = Setup { system: parts.join("\n\n"), tools: host.call(tools::List {}).await? };
+    host.call(Append { if_changed: true, ..Append::of(&setup)? }).await?;
+    Ok(())
+}

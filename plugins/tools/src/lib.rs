@@ -1,1 +1,136 @@
 //! Runs tool calls through checks and hooks.
+
+mod arguments;
+mod cap;
+mod pipeline;
+mod redact;
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use dsh_sdk::{Entry, Host, Plugin, Result};
+use dsh_services::CallContext;
+use dsh_services::content::{ToolCall, ToolSpec};
+use dsh_services::events::ToolResult;
+use dsh_services::log;
+use dsh_services::tools::{List, Output, Registry, Run, Tools};
+use futures_util::{StreamExt, stream};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+dsh_sdk::export!(
+    Plugin::new("tools", start)
+        .description("Runs tool calls through checks and hooks")
+        .provides::<Tools>()
+        .writes("the spill folder")
+        .without_io()
+        .unmappable(),
+    Plugin::new("redact", redact::start)
+        .description("Keeps dsh's secrets out of tool results")
+        .without_io()
+        .unmappable(),
+);
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Config {
+    /// The most bytes of text in one result. The whole of a longer one goes to a file.
+    #[schemars(range(min = 1000))]
+    max_result_bytes: usize,
+    /// The most bytes in that file.
+    max_spill_bytes: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { max_result_bytes: 50_000, max_spill_bytes: 100_000_000 }
+    }
+}
+
+struct Runner {
+    host: Host,
+    config: Config,
+    /// The entries that have been warned of, since they are listed at every step.
+    refused: RefCell<HashSet<u64>>,
+}
+
+async fn start(host: Host, config: Config) -> Result<()> {
+    let runner = Rc::new(Runner { host: host.clone(), config, refused: RefCell::default() });
+    host.provide::<Tools>().state(runner).on(Runner::list).on(Runner::run).add();
+    Ok(())
+}
+
+impl Runner {
+    /// The session's tools, one for each name. A provider would refuse a whole request for one bad name.
+    async fn tools(&self) -> Result<Vec<Entry<Registry>>> {
+        let mut tools: Vec<Entry<Registry>> = Vec::new();
+        for tool in self.host.list::<Registry>(CallContext::current().session.as_deref()).await? {
+            let plain = tool.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+            let problem = match tools.iter_mut().find(|other| other.name == tool.name) {
+                _ if !plain || !(1..=64).contains(&tool.name.len()) => {
+                    "its name is not 1 to 64 letters, digits, `_` or `-`".to_owned()
+                }
+                _ if tool.meta.parameters["type"] != "object" => {
+                    "its parameters are not an object".to_owned()
+                }
+                Some(other) if other.scope.is_some() == tool.scope.is_some() => {
+                    format!("row `{}` has one of that name", other.row)
+                }
+                Some(other) => {
+                    if tool.scope.is_some() {
+                        *other = tool;
+                    }
+                    continue;
+                }
+                None => {
+                    tools.push(tool);
+                    continue;
+                }
+            };
+            if self.refused.borrow_mut().insert(tool.id) {
+                tracing::warn!("the tool {:?} of row `{}` is left out: {problem}", tool.name, tool.row);
+            }
+        }
+        Ok(tools)
+    }
+
+    async fn list(&self, _: List) -> Result<Vec<ToolSpec>> {
+        let spec = |tool: &Entry<Registry>| ToolSpec {
+            name: tool.name.clone(),
+            description: tool.meta.description.clone(),
+            parameters: tool.meta.parameters.clone(),
+        };
+        Ok(self.tools().await?.iter().map(spec).collect())
+    }
+
+    async fn run(&self, Run { reply, calls, max_parallel }: Run) -> Result<Vec<Output>> {
+        CallContext { parent: reply, ..CallContext::default() }
+            .scope(self.run_in_order(&calls, max_parallel))
+            .await
+    }
+
+    async fn run_in_order(&self, mut calls: &[ToolCall], max_parallel: usize) -> Result<Vec<Output>> {
+        let mut outputs = Vec::new();
+        while !calls.is_empty() {
+            // Listed anew each time, since a call can take long and can itself change the tools.
+            let tools = self.tools().await?;
+            let reads =
+                |call: &&ToolCall| tools.iter().any(|tool| tool.name == call.name && tool.meta.read_only);
+            let group;
+            (group, calls) = calls.split_at(calls.iter().take_while(reads).count().max(1));
+            let running = stream::iter(group).map(async |call| (call, self.execute(&tools, call).await));
+            let mut finished = std::pin::pin!(running.buffered(max_parallel.max(1)));
+            while let Some((call, outcome)) = finished.next().await {
+                let (output, duration_ms) = outcome?;
+                let Output { content, is_error, data } = output.clone();
+                let data = data.filter(|data| data.to_string().len() <= self.config.max_result_bytes);
+                let (id, name) = (call.id.clone(), call.name.clone());
+                log::append(&self.host, &ToolResult { id, name, content, is_error, data, duration_ms })
+                    .await?;
+                outputs.push(output);
+            }
+        }
+        Ok(outputs)
+    }
+}

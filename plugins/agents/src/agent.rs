@@ -1,0 +1,141 @@
+//! One session's turns: their queue, their cancellation, and the messages that wait for a step.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use dsh_sdk::{Host, Result, context};
+use dsh_services::events::{Cleared, Outcome, UserMessage};
+use dsh_services::turn::{Turn, TurnResult};
+use serde_json::json;
+use tokio::sync::{Mutex, MutexGuard, oneshot, watch};
+
+use crate::log::OpenLog;
+
+pub struct Agent {
+    pub log: OpenLog,
+    host: Host,
+    /// Held for a turn. It is fair, so it is the queue too.
+    floor: Mutex<()>,
+    /// How many jobs are running or queued.
+    jobs: watch::Sender<usize>,
+    /// Each send cancels the jobs that exist then.
+    cancels: watch::Sender<()>,
+    /// Messages for the next step, each with whether it steers.
+    inbox: RefCell<Vec<(UserMessage, bool)>>,
+}
+
+impl Agent {
+    pub fn new(host: Host, log: OpenLog) -> Self {
+        let (floor, jobs, cancels, inbox) = Default::default();
+        Self { log, host, floor, jobs, cancels, inbox }
+    }
+
+    pub async fn run(self: Rc<Self>, message: UserMessage) -> Result<TurnResult> {
+        let (mut reply, result) = oneshot::channel();
+        self.enqueue(async move |agent, mut cancels| {
+            let result = if reply.is_closed() || cancels.has_changed().unwrap_or(true) {
+                cancelled()
+            } else {
+                let cancel = async {
+                    tokio::select! { _ = cancels.changed() => {}, () = reply.closed() => {} }
+                };
+                agent.turn(Some(message), cancel).await
+            };
+            let _ = reply.send(result);
+        });
+        Ok(result.await?)
+    }
+
+    /// Leaves a message for the running turn, and queues a job in case that turn does not take it.
+    pub fn post(self: Rc<Self>, message: UserMessage, steers: bool) {
+        self.inbox.borrow_mut().push((message, steers));
+        self.enqueue(async |agent, mut cancels| {
+            let steered = agent.inbox.borrow().iter().any(|(_, steers)| *steers);
+            if steered && !cancels.has_changed().unwrap_or(true) {
+                agent.turn(None, async { drop(cancels.changed().await) }).await;
+            } else if let Err(error) = agent.admit().await {
+                tracing::warn!("session {}: {error:#}", agent.log.id);
+            }
+        });
+    }
+
+    /// Moves the waiting messages into the log. Gives whether one of them steers.
+    pub async fn admit(&self) -> Result<bool> {
+        let inbox = self.inbox.take();
+        for (message, _) in &inbox {
+            self.log.push(message)?;
+        }
+        self.log.flush(false).await?;
+        Ok(inbox.iter().any(|(_, steers)| *steers))
+    }
+
+    /// Cancels every job. No later one starts while the guard lives.
+    pub async fn cancel(&self) -> MutexGuard<'_, ()> {
+        self.cancels.send_replace(());
+        // Lets a job that was only just spawned reach the queue.
+        tokio::task::yield_now().await;
+        self.floor.lock().await
+    }
+
+    pub async fn when_idle(&self) -> Result<()> {
+        self.jobs.subscribe().wait_for(|jobs| *jobs == 0).await?;
+        Ok(())
+    }
+
+    pub async fn clear(&self) -> Result<()> {
+        let _idle = self.cancel().await;
+        self.log.push(&Cleared {})?;
+        self.log.flush(true).await
+    }
+
+    /// Ends the turn that the plugin's stop has cut short, if there is one, and closes the log.
+    pub async fn shut(&self) -> Result<()> {
+        self.cancels.send_replace(());
+        self.log.end_turn(&TurnResult::ended(Outcome::Cancelled, "the agent was stopped"))?;
+        self.admit().await?;
+        self.log.close().await
+    }
+
+    /// A job is a task of its own, so that a turn ends in the log even if its caller has gone.
+    fn enqueue(self: Rc<Self>, job: impl AsyncFnOnce(&Self, watch::Receiver<()>) + 'static) {
+        let cancels = self.cancels.subscribe();
+        self.jobs.send_modify(|jobs| *jobs += 1);
+        self.host.clone().spawn(async move {
+            let _floor = self.floor.lock().await;
+            job(&self, cancels).await;
+            self.jobs.send_modify(|jobs| *jobs -= 1);
+        });
+    }
+
+    async fn turn(&self, message: Option<UserMessage>, cancel: impl Future<Output = ()>) -> TurnResult {
+        let failed = |error: anyhow::Error| TurnResult::ended(Outcome::Failed, format!("{error:#}"));
+        let work = async {
+            let turn = self.log.start_turn()?;
+            self.inbox.borrow_mut().extend(message.map(|message| (message, true)));
+            self.admit().await?;
+            // The caller may be a tool of another session, whose parent event means nothing here.
+            let context =
+                json!({ "session": self.log.id, "cwd": self.log.cwd, "turn": turn, "parent": null });
+            Ok(context::with(context, self.host.call(Turn {})).await?)
+        };
+        let result = tokio::select! {
+            biased;
+            result = work => result.unwrap_or_else(failed),
+            () = cancel => cancelled(),
+        };
+        let logged = async {
+            self.log.end_turn(&result)?;
+            self.log.flush(true).await
+        };
+        match logged.await {
+            Err(error) if result.outcome != Outcome::Failed => {
+                TurnResult { answer: result.answer, ..failed(error) }
+            }
+            _ => result,
+        }
+    }
+}
+
+fn cancelled() -> TurnResult {
+    TurnResult::ended(Outcome::Cancelled, "the turn was cancelled")
+}

@@ -1,0 +1,63 @@
+//! Shows on stderr what the agent is doing.
+
+use dsh_services::content::{calls_of, text_of};
+use dsh_services::events::{Event, ModelFailure, ModelReply, ToolResult, ToolStart, UserMessage};
+use dsh_services::log::Update;
+use serde_json::Value;
+
+use crate::terminal::note;
+
+const RESULT_LINES: usize = 4;
+const LINE_CHARS: usize = 160;
+
+/// For a front end that prints only the final answer itself.
+pub fn show(update: Update) -> std::io::Result<()> {
+    for event in &update.events {
+        match event.read::<ModelReply>().filter(|reply| calls_of(&reply.content).next().is_some()) {
+            Some(reply) => Some(text_of(&reply.content))
+                .filter(|text| !text.trim().is_empty())
+                .iter()
+                .for_each(|text| note(text.trim())),
+            None => show_activity(event),
+        }
+    }
+    Ok(())
+}
+
+/// Everything but the model's own words.
+pub fn show_activity(event: &Event) {
+    if let Some(ToolStart { name, arguments, .. }) = event.read() {
+        note(&format!("● {name} {}", excerpt(&subject(&arguments), 1, "")));
+    } else if let Some(ToolResult { name, content, is_error, .. }) = event.read() {
+        let text = text_of(&content);
+        let text =
+            if is_error && text.lines().count() <= 1 { format!("{name} failed: {text}") } else { text };
+        note(&excerpt(if text.trim().is_empty() { "(no output)" } else { &text }, RESULT_LINES, "  │ "));
+    } else if let Some(ModelFailure { error, retry_in_ms: Some(wait), .. }) = event.read() {
+        note(&format!(
+            "dsh: {}; trying again in {:.1} s",
+            error.message.trim_end_matches('.'),
+            wait as f64 / 1000.0
+        ));
+    } else if let Some(UserMessage { source: Some(source), content }) = event.read() {
+        note(&format!("● {source}: {}", excerpt(&text_of(&content), 1, "")));
+    }
+}
+
+/// The argument that says most about a call.
+fn subject(arguments: &Value) -> String {
+    let telling = ["command", "pattern", "file_path"].iter().find_map(|key| arguments[key].as_str());
+    telling.map_or_else(|| arguments.to_string(), str::to_owned)
+}
+
+fn excerpt(text: &str, most_lines: usize, indent: &str) -> String {
+    let short = |line: &str| match line.char_indices().nth(LINE_CHARS) {
+        Some((at, _)) => format!("{indent}{}…", &line[..at]),
+        None => format!("{indent}{line}"),
+    };
+    let shown = text.lines().take(most_lines).map(short).collect::<Vec<_>>().join("\n");
+    match text.lines().skip(most_lines).count() {
+        0 => shown,
+        more => format!("{shown} … (+{more} lines)"),
+    }
+}

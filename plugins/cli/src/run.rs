@@ -1,0 +1,74 @@
+//! `dsh run`: one task, with nobody at the keyboard.
+
+use std::io::{self, IsTerminal, Read};
+use std::time::Duration;
+
+use anyhow::{anyhow, ensure};
+use clap::{Arg, ArgAction, Command};
+use dsh_sdk::Result;
+use dsh_services::log::Update;
+use tokio::sync::oneshot;
+
+use crate::conversation::{Conversation, conclude, print_answer, session_args};
+use crate::{FrontEnd, progress, terminal};
+
+const MAX_INPUT_BYTES: u64 = 16 << 20;
+
+pub async fn main(front: &FrontEnd, args: Vec<String>) -> Result<u8> {
+    let flags = Command::new("dsh run")
+        .no_binary_name(true)
+        .about("Do one task. The answer goes to stdout, and progress to stderr.")
+        .arg(Arg::new("task").value_name("TASK").num_args(0..).help("What to do; piped input is added to it"))
+        .arg(
+            Arg::new("json")
+                .long("json")
+                .action(ArgAction::SetTrue)
+                .help("Print the session's events, one on each line"),
+        )
+        .args(session_args())
+        .after_help("`dsh --help` lists more options, such as --model.")
+        .try_get_matches_from(args)?;
+    let mut conversation = Conversation::chosen_by(front, &flags).await?;
+    let words: Vec<_> = flags.get_many::<String>("task").into_iter().flatten().map(String::as_str).collect();
+    let parts = [words.join(" "), piped_input().await?];
+    let task = parts.into_iter().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n");
+    ensure!(!task.is_empty(), "give a task, as in: dsh run \"fix the failing test\"");
+
+    if flags.get_flag("json") {
+        return Ok(conclude(&conversation.turn(task, &mut print_events).await?));
+    }
+    let result = conversation.turn(task, &mut progress::show).await?;
+    print_answer(&result)?;
+    Ok(conclude(&result))
+}
+
+fn print_events(update: Update) -> io::Result<()> {
+    let line = |event| serde_json::to_string(event).map(|json| json.replace('\n', " ") + "\n");
+    terminal::out(&update.events.iter().map(line).collect::<Result<String, _>>()?)
+}
+
+async fn piped_input() -> Result<String> {
+    if io::stdin().is_terminal() {
+        return Ok(String::new());
+    }
+    // A plain thread, because the plugin's stop would wait for one of the runtime's.
+    let (done, mut read) = oneshot::channel();
+    std::thread::Builder::new().spawn(move || {
+        let mut bytes = Vec::new();
+        let _ = done.send(io::stdin().take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes));
+    })?;
+    let bytes = match tokio::time::timeout(Duration::from_secs(2), &mut read).await {
+        Ok(bytes) => bytes,
+        Err(_) => {
+            terminal::note("dsh: waiting for the end of the piped input; if there is none, add </dev/null");
+            read.await
+        }
+    };
+    let bytes = bytes?.map_err(|error| anyhow!("cannot read the piped input: {error}"))?;
+    ensure!(
+        bytes.len() as u64 <= MAX_INPUT_BYTES,
+        "the piped input is larger than {} MiB",
+        MAX_INPUT_BYTES >> 20
+    );
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}

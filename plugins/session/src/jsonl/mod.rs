@@ -1,0 +1,137 @@
+//! `session-jsonl`: one private file for each session, one event on each line.
+
+mod file;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::Context;
+use dsh_sdk::config::ConfigPath;
+use dsh_sdk::{Host, Items, Result, blocking};
+use dsh_services::sessions::{Append, Close, List, Open, Opened, RawEvent, Read, Sessions, Summary};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use self::file::{Reader, Writer};
+use crate::{BATCH_BYTES, not_found, not_open};
+
+/// Under a second, to leave the sync itself some time.
+const SYNC_DELAY: Duration = Duration::from_millis(800);
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Config {
+    /// The folder for the files; by default, `sessions` in the user's data folder.
+    path: Option<ConfigPath>,
+}
+
+struct Store {
+    host: Host,
+    folder: PathBuf,
+    open: RefCell<HashMap<String, Rc<Writer>>>,
+    /// Two opens of one session would lock each other out.
+    opening: tokio::sync::Mutex<()>,
+}
+
+pub async fn start(host: Host, config: Config) -> Result<()> {
+    let folder = config.path.map_or_else(|| host.environment().folders.data.join("sessions"), |path| path.0);
+    let store =
+        Rc::new(Store { host: host.clone(), folder, open: RefCell::default(), opening: Default::default() });
+    let service = host.provide::<Sessions>().state(Rc::clone(&store));
+    service.on(Store::open).on(Store::append).on(Store::close).on_stream(Store::read).on(Store::list).add();
+    host.on_stop(async move {
+        for writer in store.open.take().into_values() {
+            sync_or_warn(&writer).await;
+        }
+    });
+    Ok(())
+}
+
+impl Store {
+    /// An id that could name any other file names no session.
+    fn path(&self, session: &str) -> Result<PathBuf> {
+        let plain =
+            session.len() <= 128 && session.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        Ok(plain.then(|| self.folder.join(format!("{session}.jsonl"))).ok_or_else(|| not_found(session))?)
+    }
+
+    fn writer(&self, session: &str) -> Option<Rc<Writer>> {
+        self.open.borrow().get(session).cloned()
+    }
+
+    async fn open(&self, Open { session, create }: Open) -> Result<Opened> {
+        let _opening = self.opening.lock().await;
+        if let Some(writer) = self.writer(&session) {
+            return Ok(Opened { events: writer.events() });
+        }
+        let path = self.path(&session)?;
+        if !create && !path.exists() {
+            return Err(not_found(&session).into());
+        }
+        let writer = Writer::open(path).await?;
+        let events = writer.events();
+        self.open.borrow_mut().insert(session, Rc::new(writer));
+        Ok(Opened { events })
+    }
+
+    async fn append(&self, request: Append) -> Result<()> {
+        let writer = self.writer(&request.session).ok_or_else(|| not_open(&request.session))?;
+        if writer.append(request.missing(writer.events())?)? {
+            let writer = Rc::downgrade(&writer);
+            self.host.spawn(async move {
+                tokio::time::sleep(SYNC_DELAY).await;
+                if let Some(writer) = writer.upgrade() {
+                    sync_or_warn(&writer).await;
+                }
+            });
+        }
+        if request.sync { writer.sync().await } else { Ok(()) }
+    }
+
+    async fn close(&self, Close { session }: Close) -> Result<()> {
+        let Some(writer) = self.open.borrow_mut().remove(&session) else { return Ok(()) };
+        writer.sync().await
+    }
+
+    async fn read(&self, Read { session }: Read, batches: Items<Vec<RawEvent>>) -> Result<()> {
+        let mut reader = Reader::open(self.path(&session)?)?.ok_or_else(|| not_found(&session))?;
+        loop {
+            let batch;
+            (batch, reader) = blocking(move || Ok((reader.batch(BATCH_BYTES)?, reader))).await?;
+            if batch.is_empty() {
+                return Ok(());
+            }
+            batches.send(batch).await?;
+        }
+    }
+
+    async fn list(&self, _: List) -> Result<Vec<Summary>> {
+        let folder = self.folder.clone();
+        blocking(move || match fs::read_dir(&folder) {
+            Ok(entries) => {
+                Ok(Summary::newest_first(entries.flatten().filter_map(|entry| summary(&entry.path()))))
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            Err(error) => Err(error).with_context(|| format!("cannot read {}", folder.display())),
+        })
+        .await
+    }
+}
+
+async fn sync_or_warn(writer: &Writer) {
+    if let Err(error) = writer.sync().await {
+        tracing::warn!("{error:#}");
+    }
+}
+
+/// None for a file that is no session.
+fn summary(path: &Path) -> Option<Summary> {
+    let id = path.file_name()?.to_str()?.strip_suffix(".jsonl")?;
+    let file = File::open(path).ok()?;
+    let updated = file.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    Summary::of(id, &BufReader::new(file).lines().next()?.ok()?, updated.as_millis() as u64)
+}

@@ -1,0 +1,75 @@
+//! `session-memory`.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use dsh_sdk::{Host, Items, NoConfig, Result};
+use dsh_services::events::now;
+use dsh_services::sessions::{Append, Close, List, Open, Opened, RawEvent, Read, Sessions, Summary};
+
+use crate::{BATCH_BYTES, not_found, not_open};
+
+#[derive(Default)]
+struct Session {
+    events: Vec<RawEvent>,
+    open: bool,
+    updated: u64,
+}
+
+#[derive(Default)]
+struct Store(RefCell<HashMap<String, Session>>);
+
+pub async fn start(host: Host, _: NoConfig) -> Result<()> {
+    let service = host.provide::<Sessions>().state(Rc::new(Store::default()));
+    service.on(Store::open).on(Store::append).on(Store::close).on_stream(Store::read).on(Store::list).add();
+    Ok(())
+}
+
+impl Store {
+    async fn open(&self, Open { session, create }: Open) -> Result<Opened> {
+        let mut sessions = self.0.borrow_mut();
+        if create {
+            sessions.entry(session.clone()).or_default();
+        }
+        let stored = sessions.get_mut(&session).ok_or_else(|| not_found(&session))?;
+        stored.open = true;
+        Ok(Opened { events: stored.events.len() as u64 })
+    }
+
+    async fn append(&self, request: Append) -> Result<()> {
+        let mut sessions = self.0.borrow_mut();
+        let stored = sessions.get_mut(&request.session).filter(|stored| stored.open);
+        let stored = stored.ok_or_else(|| not_open(&request.session))?;
+        stored.events.extend_from_slice(request.missing(stored.events.len() as u64)?);
+        stored.updated = now();
+        Ok(())
+    }
+
+    async fn close(&self, Close { session }: Close) -> Result<()> {
+        self.0.borrow_mut().entry(session).and_modify(|stored| stored.open = false);
+        Ok(())
+    }
+
+    async fn read(&self, Read { session }: Read, batches: Items<Vec<RawEvent>>) -> Result<()> {
+        let mut sent = 0;
+        loop {
+            let batch = {
+                let sessions = self.0.borrow();
+                let stored = sessions.get(&session).ok_or_else(|| not_found(&session))?;
+                dsh_services::sessions::batch(&stored.events[sent..], BATCH_BYTES).to_vec()
+            };
+            if batch.is_empty() {
+                return Ok(());
+            }
+            sent += batch.len();
+            batches.send(batch).await?;
+        }
+    }
+
+    async fn list(&self, _: List) -> Result<Vec<Summary>> {
+        let summary =
+            |(id, stored): (&String, &Session)| Summary::of(id, stored.events.first()?.get(), stored.updated);
+        Ok(Summary::newest_first(self.0.borrow().iter().filter_map(summary)))
+    }
+}

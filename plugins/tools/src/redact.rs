@@ -1,0 +1,73 @@
+//! `redact`: commands never get dsh's secrets, but a tool can still read one from a file. This keeps
+//! it out of the log and away from the model. It is a net for accidents: an encoded secret passes.
+
+use std::rc::Rc;
+
+use dsh_sdk::control::Secrets;
+use dsh_sdk::{Host, NoConfig, Result};
+use dsh_services::content::Block;
+use dsh_services::tools::{After, AfterTool, Guard, Guards, Output, Ruling};
+use serde_json::Value;
+
+/// A shorter key is a stand-in such as `ollama`, and hiding that would garble ordinary text.
+const MIN_SECRET_BYTES: usize = 12;
+
+pub async fn start(host: Host, _: NoConfig) -> Result<()> {
+    let state = Rc::new(host.clone());
+    // First, so that no other hook is shown a secret.
+    host.entry::<AfterTool>("redact", ()).priority(i32::MAX).state(Rc::clone(&state)).on(hide).add();
+    host.entry::<Guards>("redact", ()).priority(i32::MAX).state(state).on(protect).add();
+    Ok(())
+}
+
+/// Each secret with what stands in for it, the longest first since one may contain another.
+async fn markers(host: &Host) -> Result<Vec<(String, String)>> {
+    let mut secrets: Vec<_> =
+        host.call(Secrets {}).await?.values.iter().map(|secret| secret.trim().to_owned()).collect();
+    secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    Ok(secrets
+        .into_iter()
+        .zip(1..)
+        .map(|(secret, number)| (secret, format!("[secret {number} hidden by dsh]")))
+        .collect())
+}
+
+async fn hide(host: &Host, After { mut output, .. }: After) -> Result<Option<Output>> {
+    let markers = markers(host).await?;
+    let mut texts = Vec::new();
+    for block in &mut output.content {
+        if let Block::Text { text } = block {
+            texts.push(text);
+        }
+    }
+    output.data.iter_mut().for_each(|data| strings_of(data, &mut texts));
+    let mut changed = false;
+    for text in texts {
+        for (secret, marker) in markers.iter() {
+            if text.contains(secret) {
+                (*text, changed) = (text.replace(secret, marker), true);
+            }
+        }
+    }
+    Ok(changed.then_some(output))
+}
+
+/// A model that rewrites a file as it read it would put the marker in the place of the user's key.
+async fn protect(host: &Host, Guard { call }: Guard) -> Result<Ruling> {
+    let arguments = if call.read_only { String::new() } else { call.arguments.to_string() };
+    let found = markers(host).await?.into_iter().find(|(_, marker)| arguments.contains(marker));
+    let reason = |(_, marker)| {
+        format!("{marker} is not the real text, and must not replace it. Edit around that place instead.")
+    };
+    Ok(Ruling { deny: found.map(reason) })
+}
+
+fn strings_of<'a>(value: &'a mut Value, strings: &mut Vec<&'a mut String>) {
+    match value {
+        Value::String(text) => strings.push(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| strings_of(item, strings)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| strings_of(field, strings)),
+        _ => {}
+    }
+}
