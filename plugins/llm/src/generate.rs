@@ -1,0 +1,68 @@
+//! One model request: its attempts, their events and the waits between them.
+
+use std::time::{Duration, Instant};
+
+use dsh_sdk::{Fault, Result};
+use dsh_services::CallContext;
+use dsh_services::events::{ModelFailure, ModelRequest};
+use dsh_services::llm::{
+    Attempt, Complete, Generate, Generated, MODEL_FAILED, ModelError, Overrides, Pending, Route,
+};
+use dsh_services::log::{self, Append};
+
+use crate::routes::Router;
+use crate::{attempt, hooks};
+
+pub async fn generate(router: &Router, generate: Generate) -> Result<Generated> {
+    let (host, session) = (&router.host, CallContext::session()?);
+    let mut last: Option<(Overrides, Route)> = None;
+    let mut number = 0;
+    loop {
+        number += 1;
+        let pending = Pending { attempt: number, overrides: generate.overrides.clone() };
+        let overrides = hooks::before(host, &session, pending).await?;
+        // A retry stays on its route unless a hook moves it, even while that route's adapter is away.
+        let route = match last {
+            Some((earlier, route)) if earlier == overrides => route,
+            _ => router.resolve(&overrides).await?,
+        };
+        let asked = ModelRequest {
+            route: route.name.clone(),
+            adapter: route.adapter.clone(),
+            model: route.model.clone().unwrap_or_default(),
+            overrides,
+        };
+        let request = log::append(host, &asked).await?;
+
+        let started = Instant::now();
+        let complete = Complete { route: route.clone(), session: session.clone(), last_event: request };
+        let outcome = attempt::make(router, complete, started).await;
+        let ended = Attempt { attempt: number, request, ..Attempt::default() };
+        let error = match outcome {
+            Ok(reply) => {
+                let seq = host.call(Append::of(&reply)?.under(request)).await?.seq;
+                let ended = Attempt { usage: reply.usage, duration_ms: reply.duration_ms, ..ended };
+                hooks::after(host, &session, ended).await;
+                return Ok(Generated { seq, reply });
+            }
+            Err(error) => error,
+        };
+
+        // The hooks come first here, because the event tells front ends of the wait.
+        let duration_ms = attempt::ms_since(started);
+        let ended = Attempt { error: Some(error.clone()), duration_ms, ..ended };
+        let retry_in_ms = hooks::after(host, &session, ended).await;
+        let failure = ModelFailure { error, retry_in_ms, duration_ms };
+        host.call(Append::of(&failure)?.under(request)).await?;
+        let Some(wait) = retry_in_ms else { return Err(gave_up(&route, &failure.error, number).into()) };
+        tokio::time::sleep(Duration::from_millis(wait)).await;
+        last = Some((asked.overrides, route));
+    }
+}
+
+fn gave_up(route: &Route, error: &ModelError, attempts: u32) -> Fault {
+    let times = if attempts > 1 { format!(" {attempts} times") } else { String::new() };
+    let status = error.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+    let message = format!("the request to `{}` failed{times}{status}: {}", route.name, error.message);
+    Fault::new(MODEL_FAILED, message)
+}
