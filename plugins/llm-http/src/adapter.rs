@@ -1,0 +1,66 @@
+//! The adapter entry that every provider adds.
+
+use std::num::NonZeroU32;
+use std::rc::Rc;
+use std::time::Duration;
+
+use dsh_sdk::{Host, Items, Result};
+use dsh_services::llm::{self, Adapters, Check, Complete, Completion, Delta, Route};
+use dsh_services::log::Messages;
+use reqwest::header::CONTENT_TYPE;
+
+use crate::dialect::Dialect;
+use crate::endpoint::Provider;
+use crate::failure;
+use crate::history::Histories;
+use crate::http::{self, Clients};
+
+/// The default of every provider's `silence_seconds`.
+pub const SILENCE_SECONDS: NonZeroU32 = NonZeroU32::new(300).unwrap();
+
+struct Adapter<D> {
+    host: Host,
+    provider: Provider,
+    dialect: D,
+    clients: Clients,
+    histories: Histories,
+}
+
+/// Adds the adapter that speaks `dialect` to `provider`.
+pub fn add<D: Dialect>(host: &Host, provider: Provider, dialect: D) {
+    let meta = llm::Adapter { configured: provider.is_configured(), hint: Some(provider.hint.to_owned()) };
+    let entry = host.entry::<Adapters>(provider.name, meta);
+    let (clients, histories) = Default::default();
+    let adapter = Adapter { host: host.clone(), provider, dialect, clients, histories };
+    entry.state(Rc::new(adapter)).on(Adapter::check).on_stream(Adapter::complete).add();
+}
+
+impl<D: Dialect> Adapter<D> {
+    async fn check(&self, check: Check) -> Result<Route> {
+        self.provider.endpoint(&check.route, D::PATH, self.host.environment())?;
+        Ok(self.provider.fill(check.route)?)
+    }
+
+    async fn complete(&self, complete: Complete, items: Items<Vec<Delta>>) -> Result<Completion> {
+        let Complete { route, session, last_event } = complete;
+        let endpoint = self.provider.endpoint(&route, D::PATH, self.host.environment())?;
+        let model = route.model.as_deref().unwrap_or_default();
+
+        let mut transcript = self.histories.take(&session, model);
+        let cursor = transcript.cursor();
+        let changes = self.host.call(Messages { session, last_event: Some(last_event), cursor }).await?;
+        transcript.apply(changes, |message, out| self.dialect.encode(message, model, out))?;
+        let body = self.dialect.body(&route, &endpoint.url, &transcript)?;
+        self.histories.keep(transcript);
+
+        let request = self.clients.get(&endpoint)?.post(endpoint.url.clone());
+        let request = request.header(CONTENT_TYPE, "application/json").body(body);
+        let request = self.dialect.sign(request, endpoint.key.as_deref());
+        let silence = Duration::from_secs(self.provider.silence_seconds.get().into());
+        let outcome = http::exchange(request, &endpoint, silence, D::Reader::default(), &items).await;
+        Ok(outcome.unwrap_or_else(|error| {
+            let error = failure::presentable(error, endpoint.key.as_deref());
+            Completion { error: Some(error), ..Completion::default() }
+        }))
+    }
+}

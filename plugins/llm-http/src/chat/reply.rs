@@ -1,0 +1,154 @@
+//! Reading a reply from a stream of chunks.
+
+use std::borrow::Cow;
+
+use dsh_services::content::{Block, Usage};
+use dsh_services::llm::{Completion, ModelError, Stop};
+use serde_json::{Value, json};
+
+use super::calls::{Calls, Piece};
+use super::chunk::{self, Change, Chunk, is_blank, present};
+use crate::dialect::{Deltas, MAX_REPLY_BYTES, Reader};
+use crate::failure;
+use crate::sse::Framer;
+
+/// The key, in a reasoning block's `opaque`, of the field that the reasoning came in.
+pub const REASONING_FIELD: &str = "field";
+
+#[derive(Default)]
+pub struct ChatReader {
+    framer: Framer,
+    draft: Draft,
+}
+
+/// The reply so far.
+#[derive(Default)]
+struct Draft {
+    reasoning: String,
+    reasoning_field: &'static str,
+    text: String,
+    calls: Calls,
+    bytes: usize,
+    usage: Option<Usage>,
+    stop: Option<Stop>,
+    begun: bool,
+    ended: bool,
+}
+
+impl Reader for ChatReader {
+    fn feed(&mut self, bytes: &[u8], deltas: &mut Deltas) -> Result<(), ModelError> {
+        self.framer.feed(bytes, |data| {
+            self.draft.event(data, deltas).unwrap_or_else(|error| {
+                Err(failure::transient(format!("the server sent a malformed chunk ({error}): {data}")))
+            })
+        })
+    }
+
+    fn has_begun(&self) -> bool {
+        self.draft.begun
+    }
+
+    fn has_ended(&self) -> bool {
+        self.draft.ended
+    }
+
+    fn finish(&mut self, deltas: &mut Deltas) -> Result<Option<Completion>, ModelError> {
+        // A last chunk that does not parse was cut. What came before it says whether that matters.
+        self.framer.finish(|data| self.draft.event(data, deltas).unwrap_or(Ok(())))?;
+        // Either sign of the end will do, since servers leave out one or the other.
+        if self.draft.stop.is_none() && !self.draft.ended {
+            return Ok(None);
+        }
+        std::mem::take(&mut self.draft).complete().map(Some)
+    }
+}
+
+impl Draft {
+    /// The outer error is for data that is no chunk.
+    fn event(&mut self, data: &str, deltas: &mut Deltas) -> serde_json::Result<Result<(), ModelError>> {
+        self.begun = true;
+        self.ended |= data == "[DONE]";
+        if self.ended { Ok(Ok(())) } else { chunk::parse(data, |chunk| self.chunk(chunk, deltas)) }
+    }
+
+    fn chunk(&mut self, chunk: Chunk, deltas: &mut Deltas) -> Result<(), ModelError> {
+        if !is_blank(&chunk.error) {
+            return Err(failure::in_stream(&chunk.error));
+        }
+        for choice in chunk.choices.into_iter().flatten() {
+            if let Some(change) = choice.delta {
+                self.change(change, deltas)?;
+            }
+            if let Some(reason) = present(&choice.finish_reason) {
+                self.stop = Some(stop(reason)?);
+            }
+            self.count(&choice.usage);
+        }
+        self.count(&chunk.usage);
+        if self.bytes > MAX_REPLY_BYTES {
+            return Err(failure::too_large("the reply", MAX_REPLY_BYTES));
+        }
+        Ok(())
+    }
+
+    fn change(&mut self, change: Change, deltas: &mut Deltas) -> Result<(), ModelError> {
+        if let Some((field, text)) = change.reasoning() {
+            self.reasoning_field = field;
+            self.reasoning.push_str(text);
+            self.bytes += text.len();
+            deltas.reasoning(text);
+        }
+        if let Some(text) = present(&change.content).or(present(&change.refusal)) {
+            self.text.push_str(text);
+            self.bytes += text.len();
+            deltas.text(text);
+        }
+        for call in change.tool_calls.into_iter().flatten() {
+            let function = call.function.unwrap_or_default();
+            let arguments = match &function.arguments {
+                Value::String(text) => Cow::from(text),
+                blank if is_blank(blank) => Cow::from(""),
+                whole => Cow::from(whole.to_string()),
+            };
+            let (id, name) = (present(&call.id), present(&function.name));
+            self.bytes += arguments.len() + id.map_or(0, str::len) + name.map_or(0, str::len);
+            self.calls.add(&Piece { index: call.index.as_i64(), id, name, arguments: &arguments }, deltas)?;
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, usage: &Value) {
+        if usage.is_object() {
+            self.usage = chunk::usage(usage).or(self.usage);
+        }
+    }
+
+    fn complete(self) -> Result<Completion, ModelError> {
+        let mut content = Vec::new();
+        if !self.reasoning.is_empty() {
+            let opaque = Some(json!({ REASONING_FIELD: self.reasoning_field }));
+            content.push(Block::Reasoning { text: self.reasoning, opaque });
+        }
+        if !self.text.is_empty() {
+            content.push(Block::text(self.text));
+        }
+        content.extend(self.calls.finish()?.into_iter().map(Block::ToolCall));
+        let stop = self.stop.unwrap_or_default();
+        if content.is_empty() && stop == Stop::End {
+            return Err(failure::transient("the model's reply was empty"));
+        }
+        Ok(Completion { error: None, content, stop, usage: self.usage })
+    }
+}
+
+fn stop(reason: &str) -> Result<Stop, ModelError> {
+    match reason.to_ascii_lowercase().as_str() {
+        "length" | "max_tokens" | "model_length" => Ok(Stop::Length),
+        "content_filter" => Err(failure::permanent("the provider's content filter stopped the reply")),
+        "insufficient_system_resource" | "error" | "network_error" | "abort" => {
+            Err(failure::transient(format!("the server gave up on the reply: {reason}")))
+        }
+        // Compatible servers have many words for an ordinary end.
+        _ => Ok(Stop::End),
+    }
+}

@@ -1,0 +1,67 @@
+//! `llm-deepseek`: DeepSeek's own API.
+
+use std::num::NonZeroU32;
+
+use dsh_sdk::config::Secret;
+use dsh_sdk::{Class, Host, Plugin, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::adapter::{self, SILENCE_SECONDS};
+use crate::chat::Chat;
+use crate::endpoint::Provider;
+
+const KEY_VARIABLE: &str = "DEEPSEEK_API_KEY";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+struct Config {
+    /// The key.
+    api_key: Option<Secret>,
+    /// The address.
+    base_url: String,
+    /// The model, unless `llm` or a route names one.
+    model: String,
+    /// The most tokens in one reply, unless `llm` or a route says.
+    max_tokens: u64,
+    /// How long the server may send nothing before the attempt fails.
+    silence_seconds: NonZeroU32,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            api_key: None,
+            base_url: "https://api.deepseek.com".to_owned(),
+            model: "deepseek-flash".to_owned(),
+            // A quarter of the window, toward which the output that is asked for counts.
+            max_tokens: 250_000,
+            silence_seconds: SILENCE_SECONDS,
+        }
+    }
+}
+
+async fn start(host: Host, config: Config) -> Result<()> {
+    let provider = Provider {
+        name: Chat::DeepSeek.adapter(),
+        hint: "DeepSeek: set DEEPSEEK_API_KEY to a key from https://platform.deepseek.com",
+        key_variable: KEY_VARIABLE,
+        key: config.api_key,
+        base_url: config.base_url,
+        keyless: false,
+        model: Some(config.model),
+        max_tokens: Some(config.max_tokens),
+        silence_seconds: config.silence_seconds,
+    };
+    adapter::add(&host, provider, Chat::DeepSeek);
+    Ok(())
+}
+
+pub fn plugin() -> Plugin {
+    Plugin::new("llm-deepseek", start)
+        .description("The `deepseek` model adapter")
+        .variable("api_key", KEY_VARIABLE, Class::Secret)
+        .variable("base_url", "DEEPSEEK_BASE_URL", Class::Sensitive)
+        .contacts("api.deepseek.com, or the address that you give it")
+        .unmappable()
+}

@@ -1,0 +1,83 @@
+//! HTTP clients, built at their first use and kept for their open connections.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use reqwest::redirect::Policy;
+use reqwest::{Client, Proxy, Url};
+
+use crate::endpoint::Endpoint;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The clients, by whether they need TLS and by their proxy.
+#[derive(Default)]
+pub struct Clients(RefCell<HashMap<(bool, Option<Url>), Client>>);
+
+impl Clients {
+    pub fn get(&self, endpoint: &Endpoint) -> Result<Client> {
+        let tls = [&endpoint.url].into_iter().chain(&endpoint.proxy).any(|url| url.scheme() == "https");
+        let (mut clients, key) = (self.0.borrow_mut(), (tls, endpoint.proxy.clone()));
+        if let Some(client) = clients.get(&key) {
+            return Ok(client.clone());
+        }
+        let client = build(tls, endpoint.proxy.clone()).context("cannot set up an HTTP client")?;
+        clients.insert(key, client.clone());
+        Ok(client)
+    }
+}
+
+fn build(tls: bool, proxy: Option<Url>) -> reqwest::Result<Client> {
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far lighter than aws-lc")]
+    let provider = rustls::crypto::ring::default_provider();
+    // This fails only when an earlier client of this library has done it already.
+    let _ = provider.install_default();
+    let mut builder = Client::builder()
+        .user_agent(concat!("dsh/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        // A redirect would take the conversation to an address that the user did not choose.
+        .redirect(Policy::none())
+        // Keeps reqwest from reading the process's variables itself.
+        .no_proxy();
+    if let Some(proxy) = proxy {
+        builder = builder.proxy(Proxy::all(proxy)?);
+    }
+    if !tls {
+        // Reading the system's certificates is slow, and fails on a machine that has none.
+        builder = builder.tls_certs_only([]);
+    }
+    builder.build()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_proxy_gets_the_request_and_its_own_credentials() {
+        let [server, proxy] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let endpoint = Endpoint {
+            url: format!("http://{}/v1", server.local_addr().unwrap()).parse().unwrap(),
+            proxy: format!("http://me:pw@{}", proxy.local_addr().unwrap()).parse().ok(),
+            key: None,
+            key_advice: String::new(),
+        };
+        let proxy = std::thread::spawn(move || {
+            let (mut stream, _) = proxy.accept().unwrap();
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            stream.write_all(b"HTTP/1.1 204 X\r\n\r\n").unwrap();
+            head
+        });
+        let request = Clients::default().get(&endpoint).unwrap().post(endpoint.url.clone());
+        assert_eq!(request.timeout(Duration::from_secs(60)).send().await.unwrap().status(), 204);
+        let head = proxy.join().unwrap();
+        assert_eq!(head[0], format!("POST {} HTTP/1.1", endpoint.url));
+        assert!(head.iter().any(|line| line == "proxy-authorization: Basic bWU6cHc="), "{head:?}");
+    }
+}

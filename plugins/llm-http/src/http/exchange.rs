@@ -1,0 +1,145 @@
+//! Sends one request, and reads its response as it streams.
+
+use std::error::Error;
+use std::io;
+use std::time::Duration;
+
+use dsh_sdk::Items;
+use dsh_services::llm::{Completion, Delta, ModelError};
+use reqwest::header::{CONTENT_TYPE, HeaderName, LOCATION};
+use reqwest::{RequestBuilder, Response};
+use serde_json::Value;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::dialect::{Deltas, Reader};
+use crate::endpoint::Endpoint;
+use crate::failure;
+
+/// The most that is read of a response which is not a reply.
+const MAX_ERROR_BYTES: usize = 64 << 10;
+
+/// The least time between two items, so that a burst of small reads costs few frames.
+const ITEM_INTERVAL: Duration = Duration::from_millis(10);
+
+/// How long to wait for a body's end after the stream's. Only then can the connection be reused.
+const BODY_END_WAIT: Duration = Duration::from_millis(250);
+
+pub async fn exchange(
+    request: RequestBuilder,
+    endpoint: &Endpoint,
+    silence: Duration,
+    mut reader: impl Reader,
+    items: &Items<Vec<Delta>>,
+) -> Result<Completion, ModelError> {
+    let sent = timeout(silence, request.send()).await.map_err(|_| silent(silence))?;
+    let mut response = sent.map_err(|error| unreachable(endpoint, &error))?;
+    if !response.status().is_success() {
+        return Err(refused(response, endpoint, silence).await);
+    }
+
+    let (mut deltas, mut beginning) = (Deltas::default(), Vec::new());
+    let (mut heard, mut next_item) = (Instant::now(), Instant::now());
+    let interruption = loop {
+        let waiting = !deltas.0.is_empty();
+        match timeout_at(if waiting { next_item } else { heard + silence }, response.chunk()).await {
+            Ok(Ok(Some(bytes))) => {
+                heard = Instant::now();
+                reader.feed(&bytes, &mut deltas)?;
+                if !reader.has_begun() {
+                    keep_some(&mut beginning, &bytes);
+                }
+            }
+            Ok(Ok(None)) => break None,
+            Ok(Err(error)) => {
+                break Some(failure::transient(format!("the stream was cut: {}", cause(&error))));
+            }
+            Err(_) if waiting => {}
+            Err(_) => break Some(silent(silence)),
+        }
+        if reader.has_ended() {
+            let _ = timeout(BODY_END_WAIT, async { while let Ok(Some(_)) = response.chunk().await {} }).await;
+            break None;
+        }
+        if !deltas.0.is_empty() && Instant::now() >= next_item {
+            send(items, &mut deltas).await?;
+            next_item = Instant::now() + ITEM_INTERVAL;
+        }
+    };
+
+    let Some(completion) = reader.finish(&mut deltas)? else {
+        let stranger = || not_a_stream(&response, endpoint, &beginning).filter(|_| !reader.has_begun());
+        let cut = || failure::transient("the stream ended before the reply did");
+        return Err(interruption.or_else(stranger).unwrap_or_else(cut));
+    };
+    if !deltas.0.is_empty() {
+        send(items, &mut deltas).await?;
+    }
+    Ok(completion)
+}
+
+async fn send(items: &Items<Vec<Delta>>, deltas: &mut Deltas) -> Result<(), ModelError> {
+    items.send(std::mem::take(&mut deltas.0)).await.map_err(|fault| failure::permanent(fault.message))
+}
+
+fn keep_some(body: &mut Vec<u8>, bytes: &[u8]) {
+    body.extend_from_slice(&bytes[..bytes.len().min(MAX_ERROR_BYTES - body.len())]);
+}
+
+async fn refused(mut response: Response, endpoint: &Endpoint, silence: Duration) -> ModelError {
+    // If the body breaks off, the status and what has come still say enough.
+    let (mut body, deadline) = (Vec::new(), Instant::now() + silence);
+    while body.len() < MAX_ERROR_BYTES
+        && let Ok(Ok(Some(bytes))) = timeout_at(deadline, response.chunk()).await
+    {
+        keep_some(&mut body, &bytes);
+    }
+    let status = response.status().as_u16();
+    let error = failure::refusal(status, response.headers(), &String::from_utf8_lossy(&body));
+    let message = match status {
+        300..=399 => {
+            let location = header(&response, LOCATION).unwrap_or("another address");
+            format!("the server redirects to {location}, which dsh does not follow; correct the base URL")
+        }
+        401 => format!("{} ({})", error.message, endpoint.key_advice),
+        404 | 405 => format!("{} (check the model and the address, {})", error.message, endpoint.shown()),
+        _ => error.message,
+    };
+    ModelError { message, ..error }
+}
+
+/// The failure for a successful status with an error object, or with a page, as its body.
+fn not_a_stream(response: &Response, endpoint: &Endpoint, body: &[u8]) -> Option<ModelError> {
+    if let Some(error) = serde_json::from_slice::<Value>(body).unwrap_or_default().get("error")
+        && !error.is_null()
+    {
+        return Some(failure::in_stream(error));
+    }
+    let kind =
+        header(response, CONTENT_TYPE).filter(|kind| kind.contains("/html") || kind.contains("/json"))?;
+    let (address, text) = (endpoint.shown(), String::from_utf8_lossy(body.trim_ascii()));
+    let message = format!("{address} answered with {kind} instead of a stream; check the base URL: {text}");
+    (!text.is_empty()).then(|| failure::permanent(message))
+}
+
+fn header(response: &Response, name: HeaderName) -> Option<&str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+fn silent(silence: Duration) -> ModelError {
+    let seconds = silence.as_secs();
+    failure::transient(format!("the server sent nothing for {seconds} s (the adapter's `silence_seconds`)"))
+}
+
+fn unreachable(endpoint: &Endpoint, error: &reqwest::Error) -> ModelError {
+    let message = format!("cannot reach {}: {}", endpoint.shown(), cause(error));
+    // No wait mends a bad certificate, or a server that does not speak TLS.
+    let is_lasting = error.is_builder() || (error.is_connect() && cause(error).is::<rustls::Error>());
+    if is_lasting { failure::permanent(message) } else { failure::transient(message) }
+}
+
+/// The innermost error. The outer ones say little, and hold the whole URL.
+fn cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    // An `io::Error` leaves the error that it wraps out of its sources.
+    let wrapped = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
+    wrapped.map(|inner| inner as _).or(error.source()).map_or(error, cause)
+}

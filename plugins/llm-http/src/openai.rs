@@ -1,0 +1,59 @@
+//! `llm-openai`: OpenAI's Chat Completions, and any server that is compatible with it.
+
+use std::num::NonZeroU32;
+
+use dsh_sdk::config::Secret;
+use dsh_sdk::{Class, Host, Plugin, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::adapter::{self, SILENCE_SECONDS};
+use crate::chat::Chat;
+use crate::endpoint::Provider;
+
+const KEY_VARIABLE: &str = "OPENAI_API_KEY";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+struct Config {
+    /// The key. With `base_url` set, it may be left out.
+    api_key: Option<Secret>,
+    /// The address, which usually ends in `/v1`; by default, OpenAI's.
+    base_url: Option<String>,
+    /// The model, unless `llm` or a route names one.
+    model: Option<String>,
+    /// How long the server may send nothing before the attempt fails.
+    silence_seconds: NonZeroU32,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { api_key: None, base_url: None, model: None, silence_seconds: SILENCE_SECONDS }
+    }
+}
+
+async fn start(host: Host, config: Config) -> Result<()> {
+    let provider = Provider {
+        name: Chat::OpenAi.adapter(),
+        hint: "Any OpenAI-compatible server: set OPENAI_BASE_URL (a local Ollama's is http://localhost:11434/v1),\n    \
+               OPENAI_API_KEY if it needs one, and pass --model NAME",
+        key_variable: KEY_VARIABLE,
+        key: config.api_key,
+        keyless: config.base_url.is_some(),
+        base_url: config.base_url.unwrap_or_else(|| "https://api.openai.com/v1".to_owned()),
+        model: config.model,
+        max_tokens: None,
+        silence_seconds: config.silence_seconds,
+    };
+    adapter::add(&host, provider, Chat::OpenAi);
+    Ok(())
+}
+
+pub fn plugin() -> Plugin {
+    Plugin::new("llm-openai", start)
+        .description("The `openai` model adapter, for any Chat Completions server")
+        .variable("api_key", KEY_VARIABLE, Class::Secret)
+        .variable("base_url", "OPENAI_BASE_URL", Class::Sensitive)
+        .contacts("api.openai.com, or the address that you give it")
+        .unmappable()
+}
