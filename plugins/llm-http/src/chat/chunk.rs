@@ -12,7 +12,7 @@ pub struct Chunk<'a> {
     #[serde(borrow)]
     pub choices: Option<Vec<Choice<'a>>>,
     pub usage: Value,
-    pub error: Value,
+    error: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,14 +70,23 @@ pub fn present<'a>(field: &'a Option<Text>) -> Option<&'a str> {
     field.as_ref().map(|text| &*text.0).filter(|text| !text.is_empty())
 }
 
-/// Whether a value says nothing.
-pub fn is_blank(value: &Value) -> bool {
+/// Whether a value is null, or has nothing in it.
+pub fn is_empty(value: &Value) -> bool {
     match value {
         Value::Null | Value::Bool(false) => true,
         Value::String(text) => text.is_empty(),
         Value::Array(items) => items.is_empty(),
         Value::Object(fields) => fields.is_empty(),
         _ => false,
+    }
+}
+
+impl Chunk<'_> {
+    /// The error, unless it is absent or all its fields are.
+    pub fn error(&self) -> Option<&Value> {
+        let is_absent =
+            self.error.as_object().map_or(is_empty(&self.error), |fields| fields.values().all(is_empty));
+        (!is_absent).then_some(&self.error)
     }
 }
 
@@ -107,7 +116,7 @@ pub fn parse<T>(data: &str, take: impl FnOnce(Chunk) -> T) -> serde_json::Result
 fn drop_blanks(value: &mut Value) {
     let keep = |inner: &mut Value| {
         drop_blanks(inner);
-        !is_blank(inner)
+        !is_empty(inner)
     };
     match value {
         Value::Array(items) => items.retain_mut(keep),

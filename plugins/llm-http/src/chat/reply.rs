@@ -7,7 +7,7 @@ use dsh_services::llm::{Completion, ModelError, Stop};
 use serde_json::{Value, json};
 
 use super::calls::{Calls, Piece};
-use super::chunk::{self, Change, Chunk, is_blank, present};
+use super::chunk::{self, Change, Chunk, is_empty, present};
 use crate::dialect::{Deltas, MAX_REPLY_BYTES, Reader};
 use crate::failure;
 use crate::sse::Framer;
@@ -72,8 +72,8 @@ impl Draft {
     }
 
     fn chunk(&mut self, chunk: Chunk, deltas: &mut Deltas) -> Result<(), ModelError> {
-        if !is_blank(&chunk.error) {
-            return Err(failure::in_stream(&chunk.error));
+        if let Some(error) = chunk.error() {
+            return Err(failure::in_stream(error));
         }
         for choice in chunk.choices.into_iter().flatten() {
             if let Some(change) = choice.delta {
@@ -107,7 +107,7 @@ impl Draft {
             let function = call.function.unwrap_or_default();
             let arguments = match &function.arguments {
                 Value::String(text) => Cow::from(text),
-                blank if is_blank(blank) => Cow::from(""),
+                blank if is_empty(blank) => Cow::from(""),
                 whole => Cow::from(whole.to_string()),
             };
             let (id, name) = (present(&call.id), present(&function.name));

@@ -158,7 +158,7 @@ fn a_blank_may_stand_anywhere_in_a_chunk() {
     let change = json!({ "content": null, "reasoning_content": null, "refusal": null, "tool_calls": [call] });
     let usage = json!({ "prompt_tokens": null, "prompt_tokens_details": { "cached_tokens": null } });
     let choice = json!({ "delta": change, "finish_reason": null, "usage": null });
-    let chunk = json!({ "choices": [choice], "usage": usage, "error": null });
+    let chunk = json!({ "choices": [choice], "usage": usage, "error": { "message": null } });
 
     let mut places = vec![String::new()];
     let first = json!({ "choices": [{ "delta": { "content": "a" } }], "usage": { "prompt_tokens": 3 } });
