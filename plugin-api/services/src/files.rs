@@ -1,6 +1,7 @@
 //! `files`: how tools reach files, so that one plugin can enforce a policy on all of them.
 //!
-//! A relative path starts at the folder in the call's [context](crate::CallContext).
+//! A relative path starts at the folder in the call's [context](crate::CallContext), or else at the
+//! workspace. A leading `~` is the user's home folder.
 
 use std::path::PathBuf;
 
@@ -56,7 +57,8 @@ pub struct Version {
     pub token: String,
 }
 
-/// Replaces a file's content, or creates it and its folders. Its links, owner and mode stay.
+/// Replaces a file's content, or creates it and its folders. Its links, owner and mode stay,
+/// and so does its old content if the write fails.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Write {
@@ -80,7 +82,7 @@ pub struct Written {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Glob {
-    /// The pattern.
+    /// The pattern. One without a `/` is matched against file names, at any depth.
     pub pattern: String,
     /// The folder to search; by default, the session's.
     pub path: Option<PathBuf>,
@@ -92,10 +94,22 @@ pub struct Glob {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Found {
-    /// Their paths, relative to the session's folder where they lie in it.
+    /// Their paths, in order, relative to the session's folder where they lie in it.
     pub paths: Vec<String>,
     /// How many there are in all.
     pub total: usize,
+    /// What could not be searched.
+    pub skipped: Option<Skipped>,
+}
+
+/// The files and folders that a search should have covered and could not.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Skipped {
+    /// How many there are.
+    pub count: usize,
+    /// One of them, and why.
+    pub example: String,
 }
 
 /// Finds lines by a regular expression, leaving out binary files and what ignore files name.
@@ -106,7 +120,7 @@ pub struct Grep {
     pub pattern: String,
     /// The file or folder to search; by default, the session's folder.
     pub path: Option<PathBuf>,
-    /// A glob that files must match.
+    /// A pattern, as in [`Glob`], that files must match; after a `!`, one that they must not.
     pub include: Option<String>,
     /// Whether case is ignored.
     pub ignore_case: bool,
@@ -126,6 +140,8 @@ pub struct Matches {
     pub lines: Vec<Line>,
     /// Whether there are matches past the limit.
     pub more: bool,
+    /// What could not be searched. It is given only if there are no `more`.
+    pub skipped: Option<Skipped>,
 }
 
 /// One line of a file.
@@ -136,7 +152,7 @@ pub struct Line {
     pub path: String,
     /// The line's number, from 1.
     pub number: u64,
-    /// Its text, without the line break.
+    /// Its text, without the line break. A `…` marks where a long one was cut.
     pub text: String,
     /// False for a line of context.
     pub matched: bool,

@@ -23,7 +23,7 @@ pub const NOT_FOUND: &str = "not_found";
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {
-    /// The program, looked up on the PATH.
+    /// The program, looked up on the PATH. On Windows, `bash` means Git Bash.
     pub program: String,
     /// Its arguments.
     pub args: Vec<String>,
@@ -31,7 +31,7 @@ pub struct Run {
     pub cwd: Option<PathBuf>,
     /// Variables to set for it.
     pub variables: BTreeMap<String, String>,
-    /// How long it may run.
+    /// How long it may run, whether or not the caller takes its output.
     pub timeout_ms: Option<u64>,
 }
 

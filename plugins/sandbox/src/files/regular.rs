@@ -1,0 +1,39 @@
+//! Opening regular files, and nothing else: a pipe or a device could block for ever.
+
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use dsh_sdk::Fault;
+use dsh_services::files::NOT_FOUND;
+
+/// Opens a file for reading.
+pub fn open(path: &Path) -> Result<File> {
+    check(&metadata(path)?)?;
+    open_with(path, File::options().read(true))
+}
+
+/// Opens a path that has been [checked](check). It may have been replaced since, so this checks again.
+pub fn open_with(path: &Path, options: &mut OpenOptions) -> Result<File> {
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(options, libc::O_NONBLOCK | libc::O_NOCTTY);
+    let file = options.open(path)?;
+    check(&file.metadata()?)?;
+    Ok(file)
+}
+
+/// What is at `path`, through links. Nothing there is the contract's [`NOT_FOUND`].
+pub fn metadata(path: &Path) -> Result<Metadata> {
+    fs::metadata(path).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => Fault::new(NOT_FOUND, "it does not exist").into(),
+        _ => error.into(),
+    })
+}
+
+/// Fails unless this is a regular file.
+pub fn check(metadata: &Metadata) -> Result<()> {
+    ensure!(!metadata.is_dir(), "it is a folder, not a file");
+    ensure!(metadata.is_file(), "it is a pipe, a socket or a device, not a regular file");
+    Ok(())
+}

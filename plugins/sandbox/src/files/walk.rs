@@ -1,0 +1,132 @@
+//! The parallel walk under `glob` and `grep`, and the patterns that choose files from it.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Result, anyhow, ensure};
+use dsh_services::files::Skipped;
+use globset::{GlobBuilder, GlobMatcher};
+use ignore::{WalkBuilder, WalkState};
+use parking_lot::Mutex;
+
+/// Tells blocking work that its call is over.
+#[derive(Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+/// The handler's half of a [`Cancel`]. A cancelled handler is dropped, and this with it.
+pub struct CancelOnDrop(Arc<AtomicBool>);
+
+impl Cancel {
+    pub fn new() -> (Self, CancelOnDrop) {
+        let cancel = Self::default();
+        let on_drop = CancelOnDrop(Arc::clone(&cancel.0));
+        (cancel, on_drop)
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// A glob for paths below a folder.
+pub struct Pattern(GlobMatcher);
+
+impl Pattern {
+    /// A glob that the whole relative path must match.
+    pub fn anchored(pattern: &str) -> Result<Self> {
+        let glob = GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build();
+        let glob = glob.map_err(|error| anyhow!("`{pattern}` is not a valid glob: {}", error.kind()))?;
+        Ok(Self(glob.compile_matcher()))
+    }
+
+    /// As in an ignore file, a glob without a `/` matches names at any depth.
+    pub fn new(pattern: &str) -> Result<Self> {
+        // Checked as given, so that an error quotes what the caller wrote.
+        let anchored = Self::anchored(pattern.trim_start_matches("./"))?;
+        if pattern.contains('/') { Ok(anchored) } else { Self::anchored(&format!("**/{pattern}")) }
+    }
+
+    pub fn matches(&self, root: &Path, path: &Path) -> bool {
+        self.0.is_match(path.strip_prefix(root).unwrap_or(path))
+    }
+}
+
+/// Visits the regular files below `root` that no ignore file names, in no order. Each thread gets
+/// a visitor of its own from `visitor`. Links to files are visited; links to folders are not entered.
+pub fn walk<V>(root: &Path, cancel: &Cancel, visitor: impl Fn() -> V) -> Result<Option<Skipped>>
+where
+    V: FnMut(&Path) -> Result<()> + Send,
+{
+    // In a repository, git's rule holds: a `.gitignore` above its top does not count.
+    let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
+    let mut builder = WalkBuilder::new(root);
+    builder.hidden(false).require_git(in_repository).current_dir(root);
+    builder.filter_entry(|entry| entry.file_name() != ".git");
+
+    let skipped = &Mutex::new(None);
+    builder.build_parallel().run(|| {
+        let mut visit = visitor();
+        Box::new(move |entry| {
+            match entry {
+                Ok(entry) if is_file(&entry) => {
+                    if let Err(error) = visit(entry.path()) {
+                        note(&mut skipped.lock(), format!("{}: {error:#}", entry.path().display()));
+                    }
+                }
+                Ok(_) => {}
+                // The other errors are malformed lines of ignore files, which hide nothing.
+                Err(error) if error.is_io() => note(&mut skipped.lock(), error.to_string()),
+                Err(_) => {}
+            }
+            if cancel.is_set() { WalkState::Quit } else { WalkState::Continue }
+        })
+    });
+    ensure!(!cancel.is_set(), "the search was cancelled");
+    Ok(skipped.lock().take())
+}
+
+fn is_file(entry: &ignore::DirEntry) -> bool {
+    entry.file_type().is_some_and(|kind| kind.is_file() || (kind.is_symlink() && entry.path().is_file()))
+}
+
+/// Keeps the example that sorts first, so that it does not depend on the threads' timing.
+fn note(skipped: &mut Option<Skipped>, problem: String) {
+    let skipped = skipped.get_or_insert_default();
+    if skipped.count == 0 || problem < skipped.example {
+        skipped.example = problem;
+    }
+    skipped.count += 1;
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use super::*;
+
+    #[test]
+    fn a_cancelled_walk_stops() {
+        let folder = tempfile::tempdir().unwrap();
+        for name in 0..200 {
+            std::fs::write(folder.path().join(name.to_string()), "").unwrap();
+        }
+        let (cancel, handler) = Cancel::new();
+        let (handler, visits) = (Mutex::new(Some(handler)), AtomicUsize::new(0));
+        let walked = walk(folder.path(), &cancel, || {
+            |_: &Path| {
+                handler.lock().take();
+                visits.fetch_add(1, Ordering::Relaxed);
+                Ok(())
+            }
+        });
+        assert_eq!(walked.unwrap_err().to_string(), "the search was cancelled");
+        assert!(visits.into_inner() < 200);
+    }
+}

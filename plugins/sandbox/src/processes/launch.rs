@@ -1,0 +1,87 @@
+//! From a request to the command that is started.
+
+use std::collections::BTreeMap;
+use std::env::{consts::EXE_SUFFIX, split_paths};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use dsh_sdk::Fault;
+use dsh_sdk::control::SecretList;
+use dsh_services::processes::{NOT_FOUND, Run};
+
+use super::variables::{self, Variables};
+use crate::paths::Base;
+
+/// Where programs are looked for when there is no PATH.
+const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// A command with nothing left to look up.
+pub struct Launch {
+    pub program: PathBuf,
+    pub args: Vec<String>,
+    pub cwd: PathBuf,
+    /// Its whole environment.
+    pub variables: Variables,
+}
+
+/// Builds commands.
+pub struct Launcher {
+    /// The variables of dsh's own process.
+    pub inherited: BTreeMap<String, String>,
+    /// The names that are passed on even if they are secret.
+    pub keep_variables: Vec<String>,
+}
+
+impl Launcher {
+    /// The command that `request` means.
+    pub fn prepare(&self, request: Run, base: &Base, secrets: &SecretList) -> Result<Launch> {
+        let cwd = base.resolve_or_cwd(request.cwd.as_deref())?;
+        ensure!(cwd.is_dir(), "cannot run a command in {}: there is no such folder", cwd.display());
+        ensure!(
+            !request.args.iter().any(|argument| argument.contains('\0')),
+            "a command cannot hold a NUL character; write it as an escape, such as printf '\\0'"
+        );
+        let mut variables = variables::for_commands(&self.inherited, secrets, &self.keep_variables);
+        variables.extend(request.variables);
+        let program = if request.program.contains(std::path::is_separator) {
+            Base { cwd: cwd.clone(), home: base.home.clone() }.resolve(Path::new(&request.program))?
+        } else {
+            locate(&request.program, &variables)?
+        };
+        Ok(Launch { program, args: request.args, cwd, variables })
+    }
+}
+
+fn locate(name: &str, variables: &Variables) -> Result<PathBuf, Fault> {
+    if cfg!(windows) && name == "bash" {
+        let advice = "Git Bash is not installed; install Git for Windows and put `git` on the PATH";
+        return git_bash(variables).ok_or_else(|| Fault::new(NOT_FOUND, advice));
+    }
+    on_path(name, variables)
+        .ok_or_else(|| Fault::new(NOT_FOUND, format!("`{name}` is not installed, or is not on the PATH")))
+}
+
+/// Relative entries are passed over, so that a file in the workspace cannot stand in for the shell.
+fn on_path(name: &str, variables: &Variables) -> Option<PathBuf> {
+    let file = format!("{}{EXE_SUFFIX}", name.strip_suffix(EXE_SUFFIX).unwrap_or(name));
+    let folders = split_paths(variables::get(variables, "PATH").unwrap_or(USUAL_PATH));
+    folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join(&file)).find(|path| runnable(path))
+}
+
+/// Git's own `bash.exe`. The one on the PATH is often WSL's, which sees another file system.
+fn git_bash(variables: &Variables) -> Option<PathBuf> {
+    let git = on_path("git", variables);
+    let around_git = git.iter().flat_map(|git| git.ancestors().skip(2).take(2)).map(Path::to_owned);
+    let usual = [("ProgramFiles", "Git"), ("LOCALAPPDATA", "Programs/Git")]
+        .into_iter()
+        .filter_map(|(variable, below)| Some(Path::new(variables::get(variables, variable)?).join(below)));
+    around_git.chain(usual).map(|git| git.join("bin").join("bash.exe")).find(|path| path.is_file())
+}
+
+fn runnable(path: &Path) -> bool {
+    #[cfg(unix)]
+    if rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_err() {
+        return false;
+    }
+    path.is_file()
+}

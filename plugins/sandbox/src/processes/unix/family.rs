@@ -1,0 +1,70 @@
+//! Finding and signalling a command's descendants.
+
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+
+/// The processes of one command. Its first one leads their session and their process group.
+pub struct Family(pub Pid);
+
+impl Family {
+    /// Asks them all to end.
+    pub fn terminate(&self) {
+        // A stopped process sees TERM only once it runs again.
+        self.signal(&[Signal::TERM, Signal::CONT]);
+    }
+
+    /// Ends them all.
+    pub fn kill(&self) {
+        self.signal(&[Signal::KILL]);
+    }
+
+    /// Whether any process still has the family's id, so that it cannot be another's.
+    pub fn exists(&self) -> bool {
+        self.group_exists() || self.running_groups().is_some_and(|groups| !groups.is_empty())
+    }
+
+    /// Whether any has not exited. Orphans can stay as zombies for good, as in many containers.
+    pub fn is_running(&self) -> bool {
+        self.running_groups().map_or_else(|| self.group_exists(), |groups| !groups.is_empty())
+    }
+
+    fn group_exists(&self) -> bool {
+        test_kill_process_group(self.0).is_ok()
+    }
+
+    fn signal(&self, signals: &[Signal]) {
+        let others = self.running_groups().into_iter().flatten().filter(|&group| group != self.0);
+        for group in [self.0].into_iter().chain(others) {
+            for &signal in signals {
+                // It fails for a group that has gone meanwhile.
+                let _ = kill_process_group(group, signal);
+            }
+        }
+    }
+
+    /// The groups in the session that have a running process, where `/proc` tells. `timeout` and
+    /// shells with job control move their children out of the first group.
+    fn running_groups(&self) -> Option<Vec<Pid>> {
+        if !cfg!(target_os = "linux") {
+            return None;
+        }
+        let mut groups = Vec::new();
+        for entry in std::fs::read_dir("/proc").ok()?.flatten() {
+            if let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok())
+                && super::spawn::session_of(pid) == Some(self.0)
+                && let Ok(stat) = std::fs::read(entry.path().join("stat"))
+                && let Some(group) = group_if_running(&String::from_utf8_lossy(&stat))
+                && !groups.contains(&group)
+            {
+                groups.push(group);
+            }
+        }
+        Some(groups)
+    }
+}
+
+/// Reads `PID (NAME) STATE PARENT GROUP …`, where the name may hold anything.
+fn group_if_running(stat: &str) -> Option<Pid> {
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+    fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
+    Pid::from_raw(fields.nth(1)?.parse().ok()?)
+}
