@@ -1,1 +1,183 @@
-//! The read, write and edit tools.
+//! The `read`, `write` and `edit` tools.
+
+mod edit;
+mod page;
+mod replace;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail, ensure};
+use dsh_sdk::{Host, Next, Plugin};
+use dsh_services::files::{self, CHANGED, Data, Files, Version};
+use dsh_services::tools::{Output, Tool};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::Mutex;
+
+use page::{Limits, Pager};
+
+/// How often an edit starts again because somebody else wrote first.
+const EDIT_ATTEMPTS: usize = 20;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+struct Config {
+    /// The most lines that `read` gives at once.
+    #[schemars(range(min = 1))]
+    max_lines: u64,
+    /// The most characters that `read` gives of a line.
+    #[schemars(range(min = 1))]
+    max_line_chars: usize,
+    /// The most bytes of lines that `read` gives at once. Keep it below the cap on a tool's result.
+    max_read_bytes: usize,
+    /// The size of the largest file that `edit` takes, in bytes.
+    max_edit_bytes: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { max_lines: 2000, max_line_chars: 2000, max_read_bytes: 48_000, max_edit_bytes: 16_000_000 }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ReadArgs {
+    file_path: PathBuf,
+    /// The first line, from 1.
+    offset: Option<u64>,
+    /// How many lines.
+    limit: Option<u64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct WriteArgs {
+    file_path: PathBuf,
+    content: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct EditArgs {
+    file_path: PathBuf,
+    old_string: String,
+    new_string: String,
+    replace_all: Option<bool>,
+}
+
+struct FileTools {
+    host: Host,
+    config: Config,
+    /// Makes the changes of different sessions take turns, so that none reads another's half done.
+    changing: Mutex<()>,
+}
+
+impl FileTools {
+    async fn read(&self, args: ReadArgs) -> Result<String> {
+        let most = self.config.max_lines;
+        let mut pager = Pager::new(Limits {
+            first: args.offset.unwrap_or(1).max(1),
+            lines: args.limit.filter(|&limit| limit > 0).map_or(most, |limit| limit.min(most)),
+            line_chars: self.config.max_line_chars,
+            bytes: self.config.max_read_bytes,
+        });
+        let failure = || format!("cannot read {}", args.file_path.display());
+        let mut chunks = self.host.stream(files::Read { path: args.file_path.clone() });
+        while pager.wants_more() {
+            match chunks.next().await? {
+                Next::Item(Data(bytes)) => pager.feed(&bytes).with_context(failure)?,
+                Next::Done(_) => pager.end().with_context(failure)?,
+            }
+        }
+        pager.finish().with_context(failure)
+    }
+
+    async fn write(&self, args: WriteArgs) -> Result<Output> {
+        let _turn = self.changing.lock().await;
+        let (path, bytes) = (args.file_path, args.content.len());
+        let request =
+            files::Write { path: path.clone(), data: Data(args.content.into_bytes()), expect: None };
+        let created = self.host.call(request).await?.created;
+        let text =
+            format!("{} {} ({bytes} bytes).", if created { "Created" } else { "Overwrote" }, path.display());
+        Ok(Output { data: Some(json!({ "created": created, "bytes": bytes })), ..text.into() })
+    }
+
+    async fn edit(&self, args: EditArgs) -> Result<Output> {
+        let _turn = self.changing.lock().await;
+        let path = args.file_path.display();
+        for _ in 0..EDIT_ATTEMPTS {
+            let (content, version) = self.whole(&args).await?;
+            let edited =
+                edit::edit(&content, &args.old_string, &args.new_string, args.replace_all == Some(true))
+                    .with_context(|| format!("{path} was not changed"))?;
+            let data = Some(json!({ "replacements": edited.lines.len(), "line": edited.lines.first() }));
+            let text = format!("Edited {path}: {}", edited.summary());
+            let write = files::Write {
+                path: args.file_path.clone(),
+                data: Data(edited.content),
+                expect: Some(version),
+            };
+            match self.host.call(write).await {
+                Ok(_) => return Ok(Output { data, ..text.into() }),
+                Err(fault) if fault.code == CHANGED => {}
+                Err(fault) => return Err(fault.into()),
+            }
+        }
+        bail!("{path} was not changed: another program keeps writing to it; try again when that has finished")
+    }
+
+    async fn whole(&self, args: &EditArgs) -> Result<(Vec<u8>, Version)> {
+        let (mut content, most) = (Vec::new(), self.config.max_edit_bytes);
+        let mut chunks = self.host.stream(files::Read { path: args.file_path.clone() });
+        loop {
+            match chunks.next().await? {
+                Next::Item(Data(bytes)) => content.extend_from_slice(&bytes),
+                Next::Done(version) => return Ok((content, version)),
+            }
+            ensure!(
+                content.len() <= most,
+                "{} was not changed: it has more than {most} bytes; change it with a command, such as sed",
+                args.file_path.display()
+            );
+        }
+    }
+}
+
+/// Refuses a file that has a NUL near its start, which is how git tells binary from text.
+fn ensure_text(start: &[u8]) -> Result<()> {
+    ensure!(
+        !start[..start.len().min(8000)].contains(&0),
+        "it is a binary file, or text in UTF-32 or in UTF-16 without a byte order mark; \
+         use a command, such as file, xxd or iconv"
+    );
+    Ok(())
+}
+
+async fn start(host: Host, config: Config) -> Result<()> {
+    let tools = Rc::new(FileTools { host: host.clone(), config, changing: Mutex::new(()) });
+    let [reader, writer, editor] = [(); 3].map(|()| Rc::clone(&tools));
+    Tool::new(
+        "read",
+        "Reads a text file. Each line starts with its number and a tab, which are not in the file.",
+    )
+    .read_only()
+    .add(&host, async move |args| reader.read(args).await);
+    Tool::new("write", "Creates or overwrites a file, and makes its folders.")
+        .add(&host, async move |args| writer.write(args).await);
+    Tool::new(
+        "edit",
+        "Replaces exact text in a file. old_string must occur once, unless replace_all is true.",
+    )
+    .add(&host, async move |args| editor.edit(args).await);
+    Ok(())
+}
+
+dsh_sdk::export!(
+    Plugin::new("tool-fs", start)
+        .description("The read, write and edit tools")
+        .injects::<Files>()
+        .writes("the files that the model names, through the `files` service")
+        .without_io()
+        .unmappable()
+);

@@ -1,0 +1,113 @@
+//! One edit of a file's content: its encoding, its checks, and what a refusal tells the model.
+
+use anyhow::{Context, Result, bail, ensure};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+
+use crate::ensure_text;
+use crate::replace::Text;
+
+/// How many line numbers a message lists.
+const LISTED_LINES: usize = 10;
+
+#[derive(Debug)]
+pub struct Edited {
+    pub content: Vec<u8>,
+    /// The line of each replacement, as numbered before the edit.
+    pub lines: Vec<usize>,
+    /// Whether UTF-8 beyond ASCII went into a file that is not UTF-8.
+    mixed_encodings: bool,
+}
+
+impl Edited {
+    pub fn summary(&self) -> String {
+        let mut summary = match self.lines.len() {
+            1 => format!("1 replacement, at {}.", list(&self.lines)),
+            count => format!("{count} replacements, at {}.", list(&self.lines)),
+        };
+        if self.mixed_encodings {
+            summary +=
+                " The file is not valid UTF-8, and the new text was written as UTF-8; check its encoding.";
+        }
+        summary
+    }
+}
+
+/// Replaces `old` with `new`: its only occurrence, or all of them.
+pub fn edit(content: &[u8], old: &str, new: &str, all: bool) -> Result<Edited> {
+    let Some((utf16, _)) = Encoding::for_bom(content).filter(|&(encoding, _)| encoding != UTF_8) else {
+        return edit_bytes(content, old, new, all);
+    };
+    // Valid UTF-16 comes back from UTF-8 exactly, with its mark.
+    let text = utf16
+        .decode_without_bom_handling_and_without_replacement(content)
+        .context("it is marked as UTF-16 but is not valid UTF-16, so an edit would damage it")?;
+    let edited = edit_bytes(text.as_bytes(), old, new, all)?;
+    let bytes_of = if utf16 == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
+    let content = str::from_utf8(&edited.content)?.encode_utf16().flat_map(bytes_of).collect();
+    Ok(Edited { content, ..edited })
+}
+
+fn edit_bytes(content: &[u8], old: &str, new: &str, all: bool) -> Result<Edited> {
+    ensure!(!old.is_empty(), "old_string is empty. Give the text to replace, or use write for a whole file");
+    ensure!(old != new, "old_string and new_string are the same");
+    let (old, new) = (&old.replace("\r\n", "\n"), &new.replace("\r\n", "\n"));
+    ensure!(old != new, "edit keeps a file's line ends, and only they differ; convert them with a command");
+    ensure_text(content)?;
+
+    let text = Text::new(content);
+    let mut places = text.find(old);
+    let Some(&first) = places.first() else { bail!("old_string was not found. {}", advice(&text, old)) };
+    if !all && places.len() == 1 {
+        places.extend(text.find_after(old, first));
+    }
+    let lines = text.line_numbers(&places);
+    ensure!(
+        all || places.len() == 1,
+        "old_string occurs {} times, at {}. Add surrounding text to pick one, or set replace_all",
+        places.len(),
+        list(&lines)
+    );
+    let mixed_encodings = !new.is_ascii() && str::from_utf8(content).is_err();
+    Ok(Edited { content: text.replace(&places, old, new), lines, mixed_encodings })
+}
+
+/// The likeliest reason why `old` is not in `text`.
+fn advice(text: &Text<'_>, old: &str) -> String {
+    if !old.is_ascii() && str::from_utf8(text.plain()).is_err() {
+        return "The file is not valid UTF-8, and the bytes that read shows as \u{fffd} cannot be matched. \
+                Choose text beside them, or convert the file with iconv"
+            .to_owned();
+    }
+    if text.plain().contains(&b'\r') && !text.plain().contains(&b'\n') && old.contains('\n') {
+        return "The file's lines end with CR alone; write \\r between lines".to_owned();
+    }
+    match find_but_for_spacing(&String::from_utf8_lossy(text.plain()), old) {
+        Some(line) => {
+            format!("The text at line {line} differs only in white space; read it and copy it exactly")
+        }
+        None => "Read the file again and copy the text exactly, without the line numbers".to_owned(),
+    }
+}
+
+/// The line where `old` starts if white space is left out of both.
+fn find_but_for_spacing(text: &str, old: &str) -> Option<usize> {
+    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+    let old = Some(squeezed(old)).filter(|old| !old.is_empty())?;
+    let (found, mut passed) = (squeezed(text).find(&old)?, 0);
+    let index = text.lines().position(|line| {
+        passed += line.split_whitespace().map(str::len).sum::<usize>();
+        passed > found
+    });
+    index.map(|index| index + 1)
+}
+
+fn list(lines: &[usize]) -> String {
+    let mut lines = lines.to_vec();
+    lines.dedup();
+    let listed: Vec<_> = lines.iter().take(LISTED_LINES).map(usize::to_string).collect();
+    let more = if lines.len() > LISTED_LINES { ", …" } else { "" };
+    format!("{} {}{more}", if lines.len() == 1 { "line" } else { "lines" }, listed.join(", "))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,98 @@
+//! Finding and replacing text in bytes, with CRLF read as LF and every other byte left as it is.
+
+use std::ops::Range;
+
+use memchr::{memchr, memchr_iter, memmem, memrchr};
+
+/// Bytes, and the view of them that a model has.
+pub struct Text<'a> {
+    raw: &'a [u8],
+    /// `raw` with each CRLF as LF. All positions are in this.
+    plain: Vec<u8>,
+    /// The positions of the LFs that had a CR, in order.
+    crlfs: Vec<usize>,
+}
+
+impl<'a> Text<'a> {
+    pub fn new(raw: &'a [u8]) -> Self {
+        let (mut plain, mut crlfs, mut copied) = (Vec::with_capacity(raw.len()), Vec::new(), 0);
+        for at in memmem::find_iter(raw, b"\r\n") {
+            plain.extend_from_slice(&raw[copied..at]);
+            crlfs.push(plain.len());
+            copied = at + 1;
+        }
+        plain.extend_from_slice(&raw[copied..]);
+        Self { raw, plain, crlfs }
+    }
+
+    pub fn plain(&self) -> &[u8] {
+        &self.plain
+    }
+
+    /// Where `old` occurs, from the left and without overlaps.
+    pub fn find(&self, old: &str) -> Vec<usize> {
+        memmem::find_iter(&self.plain, old).collect()
+    }
+
+    /// The first occurrence of `old` after the one at `place`, even if the two overlap.
+    pub fn find_after(&self, old: &str, place: usize) -> Option<usize> {
+        memmem::find(&self.plain[place + 1..], old.as_bytes()).map(|at| place + 1 + at)
+    }
+
+    /// The numbers of the lines that hold `places`, which are in order.
+    pub fn line_numbers(&self, places: &[usize]) -> Vec<usize> {
+        let (mut line, mut counted) = (1, 0);
+        let number = |&place: &usize| {
+            line += memchr_iter(b'\n', &self.plain[counted..place]).count();
+            counted = place;
+            line
+        };
+        places.iter().map(number).collect()
+    }
+
+    /// The bytes with `new` for the `old` at each of `places`. Both are written with LF.
+    pub fn replace(&self, places: &[usize], old: &str, new: &str) -> Vec<u8> {
+        // What the two share at either end is only there to name the place, and keeps its line ends.
+        let (old, new) = (old.as_bytes(), new.as_bytes());
+        let head = shared(old.iter(), new.iter());
+        let tail = shared(old[head..].iter().rev(), new[head..].iter().rev());
+        let inserted = &new[head..new.len() - tail];
+
+        let (mut result, mut copied) = (Vec::with_capacity(self.raw.len()), 0);
+        for place in places {
+            let removed = place + head..place + old.len() - tail;
+            result.extend_from_slice(&self.raw[copied..self.raw_position(removed.start)]);
+            copied = self.raw_position(removed.end);
+            let mut crlfs = self.line_ends(removed);
+            for &byte in inserted {
+                if byte == b'\n' && crlfs() {
+                    result.push(b'\r');
+                }
+                result.push(byte);
+            }
+        }
+        result.extend_from_slice(&self.raw[copied..]);
+        result
+    }
+
+    /// The position of an LF maps to its CR, so that the pair is never parted.
+    fn raw_position(&self, position: usize) -> usize {
+        position + self.crlfs.partition_point(|&crlf| crlf < position)
+    }
+
+    /// Tells, for each line break that is put in place of `removed`, whether it is a CRLF. They
+    /// are the removed ones in order, and then like the one that ends the line, or else the one before.
+    fn line_ends(&self, removed: Range<usize>) -> impl FnMut() -> bool {
+        let Range { start, end } = removed;
+        let mut own = memchr_iter(b'\n', &self.plain[start..end]).map(move |at| start + at);
+        let nearest = std::cell::LazyCell::new(move || {
+            let after = memchr(b'\n', &self.plain[end..]).map(|at| end + at);
+            after.or_else(|| memrchr(b'\n', &self.plain[..end]))
+        });
+        move || own.next().or_else(|| *nearest).is_some_and(|at| self.crlfs.binary_search(&at).is_ok())
+    }
+}
+
+fn shared<'a>(one: impl Iterator<Item = &'a u8>, other: impl Iterator<Item = &'a u8>) -> usize {
+    one.zip(other).take_while(|(one, other)| one == other).count()
+}
