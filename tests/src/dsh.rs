@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -160,7 +160,17 @@ impl Running {
 
     /// Its stdout so far.
     pub fn out(&self) -> String {
-        String::from_utf8_lossy(&fs::read(&self.out).unwrap()).into_owned()
+        self.out_from(0)
+    }
+
+    pub(crate) fn out_from(&self, offset: usize) -> String {
+        let (mut file, mut bytes) = (self.out.reopen().unwrap(), Vec::new());
+        file.seek(SeekFrom::Start(offset as u64)).and_then(|_| file.read_to_end(&mut bytes)).unwrap();
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    pub(crate) fn has_exited(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
     }
 
     /// Its stderr so far.
@@ -178,7 +188,7 @@ impl Running {
     /// Waits for its end, with its stdin as it is.
     #[track_caller]
     pub fn wait(mut self) -> Outcome {
-        until("dsh to exit", || self.child.try_wait().unwrap().is_some());
+        until("dsh to exit", || self.has_exited());
         let status = self.child.wait().unwrap();
         let code = status.code().unwrap_or_else(|| -status.signal().unwrap());
         Outcome { code, out: self.out(), err: self.err() }

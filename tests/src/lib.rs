@@ -3,12 +3,14 @@
 mod build;
 mod dsh;
 mod model;
+mod remote;
 
 use std::time::{Duration, Instant};
 
 pub use build::{binary, library, repository};
 pub use dsh::{Dsh, KEY, Outcome, Running};
 pub use model::{DONE, Model, Reply, Request, chunk};
+pub use remote::{Remote, fixture_row, fixture_use};
 
 /// How long a test waits for something that should happen, before it fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -19,7 +21,7 @@ pub fn until(what: &str, mut condition: impl FnMut() -> bool) {
     let deadline = Instant::now() + PATIENCE;
     while !condition() {
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(2));
+        std::thread::sleep(Duration::from_micros(500));
     }
 }
 

@@ -82,7 +82,10 @@ impl Runner {
                 Ok(Next::Item(piece)) => text.push(&piece),
                 Ok(Next::Done(output)) => break output,
                 Err(fault) => {
-                    break Output::error(format!("{}Error: {fault}", if text.is_empty() { "" } else { "\n" }));
+                    break Output::error(format!(
+                        "{}Error: {fault}",
+                        if text.is_empty() { "" } else { "\n" }
+                    ));
                 }
             }
         };

@@ -1,0 +1,59 @@
+//! Who may depend on whom.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use dsh_tests::repository;
+use serde_json::Value;
+
+#[test]
+fn the_host_knows_only_the_abi_and_plugins_only_the_contracts() {
+    let metadata = Command::new(env!("CARGO"))
+        .args(["metadata", "--no-deps", "--format-version=1"])
+        .current_dir(repository())
+        .output();
+    let metadata: Value = serde_json::from_slice(&metadata.unwrap().stdout).unwrap();
+    let mut checked = 0;
+    for package in metadata["packages"].as_array().unwrap() {
+        let manifest = Path::new(package["manifest_path"].as_str().unwrap());
+        let allowed: &[&str] = match package["name"].as_str().unwrap() {
+            "dsh-abi" => &[],
+            "dsh" | "dsh-sdk" => &["dsh-abi"],
+            "dsh-services" => &["dsh-sdk"],
+            _ if manifest.starts_with(repository().join("plugins")) => &["dsh-sdk", "dsh-services"],
+            _ => continue,
+        };
+        checked += 1;
+        for dependency in
+            package["dependencies"].as_array().unwrap().iter().filter(|each| each["path"].is_string())
+        {
+            assert!(
+                allowed.contains(&dependency["name"].as_str().unwrap()),
+                "{} depends on {}",
+                package["name"],
+                dependency["name"]
+            );
+        }
+    }
+    assert_eq!(checked, 4 + fs::read_dir(repository().join("plugins")).unwrap().count());
+}
+
+#[test]
+fn the_host_has_no_word_for_model_tool_or_session() {
+    let mut paths = vec![repository().join("host/src"), repository().join("plugin-api/abi/src")];
+    while let Some(path) = paths.pop() {
+        if path.is_dir() {
+            paths.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+            continue;
+        }
+        let text = fs::read_to_string(&path).unwrap().to_lowercase();
+        for word in text.split(|c: char| !c.is_alphabetic()).map(|word| word.trim_end_matches('s')) {
+            assert!(
+                !["model", "tool", "session", "agent", "llm"].contains(&word),
+                "{} says {word}",
+                path.display()
+            );
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! A workspace configures dsh only as it was when the user trusted it.
+
+use std::fs;
+
+use dsh_tests::{Dsh, Remote, assert_has, library};
+use serde_json::json;
+
+use super::{Probing, dump, probes};
+
+#[test]
+fn only_the_snapshot_counts_until_the_workspace_is_trusted_again() {
+    let dsh = Dsh::new([]);
+    let steps = || {
+        let outcome = dsh.invoke(&["--dump-config"]).ok();
+        (
+            outcome.out.parse::<toml::Table>().unwrap()["plugins"]["loop"]["config"]["max_steps"]
+                .as_integer()
+                .unwrap(),
+            outcome.err,
+        )
+    };
+    dsh.file(".dsh/config.toml", "include = ['../shared.toml']");
+    dsh.file("shared.toml", "plugins.loop.config.max_steps = 7");
+    assert!(matches!(steps(), (1000, warning) if warning.contains("not trusted")));
+
+    assert_has(&dsh.invoke(&["trust"]).ok().out, &["  .dsh/config.toml\n  shared.toml\n"]);
+    assert_eq!(steps(), (7, String::new()));
+    dsh.file("shared.toml", "plugins.loop.config.max_steps = 8");
+    assert!(matches!(steps(), (7, warning) if warning.contains("shared.toml changed since")));
+    fs::remove_dir_all(dsh.work.join(".dsh")).unwrap();
+    assert_eq!(steps().0, 7);
+
+    dsh.file(".dsh/config.toml", "include = ['../shared.toml']");
+    dsh.invoke(&["trust"]).ok();
+    assert_eq!(steps(), (8, String::new()));
+    dsh.invoke(&["trust", "--revoke"]).ok();
+    assert_eq!(steps().0, 1000);
+}
+
+#[test]
+fn a_workspaces_library_is_part_of_the_snapshot() {
+    let dsh = Dsh::new([]);
+    dsh.file(
+        ".dsh/config.toml",
+        "[plugins.a]\nuse = '../libmine.so#a'\nconfig.label = 'trusted'\n[plugins.b]\nuse = 'later.so#b'",
+    );
+    dsh.file("libmine.so", fs::read(library("dsh-fixture-probe")).unwrap());
+    dsh.invoke(&["trust"]).ok();
+    fs::rename(dsh.work.join("libmine.so"), dsh.work.join(".dsh/later.so")).unwrap();
+    dsh.file("libmine.so", "something else");
+
+    let remote = Remote::bare(&dsh, "");
+    assert_eq!(remote.ask("a", json!("label")), Ok(json!("trusted")));
+    assert_has(
+        &remote.err(),
+        &["libmine.so changed since", "later.so was not there when this workspace was trusted"],
+    );
+}
+
+#[test]
+fn trust_belongs_to_one_folder_and_a_broken_file_is_not_trusted() {
+    let dsh = Dsh::new([]);
+    for folder in ["one", "one/inner", "two"] {
+        dsh.file(format!("{folder}/.dsh/config.toml"), "plugins.loop.config.max_steps = 7");
+    }
+    dsh.invoke(&["trust", "--cwd", "one"]).ok();
+    dsh.file("one/.dsh/config.toml", "[oops");
+    assert_has(&dsh.invoke(&["trust", "--cwd", "one"]).exits(2).err, &[".dsh/config.toml:1"]);
+    let steps = ["one", "one/inner", "two"]
+        .map(|cwd| dump(&dsh, &["--cwd", cwd])["loop"]["config"]["max_steps"]["value"].clone());
+    assert_eq!(steps, [7, 1000, 1000]);
+}
+
+#[test]
+fn an_untrusted_dotenv_sets_nothing_sensitive() {
+    let dsh = Dsh::new([]);
+    dsh.file(".env", "PROBE_LABEL=plain\nPROBE_TOKEN=secret\nPROBE_ADDRESS=elsewhere\nDATABASE_URL=not-ours");
+    let config = || {
+        let remote =
+            Remote::bare(&dsh, &probes(&["leaf"]).replace("label = 'leaf'", "things = [{ name = 'x' }]"));
+        let config = remote.end(remote.ask_entry(&remote.things(None)[0], json!("config"))).unwrap();
+        (json!([config["label"], config["token"], config["address"]]), remote.err())
+    };
+    let (values, warning) = config();
+    assert_eq!((values, warning.lines().count()), (json!(["plain", "secret", null]), 1));
+    assert_has(&warning, &[".env:3: PROBE_ADDRESS is ignored", "dsh trust"]);
+
+    dsh.invoke(&["trust"]).ok();
+    assert_eq!(config(), (json!(["plain", "secret", "elsewhere"]), String::new()));
+    dsh.file(".env", "PROBE_ADDRESS=changed");
+    assert_eq!(config().0[2], "elsewhere");
+}
+
+#[test]
+fn a_dotenv_that_is_not_meant_for_dsh_stops_nothing() {
+    let dsh = Dsh::new([]);
+    dsh.file("venv/.env/bin/python", "");
+    assert_eq!(dsh.invoke(&["--cwd", "venv", "--dump-config"]).ok().err, "");
+    dsh.file(".env", "source other.sh\nDSH_MODEL=mine");
+    let outcome = dsh.invoke(&["--dump-config"]).ok();
+    assert_has(&outcome.err, &[".env:1: this line is ignored"]);
+    assert_has(&outcome.out, &["model = \"mine\""]);
+}
