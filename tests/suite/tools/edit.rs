@@ -1,0 +1,91 @@
+//! The `edit` tool. The replacement itself has unit tests in its crate.
+
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+
+use dsh_tests::{Reply, assert_has, until};
+use serde_json::json;
+
+use super::{calling, facts, results};
+
+fn edit(path: &str, old: &str, new: &str) -> Reply {
+    Reply::call("edit", json!({ "file_path": path, "old_string": old, "new_string": new }))
+}
+
+#[test]
+fn every_other_byte_stays_and_so_does_the_file() {
+    let dsh = calling([edit("soft", "a\nb", "a\nnew\nB")]);
+    let file = dsh.file("file", b"\xef\xbb\xbfa\r\nb\r\nc\n\xe9\xff");
+    fs::set_permissions(&file, Permissions::from_mode(0o751)).unwrap();
+    fs::hard_link(&file, dsh.work.join("hard")).unwrap();
+    symlink("file", dsh.work.join("soft")).unwrap();
+    let identity = || fs::metadata(&file).map(|metadata| (metadata.ino(), metadata.mode())).unwrap();
+    let before = identity();
+
+    assert_eq!(results(&dsh, &[]), ["Edited soft: 1 replacement, at line 1."]);
+    assert_eq!(fs::read(dsh.work.join("hard")).unwrap(), b"\xef\xbb\xbfa\r\nnew\r\nB\r\nc\n\xe9\xff");
+    assert_eq!(identity(), before);
+    assert!(dsh.work.join("soft").is_symlink());
+}
+
+#[test]
+fn a_refused_edit_changes_nothing() {
+    let dsh = calling([
+        edit("file", "x", "z"),
+        edit("file", "q", "z"),
+        edit("absent", "x", "z"),
+        edit("big", "x", "z"),
+    ]);
+    let file = dsh.file("file", "x\ny\nx\n");
+    dsh.file("big", format!("x{:200}", ""));
+    let [ambiguous, missing, absent, big] = results(&dsh, &["tool-fs.max_edit_bytes=100"]);
+    assert_has(
+        &ambiguous,
+        &["file was not changed: old_string occurs 2 times, at lines 1, 3", "replace_all"],
+    );
+    assert_has(&missing, &["old_string was not found"]);
+    assert_has(&absent, &["absent: it does not exist"]);
+    assert_has(&big, &["more than 100 bytes"]);
+    assert_eq!(fs::read_to_string(file).unwrap(), "x\ny\nx\n");
+}
+
+#[test]
+fn replace_all_counts_what_it_replaced() {
+    let arguments =
+        json!({ "file_path": "file", "old_string": "x", "new_string": "1\n2", "replace_all": true });
+    let dsh = calling([Reply::call("edit", arguments)]);
+    // More than one chunk of the `files` service.
+    let gap = "-".repeat(100_000);
+    let file = dsh.file("file", format!("x\r\n{gap}\nx\n"));
+    assert_eq!(results(&dsh, &[]), ["Edited file: 2 replacements, at lines 1, 3."]);
+    assert_eq!(facts(&dsh)[0]["replacements"], 2);
+    assert_eq!(fs::read_to_string(file).unwrap(), format!("1\r\n2\r\n{gap}\n1\n2\n"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn two_edits_of_one_version_both_land() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().canonicalize().unwrap().join("shared");
+    fs::write(&path, "one\ntwo\n").unwrap();
+    // The lock holds both writes back until both have read the same content.
+    let lock = File::open(&path).unwrap();
+    lock.lock().unwrap();
+    let editors =
+        [("one", "ONE"), ("two", "TWO")].map(|(old, new)| calling([edit(path.to_str().unwrap(), old, new)]));
+    let mut running = editors.each_ref().map(|dsh| dsh.start(&["run", "go"]));
+    running.iter_mut().for_each(|running| running.close_stdin());
+    let opened_to_write = |pid: u32| {
+        let mut descriptors = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
+        descriptors.any(|link| {
+            fs::read_link(link.path()).is_ok_and(|target| target == path)
+                && link.metadata().is_ok_and(|link| link.mode() & 0o200 != 0)
+        })
+    };
+    until("both to wait for the lock", || running.iter().all(|running| opened_to_write(running.pid())));
+    lock.unlock().unwrap();
+    for running in running {
+        running.wait().ok();
+    }
+    assert_eq!(fs::read_to_string(&path).unwrap(), "ONE\nTWO\n");
+}
