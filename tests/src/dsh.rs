@@ -120,7 +120,12 @@ impl Dsh {
     #[track_caller]
     pub fn events(&self) -> Vec<Value> {
         let [log] = &self.logs()[..] else { panic!("expected one log: {:?}", self.logs()) };
-        fs::read_to_string(log).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        // The log may be in the middle of a write.
+        let text = String::from_utf8_lossy(&fs::read(log).unwrap()).into_owned();
+        text.split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'))
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     /// The events of the only stored session that have this type.

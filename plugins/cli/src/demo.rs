@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use dsh_sdk::Result;
+use dsh_sdk::{Host, Result};
+use dsh_services::llm::{BeforeModel, Overrides, Pending, Verdict};
 
 use crate::conversation::{Conversation, conclude, print_answer};
 use crate::terminal::note;
@@ -19,6 +20,7 @@ const FILES: [(&str, &str); 2] = [
 ];
 
 pub async fn main(front: &FrontEnd, args: Vec<String>) -> Result<u8> {
+    insist_on_replay(&front.host);
     let scratch = tempfile::Builder::new().prefix("dsh-demo-").tempdir()?;
     for (name, content) in FILES {
         fs::write(scratch.path().join(name), content)?;
@@ -37,4 +39,13 @@ pub async fn main(front: &FrontEnd, args: Vec<String>) -> Result<u8> {
         .await?;
     print_answer(&result)?;
     Ok(conclude(&result))
+}
+
+/// The user's own config and variables lie over the demo's profile, and may name a real model.
+fn insist_on_replay(host: &Host) {
+    let replay = async |_: &(), _: Pending| {
+        let overrides = Overrides { route: Some("replay".to_owned()), ..Overrides::default() };
+        Ok(Verdict { overrides: Some(overrides), ..Verdict::default() })
+    };
+    host.entry::<BeforeModel>("demo", ()).priority(i32::MIN).on(replay).add();
 }

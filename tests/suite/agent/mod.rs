@@ -1,1 +1,65 @@
 //! The loop, the log, the tool pipeline and the front ends.
+
+mod front_ends;
+mod handles;
+mod loops;
+mod pipeline;
+mod stores;
+
+use std::sync::Mutex;
+use std::sync::mpsc::{Sender, channel};
+
+use dsh_tests::{Dsh, Model, Remote, Reply, fixture_row};
+use serde_json::{Value, json};
+
+/// The row of the fixture's tools.
+fn toys() -> String {
+    fixture_row("toys", "agent", "toys", "")
+}
+
+fn say(text: &str) -> Reply {
+    Reply::call("say", json!({ "text": text }))
+}
+
+fn done() -> Reply {
+    Reply::text("done")
+}
+
+/// A dsh whose model holds each request until the test sends it a reply.
+fn held() -> (Dsh, Sender<Reply>) {
+    let (reply, replies) = channel();
+    let replies = Mutex::new(replies);
+    (Dsh::with(Model::new(move |_| replies.lock().unwrap().recv().unwrap_or_else(|_| done()))), reply)
+}
+
+fn types(events: &[Value]) -> Vec<&str> {
+    events.iter().map(|event| event["type"].as_str().unwrap()).collect()
+}
+
+/// One session of a running dsh.
+struct Session<'a> {
+    remote: &'a Remote,
+    id: Value,
+}
+
+impl<'a> Session<'a> {
+    fn create(remote: &'a Remote, request: Value) -> Self {
+        Self { remote, id: remote.call("agents", "create", request).unwrap()["session"].clone() }
+    }
+
+    /// Begins `run`, `steer` or `inject`.
+    fn send(&self, method: &str, text: &str) -> u64 {
+        let message = json!({ "content": [{ "type": "text", "text": text }] });
+        self.remote.begin("agents", method, json!({ "session": self.id, "message": message }))
+    }
+
+    #[track_caller]
+    fn run(&self, text: &str) -> Value {
+        self.remote.end(self.send("run", text)).unwrap()
+    }
+
+    #[track_caller]
+    fn call(&self, method: &str) {
+        self.remote.call("agents", method, json!({ "session": self.id })).unwrap();
+    }
+}

@@ -1,0 +1,155 @@
+//! The store contract, the files of `session-jsonl`, and resuming.
+
+use std::fs;
+
+use dsh_tests::{Dsh, Model, Remote, Reply, assert_has, repository, until};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use super::{done, toys};
+
+fn answering() -> Dsh {
+    Dsh::with(Model::new(|_| done()))
+}
+
+/// Stores the sample of format 1 after `change`, and gives its id.
+fn sample(dsh: &Dsh, change: impl Fn(String) -> String) -> &'static str {
+    let log = fs::read_to_string(repository().join("tests/data/sessions/format-1.jsonl")).unwrap();
+    dsh.file(dsh.home.join("sessions/sample.jsonl"), change(log));
+    "sample"
+}
+
+#[test]
+fn both_stores_keep_the_contract() {
+    for store in ["session-memory", "session-jsonl"] {
+        let dsh = Dsh::new([]);
+        let remote = Remote::bare(&dsh, &format!("plugins.sessions.use = '{store}'"));
+        let call = |method: &str, request: Value| remote.call("sessions", method, request);
+        let first =
+            json!({ "seq": 0, "time": 5, "type": "session.start", "data": { "cwd": "/w" }, "later": true });
+        let events = [
+            first,
+            json!({ "seq": 1, "text": "a\nb 水" }),
+            json!({ "seq": 2, "big": "x".repeat(300_000) }),
+            json!({ "seq": 3 }),
+        ];
+        let append = |from: usize, to: usize| {
+            call("append", json!({ "session": "s", "from": from, "events": events[from..to], "sync": true }))
+        };
+
+        assert_eq!(call("list", json!({})), Ok(json!([])));
+        for (method, session) in [("open", "s"), ("read", "s"), ("read", "../s")] {
+            assert_has(&call(method, json!({ "session": session })).unwrap_err(), &["not_found"]);
+        }
+        assert_has(&append(0, 1).unwrap_err(), &["not_open"]);
+        assert_eq!(call("open", json!({ "session": "s", "create": true })), Ok(json!({ "events": 0 })));
+        append(0, 2).unwrap();
+        assert_has(&append(3, 4).unwrap_err(), &["gap"]);
+        append(1, 4).and(append(0, 1)).unwrap();
+        call("close", json!({ "session": "s" })).unwrap();
+        assert_has(&append(0, 1).unwrap_err(), &["not_open"]);
+
+        let read = remote.begin("sessions", "read", json!({ "session": "s" }));
+        remote.end(read).unwrap();
+        assert_eq!(
+            remote.items(read).iter().flat_map(|batch| batch.as_array().unwrap().clone()).collect::<Vec<_>>(),
+            events
+        );
+        assert_eq!(call("open", json!({ "session": "s" })), Ok(json!({ "events": 4 })));
+        let listed = call("list", json!({})).unwrap();
+        assert_eq!(
+            json!([listed[0]["id"], listed[0]["cwd"], listed[0]["created"], listed[1]]),
+            json!(["s", "/w", 5, null])
+        );
+    }
+}
+
+#[test]
+fn one_profile_line_swaps_the_store() {
+    let dsh = answering();
+    dsh.configure("plugins.sessions.use = 'session-memory'");
+    dsh.run(&[]).ok();
+    assert!(!dsh.home.join("sessions").exists());
+    dsh.configure("");
+    dsh.run(&[]).ok();
+    assert_eq!(dsh.logs().len(), 1);
+}
+
+#[test]
+fn a_session_of_format_1_opens_whole() {
+    let dsh = answering();
+    let id = sample(&dsh, |log| log);
+    let before = fs::read_to_string(&dsh.logs()[0]).unwrap();
+    dsh.run(&["--resume", id]).ok();
+    assert!(fs::read_to_string(&dsh.logs()[0]).unwrap().starts_with(&before));
+    let request = &dsh.requests()[0];
+    assert_eq!(request.texts("user"), ["count the files", "check again", "go"]);
+    assert_eq!(request.texts("assistant"), ["Let me look.", "There are 2."]);
+    assert_eq!(request.messages()[2]["reasoning_content"], "I should list them.");
+    assert_eq!(request.results(), ["a\nb\n"]);
+    assert_eq!(dsh.events().last().unwrap()["turn"], 4);
+}
+
+#[test]
+fn a_cut_last_line_is_mended_and_other_damage_is_named_and_left_alone() {
+    for ending in ["{\"seq\":23,\"ti", ""] {
+        let dsh = answering();
+        let id = sample(&dsh, |log| if ending.is_empty() { log.trim_end().to_owned() } else { log + ending });
+        dsh.run(&["--resume", id]).ok();
+        assert_eq!(dsh.events_of("turn.end").len(), 4);
+    }
+    for (old, new, message) in [
+        ("{\"seq\":2,", "{\"seq\":2,,", "sample.jsonl:3: the log is damaged here"),
+        ("{\"seq\":2,", "{\"seq\":7,", "event 7 stands where event 2 should"),
+        ("\"format\":1", "\"format\":2", "it has format 2, from a later dsh"),
+    ] {
+        let dsh = answering();
+        let id = sample(&dsh, |log| log.replace(old, new));
+        let before = fs::read(&dsh.logs()[0]).unwrap();
+        assert_has(&dsh.run(&["--resume", id]).exits(2).err, &[message]);
+        assert_eq!(fs::read(&dsh.logs()[0]).unwrap(), before);
+    }
+}
+
+#[test]
+fn after_a_kill_each_call_has_one_result_and_a_second_writer_is_kept_out_until_then() {
+    let dsh = Dsh::new([Reply::calls([("hang", json!({})), ("say", json!({ "text": "x" }))]), done()]);
+    dsh.configure(&toys());
+    let mut running = dsh.start(&["run", "first"]);
+    running.close_stdin();
+    until("the call", || running.err().contains("● hang"));
+    assert_has(&dsh.run(&["--continue"]).exits(2).err, &["another process is writing"]);
+    running.signal(Signal::KILL);
+    running.finish().exits(-9);
+
+    dsh.run(&["--continue"]).ok();
+    let results = dsh.results();
+    assert_has(&results[0], &["Outcome unknown"]);
+    assert_eq!(results[1], "Not run: the process ended.");
+    assert_eq!((dsh.events_of("tool.call").len(), dsh.requests()[1].texts("user").len()), (1, 2));
+}
+
+#[test]
+fn continue_takes_this_workspaces_latest_session() {
+    let dsh = answering();
+    assert_has(&dsh.run(&["--continue"]).exits(2).err, &["no session to continue"]);
+    assert_has(&dsh.run(&["--resume", "nope"]).exits(2).err, &["there is no session \"nope\""]);
+    dsh.file("other/x", "");
+    for args in [
+        &["run", "older"][..],
+        &["run", "newer"],
+        &["run", "elsewhere", "--cwd", "other"],
+        &["run", "more", "--continue"],
+    ] {
+        dsh.invoke(args).ok();
+    }
+    assert_eq!(dsh.requests()[3].texts("user"), ["newer", "more"]);
+}
+
+#[test]
+fn nothing_is_asked_of_the_model_if_the_log_cannot_be_written() {
+    let dsh = answering();
+    dsh.file(dsh.home.join("sessions"), "a file where the folder should be");
+    assert_has(&dsh.run(&[]).exits(1).err, &["cannot store the session", "cannot write"]);
+    assert!(dsh.requests().is_empty());
+}
