@@ -54,6 +54,7 @@ impl Port {
                 }
             }
             Kind::REMOVE => kernel.bus.lock().remove(peer, frame.entry),
+            Kind::WAKE => kernel.bus.lock().post(peer, Frame::new(Kind::WAKE, 0, Vec::new())),
             Kind::READY => kernel.tell(Message::Ready(peer)),
             Kind::EXIT => {
                 self.exit(serde_json::from_slice::<Fault>(&frame.payload).ok().map(|fault| fault.message))

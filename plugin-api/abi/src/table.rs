@@ -81,6 +81,8 @@ impl Kind {
     pub const CREDIT: Self = Self(12);
     /// Plugin to host: the payload is a [`Record`](crate::wire::Record) for the user or the log.
     pub const LOG: Self = Self(13);
+    /// Plugin to itself: the host puts it in the plugin's own queue, which ends a wait in `next`.
+    pub const WAKE: Self = Self(14);
 }
 
 /// One message. Fields that a kind does not mention are zero or empty.

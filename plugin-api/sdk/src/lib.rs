@@ -14,8 +14,8 @@
 //! dsh_sdk::export!(Plugin::new("hello", start));
 //! ```
 //!
-//! Each instance has a single-threaded tokio runtime to itself. Handlers need not be `Send`, and
-//! share state through `Rc` and `RefCell`; slow blocking work belongs in [`blocking`]. Keep no
+//! Each instance has a tokio runtime to itself. Its handlers all run on one thread, so they need
+//! not be `Send`, and share state through `Rc` and `RefCell`; slow blocking work belongs in [`blocking`]. Keep no
 //! instance state in a static: one plugin may be mounted several times.
 
 mod call;
@@ -30,6 +30,7 @@ mod host;
 mod instance;
 mod logging;
 mod plugin;
+mod server;
 
 pub use anyhow::{self, Result};
 pub use call::{Client, Entry, Next, Stream};
