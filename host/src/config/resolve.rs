@@ -175,7 +175,8 @@ impl Profile {
         });
         let (cwd, folders, variables) =
             (self.workspace.clone(), self.folders.clone(), self.options.variables.clone());
-        (Environment { cwd, folders, variables, file_variables }, warnings.collect())
+        let program = self.options.program.clone();
+        (Environment { cwd, program, folders, variables, file_variables }, warnings.collect())
     }
 
     fn spec(&self, Located { id, row, plugin }: &Located) -> Spec {

@@ -315,6 +315,7 @@ impl Supervisor {
                 required: row.spec.required,
                 library: plugin.map(|plugin| plugin.file.clone()).unwrap_or_default(),
                 manifest: plugin.map(|plugin| (*plugin.manifest).clone()).unwrap_or_default(),
+                ..RowStatus::default()
             }
         };
         let rows = self.rows.iter().map(status).collect();
@@ -329,7 +330,13 @@ impl Supervisor {
             required,
         };
         let entries = bus.registry.all().map(owned).collect();
-        Inspection { rows, libraries: self.images.statuses(), entries, calls: bus.call_statuses() }
+        Inspection {
+            rows,
+            libraries: self.images.statuses(),
+            entries,
+            calls: bus.call_statuses(),
+            warnings: Vec::new(),
+        }
     }
 
     fn instances(&self) -> impl Iterator<Item = &Instance> {

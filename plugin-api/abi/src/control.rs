@@ -82,6 +82,8 @@ pub struct Inspection {
     pub entries: Vec<Listed>,
     /// The calls that have not ended.
     pub calls: Vec<CallStatus>,
+    /// What is amiss in the profile that is in force, such as an untrusted workspace.
+    pub warnings: Vec<String>,
 }
 
 /// One row.
@@ -96,7 +98,15 @@ pub struct RowStatus {
     pub reason: Option<String>,
     /// Whether it is required.
     pub required: bool,
-    /// The library that its plugin comes from.
+    /// Whether it runs in a child process.
+    pub isolated: bool,
+    /// The command that it belongs to. It is stopped while another one runs.
+    pub command: Option<String>,
+    /// Where its `use` was set, such as `file:line`.
+    pub origin: String,
+    /// Whether its plugin comes with dsh.
+    pub bundled: bool,
+    /// The library that its plugin comes from, not the private copy.
     pub library: PathBuf,
     /// Its plugin.
     pub manifest: Manifest,
@@ -168,6 +178,76 @@ pub struct Unmount {
 pub struct Restart {
     /// The row's id.
     pub id: String,
+}
+
+/// Reads the profile's files and the libraries again, and applies what has changed. The reply is a
+/// [`Ticket`].
+///
+/// It also applies what is not applied on sight, so ask only on the user's word.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reload {}
+
+/// For a standalone command: reads the whole profile and starts its rows after all, those that are
+/// not bundled in child processes. The reply is a [`Ticket`], which fails with the profile's error.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Survey {}
+
+/// Asks for a library's [`Manifest`]s, which a child process reads. The fault is one line that
+/// names the file.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Describe {
+    /// The library.
+    pub path: PathBuf,
+}
+
+/// Has a child process start and stop each plugin of a library, and gives a [`CheckReport`]. It
+/// fails as [`Describe`] does.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Check {
+    /// The library.
+    pub path: PathBuf,
+    /// Config keys for the plugins that take them, each as `KEY=VALUE`.
+    pub settings: Vec<String>,
+}
+
+/// What a [`Check`] found.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CheckReport {
+    /// The library's plugins.
+    pub manifests: Vec<Manifest>,
+    /// Each thing that was checked, in order.
+    pub findings: Vec<Finding>,
+    /// Whether the library could be declared unmappable; none if that could not be told.
+    pub fit_to_unmap: Option<bool>,
+}
+
+/// One line of a [`CheckReport`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Finding {
+    /// What was checked, such as `ABI` or `threads`.
+    pub subject: String,
+    /// How it went.
+    pub grade: Grade,
+    /// What was seen.
+    pub detail: String,
+}
+
+/// How one check went.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grade {
+    /// All is well.
+    Pass,
+    /// The library is not fit for use.
+    Fail,
+    /// Worth knowing, or not measured. A grade from a later version reads as this.
+    #[default]
+    #[serde(other)]
+    Note,
 }
 
 /// Stands for a change that has been queued.

@@ -30,6 +30,8 @@ pub struct Start {
 pub struct Environment {
     /// The workspace, which need not be the process's working directory.
     pub cwd: PathBuf,
+    /// The `dsh` executable.
+    pub program: PathBuf,
     /// The user's dsh folders.
     pub folders: Folders,
     /// The variables of the process. Child programs get these.

@@ -14,6 +14,10 @@ crate::contract! {
         "mount": Mount => Ticket;
         "unmount": Unmount => Ticket;
         "restart": Restart => Ticket;
+        "reload": Reload => Ticket;
+        "survey": Survey => Ticket;
+        "describe": Describe => Vec<Manifest>;
+        "check": Check => CheckReport;
         "wait": Wait => ();
     }
 }
