@@ -158,3 +158,13 @@ fn a_line_that_never_ends_is_refused() {
     let (err, _) = fatal(Reply::raw(["data: ".to_owned(), "x".repeat(9 << 20)]).then_hang());
     assert_has(&err, &["past the limit of 8 MiB"]);
 }
+
+#[test]
+fn a_wrong_address_is_named() {
+    let (err, _) = fatal(Reply::refusal(404, "no such page"));
+    assert_has(&err, &["no such page", "check the model and the address", "/deepseek/chat/completions"]);
+
+    // The scripted server labels the body of any status but 200 as JSON.
+    let (err, _) = fatal(Reply { status: 203, ..Reply::raw([r#"{"hello": 1}"#]) });
+    assert_has(&err, &["application/json instead of a stream", "check the base URL", "hello"]);
+}
