@@ -73,3 +73,9 @@ pub(crate) fn resolve_path(written: &str, base: &Path, home: Option<&Path>) -> P
     }
     path
 }
+
+/// Whether `path` is in `folder`, by their names or through links.
+pub(crate) fn lies_in(path: &Path, folder: &Path) -> bool {
+    let real = |path: &Path| dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    path.starts_with(folder) || real(path).starts_with(real(folder))
+}

@@ -3,13 +3,13 @@
 use std::sync::{Arc, mpsc};
 
 use anyhow::Result;
-use dsh_abi::control::{HOST_SERVICE, Inspect, Inspection, Mount, Restart, Unmount, Wait};
+use dsh_abi::control::{HOST_SERVICE, Inspect, Inspection, Wait};
 use dsh_abi::wire::Fault;
 use serde::Serialize;
-use serde_json::Map;
 
-use crate::config::Profile;
-use crate::kernel::{Change, Kernel, PendingCall, Request, Wish};
+use crate::config::{Options, Profile};
+use crate::desk::Desk;
+use crate::kernel::{Change, Kernel, PendingCall, Request};
 
 /// The rows of one profile, running. Dropping it shuts them down.
 pub struct Host {
@@ -20,26 +20,27 @@ pub struct Host {
 }
 
 impl Host {
-    /// Checks a profile and begins to start its rows.
-    pub fn boot(mut profile: Profile) -> Result<Self> {
+    /// Checks a profile and begins to start its rows. From then on it follows changes of the files.
+    pub fn boot(profile: Profile) -> Result<Self> {
+        let options = profile.options.clone();
+        Self::boot_for(profile, options)
+    }
+
+    /// `options` are what the user asked for, which a standalone command can survey later.
+    pub(crate) fn boot_for(mut profile: Profile, options: Options) -> Result<Self> {
         let resolved = profile.resolve()?;
-        profile.warnings.iter().chain(&resolved.warnings).for_each(|warning| tracing::warn!("{warning}"));
         let (requests, queued) = mpsc::channel();
         let queue = requests.clone();
         let kernel = Kernel::start(move |request| drop(queue.send(Some(request))))?;
-        let boot_ticket = kernel.new_ticket();
-        kernel.apply(Change { ticket: boot_ticket, plan: resolved.plan, about: None, restart: false });
-        let host = Self { kernel: Arc::clone(&kernel), boot_ticket, requests };
-        // Resolving a change may wait for a child that reads a library, which the kernel must not.
-        std::thread::Builder::new().name("requests".into()).spawn(move || {
-            for request in queued.iter().map_while(|request| request) {
-                let ticket = request.ticket;
-                match grant(&mut profile, request) {
-                    Ok(change) => kernel.apply(change),
-                    Err(error) => kernel.refuse(ticket, format!("{error:#}")),
-                }
-            }
-        })?;
+        let host = Self { kernel: Arc::clone(&kernel), boot_ticket: kernel.new_ticket(), requests };
+        let standalone = profile.alone.is_some();
+        let mut desk = Desk { kernel, profile, options, command: None, warned: Vec::new(), standalone };
+        host.kernel.apply(Change {
+            ticket: host.boot_ticket,
+            plan: desk.adopt(resolved, None),
+            ..Change::default()
+        });
+        std::thread::Builder::new().name("desk".into()).spawn(move || desk.run(&queued))?;
         Ok(host)
     }
 
@@ -70,24 +71,4 @@ impl Drop for Host {
     fn drop(&mut self) {
         self.shut_down();
     }
-}
-
-/// A plugin's request is one more layer, so it is checked and resolved as any other.
-fn grant(profile: &mut Profile, Request { ticket, by, wish }: Request) -> Result<Change> {
-    let restart = matches!(wish, Wish::Restart(_));
-    let (id, mut fields, enabled) = match wish {
-        Wish::Mount(Mount { id, fields }) => (id, fields, true),
-        Wish::Restart(Restart { id }) => (id, Map::new(), true),
-        Wish::Unmount(Unmount { id }) => (id, Map::new(), false),
-    };
-    fields.entry("enabled").or_insert(enabled.into());
-    let resolved = profile.amend(&id, &by, fields, |profile| {
-        if enabled {
-            let plugin =
-                profile.locate()?.into_iter().find(|row| row.id == id).and_then(|row| row.plugin.ok());
-            profile.catalog.forget(plugin.as_ref());
-        }
-        profile.resolve()
-    })?;
-    Ok(Change { ticket, plan: resolved.plan, about: Some(id), restart })
 }

@@ -3,13 +3,17 @@
 //!
 //! It knows nothing of what the plugins are for.
 
+mod check;
 pub mod cli;
 mod config;
+mod desk;
 mod files;
 mod host;
+mod isolation;
 mod kernel;
 mod library;
 mod spelling;
+mod watch;
 
 pub use config::{Options, Profile};
 pub use host::Host;

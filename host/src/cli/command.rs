@@ -1,4 +1,4 @@
-//! Boots a profile and runs the row that is the chosen command.
+//! Runs the row that is the chosen command.
 
 use std::sync::{Arc, OnceLock};
 
@@ -7,7 +7,7 @@ use dsh_abi::control::{COMMAND_POINT, Inspection, Main, Signal, State};
 use parking_lot::Mutex;
 
 use super::{USAGE, signals};
-use crate::{Host, PendingCall, Profile};
+use crate::{Host, PendingCall};
 
 /// How long a command has to take note of a signal.
 const SIGNAL_PATIENCE: std::time::Duration = std::time::Duration::from_secs(1);
@@ -21,9 +21,8 @@ struct Running {
     signalled: OnceLock<u8>,
 }
 
-pub(super) fn run(profile: Profile, row: &str, args: Vec<String>) -> Result<u8> {
-    let running =
-        Arc::new(Running { host: Host::boot(profile)?, entry: Mutex::default(), signalled: OnceLock::new() });
+pub(super) fn run(host: Host, row: &str, args: Vec<String>) -> Result<u8> {
+    let running = Arc::new(Running { host, entry: Mutex::default(), signalled: OnceLock::new() });
     let listener = Arc::clone(&running);
     let code = signals::listen(move |name, number| listener.deliver(name, number))
         .and_then(|()| running.main(row, args));

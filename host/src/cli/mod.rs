@@ -13,7 +13,10 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow, bail, ensure};
 
 use self::args::{Flag, HOST_FLAGS, bound_flags, sift};
-use crate::config::{self, Options, Profile};
+use crate::Host;
+use crate::check::{self, CHECK_FLAG};
+use crate::config::{self, Located, Options, Profile};
+use crate::isolation::{self, CHILD_FLAG};
 use crate::library::{PROBE_FLAG, describe};
 use crate::spelling::suggestion;
 
@@ -31,10 +34,18 @@ pub fn main() -> ExitCode {
 
 fn run() -> Result<u8> {
     let args: Vec<_> = std::env::args_os().skip(1).collect();
-    if let [flag, library, report] = &args[..]
-        && flag == PROBE_FLAG
-    {
-        return describe(Path::new(library), Path::new(report)).map(|()| 0);
+    if let [flag, library, last] = &args[..] {
+        let (library, file) = (Path::new(library), Path::new(last));
+        match flag.to_str() {
+            Some(PROBE_FLAG) => return describe(library, file).map(|()| 0),
+            Some(CHECK_FLAG) => return check::run(library, file).map(|()| 0),
+            Some(CHILD_FLAG) => {
+                // A command's child shares the terminal's signals, and the parent delivers them.
+                signals::listen(|_, _| ())?;
+                return isolation::serve(library, &last.to_string_lossy()).map(|()| 0);
+            }
+            _ => {}
+        }
     }
     let text = |arg: std::ffi::OsString| {
         arg.into_string().map_err(|arg| anyhow!("the argument {arg:?} is not UTF-8"))
@@ -61,30 +72,62 @@ fn run() -> Result<u8> {
         _ => {}
     }
 
-    let mut profile = Profile::load(options)?;
+    let prepared = prepare(&options, rest.clone(), has("dump-config"));
+    // A standalone command is there to mend a broken profile, so it then boots from the bundled one.
+    let bundled =
+        Options { safe: true, profile: None, patches: Vec::new(), sets: Vec::new(), ..options.clone() };
+    let rescue = || if has("dump-config") { None } else { standalone(bundled, &options, rest) };
+    match prepared.or_else(|error| rescue().ok_or(error))? {
+        Prepared::Done(code) => Ok(code),
+        Prepared::Booted { host, row, args } => command::run(host, &row, args),
+    }
+}
+
+enum Prepared {
+    Done(u8),
+    Booted { host: Host, row: String, args: Vec<String> },
+}
+
+/// Boots the profile of `options` only if the command is a standalone one there.
+fn standalone(options: Options, asked: &Options, mut args: Vec<String>) -> Option<Prepared> {
+    let mut profile = Profile::load(options).ok()?;
+    let name = (!args.is_empty()).then(|| args.remove(0))?;
+    let rows = profile.locate().ok()?;
+    let located = rows
+        .iter()
+        .find(|located| located.row.is("standalone") && located.row.text("command") == Some(&name))?;
+    boot(profile, located, asked, args).ok()
+}
+
+fn boot(mut profile: Profile, located: &Located, asked: &Options, args: Vec<String>) -> Result<Prepared> {
+    let row = located.id.clone();
+    profile.command = located.row.text("command").map(str::to_owned);
+    profile.alone = located.row.is("standalone").then(|| row.clone());
+    Ok(Prepared::Booted { host: Host::boot_for(profile, asked.clone())?, row, args })
+}
+
+fn prepare(options: &Options, rest: Vec<String>, dumping: bool) -> Result<Prepared> {
+    let mut profile = Profile::load(options.clone())?;
     let rows = profile.locate()?;
     let flags = bound_flags(&rows);
     let mut args;
     (profile.flags, args) = sift(rest, &flags)?;
-    if has("dump-config") {
-        return dump(profile, &args);
+    if dumping {
+        return dump(profile, &args).map(Prepared::Done);
     }
     let commands: Vec<_> = rows
         .iter()
         .filter(|located| located.row.is("enabled") && located.row.text("command").is_some())
         .collect();
     let name = match args.first().map(String::as_str) {
-        Some("--help" | "-h" | "help") => return print(&help::text(&commands, &flags)),
+        Some("--help" | "-h" | "help") => return print(&help::text(&commands, &flags)).map(Prepared::Done),
         Some(first) if !first.starts_with('-') => args.remove(0),
         _ => String::new(),
     };
     let chosen: Vec<_> =
         commands.iter().filter(|located| located.row.text("command") == Some(&name)).collect();
     match chosen[..] {
-        [located] => {
-            profile.command = Some(name);
-            command::run(profile, &located.id, args)
-        }
+        [located] => boot(profile, located, options, args),
         [first, second, ..] => bail!("rows `{}` and `{}` are both the command `{name}`", first.id, second.id),
         [] if name.is_empty() => bail!("this profile needs a command; see `dsh --help`"),
         [] => {
@@ -105,7 +148,7 @@ fn dump(mut profile: Profile, args: &[String]) -> Result<u8> {
         bail!("--dump-config does not go with {flag}");
     }
     let resolved = profile.resolve()?;
-    profile.warnings.iter().chain(&resolved.warnings).for_each(|warning| tracing::warn!("{warning}"));
+    resolved.plan.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let json = args.iter().any(|arg| arg == "--json");
     print(&if json { config::dump_json(&resolved) } else { config::dump_toml(&resolved) })?;
     let mut code = 0;

@@ -19,6 +19,7 @@ pub(super) static ROW_SCHEMA: LazyLock<Value> = LazyLock::new(|| {
         "required": { "type": "boolean" },
         "isolation": { "type": "string", "enum": ["thread", "process"] },
         "command": { "type": "string" },
+        "standalone": { "type": "boolean" },
         "config": { "type": "object" },
     } })
 });
@@ -35,6 +36,9 @@ pub(super) static HOST_SCHEMA: LazyLock<Value> = LazyLock::new(|| {
         "start_timeout_ms": milliseconds(10_000),
         "stop_timeout_ms": milliseconds(5_000),
         "successor_wait_ms": milliseconds(5_000),
+        "hang_timeout_ms": { "type": "integer", "minimum": 20, "maximum": 86_400_000, "default": 30_000 },
+        "max_restarts": { "type": "integer", "minimum": 0, "maximum": 1_000, "default": 5 },
+        "max_mappings": { "type": "integer", "minimum": 0, "maximum": 400, "default": 256 },
     } })
 });
 

@@ -1,5 +1,6 @@
 //! Profiles: from layered files, variables and flags to checked rows, every value with its origin.
 
+mod amend;
 mod dotenv;
 mod dump;
 mod layer;
@@ -10,11 +11,12 @@ mod profile;
 mod resolve;
 mod schema;
 mod stack;
+mod texts;
 mod trust;
 
 pub(crate) use self::dump::{dump_json, dump_toml};
 pub use self::options::Options;
 pub use self::profile::Profile;
-pub(crate) use self::resolve::{Located, Resolved};
+pub(crate) use self::resolve::{Located, Resolved, check_config, default_timeouts};
 pub(crate) use self::schema::{allows, property};
 pub(crate) use self::trust::{revoke, trust};

@@ -7,21 +7,24 @@ use anyhow::{Context, Result, ensure};
 use dsh_abi::control::HOST_SERVICE;
 use dsh_abi::wire::Folders;
 use indexmap::IndexMap;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
+use super::amend::Wishes;
 use super::layer::{HOST_SCHEMA, Layer, ROW_SCHEMA, read_value};
 use super::node::{Node, Origin, Source};
 use super::schema::property;
 use super::stack::{Stack, is_path};
+use super::texts::Texts;
 use super::trust::{CONFIG, DOTENV, Snapshot};
 use super::{Options, dotenv};
-use crate::files::read_text;
+
 use crate::library::Catalog;
 
 /// A host's configuration as it was read, ready to [boot](crate::Host::boot).
+#[derive(Clone)]
 pub struct Profile {
-    pub(super) options: Options,
-    pub(super) workspace: PathBuf,
+    pub(crate) options: Options,
+    pub(crate) workspace: PathBuf,
     pub(super) folders: Folders,
     pub(super) layers: Vec<Layer>,
     /// What plugins have asked for, by row. It lies over all other layers.
@@ -35,15 +38,15 @@ pub struct Profile {
     pub(crate) flags: Vec<(String, String)>,
     /// The chosen command. Rows of other commands stay off.
     pub(crate) command: Option<String>,
-    pub(crate) warnings: Vec<String>,
+    /// The one row that runs, for a standalone command.
+    pub(crate) alone: Option<String>,
+    /// Whether rows are started only to see how they fare, so that no third party's may crash the host.
+    pub(super) surveying: bool,
+    pub(super) texts: Texts,
+    pub(super) warnings: Vec<String>,
 }
 
 #[derive(Clone)]
-pub(super) struct Wishes {
-    pub fields: Map<String, Value>,
-    pub layer: Layer,
-}
-
 pub(super) struct FileVariable {
     pub name: String,
     pub value: String,
@@ -51,6 +54,7 @@ pub(super) struct FileVariable {
     pub trusted: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct ConfigKey {
     pub row: String,
     pub key: String,
@@ -62,49 +66,47 @@ impl Profile {
     /// Reads the files that `options` lead to. It runs no plugin code in this process.
     pub fn load(options: Options) -> Result<Self> {
         let (folders, workspace) = (options.folders()?, options.workspace()?);
-        let catalog = Catalog::new(&folders, &options.program)?;
-        let (layers, wishes, file_variables, config_keys, flags, command, warnings) = Default::default();
+        let texts = Texts::default();
         let mut profile = Self {
+            catalog: Catalog::new(&folders, &options.program, texts.watch.clone())?,
+            layers: Vec::new(),
+            wishes: IndexMap::new(),
+            file_variables: Vec::new(),
+            config_keys: Vec::new(),
+            flags: Vec::new(),
+            command: None,
+            alone: None,
+            surveying: false,
+            warnings: Vec::new(),
             options,
             workspace,
             folders,
-            catalog,
-            layers,
-            wishes,
-            file_variables,
-            config_keys,
-            flags,
-            command,
-            warnings,
+            texts,
         };
-        let snapshot =
-            if profile.options.safe { None } else { Snapshot::load(&profile.folders, &profile.workspace)? };
-        let snapshot = snapshot.map(Arc::new);
-        profile.warn_of_distrust(snapshot.as_deref());
-        profile.read_layers(snapshot.clone())?;
-        profile.read_dotenvs(snapshot);
-        for setting in profile.options.sets.clone() {
-            profile.read_setting(&setting)?;
-        }
-        Ok(profile)
+        profile.read().map(|()| profile)
     }
 
-    /// Lays `fields` over a row, as the row `by` asks, if `accept` takes the outcome.
-    pub(crate) fn amend<T>(
-        &mut self,
-        id: &str,
-        by: &str,
-        fields: Map<String, Value>,
-        accept: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        let before = self.wishes.clone();
-        let earlier = before.get(id).filter(|_| !fields.contains_key("use"));
-        let mut all = earlier.map(|earlier| earlier.fields.clone()).unwrap_or_default();
-        all.extend(fields);
-        let origin = Origin::Named(format!("a request of row `{by}`"));
-        let layer = Layer::new(Node::from_json(&json!({ "plugins": { id: all } }), &origin))?;
-        self.wishes.insert(id.to_owned(), Wishes { fields: all, layer });
-        accept(self).inspect_err(|_| self.wishes = before)
+    pub(super) fn read(&mut self) -> Result<()> {
+        (self.file_variables, self.config_keys, self.warnings) = Default::default();
+        let watch = &self.texts.watch;
+        let snapshot =
+            if self.options.safe { None } else { Snapshot::load(&self.folders, &self.workspace, watch)? };
+        snapshot
+            .iter()
+            .flat_map(Snapshot::originals)
+            .chain([&self.workspace.join(CONFIG)])
+            .for_each(|path| watch.note(path));
+        let snapshot = snapshot.map(Arc::new);
+        self.warn_of_distrust(snapshot.as_deref());
+        self.read_layers(snapshot.clone())?;
+        self.read_dotenvs(snapshot);
+        self.options.sets.clone().iter().try_for_each(|setting| self.read_setting(setting))
+    }
+
+    /// The folders that only the user and dsh write.
+    pub(crate) fn own_folders(&self) -> [PathBuf; 3] {
+        let Folders { config, data, cache } = self.folders.clone();
+        [config, data, cache]
     }
 
     fn user_config(&self) -> PathBuf {
@@ -128,7 +130,7 @@ impl Profile {
     fn read_layers(&mut self, snapshot: Option<Arc<Snapshot>>) -> Result<()> {
         let options = &self.options;
         let folders = [self.folders.config.join("profiles"), self.catalog.profiles.clone()];
-        let mut stack = Stack::new(&folders[usize::from(options.safe)..], options.home());
+        let mut stack = Stack::new(&folders[usize::from(options.safe)..], options.home(), &self.texts);
         let given =
             |written: &str| Source { shown: written.to_owned(), path: options.path(written), snapshot: None };
         let profile = options.profile.as_deref().unwrap_or("default");
@@ -137,7 +139,7 @@ impl Profile {
             "--safe reads only bundled files, so it goes with neither --patch nor a profile's path"
         );
         stack.push_file(if is_path(profile) { given(profile) } else { stack.named(profile)? })?;
-        if !options.safe && self.user_config().exists() {
+        if !options.safe && self.texts.has(&self.user_config()) {
             stack.push_file(Source::plain(self.user_config()))?;
         }
         let path = self.workspace.join(CONFIG);
@@ -165,8 +167,11 @@ impl Profile {
 
     /// A project's `.env` is not written for dsh, so nothing in one stops a boot.
     fn read_dotenv(&mut self, path: &Path, file: &Path, trusted: bool) {
-        // A folder of that name is usually a Python environment.
-        let text = match file.is_file().then(|| read_text(file)) {
+        // A folder of that name is usually a Python environment, and reading a pipe could take for ever.
+        if file.exists() && !file.is_file() {
+            return;
+        }
+        let text = match self.texts.get(file).transpose() {
             Some(Ok(text)) => text,
             Some(Err(error)) => {
                 return self.warnings.push(format!("{} is ignored: {error:#}", path.display()));

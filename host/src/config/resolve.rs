@@ -1,6 +1,8 @@
 //! From merged rows to a plan: finds each plugin, applies the single keys, and checks each config.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Result, bail};
 use dsh_abi::control::SecretList;
@@ -16,7 +18,7 @@ use super::profile::FileVariable;
 use super::schema::{Checker, property};
 use super::stack::library_of;
 use crate::files::resolve_path;
-use crate::kernel::{Plan, Spec};
+use crate::kernel::{Plan, Spec, Timeouts};
 use crate::library::Plugin;
 use crate::spelling::suggestion;
 
@@ -41,7 +43,6 @@ pub(crate) struct Resolved {
     pub rows: Vec<Located>,
     pub(super) host: Node,
     pub plan: Plan,
-    pub warnings: Vec<String>,
 }
 
 impl Profile {
@@ -88,14 +89,7 @@ impl Profile {
             let Ok(Plugin { manifest, .. }) = &located.plugin else { continue };
             let (id, row) = (&located.id, &mut located.row);
             self.set_single_keys(id, manifest, &classes, &mut row.config);
-            let closed = json!({ "type": "object", "properties": {} });
-            let takes_any = ["properties", "additionalProperties", "anyOf", "oneOf", "allOf", "$ref"];
-            let schema = if takes_any.iter().any(|key| manifest.config.get(key).is_some()) {
-                &manifest.config
-            } else {
-                &closed
-            };
-            let mut checker = Checker::new(schema, base, home);
+            let mut checker = Checker::new(config_schema(manifest), base, home);
             let checked = checker.check(&mut row.config, &format!("plugins.{id}.config"));
             // Switching a row off must get past its errors. Its secrets may then be unmarked.
             if checked.is_err() && !row.is("enabled") {
@@ -122,16 +116,14 @@ impl Profile {
             timeouts: serde_json::from_value(host.to_json())?,
             secrets: SecretList { variables, values: secret_values.into_iter().collect() },
             environment,
+            warnings: [self.warnings.clone(), warnings].concat(),
         };
-        Ok(Resolved { rows, host, plan, warnings })
+        Ok(Resolved { rows, host, plan })
     }
 
     /// Variables, then flags, then each `--set`.
     fn set_single_keys(&self, id: &str, manifest: &Manifest, classes: &Classes, config: &mut Node) {
-        let mut set = |key: &str, text: &str, origin: &Origin| {
-            let path: Vec<_> = key.split('.').collect();
-            config.set(&path, read_value(text, property(&manifest.config, &path), origin));
-        };
+        let mut set = |key: &str, text: &str, origin: &Origin| set_key(config, manifest, key, text, origin);
         for binding in &manifest.bindings {
             if let Some((text, origin)) =
                 binding.variable.as_deref().and_then(|name| self.variable(name, classes))
@@ -176,22 +168,60 @@ impl Profile {
         let (cwd, folders, variables) =
             (self.workspace.clone(), self.folders.clone(), self.options.variables.clone());
         let program = self.options.program.clone();
-        (Environment { cwd, program, folders, variables, file_variables }, warnings.collect())
+        let untrusted = counted
+            .iter()
+            .filter(|variable| !variable.trusted && self.options.variable(&variable.name).is_none());
+        let untrusted_variables = untrusted.map(|variable| variable.name.clone()).collect();
+        (
+            Environment { cwd, program, folders, variables, file_variables, untrusted_variables },
+            warnings.collect(),
+        )
     }
 
     fn spec(&self, Located { id, row, plugin }: &Located) -> Spec {
-        let chosen = row.text("command").is_none_or(|command| Some(command) == self.command.as_deref());
+        let command = row.text("command").map(str::to_owned);
+        let chosen = (command.is_none() || command == self.command)
+            && self.alone.as_ref().is_none_or(|alone| alone == id);
+        let foreign = plugin.as_ref().is_ok_and(|plugin| !plugin.bundled);
         Spec {
             id: id.clone(),
             enabled: row.is("enabled") && chosen,
             required: row.is("required"),
-            plugin: match row.text("isolation") {
-                Some("process") => Err("isolation = \"process\" is not supported yet".to_owned()),
-                _ => plugin.clone(),
-            },
+            isolated: row.text("isolation") == Some("process") || self.surveying && foreign,
+            command,
+            origin: row.fields.get("use").map(|node| node.origin.to_string()).unwrap_or_default(),
+            plugin: plugin.clone(),
             config: if plugin.is_ok() { row.config.to_json() } else { Value::Null },
         }
     }
+}
+
+/// A schema that names no key takes none.
+fn config_schema(manifest: &Manifest) -> &Value {
+    static CLOSED: LazyLock<Value> = LazyLock::new(|| json!({ "type": "object", "properties": {} }));
+    let naming = ["properties", "additionalProperties", "anyOf", "oneOf", "allOf", "$ref"];
+    if naming.iter().any(|key| manifest.config.get(key).is_some()) { &manifest.config } else { &CLOSED }
+}
+
+/// A plugin's config from its defaults and from `keys`, each with its value as `--set` takes it.
+pub(crate) fn check_config(manifest: &Manifest, keys: &[(&str, &str)], base: &Path) -> Result<Value> {
+    let mut config = Node::empty(Origin::Default);
+    for (key, text) in keys {
+        set_key(&mut config, manifest, key, text, &Origin::Named("--config".to_owned()));
+    }
+    Checker::new(config_schema(manifest), base, None).check(&mut config, "")?;
+    Ok(config.to_json())
+}
+
+pub(crate) fn default_timeouts() -> Result<Timeouts> {
+    let mut host = Node::empty(Origin::Default);
+    Checker::new(&HOST_SCHEMA, Path::new(""), None).check(&mut host, "host")?;
+    Ok(serde_json::from_value(host.to_json())?)
+}
+
+fn set_key(config: &mut Node, manifest: &Manifest, key: &str, text: &str, origin: &Origin) {
+    let path: Vec<_> = key.split('.').collect();
+    config.set(&path, read_value(text, property(&manifest.config, &path), origin));
 }
 
 /// The class of each variable that some row reads.

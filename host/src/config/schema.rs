@@ -7,7 +7,7 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use dsh_abi::manifest::{FORMAT_PATH, FORMAT_SECRET, FORMAT_SECRET_VARIABLE};
+use dsh_abi::manifest::{FORMAT_INPUT_FILE, FORMAT_PATH, FORMAT_SECRET, FORMAT_SECRET_VARIABLE};
 use serde_json::Value;
 
 use super::node::{Node, Origin, Shape, Table};
@@ -93,7 +93,9 @@ impl<'a> Checker<'a> {
                     self.visit(&schema["items"], item, &format!("{name}[{at}]"))?;
                 }
             }
-            Shape::Scalar(Value::String(text)) if schema["format"] == FORMAT_PATH => {
+            Shape::Scalar(Value::String(text))
+                if schema["format"] == FORMAT_PATH || schema["format"] == FORMAT_INPUT_FILE =>
+            {
                 *text =
                     resolve_path(text, origin.folder().unwrap_or(self.base), self.home).display().to_string();
             }

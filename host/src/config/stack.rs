@@ -8,7 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::layer::Layer;
 use super::node::{Node, Source};
-use crate::files::{read_text, resolve_path};
+use super::texts::Texts;
+use crate::files::resolve_path;
 use crate::spelling::suggestion;
 
 /// The most files that one boot reads, counting each time that one is included.
@@ -21,20 +22,23 @@ pub(super) struct Stack<'a> {
     /// Where names are looked up: the user's folder, if any, and last the bundled one.
     folders: &'a [PathBuf],
     home: Option<&'a Path>,
+    texts: &'a Texts,
     /// The files whose includes are being read.
     open: Vec<PathBuf>,
 }
 
 impl<'a> Stack<'a> {
-    pub fn new(folders: &'a [PathBuf], home: Option<&'a Path>) -> Self {
-        Self { layers: Vec::new(), files: Vec::new(), folders, home, open: Vec::new() }
+    pub fn new(folders: &'a [PathBuf], home: Option<&'a Path>, texts: &'a Texts) -> Self {
+        Self { layers: Vec::new(), files: Vec::new(), folders, home, texts, open: Vec::new() }
     }
 
     pub fn push_file(&mut self, source: Source) -> Result<()> {
         let shown = &source.shown;
         ensure!(!self.open.contains(&source.path), "{shown} includes itself");
         ensure!(self.files.len() < MAX_FILES, "with {shown}, the profile has more than {MAX_FILES} files");
-        let text = source.locate(&source.path).and_then(|file| read_text(&file));
+        let text = source
+            .locate(&source.path)
+            .and_then(|file| self.texts.get(&file)?.context("there is no such file"));
         let text = text.with_context(|| format!("cannot read {shown}"))?;
         self.files.push(source.path.clone());
         self.open.push(source.path.clone());
@@ -63,7 +67,7 @@ impl<'a> Stack<'a> {
             "{origin}: including {} would go round in a circle",
             source.shown
         );
-        let exists = source.locate(&source.path).with_context(|| origin.to_string())?.exists();
+        let exists = self.texts.has(&source.locate(&source.path).with_context(|| origin.to_string())?);
         ensure!(exists, "{origin}: there is no file {}", source.shown);
         self.push_file(source)
     }
@@ -75,7 +79,7 @@ impl<'a> Stack<'a> {
             self.open.last().is_some_and(|file| file.parent() == self.folders.last().map(PathBuf::as_path));
         let folders = &self.folders[if from_bundled { self.folders.len() - 1 } else { 0 }..];
         let mut files: Vec<_> = folders.iter().map(|folder| folder.join(format!("{name}.toml"))).collect();
-        files.retain(|file| file.exists());
+        files.retain(|file| self.texts.has(file));
         let Some(path) = files.iter().find(|file| !self.open.contains(file)).or(files.first()).cloned()
         else {
             let entries = folders.iter().flat_map(fs::read_dir).flatten().flatten();

@@ -14,10 +14,12 @@ use serde::{Deserialize, Serialize};
 use super::Options;
 use super::node::Source;
 use super::stack::{Stack, library_of};
+use super::texts::Texts;
 use crate::files::{
-    create_private_dir, digest, digest_file, read_json, resolve_path, write_json, write_whole,
+    create_private_dir, digest, digest_file, lies_in, read_json, resolve_path, write_json, write_whole,
 };
 use crate::library::Catalog;
+use crate::watch::Watch;
 
 pub(super) const CONFIG: &str = ".dsh/config.toml";
 pub(super) const DOTENV: &str = ".env";
@@ -37,13 +39,19 @@ pub(crate) struct Snapshot {
 
 impl Snapshot {
     /// None unless the workspace is trusted.
-    pub(super) fn load(folders: &Folders, workspace: &Path) -> Result<Option<Self>> {
+    pub(super) fn load(folders: &Folders, workspace: &Path, watch: &Watch) -> Result<Option<Self>> {
         let folder = folder_of(folders, workspace);
         let index = folder.join(INDEX);
+        watch.note(&index);
         let snapshot = index.exists().then(|| read_json::<Self>(&index)).transpose();
         let snapshot =
             snapshot.with_context(|| format!("cannot read {}; run `dsh trust` again", index.display()))?;
         Ok(snapshot.map(|snapshot| Self { folder, ..snapshot }))
+    }
+
+    /// The files whose change calls for a warning.
+    pub(super) fn originals(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.keys()
     }
 
     pub(super) fn has(&self, path: &Path) -> bool {
@@ -87,8 +95,12 @@ pub(crate) fn trust(options: &Options) -> Result<Vec<String>> {
     let (folders, workspace) = (options.folders()?, options.workspace()?);
     let mut paths: Vec<_> = ROOTS.iter().map(|name| workspace.join(name)).collect();
     if paths[0].is_file() {
-        let profiles = [folders.config.join("profiles"), Catalog::new(&folders, &options.program)?.profiles];
-        let mut stack = Stack::new(&profiles, options.home());
+        let texts = Texts::default();
+        let profiles = [
+            folders.config.join("profiles"),
+            Catalog::new(&folders, &options.program, Watch::default())?.profiles,
+        ];
+        let mut stack = Stack::new(&profiles, options.home(), &texts);
         stack.push_file(Source { shown: CONFIG.to_owned(), path: paths[0].clone(), snapshot: None })?;
         let plugins =
             stack.layers.iter().flat_map(|layer| layer.rows()).filter_map(|(_, row)| row.get("use"));
@@ -130,11 +142,6 @@ pub(crate) fn revoke(options: &Options) -> Result<bool> {
 
 fn folder_of(folders: &Folders, workspace: &Path) -> PathBuf {
     folders.data.join("trust").join(digest(workspace.as_os_str().as_encoded_bytes()))
-}
-
-/// By its name, or through a link.
-fn lies_in(path: &Path, workspace: &Path) -> bool {
-    path.starts_with(workspace) || dunce::canonicalize(path).is_ok_and(|real| real.starts_with(workspace))
 }
 
 fn shown(path: &Path, workspace: &Path) -> String {

@@ -56,10 +56,8 @@ impl Bus {
         frames
     }
 
-    pub fn post(&self, peer: PeerId, frame: Frame) {
-        if let Some(peer) = self.peers.get(&peer) {
-            let _ = peer.mailbox.send(frame);
-        }
+    pub fn post(&self, peer: PeerId, frame: Frame) -> bool {
+        self.peers.get(&peer).is_some_and(|peer| peer.mailbox.send(frame).is_ok())
     }
 
     pub fn add(&mut self, peer: PeerId, number: u64, new: NewEntry) -> Result<(), String> {
@@ -110,12 +108,14 @@ impl Bus {
     }
 
     /// Hides an instance's entries, fails the calls that it is answering, and tells it to stop.
-    pub fn retire(&mut self, id: PeerId) {
+    pub fn retire(&mut self, id: PeerId, failure: Option<&str>) {
         let Some(peer) = self.peers.get_mut(&id) else { return };
         if matches!(std::mem::replace(&mut peer.phase, Phase::Stopping), Phase::Stopping) {
             return;
         }
-        let fault = Fault::new(Fault::GONE, format!("row `{}` stopped during the call", peer.identity.row));
+        let cause = failure.map(|failure| format!(": {failure}")).unwrap_or_default();
+        let fault =
+            Fault::new(Fault::GONE, format!("row `{}` stopped during the call{cause}", peer.identity.row));
         self.registry.hide(id);
         self.fail_calls_to(id, &fault);
         self.post(id, Frame::new(Kind::STOP, 0, Vec::new()));
@@ -124,7 +124,7 @@ impl Bus {
 
     /// Removes all that is left of an instance.
     pub fn detach(&mut self, id: PeerId) {
-        self.retire(id);
+        self.retire(id, None);
         let Some(peer) = self.peers.remove(&id) else { return };
         peer.outgoing.into_values().for_each(|call| self.cancel(call));
     }

@@ -122,8 +122,12 @@ impl Bus {
         let Some(call) = self.calls.get_mut(&id) else { return };
         call.credits = call.credits.saturating_add(frame.credits);
         match call.place {
-            Place::With(callee) => self
-                .post(callee, Frame { credits: frame.credits, ..Frame::new(Kind::CREDIT, id, Vec::new()) }),
+            Place::With(callee) => {
+                self.post(
+                    callee,
+                    Frame { credits: frame.credits, ..Frame::new(Kind::CREDIT, id, Vec::new()) },
+                );
+            }
             Place::Watching { .. } => self.tell_watchers(&BTreeSet::new()),
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use dsh_abi::control::{List, Mount, Restart, Ticket, Unmount, Wait, Watch};
+use dsh_abi::control::{Check, Describe, List, Mount, Restart, Ticket, Unmount, Wait, Watch};
 use dsh_abi::wire::Fault;
 use serde::de::DeserializeOwned;
 
@@ -15,18 +15,25 @@ pub(crate) enum Wish {
     Mount(Mount),
     Unmount(Unmount),
     Restart(Restart),
+    Reload,
+    Survey,
 }
 
-/// A wish with its ticket, and the row that made it.
-pub(crate) struct Request {
-    pub ticket: u64,
-    pub by: String,
-    pub wish: Wish,
+/// Work for a child process, which changes nothing.
+pub(crate) enum Errand {
+    Describe(Describe),
+    Check(Check),
+}
+
+/// What the kernel cannot do by itself.
+pub(crate) enum Request {
+    Change { ticket: u64, by: String, wish: Wish },
+    Errand { call: u64, errand: Errand },
 }
 
 pub(super) fn answer(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) {
     if let Some(result) = reply(kernel, caller, id, frame).transpose() {
-        kernel.bus.lock().finish(id, result);
+        kernel.answer(id, result);
     }
 }
 
@@ -34,8 +41,12 @@ pub(super) fn answer(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) {
 fn reply(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) -> Result<Option<Vec<u8>>, Fault> {
     let queue = |wish: Wish| {
         let ticket = kernel.new_ticket();
-        (kernel.on_request)(Request { ticket, by: caller.to_owned(), wish });
+        (kernel.on_request)(Request::Change { ticket, by: caller.to_owned(), wish });
         Some(json(&Ticket { ticket }))
+    };
+    let send_out = |errand: Errand| {
+        (kernel.on_request)(Request::Errand { call: id, errand });
+        None
     };
     Ok(match frame.method.as_str() {
         "list" => {
@@ -46,6 +57,10 @@ fn reply(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) -> Result<Option
         "mount" => queue(Wish::Mount(read(frame)?)),
         "unmount" => queue(Wish::Unmount(read(frame)?)),
         "restart" => queue(Wish::Restart(read(frame)?)),
+        "reload" => queue(Wish::Reload),
+        "survey" => queue(Wish::Survey),
+        "describe" => send_out(Errand::Describe(read(frame)?)),
+        "check" => send_out(Errand::Check(read(frame)?)),
         "watch" => {
             let Watch { point } = read(frame)?;
             kernel.bus.lock().watch(id, point);

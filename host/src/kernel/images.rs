@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use dsh_abi::control::LibraryStatus;
@@ -23,11 +24,17 @@ struct Usage {
 pub(super) struct Images(BTreeMap<PathBuf, Usage>);
 
 impl Images {
-    pub fn acquire(&mut self, plugin: &Plugin) -> Mapping {
+    /// None if the library is not mapped, and the process has had `limit` mappings. Each one leaks a
+    /// thread-local key, of which a process has about a thousand, and aborts when they run out.
+    pub fn acquire(&mut self, plugin: &Plugin, limit: usize) -> Option<Mapping> {
+        static MAPPINGS: AtomicUsize = AtomicUsize::new(0);
+        if !self.0.contains_key(&plugin.file) && MAPPINGS.fetch_add(1, Ordering::Relaxed) >= limit {
+            return None;
+        }
         if !plugin.manifest.unmappable {
             self.pin(&plugin.file, format!("`{}` is not declared unmappable", plugin.manifest.name));
         }
-        Arc::clone(&self.0.entry(plugin.file.clone()).or_default().mapping)
+        Some(Arc::clone(&self.0.entry(plugin.file.clone()).or_default().mapping))
     }
 
     pub fn pin(&mut self, file: &Path, reason: String) {
@@ -51,7 +58,8 @@ impl Images {
         let mapped = self.0.iter().filter(|(_, usage)| matches!(usage.mapping.get(), Some(Ok(_))));
         let status = |(file, usage): (&PathBuf, &Usage)| LibraryStatus {
             path: file.clone(),
-            inert: usage.pinned.clone().filter(|_| !usage.in_use),
+            pinned: usage.pinned.clone(),
+            inert: !usage.in_use,
         };
         mapped.map(status).collect()
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use dsh_abi::Kind;
 use dsh_abi::control::State;
@@ -13,6 +13,7 @@ use super::frame::{Frame, json};
 use super::images::Mapping;
 use super::supervisor::Message;
 use super::{Kernel, PeerId, Plan, Port, Spec};
+use crate::isolation::Isolated;
 use crate::library::{Image, Plugin};
 
 /// As much as a main thread has. Only the part that is used costs memory.
@@ -28,16 +29,19 @@ pub(super) struct Instance {
     pub deadline: Option<Instant>,
     /// It stops as soon as its dependents have.
     pub doomed: bool,
+    pub isolated: bool,
+    pub started: Instant,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Instance {
+    /// Without a mapping, it runs in a child process.
     pub fn start(
         kernel: &Arc<Kernel>,
         plan: &Plan,
         spec: &Spec,
         plugin: &Plugin,
-        mapping: Mapping,
+        mapping: Option<Mapping>,
     ) -> std::io::Result<Self> {
         let (row, manifest) = (spec.id.clone(), &plugin.manifest);
         let (provides, follows) = (manifest.provides.clone(), manifest.follows.clone());
@@ -49,12 +53,22 @@ impl Instance {
         kernel.bus.lock().post(peer, Frame::new(Kind::START, 0, json(&start)));
 
         let (supervisor, Plugin { file, shown, .. }) = (Arc::clone(kernel), plugin.clone());
+        let child = Isolated {
+            program: plan.environment.program.clone(),
+            library: file.clone(),
+            is_command: spec.command.is_some(),
+            hang_timeout: Duration::from_millis(plan.timeouts.hang_timeout_ms),
+        };
+        let isolated = mapping.is_none();
         let run = move || {
-            match mapping.get_or_init(|| Image::open(&file).map_err(|reason| format!("{shown}: {reason}"))) {
-                Ok(image) => image.run(&port),
-                Err(reason) => port.exit(Some(reason.clone())),
-            }
-            port.exit(None);
+            let open = || Image::open(&file).map_err(|reason| format!("{shown}: {reason}"));
+            let ran = match mapping.as_ref().map(|mapping| mapping.get_or_init(open)) {
+                Some(image) => {
+                    image.as_ref().map(|image| image.run(Arc::clone(&port) as _)).map_err(String::clone)
+                }
+                None => child.run(&port),
+            };
+            port.exit(ran.err());
             drop(mapping);
             supervisor.tell(Message::Returned(peer));
         };
@@ -67,6 +81,8 @@ impl Instance {
             state: State::Starting,
             deadline: Some(Instant::now() + plan.timeouts.start()),
             doomed: false,
+            isolated,
+            started: Instant::now(),
             thread: Some(thread),
         })
     }

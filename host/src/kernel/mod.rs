@@ -10,6 +10,7 @@ mod obstacles;
 mod port;
 mod registry;
 mod row;
+mod status;
 mod supervisor;
 mod tickets;
 
@@ -18,12 +19,12 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use dsh_abi::control::SecretList;
-use dsh_abi::wire::Environment;
+use dsh_abi::wire::{Environment, Fault};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use self::control::{Request, Wish};
+pub(crate) use self::control::{Errand, Request, Wish};
 pub(crate) use self::frame::Frame;
 pub use self::port::PendingCall;
 pub(crate) use self::port::Port;
@@ -41,17 +42,31 @@ pub(crate) struct Plan {
     pub timeouts: Timeouts,
     pub environment: Environment,
     pub secrets: SecretList,
+    pub warnings: Vec<String>,
 }
 
 /// One resolved row.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(crate) struct Spec {
     pub id: String,
     pub enabled: bool,
     pub required: bool,
+    pub isolated: bool,
+    pub command: Option<String>,
+    /// Where its `use` was set.
+    pub origin: String,
     /// The plugin, or the line that says why there is none.
     pub plugin: Result<Plugin, String>,
     pub config: Value,
+}
+
+/// A row that has only moved in its file is the same.
+impl PartialEq for Spec {
+    fn eq(&self, other: &Self) -> bool {
+        let flags = |spec: &Self| [spec.enabled, spec.required, spec.isolated];
+        (&self.id, flags(self), &self.plugin, &self.config)
+            == (&other.id, flags(other), &other.plugin, &other.config)
+    }
 }
 
 /// The `[host]` table of a profile.
@@ -60,6 +75,9 @@ pub(crate) struct Timeouts {
     pub start_timeout_ms: u64,
     pub stop_timeout_ms: u64,
     pub successor_wait_ms: u64,
+    pub hang_timeout_ms: u64,
+    pub max_restarts: u32,
+    pub max_mappings: usize,
 }
 
 impl Timeouts {
@@ -73,6 +91,7 @@ impl Timeouts {
 }
 
 /// A new plan, as one step of the queue.
+#[derive(Default)]
 pub(crate) struct Change {
     pub ticket: u64,
     pub plan: Plan,
@@ -80,6 +99,8 @@ pub(crate) struct Change {
     pub about: Option<String>,
     /// Whether that row starts anew even if the plan leaves it as it is.
     pub restart: bool,
+    /// Whether to warn of the rows that it leaves failed or pending, since nobody waits for the ticket.
+    pub announce: bool,
 }
 
 pub(crate) struct Kernel {
@@ -113,6 +134,11 @@ impl Kernel {
 
     pub fn refuse(&self, ticket: u64, reason: String) {
         self.tell(Message::Refuse(ticket, reason));
+    }
+
+    /// Ends the call of an [`Errand`].
+    pub fn answer(&self, call: u64, result: Result<Vec<u8>, Fault>) {
+        self.bus.lock().finish(call, result);
     }
 
     /// Calls a service or, if `entry` is not 0, an entry. The callee may stream no items.

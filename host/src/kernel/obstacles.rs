@@ -35,7 +35,8 @@ pub(super) fn explain(rows: &[Row], row: &Row) -> String {
         let unmet =
             |service: &&String| provider(rows, service).is_none_or(|row| row.state() != State::Active);
         let Some(service) = waiter.manifest().into_iter().flat_map(needs).find(unmet) else {
-            return format!("{text}row `{}` is about to start", waiter.id());
+            let when = if waiter.back_off.is_some() { "restarts after a crash" } else { "is about to start" };
+            return format!("{text}row `{}` {when}", waiter.id());
         };
         text += &format!("`{}` needs the service `{service}`", waiter.id());
         let Some(provider) = provider(rows, service) else {

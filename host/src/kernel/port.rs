@@ -13,6 +13,7 @@ use super::bus::Identity;
 use super::frame::{Frame, json};
 use super::supervisor::Message;
 use super::{Kernel, PeerId, control};
+use crate::library::Link;
 
 pub(crate) struct Port {
     pub(super) peer: PeerId,
@@ -31,16 +32,12 @@ impl Port {
         Arc::new(Self { peer, row, kernel: Arc::clone(kernel), frames })
     }
 
-    pub fn id(&self) -> u64 {
-        self.peer.0
+    /// Puts a frame in the instance's own queue. Gives whether it is still attached.
+    pub fn post(&self, frame: Frame) -> bool {
+        self.kernel.bus.lock().post(self.peer, frame)
     }
 
-    /// Waits for a frame. Gives none once the instance has exited.
-    pub fn next(&self) -> Option<Frame> {
-        self.frames.lock().recv().ok()
-    }
-
-    pub fn send(&self, frame: Frame) -> Status {
+    fn take(&self, frame: Frame) -> Status {
         let (peer, kernel) = (self.peer, &self.kernel);
         match frame.kind {
             Kind::CALL => return self.call(frame),
@@ -54,7 +51,7 @@ impl Port {
                 }
             }
             Kind::REMOVE => kernel.bus.lock().remove(peer, frame.entry),
-            Kind::WAKE => kernel.bus.lock().post(peer, Frame::new(Kind::WAKE, 0, Vec::new())),
+            Kind::WAKE => _ = self.post(Frame::new(Kind::WAKE, 0, Vec::new())),
             Kind::READY => kernel.tell(Message::Ready(peer)),
             Kind::EXIT => {
                 self.exit(serde_json::from_slice::<Fault>(&frame.payload).ok().map(|fault| fault.message))
@@ -70,7 +67,8 @@ impl Port {
         let mut bus = self.kernel.bus.lock();
         if bus.peers.contains_key(&self.peer) {
             // In this order, so that a caller who sees its call fail finds the reason on record.
-            self.kernel.tell(Message::Exited(self.peer, failure));
+            self.kernel.tell(Message::Exited(self.peer, failure.clone()));
+            bus.retire(self.peer, failure.as_deref());
             bus.detach(self.peer);
         }
     }
@@ -99,6 +97,16 @@ impl Port {
             "trace" => tracing::trace!("{row}: {message}"),
             _ => tracing::debug!("{row}: {message}"),
         }
+    }
+}
+
+impl Link for Port {
+    fn send(&self, frame: Frame) -> Status {
+        self.take(frame)
+    }
+
+    fn next(&self) -> Option<Frame> {
+        self.frames.lock().recv().ok()
     }
 }
 

@@ -1,10 +1,18 @@
 //! One row: what is wanted of it, and what runs.
 
+use std::time::{Duration, Instant};
+
 use dsh_abi::control::State;
 use dsh_abi::manifest::Manifest;
 
 use super::Spec;
 use super::instance::Instance;
+
+/// The wait before the first restart. It doubles with each further one, up to the longest.
+const FIRST_BACK_OFF: Duration = Duration::from_millis(100);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(10);
+/// A row that ran this long before a crash starts its count of restarts anew.
+const STABLE: Duration = Duration::from_secs(60);
 
 pub(super) struct Row {
     /// What the plan says.
@@ -20,12 +28,29 @@ pub(super) struct Row {
     pub instance: Option<Instance>,
     /// Whether `spec` must not be started again.
     pub spent: bool,
+    /// How often it has been restarted after a crash.
+    pub restarts: u32,
+    /// It does not start before this.
+    pub back_off: Option<Instant>,
+    /// What was amiss with it when the rows last settled.
+    pub last_trouble: Option<String>,
 }
 
 impl Row {
     pub fn new(spec: Spec) -> Self {
         let (wanted, failure) = (spec.clone(), spec.plugin.clone().err().filter(|_| spec.enabled));
-        Self { wanted, spec, fallback: None, failure, removed: false, instance: None, spent: false }
+        Self {
+            wanted,
+            spec,
+            fallback: None,
+            failure,
+            removed: false,
+            instance: None,
+            spent: false,
+            restarts: 0,
+            back_off: None,
+            last_trouble: None,
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -35,7 +60,7 @@ impl Row {
     /// Takes a new spec. A running instance is left alone if the new one has no plugin to run.
     pub fn want(&mut self, wanted: Spec) {
         (self.spec, self.failure, self.spent) = (wanted.clone(), None, false);
-        self.wanted = wanted;
+        (self.wanted, self.restarts, self.back_off) = (wanted, 0, None);
         if !self.wanted.enabled {
             self.fallback = None;
         } else if let Err(reason) = self.wanted.plugin.clone() {
@@ -53,6 +78,22 @@ impl Row {
             Some(fallback) => (self.spec, self.fallback) = (fallback.clone(), Some(fallback)),
             None => self.spent = true,
         }
+    }
+
+    /// Sets a row whose process has crashed to start again, if it may. Gives the wait until then.
+    pub fn restart_later(&mut self, limit: u32) -> Option<Duration> {
+        // One that fails at its first start would only do so again.
+        let instance =
+            self.instance.as_ref().filter(|instance| instance.state == State::Active || self.restarts > 0)?;
+        if instance.started.elapsed() > STABLE {
+            self.restarts = 0;
+        }
+        if !instance.isolated || self.restarts >= limit {
+            return None;
+        }
+        let wait = FIRST_BACK_OFF.saturating_mul(2_u32.saturating_pow(self.restarts)).min(LONGEST_BACK_OFF);
+        (self.restarts, self.back_off) = (self.restarts + 1, Some(Instant::now() + wait));
+        Some(wait)
     }
 
     /// The manifest of what should run, if anything should.

@@ -7,16 +7,16 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use dsh_abi::control::{Inspection, Listed, RowStatus, State};
+use dsh_abi::control::{Inspection, State};
 use dsh_abi::wire::Fault;
 
 use super::frame::json;
 use super::images::Images;
 use super::instance::Instance;
-use super::obstacles::{explain, needs, rival};
+use super::obstacles::{needs, rival};
 use super::row::Row;
 use super::tickets::Tickets;
-use super::{Change, Kernel, PeerId, Plan, Spec};
+use super::{Change, Kernel, PeerId, Plan, Spec, status};
 
 pub(super) enum Message {
     Apply(Box<Change>),
@@ -57,6 +57,8 @@ pub(super) struct Supervisor {
     tickets: Tickets,
     /// How many threads are closing libraries.
     unmapping: usize,
+    /// Whether the changes under way ask for warnings when they settle.
+    announce: bool,
     /// Not empty once a shutdown has begun.
     shutdown_waiters: Vec<mpsc::Sender<()>>,
 }
@@ -64,7 +66,7 @@ pub(super) struct Supervisor {
 impl Supervisor {
     pub fn new(kernel: Arc<Kernel>) -> Self {
         let (plan, rows, images, tickets, shutdown_waiters) = Default::default();
-        Self { kernel, plan, rows, images, tickets, unmapping: 0, shutdown_waiters }
+        Self { kernel, plan, rows, images, tickets, unmapping: 0, announce: false, shutdown_waiters }
     }
 
     pub fn run(mut self, messages: &mpsc::Receiver<Message>) {
@@ -83,8 +85,12 @@ impl Supervisor {
             }
             let mut bus = self.kernel.bus.lock();
             self.tickets.answer_waiters(&mut bus);
-            deadline =
-                self.instances().filter_map(|instance| instance.deadline).chain(bus.retry_waiting()).min();
+            deadline = self
+                .rows
+                .iter()
+                .filter_map(|row| row.instance.as_ref().map_or(row.back_off, |instance| instance.deadline))
+                .chain(bus.retry_waiting())
+                .min();
         }
         self.tickets.settle(|_| Some("the host has stopped".to_owned()));
         self.tickets.answer_waiters(&mut self.kernel.bus.lock());
@@ -133,12 +139,13 @@ impl Supervisor {
         }
     }
 
-    fn apply(&mut self, Change { ticket, mut plan, about, restart }: Change) {
+    fn apply(&mut self, Change { ticket, mut plan, about, restart, announce }: Change) {
+        self.announce |= announce;
         let mut old: HashMap<_, _> = self.rows.drain(..).map(|row| (row.id().to_owned(), row)).collect();
         for spec in std::mem::take(&mut plan.rows) {
             let named = about.as_ref() == Some(&spec.id);
             let mut row = old.remove(&spec.id).unwrap_or_else(|| Row::new(spec.clone()));
-            row.removed = false;
+            (row.removed, row.wanted.origin) = (false, spec.origin.clone());
             if named || row.wanted != spec {
                 row.want(spec);
             }
@@ -184,11 +191,24 @@ impl Supervisor {
         else {
             return;
         };
-        if instance.state == State::Active {
-            tracing::warn!("row `{}` failed: {reason}", row.id());
-        }
-        if !instance.doomed {
-            row.fail(reason);
+        let (was_active, doomed) = (instance.state == State::Active, instance.doomed);
+        match (!doomed).then(|| row.restart_later(self.plan.timeouts.max_restarts)) {
+            Some(Some(wait)) => {
+                tracing::warn!("row `{}` failed: {reason}; it restarts in {} ms", row.id(), wait.as_millis())
+            }
+            Some(None) if row.restarts > 0 => {
+                let reason = format!("{reason}; it stays down after {} restarts", row.restarts);
+                tracing::warn!("row `{}` failed: {reason}", row.id());
+                row.fail(reason);
+            }
+            ended => {
+                if was_active {
+                    tracing::warn!("row `{}` failed: {reason}", row.id());
+                }
+                if ended.is_some() {
+                    row.fail(reason);
+                }
+            }
         }
         self.stop(at);
     }
@@ -197,19 +217,25 @@ impl Supervisor {
         let Some(instance) = &mut self.rows[at].instance else { return };
         (instance.state, instance.doomed) = (State::Stopping, true);
         instance.deadline = Some(Instant::now() + self.plan.timeouts.stop());
-        self.kernel.bus.lock().retire(instance.peer);
+        self.kernel.bus.lock().retire(instance.peer, None);
     }
 
     fn enforce_deadlines(&mut self) {
         let (now, timeouts) = (Instant::now(), self.plan.timeouts);
         for at in 0..self.rows.len() {
+            self.rows[at].back_off.take_if(|until| *until <= now);
             let late = |instance: &mut Instance| instance.deadline.is_some_and(|deadline| deadline <= now);
             let stuck = |instance: &mut Instance| late(instance) && instance.state == State::Stopping;
-            if let Some(Instance { peer, spec, plugin, .. }) = self.rows[at].instance.take_if(stuck) {
+            if let Some(Instance { peer, spec, plugin, isolated, .. }) = self.rows[at].instance.take_if(stuck)
+            {
                 let reason = format!("row `{}` did not stop within {} ms", spec.id, timeouts.stop_timeout_ms);
-                tracing::warn!("{reason}; {} stays mapped", plugin.shown);
                 self.kernel.bus.lock().detach(peer);
-                self.images.pin(&plugin.file, reason);
+                if isolated {
+                    tracing::warn!("{reason}; its process is killed");
+                } else {
+                    tracing::warn!("{reason}; {} stays mapped", plugin.shown);
+                    self.images.pin(&plugin.file, reason);
+                }
             } else if self.rows[at].instance.as_mut().is_some_and(late) {
                 self.fail(at, format!("it did not start within {} ms", timeouts.start_timeout_ms));
             }
@@ -265,13 +291,19 @@ impl Supervisor {
             let row = &self.rows[at];
             let (State::Pending, Ok(plugin)) = (row.state(), &row.spec.plugin) else { continue };
             let taken = |service: &String| self.instances().any(|other| other.provides(service));
-            if !needs(&plugin.manifest).all(|service| up.contains(service))
+            if row.back_off.is_some()
+                || !needs(&plugin.manifest).all(|service| up.contains(service))
                 || plugin.manifest.provides.iter().any(taken)
                 || rival(&self.rows, row).is_some()
             {
                 continue;
             }
-            match Instance::start(&self.kernel, &self.plan, &row.spec, plugin, self.images.acquire(plugin)) {
+            let mapping = if row.spec.isolated {
+                None
+            } else {
+                self.images.acquire(plugin, self.plan.timeouts.max_mappings)
+            };
+            match Instance::start(&self.kernel, &self.plan, &row.spec, plugin, mapping) {
                 Ok(instance) => self.rows[at].instance = Some(instance),
                 Err(error) => self.rows[at].fail(format!("cannot start a thread: {error}")),
             }
@@ -280,12 +312,20 @@ impl Supervisor {
 
     /// Lets go of what no row needs any more, and closes the tickets if nothing is under way.
     fn clean_up(&mut self) {
-        for row in self.rows.iter().filter(|row| row.state() == State::Stopped) {
-            self.kernel.bus.lock().drop_placeholders(row.id());
+        // Policy that is being replaced by another row's must last until that row is up.
+        let quiet = self.instances().all(Instance::is_dependable);
+        if quiet {
+            for row in self.rows.iter().filter(|row| row.state() == State::Stopped) {
+                self.kernel.bus.lock().drop_placeholders(row.id());
+            }
+            self.rows.retain(|row| !row.removed);
         }
-        self.rows.retain(|row| !row.removed || row.instance.is_some());
 
-        let wanted = self.rows.iter().filter(|row| row.spec.enabled).flat_map(|row| &row.spec.plugin);
+        let wanted = self
+            .rows
+            .iter()
+            .filter(|row| row.spec.enabled && !row.spec.isolated)
+            .flat_map(|row| &row.spec.plugin);
         let running = self.rows.iter().flat_map(|row| &row.instance).map(|instance| &instance.plugin);
         let unused =
             self.images.release(&wanted.chain(running).map(|plugin| plugin.file.as_path()).collect());
@@ -299,43 +339,20 @@ impl Supervisor {
             self.unmapping += usize::from(closing.is_ok());
         }
 
-        if self.unmapping == 0 && self.instances().all(Instance::is_dependable) {
+        if self.unmapping == 0 && quiet {
+            status::note_troubles(&mut self.rows, std::mem::take(&mut self.announce));
             self.tickets.settle(|id| self.rows.iter().find(|row| row.id() == id)?.failure.clone());
         }
     }
 
     fn inspect(&self) -> Inspection {
-        let status = |row: &Row| {
-            let plugin = row.spec.plugin.as_ref().ok();
-            let waits = (row.state() == State::Pending).then(|| explain(&self.rows, row));
-            RowStatus {
-                id: row.id().to_owned(),
-                state: row.state(),
-                reason: waits.or_else(|| row.failure.clone()),
-                required: row.spec.required,
-                library: plugin.map(|plugin| plugin.file.clone()).unwrap_or_default(),
-                manifest: plugin.map(|plugin| (*plugin.manifest).clone()).unwrap_or_default(),
-                ..RowStatus::default()
-            }
-        };
-        let rows = self.rows.iter().map(status).collect();
         let bus = self.kernel.bus.lock();
-        let owned = |Listed { id, point, name, meta, scope, row, required }| Listed {
-            meta: serde_json::Value::clone(meta),
-            id,
-            point,
-            name,
-            scope,
-            row,
-            required,
-        };
-        let entries = bus.registry.all().map(owned).collect();
         Inspection {
-            rows,
+            rows: self.rows.iter().map(|row| status::of_row(&self.rows, row)).collect(),
             libraries: self.images.statuses(),
-            entries,
+            entries: status::entries(&bus),
             calls: bus.call_statuses(),
-            warnings: Vec::new(),
+            warnings: self.plan.warnings.clone(),
         }
     }
 

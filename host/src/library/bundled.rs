@@ -6,14 +6,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use dsh_abi::manifest::Manifest;
 
-use super::copies::Copies;
+use super::copies::{Copies, Copy};
 
 pub(super) struct Bundled {
     pub profiles: PathBuf,
-    /// Each library's unchanging file, and its manifests.
-    pub libraries: Vec<(PathBuf, Vec<Manifest>)>,
+    pub libraries: Vec<Copy>,
 }
 
 #[cfg(embedded)]
@@ -22,6 +20,7 @@ pub(super) fn find(copies: &Copies) -> Result<Bundled> {
     use std::io::Write;
 
     use anyhow::Context;
+    use dsh_abi::manifest::Manifest;
 
     use crate::files::{create_private_dir, read_json, write_json};
 
@@ -57,7 +56,10 @@ pub(super) fn find(copies: &Copies) -> Result<Bundled> {
             parent.display()
         )
     })?;
-    let libraries = index.into_iter().map(|(name, manifests)| (folder.join(name), manifests)).collect();
+    let libraries = index
+        .into_iter()
+        .map(|(name, manifests)| Copy { file: folder.join(name), manifests, lease: None })
+        .collect();
     Ok(Bundled { profiles: folder.join("profiles"), libraries })
 }
 

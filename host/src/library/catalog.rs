@@ -10,41 +10,44 @@ use anyhow::Result;
 use dsh_abi::manifest::Manifest;
 use dsh_abi::wire::Folders;
 
-use super::copies::Copies;
+use super::copies::{Copies, Copy};
 use super::{Plugin, bundled};
 use crate::spelling::suggestion;
+use crate::watch::Watch;
 
+#[derive(Clone)]
 pub(crate) struct Catalog {
     /// The folder of the bundled profiles.
     pub profiles: PathBuf,
+    pub copies: Copies,
     bundled: Vec<Plugin>,
     /// The user's `plugins` folder.
     installed: PathBuf,
-    copies: Copies,
+    watch: Watch,
     seen: HashMap<PathBuf, Result<Vec<Plugin>, String>>,
 }
 
 impl Catalog {
-    pub fn new(folders: &Folders, program: &Path) -> Result<Self> {
+    pub fn new(folders: &Folders, program: &Path, watch: Watch) -> Result<Self> {
         let copies = Copies { folder: folders.cache.join("libraries"), program: program.to_owned() };
-        let found = bundled::find(&copies)?;
-        let named = |(file, manifests): (PathBuf, Vec<Manifest>)| {
-            plugins(&file, &file.display().to_string(), manifests)
-        };
-        let bundled = found.libraries.into_iter().flat_map(named).collect();
+        let bundled::Bundled { profiles, libraries } = bundled::find(&copies)?;
+        let bundled =
+            libraries.iter().flat_map(|copy| plugins(copy, &copy.file, &copy.file.display().to_string()));
+        let bundled = bundled.map(|plugin| Plugin { bundled: true, ..plugin }).collect();
         Ok(Self {
-            profiles: found.profiles,
+            profiles,
+            copies,
             bundled,
             installed: folders.data.join("plugins"),
-            copies,
+            watch,
             seen: HashMap::new(),
         })
     }
 
-    /// Makes the next look-ups see the files as they are then.
-    pub fn forget(&mut self, plugin: Option<&Plugin>) {
-        let stale = |found: &Vec<Plugin>| plugin.is_some_and(|plugin| found.contains(plugin));
-        self.seen.retain(|_, found| found.as_ref().is_ok_and(|found| !stale(found)));
+    /// Makes the next look-up see a library as it is then, unless `keep` says otherwise of its path
+    /// and of whether it loaded.
+    pub fn retain(&mut self, keep: &dyn Fn(&Path, bool) -> bool) {
+        self.seen.retain(|source, found| keep(source, found.is_ok()));
     }
 
     /// A bundled plugin or, failing that, one in the user's folder.
@@ -52,6 +55,7 @@ impl Catalog {
         if let Some(plugin) = self.bundled.iter().find(|plugin| plugin.manifest.name == name) {
             return Ok(plugin.clone());
         }
+        self.watch.note(&self.installed);
         let mut files: Vec<_> =
             fs::read_dir(&self.installed).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
         files.retain(|file| file.extension().is_some_and(|extension| extension == DLL_EXTENSION));
@@ -85,19 +89,25 @@ impl Catalog {
     }
 
     fn library(&mut self, source: &Path, shown: &str) -> Result<Vec<Plugin>, String> {
-        let read = || match self.copies.get(source) {
-            Ok((file, manifests)) => Ok(plugins(&file, shown, manifests)),
-            Err(error) => Err(format!("{shown}: {error:#}")),
+        let read = || {
+            self.watch.note(source);
+            self.copies
+                .get(source)
+                .map(|copy| plugins(&copy, source, shown))
+                .map_err(|error| format!("{shown}: {error:#}"))
         };
         self.seen.entry(source.to_owned()).or_insert_with(read).clone()
     }
 }
 
-fn plugins(file: &Path, shown: &str, manifests: Vec<Manifest>) -> Vec<Plugin> {
-    let plugin = |manifest: Manifest| Plugin {
-        manifest: Arc::new(manifest),
-        file: file.to_owned(),
+fn plugins(copy: &Copy, source: &Path, shown: &str) -> Vec<Plugin> {
+    let plugin = |manifest: &Manifest| Plugin {
+        manifest: Arc::new(manifest.clone()),
+        file: copy.file.clone(),
+        _lease: copy.lease.clone(),
+        source: source.to_owned(),
         shown: shown.to_owned(),
+        bundled: false,
     };
-    manifests.into_iter().map(plugin).collect()
+    copy.manifests.iter().map(plugin).collect()
 }

@@ -4,10 +4,10 @@
 //! that it has open. A copy whose path is its hash avoids both.
 
 use std::collections::HashSet;
-use std::fs::{self, Metadata};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::Once;
-use std::time::{Duration, SystemTime};
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use dsh_abi::manifest::Manifest;
@@ -15,96 +15,117 @@ use serde::{Deserialize, Serialize};
 
 use super::probe;
 use crate::files::{create_private_dir, digest, digest_file, read_json, write_json};
+use crate::watch::stamp;
 
 /// A file this young could change again without its times showing it.
 const SETTLED: Duration = Duration::from_secs(2);
-/// How long a copy outlives its source, for processes that still use it.
-const GRACE: Duration = Duration::from_secs(7 * 24 * 3600);
+/// In each copy's folder. Every process that uses the copy holds a shared lock on it.
+const LEASE: &str = "lease";
 
 /// Spares reading a file that has not changed.
 #[derive(Serialize, Deserialize)]
-struct Stamp {
+struct Record {
     source: PathBuf,
-    seen: Option<String>,
+    stamp: Option<String>,
+    /// The name of the copy's folder.
     hash: String,
 }
 
-pub(super) struct Copies {
+/// A library whose file will not change.
+#[derive(Clone)]
+pub(crate) struct Copy {
+    pub file: PathBuf,
+    pub manifests: Vec<Manifest>,
+    /// Keeps it from being removed.
+    pub lease: Option<Arc<File>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Copies {
     pub folder: PathBuf,
     /// The `dsh` that reads manifests.
     pub program: PathBuf,
 }
 
 impl Copies {
-    /// The copy of `source`, and its manifests.
-    pub fn get(&self, source: &Path) -> Result<(PathBuf, Vec<Manifest>)> {
+    pub fn get(&self, source: &Path) -> Result<Copy> {
         let metadata = fs::metadata(source).context("cannot read it")?;
         ensure!(metadata.is_file(), "it is not a file");
         let name = source.file_name().context("it is not a file")?;
-        let stamp_file =
+        let settled = metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > SETTLED));
+        let stamp = settled.then(|| stamp(&metadata));
+
+        let record_file =
             self.folder.join(digest(source.as_os_str().as_encoded_bytes())).with_extension("json");
-        let seen = identity(&metadata);
-        let known = read_json::<Stamp>(&stamp_file).ok().filter(|stamp| seen.is_some() && stamp.seen == seen);
-        let copy =
-            match known.map(|stamp| self.folder.join(stamp.hash).join(name)).filter(|copy| copy.exists()) {
-                Some(copy) => copy,
-                None => {
-                    create_private_dir(&self.folder)?;
-                    let draft = tempfile::NamedTempFile::new_in(&self.folder)?.into_temp_path();
-                    fs::copy(source, &draft).context("cannot copy it")?;
-                    let hash = digest_file(&draft)?;
-                    let copy = self.folder.join(&hash).join(name);
-                    create_private_dir(&self.folder.join(&hash))?;
-                    // Losing a race is fine: the winner's bytes are the same, and may be mapped already.
-                    draft
-                        .persist_noclobber(&copy)
-                        .or_else(|error| if copy.exists() { Ok(()) } else { Err(error) })?;
-                    write_json(&stamp_file, &Stamp { source: source.to_owned(), seen, hash })?;
-                    static PRUNE: Once = Once::new();
-                    PRUNE.call_once(|| self.prune());
-                    copy
+        let known =
+            read_json::<Record>(&record_file).ok().filter(|record| stamp.is_some() && record.stamp == stamp);
+        let leased = known
+            .map(|record| self.folder.join(record.hash))
+            .and_then(|folder| Some((lease(&folder).ok()?, folder.join(name))));
+        let (lease, file) = match leased.filter(|(_, file)| file.exists()) {
+            Some(leased) => leased,
+            None => {
+                create_private_dir(&self.folder)?;
+                let draft = tempfile::NamedTempFile::new_in(&self.folder)?.into_temp_path();
+                fs::copy(source, &draft).context("cannot copy it")?;
+                let hash = digest_file(&draft)?;
+                let (lease, file) = (lease(&self.folder.join(&hash))?, self.folder.join(&hash).join(name));
+                let new = !file.exists();
+                // Losing a race is fine: the winner's bytes are the same, and may be mapped already.
+                draft
+                    .persist_noclobber(&file)
+                    .or_else(|error| if file.exists() { Ok(()) } else { Err(error) })?;
+                write_json(&record_file, &Record { source: source.to_owned(), stamp, hash })?;
+                if new {
+                    self.prune();
                 }
-            };
-        let index = copy.with_file_name("manifests.json");
+                (lease, file)
+            }
+        };
+        let index = file.with_file_name("manifests.json");
         let manifests = read_json(&index).or_else(|_| {
-            let manifests = probe::manifests(&self.program, &copy)?;
+            let manifests = probe::manifests(&self.program, &file)?;
             write_json(&index, &manifests).map(|()| manifests)
         })?;
-        Ok((copy, manifests))
+        Ok(Copy { file, manifests, lease: Some(Arc::new(lease)) })
     }
 
-    /// Removes old copies of files that have changed or gone. What cannot be removed only costs space.
+    /// Removes the unused copies of files that have changed or gone. A failure only costs space.
     fn prune(&self) {
         let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        let (copies, stamps): (Vec<_>, Vec<_>) = paths.partition(|path| path.is_dir());
+        let (copies, mut records): (Vec<_>, Vec<_>) = paths.partition(|path| path.is_dir());
+        records.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
         let mut current = HashSet::new();
-        for (path, stamp) in stamps.iter().filter_map(|path| Some((path, read_json::<Stamp>(path).ok()?))) {
-            if stamp.source.exists() {
-                current.insert(self.folder.join(stamp.hash));
+        for (path, record) in records.iter().filter_map(|path| Some((path, read_json::<Record>(path).ok()?)))
+        {
+            if record.source.exists() {
+                current.insert(self.folder.join(record.hash));
             } else {
                 let _ = fs::remove_file(path);
             }
         }
         for copy in copies.iter().filter(|copy| !current.contains(*copy)) {
-            if fs::metadata(copy).is_ok_and(|metadata| age(&metadata) > GRACE) {
-                let _ = fs::remove_dir_all(copy);
+            let Some(_alone) = File::open(copy.join(LEASE)).ok().filter(|lease| lease.try_lock().is_ok())
+            else {
+                continue;
+            };
+            // Moved away first, so that whoever waits for the lease finds the whole folder gone.
+            if let Ok(bin) = tempfile::tempdir_in(&self.folder) {
+                let _ = fs::rename(copy, bin.path().join("old"));
             }
         }
     }
 }
 
-/// What changes when a file does. None while that cannot be relied on.
-fn identity(metadata: &Metadata) -> Option<String> {
-    #[cfg(unix)]
-    let inode = {
-        use std::os::unix::fs::MetadataExt;
-        (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+/// Makes the folder if need be. It tries again if another process was removing it just then.
+fn lease(folder: &Path) -> Result<File> {
+    let path = folder.join(LEASE);
+    let take = || -> Result<File> {
+        create_private_dir(folder)?;
+        let file = File::options().read(true).append(true).create(true).open(&path)?;
+        file.lock_shared()?;
+        ensure!(stamp(&file.metadata()?) == stamp(&path.metadata()?), "{} was removed", folder.display());
+        Ok(file)
     };
-    #[cfg(not(unix))]
-    let inode = metadata.created().ok();
-    (age(metadata) > SETTLED).then(|| format!("{} {:?} {inode:?}", metadata.len(), metadata.modified().ok()))
-}
-
-fn age(metadata: &Metadata) -> Duration {
-    metadata.modified().ok().and_then(|time| SystemTime::now().duration_since(time).ok()).unwrap_or_default()
+    take().or_else(|_| take())
 }

@@ -10,6 +10,7 @@ use std::error::Error;
 use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use abi_stable::abi_stability::abi_checking::{CheckingGlobals, check_layout_compatibility_with_globals};
 use dsh_abi::{
@@ -18,7 +19,14 @@ use dsh_abi::{
 use libloading::Library;
 use parking_lot::{Mutex, RwLock};
 
-use crate::kernel::{Frame, Port};
+use crate::kernel::Frame;
+
+/// Where an instance's frames go and come from: the kernel, or a parent process.
+pub(crate) trait Link: Send + Sync {
+    fn send(&self, frame: Frame) -> Status;
+    /// Waits for a frame. Gives none once the instance has exited.
+    fn next(&self) -> Option<Frame>;
+}
 
 /// A library that has passed the checks. Dropping it leaves it mapped, which is always safe.
 pub(crate) struct Image {
@@ -85,9 +93,10 @@ impl Image {
     }
 
     /// Runs one instance to its end.
-    pub fn run(&self, port: &Arc<Port>) {
-        let instance = port.id();
-        PORTS.write().insert(instance, Arc::new(Lender { port: Arc::clone(port), lent: Mutex::default() }));
+    pub fn run(&self, port: Arc<dyn Link>) {
+        static LAST: AtomicU64 = AtomicU64::new(0);
+        let instance = LAST.fetch_add(1, Ordering::Relaxed) + 1;
+        PORTS.write().insert(instance, Arc::new(Lender { port, lent: Mutex::default() }));
         let table = HostTable { version: VERSION, size: size_of::<HostTable>() as u32, instance, send, next };
         // SAFETY: the library is mapped, and the table outlives the call.
         unsafe { (self.run)(&table) };
@@ -105,7 +114,7 @@ impl Image {
 static PORTS: RwLock<BTreeMap<u64, Arc<Lender>>> = RwLock::new(BTreeMap::new());
 
 struct Lender {
-    port: Arc<Port>,
+    port: Arc<dyn Link>,
     /// The frame whose bytes the plugin is reading.
     lent: Mutex<Frame>,
 }

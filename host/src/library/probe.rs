@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -29,20 +29,8 @@ pub(crate) fn describe(library: &Path, report: &Path) -> Result<()> {
 /// Has `program`, which is a `dsh`, describe a library.
 pub(super) fn manifests(program: &Path, library: &Path) -> Result<Vec<Manifest>> {
     let report = tempfile::NamedTempFile::new_in(library.parent().unwrap_or(library))?;
-    let mut command = Command::new(program);
-    command.arg(PROBE_FLAG).args([library, report.path()]);
-    let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-    let mut child = child.with_context(|| format!("cannot start {} to check it", program.display()))?;
-    let deadline = Instant::now() + TIMEOUT;
-    let status = loop {
-        if let Some(status) = child.try_wait()? {
-            break status;
-        }
-        if Instant::now() > deadline {
-            child.kill().and_then(|()| child.wait())?;
-            bail!("it did not finish loading within {} s", TIMEOUT.as_secs());
-        }
-        std::thread::sleep(Duration::from_millis(1));
+    let Some(status) = wait_for_child(program, PROBE_FLAG, library, report.path(), TIMEOUT)? else {
+        bail!("it did not finish loading within {} s", TIMEOUT.as_secs());
     };
     let Ok(found) = serde_json::from_slice::<Report>(&fs::read(&report)?) else {
         bail!("it crashed while it was being loaded ({status})");
@@ -52,4 +40,26 @@ pub(super) fn manifests(program: &Path, library: &Path) -> Result<Vec<Manifest>>
         bail!("it has no plugin, or one without a name");
     }
     Ok(manifests)
+}
+
+/// Runs `program FLAG LIBRARY FILE`. Gives no status if it had to be killed.
+pub(crate) fn wait_for_child(
+    program: &Path,
+    flag: &str,
+    library: &Path,
+    file: &Path,
+    timeout: Duration,
+) -> Result<Option<ExitStatus>> {
+    let mut command = Command::new(program);
+    command.arg(flag).args([library, file]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    let mut child =
+        command.spawn().with_context(|| format!("cannot start {} to check it", program.display()))?;
+    let deadline = Instant::now() + timeout;
+    while Instant::now() < deadline {
+        if let Some(status) = child.try_wait()? {
+            return Ok(Some(status));
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Ok(child.kill().and_then(|()| child.wait()).map(|_| None)?)
 }

@@ -15,6 +15,10 @@ pub const HOST_SERVICE: &str = "host";
 /// The point where a command's row adds the entry that takes [`Main`] and [`Signal`].
 pub const COMMAND_POINT: &str = "command";
 
+/// The point whose entries name folders that code with fewer rights can write. A changed layer or
+/// library there is applied only on a [`Reload`], or that code could give itself the host's rights.
+pub const EXPOSED_POINT: &str = "exposed";
+
 /// Asks for the [entries](Listed) of a point, in the point's order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct List {
@@ -140,8 +144,10 @@ pub enum State {
 pub struct LibraryStatus {
     /// The file that is mapped.
     pub path: PathBuf,
-    /// If no row uses it, why it is still mapped.
-    pub inert: Option<String>,
+    /// Why it will never be closed.
+    pub pinned: Option<String>,
+    /// Whether no row uses it any more.
+    pub inert: bool,
 }
 
 /// One call that has not ended.

@@ -9,6 +9,11 @@ pub const FORMAT_SECRET: &str = "secret";
 pub const FORMAT_SECRET_VARIABLE: &str = "secret-variable";
 /// The `format` of a config string that the host makes absolute, from the file that set it.
 pub const FORMAT_PATH: &str = "path";
+/// The `format` of a path whose file decides what a plugin does. Set by a workspace's config, it
+/// leads to the copy that the user trusted.
+pub const FORMAT_INPUT_FILE: &str = "input-file";
+/// The `format` of a URL, whose credentials and query are secrets.
+pub const FORMAT_ADDRESS: &str = "address";
 
 /// One plugin of a library.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! The payloads of the frames that the host itself writes or reads.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 
@@ -38,6 +38,8 @@ pub struct Environment {
     pub variables: BTreeMap<String, String>,
     /// What `.env` files add to them. These are for dsh alone.
     pub file_variables: BTreeMap<String, String>,
+    /// The names whose values come from a workspace that the user has not trusted.
+    pub untrusted_variables: BTreeSet<String>,
 }
 
 impl Environment {

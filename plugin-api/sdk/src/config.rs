@@ -7,7 +7,9 @@ use std::borrow::Cow;
 use std::ops::Deref;
 use std::path::PathBuf;
 
-use dsh_abi::manifest::{FORMAT_PATH, FORMAT_SECRET, FORMAT_SECRET_VARIABLE};
+use dsh_abi::manifest::{
+    FORMAT_ADDRESS, FORMAT_INPUT_FILE, FORMAT_PATH, FORMAT_SECRET, FORMAT_SECRET_VARIABLE,
+};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
@@ -56,6 +58,17 @@ formatted_string! {
 formatted_string! {
     /// A path. Users may write it with `~`, or relative to their file; the plugin gets it absolute.
     ConfigPath(PathBuf) = FORMAT_PATH
+}
+
+formatted_string! {
+    /// A [`ConfigPath`] of a file that decides what the plugin does. If a workspace's config names a
+    /// file in that workspace, the plugin gets the copy that the user trusted.
+    InputFile(PathBuf) = FORMAT_INPUT_FILE
+}
+
+formatted_string! {
+    /// A URL. Its credentials and its query are treated as secrets.
+    Address(String) = FORMAT_ADDRESS
 }
 
 /// The JSON Schema of `T`, with no references and no title.

@@ -34,3 +34,8 @@ crate::contract! {
     /// The services that are up. Watch this to learn when a followed one goes or comes back.
     point Services<()> = SERVICE_POINT {}
 }
+
+crate::contract! {
+    /// Folders, as the entries' names, whose layers and libraries are not reloaded on sight.
+    point Exposed<()> = EXPOSED_POINT {}
+}

@@ -211,10 +211,15 @@ fn a_library_leaves_the_memory_map_with_its_last_row_but_not_on_a_restart() {
 fn a_library_that_is_not_unmappable_stays_and_is_shown_as_inert() {
     let dsh = Dsh::new([]);
     let remote = Remote::bare(&dsh, &probes(&["clinging"]));
-    assert!(!remote.inspect()["libraries"].to_string().contains("not declared"));
+    let library = || {
+        let libraries = remote.inspect()["libraries"].as_array().unwrap().clone();
+        let library = libraries.into_iter().find(|each| each["path"].to_string().contains(PROBE)).unwrap();
+        json!([library["inert"], library["pinned"]])
+    };
+    assert_eq!(library(), json!([false, "`clinging` is not declared unmappable"]));
     remote.unmount("clinging");
     assert!(remote.maps(PROBE));
-    assert_has(&remote.inspect()["libraries"].to_string(), &["`clinging` is not declared unmappable"]);
+    assert_eq!(library(), json!([true, "`clinging` is not declared unmappable"]));
 }
 
 #[test]

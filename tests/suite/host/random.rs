@@ -25,7 +25,11 @@ fn no_entry_thread_descriptor_call_or_mapping_is_left_over() {
     let builds = ["one", "two"]
         .map(|name| dsh.file(format!("libprobe_{name}.so"), [&original, name.as_bytes()].concat()));
     let remote = Remote::bare(&dsh, "[host]\nsuccessor_wait_ms = 20");
-    remote.inspect();
+    // The host keeps a lease on each library that it knows.
+    for (id, build) in ["one", "two"].iter().zip(&builds) {
+        let plugin = format!("{}#leaf", build.display());
+        remote.change("mount", json!({ "id": id, "use": plugin, "enabled": false })).unwrap();
+    }
     let (threads, descriptors) = (remote.count("task"), remote.count("fd"));
 
     for seed in 0..12 {

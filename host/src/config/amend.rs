@@ -1,0 +1,78 @@
+//! Changing the profile of a running host. A change is made to a copy, so a bad one changes nothing.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use serde_json::{Map, Value, json};
+
+use super::layer::Layer;
+use super::merge::merge;
+use super::node::{Node, Origin};
+use super::{Options, Profile, Resolved};
+use crate::watch::Watch;
+
+/// What plugins have asked of one row.
+#[derive(Clone)]
+pub(super) struct Wishes {
+    fields: Map<String, Value>,
+    pub layer: Layer,
+}
+
+impl Profile {
+    /// Lays `fields` over a row, as the row `by` asks. A row that is to run gets its library anew.
+    pub(crate) fn amend(&mut self, id: &str, by: &str, fields: Map<String, Value>) -> Result<Resolved> {
+        let mut next = self.clone();
+        let earlier = self.wishes.get(id).filter(|_| !fields.contains_key("use"));
+        let mut all = earlier.map(|earlier| earlier.fields.clone()).unwrap_or_default();
+        all.extend(fields);
+        let origin = Origin::Named(format!("a request of row `{by}`"));
+        let layer = Layer::new(Node::from_json(&json!({ "plugins": { id: all } }), &origin))?;
+        next.wishes.insert(id.to_owned(), Wishes { fields: all, layer });
+        if let Some(row) = next.locate()?.into_iter().find(|row| row.id == id && row.row.is("enabled")) {
+            next.catalog.retain(&|source, loaded| {
+                row.plugin.as_ref().map_or(loaded, |plugin| plugin.source != source)
+            });
+        }
+        let resolved = next.resolve()?;
+        *self = next;
+        Ok(resolved)
+    }
+
+    /// Reads every file and library again, but for those that `held` names.
+    pub(crate) fn reload(&mut self, held: &dyn Fn(&Path) -> bool) -> Result<Resolved> {
+        let mut next = self.clone();
+        next.texts.retain(held);
+        next.catalog.retain(&|source, _| held(source));
+        next.read()?;
+        // The user's edit of a row is a later word than a plugin's request.
+        let (old, new) = (merge(&self.layers), merge(&next.layers));
+        let [old, new] = [&old, &new].map(|merged| {
+            move |id: &str| {
+                merged.as_ref().ok()?.rows.get(id).map(|row| (row.fields.to_json(), row.config.to_json()))
+            }
+        });
+        next.wishes.retain(|id, _| old(id) == new(id));
+
+        let resolved = next.resolve()?;
+        for spec in resolved.plan.rows.iter().filter(|spec| spec.enabled && spec.required && !self.surveying)
+        {
+            if let Err(reason) = &spec.plugin {
+                bail!("row `{}` is required: {reason}", spec.id);
+            }
+        }
+        *self = next;
+        Ok(resolved)
+    }
+
+    /// Goes from a standalone command's row to all the rows that `options` lead to.
+    pub(crate) fn survey(&mut self, options: Options) -> Result<Resolved> {
+        let mut next = Self { options, alone: None, surveying: true, ..self.clone() };
+        let resolved = next.reload(&|_| false)?;
+        *self = next;
+        Ok(resolved)
+    }
+
+    pub(crate) fn watch(&self) -> &Watch {
+        &self.texts.watch
+    }
+}

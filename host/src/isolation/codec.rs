@@ -1,0 +1,70 @@
+//! Frames as bytes: the four numbers, the four lengths, and then the four fields. Both ends are the
+//! same executable, so this is no public format.
+
+use std::io::{self, ErrorKind, Read, Write};
+
+use dsh_abi::{Kind, MAX_FRAME_BYTES};
+
+use crate::kernel::Frame;
+
+pub(super) fn write(frame: &Frame, mut to: impl Write) -> io::Result<()> {
+    let fields = [frame.service.as_bytes(), frame.method.as_bytes(), &frame.context, &frame.payload];
+    let numbers = [frame.kind.0.into(), frame.credits.into(), frame.call, frame.entry];
+    let header = numbers.into_iter().chain(fields.map(|field| field.len() as u64));
+    let mut bytes: Vec<u8> = header.flat_map(u64::to_le_bytes).collect();
+    fields.iter().for_each(|field| bytes.extend_from_slice(field));
+    to.write_all(&bytes)
+}
+
+/// The writer may be a plugin that has corrupted its own memory, so nothing is taken on trust.
+pub(super) fn read(mut from: impl Read) -> io::Result<Frame> {
+    let mut header = [[0; 8]; 8];
+    from.read_exact(header.as_flattened_mut())?;
+    let [kind, credits, call, entry, lengths @ ..] = header.map(u64::from_le_bytes);
+    if lengths.iter().fold(0, |sum: u64, length| sum.saturating_add(*length)) > MAX_FRAME_BYTES as u64 {
+        return Err(ErrorKind::InvalidData.into());
+    }
+    let [service, method, context, payload] = lengths.map(|length| {
+        let mut field = Vec::new();
+        let read = from.by_ref().take(length).read_to_end(&mut field)?;
+        if read as u64 == length { Ok(field) } else { Err(io::Error::from(ErrorKind::UnexpectedEof)) }
+    });
+    let text = |field: Vec<u8>| String::from_utf8_lossy(&field).into_owned();
+    Ok(Frame {
+        kind: Kind(kind as u32),
+        credits: credits as u32,
+        call,
+        entry,
+        service: text(service?),
+        method: text(method?),
+        context: context?,
+        payload: payload?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frame_comes_back_whole_and_a_cut_or_oversized_one_not_at_all() {
+        let (service, method) = ("水".to_owned(), String::new());
+        let frame = Frame {
+            kind: Kind::CALL,
+            credits: 3,
+            call: u64::MAX,
+            entry: 5,
+            service,
+            method,
+            context: vec![0],
+            payload: vec![7; 9],
+        };
+        let mut bytes = Vec::new();
+        write(&frame, &mut bytes).unwrap();
+        assert_eq!(read(&bytes[..]).unwrap(), frame);
+        for cut in 0..bytes.len() {
+            assert_eq!(read(&bytes[..cut]).unwrap_err().kind(), ErrorKind::UnexpectedEof);
+        }
+        assert_eq!(read(io::repeat(0xff)).unwrap_err().kind(), ErrorKind::InvalidData);
+    }
+}

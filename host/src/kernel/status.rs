@@ -1,0 +1,54 @@
+//! What the kernel says about its rows.
+
+use dsh_abi::control::{Listed, RowStatus, State};
+use serde_json::Value;
+
+use super::bus::Bus;
+use super::obstacles::explain;
+use super::row::Row;
+
+/// Why a row is pending, or why what was wanted of it does not run.
+pub(super) fn trouble(rows: &[Row], row: &Row) -> Option<String> {
+    (row.state() == State::Pending).then(|| explain(rows, row)).or_else(|| row.failure.clone())
+}
+
+/// Keeps what is amiss with each row, and if asked, warns of what is new.
+pub(super) fn note_troubles(rows: &mut [Row], announce: bool) {
+    for at in 0..rows.len() {
+        let (trouble, row) = (trouble(rows, &rows[at]), &mut rows[at]);
+        if let Some(reason) = trouble.as_ref().filter(|_| announce && trouble != row.last_trouble) {
+            let outcome = if row.state() == State::Active { "goes on as it was" } else { "cannot start" };
+            tracing::warn!("row `{}` {outcome}: {}", row.id(), reason.replace('\n', " "));
+        }
+        row.last_trouble = trouble;
+    }
+}
+
+pub(super) fn of_row(rows: &[Row], row: &Row) -> RowStatus {
+    let plugin = row.spec.plugin.clone().unwrap_or_default();
+    RowStatus {
+        id: row.id().to_owned(),
+        state: row.state(),
+        reason: trouble(rows, row),
+        required: row.spec.required,
+        isolated: row.instance.as_ref().map_or(row.spec.isolated, |instance| instance.isolated),
+        command: row.spec.command.clone(),
+        origin: row.wanted.origin.clone(),
+        bundled: plugin.bundled,
+        library: plugin.source,
+        manifest: (*plugin.manifest).clone(),
+    }
+}
+
+pub(super) fn entries(bus: &Bus) -> Vec<Listed> {
+    let owned = |Listed { id, point, name, meta, scope, row, required }: Listed<&Value>| Listed {
+        id,
+        point,
+        name,
+        meta: meta.clone(),
+        scope,
+        row,
+        required,
+    };
+    bus.registry.all().map(owned).collect()
+}
