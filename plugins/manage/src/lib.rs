@@ -1,0 +1,28 @@
+//! `dsh plugin`. Its row is standalone, so it also runs when the user's profile is broken.
+
+mod check;
+mod plugin;
+mod terminal;
+
+use std::rc::Rc;
+
+use dsh_sdk::control::{Command, Main};
+use dsh_sdk::{Host, NoConfig, Plugin, Result};
+
+/// The command failed, or found a problem.
+const FAILED: u8 = 1;
+/// The command line is wrong.
+const USAGE: u8 = 2;
+
+dsh_sdk::export!(command("cli-plugin", plugin::main).description("Install, list, check and write plugins"));
+
+/// A command takes no signals, so the host ends it at the first one.
+fn command(name: &str, main: impl AsyncFn(&Host, Vec<String>) -> Result<u8> + 'static) -> Plugin {
+    Plugin::new(name, async |host: Host, _: NoConfig| {
+        let run = async move |host: &Host, Main { args }: Main| {
+            Ok(main(host, args).await.unwrap_or_else(|error| terminal::exit_code_for(&error)))
+        };
+        host.entry::<Command>("main", ()).state(Rc::new(host.clone())).on(run).add();
+        Ok(())
+    })
+}

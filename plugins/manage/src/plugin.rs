@@ -1,0 +1,46 @@
+//! The command line of `dsh plugin`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use dsh_sdk::{Host, Result};
+
+use crate::check;
+
+pub async fn main(host: &Host, args: Vec<String>) -> Result<u8> {
+    let flags = Command::new("dsh plugin")
+        .bin_name("dsh plugin")
+        .no_binary_name(true)
+        .about("Install, list, check and write plugins.")
+        .arg_required_else_help(true)
+        .subcommand_required(true)
+        .subcommand(check::command())
+        .try_get_matches_from(args)?;
+    match flags.subcommand() {
+        Some(("check", flags)) => check::main(host, flags).await,
+        _ => bail!("there is no such command"),
+    }
+}
+
+pub fn switch(name: &'static str, help: &'static str) -> Arg {
+    Arg::new(name).long(name).action(ArgAction::SetTrue).help(help)
+}
+
+pub fn config_flag() -> Arg {
+    let setting = |text: &str| match text.split_once('=') {
+        Some((key, _)) if !key.trim().is_empty() => Ok(text.to_owned()),
+        _ => Err("the form is KEY=VALUE"),
+    };
+    let flag = Arg::new("config").long("config").value_name("KEY=VALUE").action(ArgAction::Append);
+    flag.value_parser(setting).help("Set a key of the plugin's config; may be repeated")
+}
+
+pub fn values(flags: &ArgMatches, name: &str) -> Vec<String> {
+    flags.get_many(name).into_iter().flatten().cloned().collect()
+}
+
+/// A path as it was typed. It starts where the user is, which `--cwd` does not change.
+pub fn typed_path(written: &str) -> Result<PathBuf> {
+    std::path::absolute(written).with_context(|| format!("{written:?} is not a path"))
+}
