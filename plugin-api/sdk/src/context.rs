@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use dsh_abi::wire::Fault;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -13,8 +14,21 @@ tokio::task_local! {
 }
 
 /// The context of the running handler or task, read as `T`; the default if it does not fit.
+/// Policy must not mistake that for an empty context, and uses [`try_get`].
 pub fn get<T: DeserializeOwned + Default>() -> T {
-    serde_json::from_slice(&current()).unwrap_or_default()
+    try_get().unwrap_or_default()
+}
+
+/// The context read as `T`, or [`Fault::INVALID`] if it does not fit. No context reads as `{}`.
+pub fn try_get<T: DeserializeOwned>() -> Result<T, Fault> {
+    let context = current();
+    serde_json::from_slice(if context.is_empty() { b"{}" } else { &context })
+        .map_err(|error| Fault::new(Fault::INVALID, format!("the call's context does not fit: {error}")))
+}
+
+/// Runs `future` with an empty context, for work that is not on the caller's behalf.
+pub async fn detached<F: Future>(future: F) -> F::Output {
+    scope(Arc::default(), future).await
 }
 
 /// Runs `future` with the fields of `patch` laid over the context. A null field removes its key.

@@ -48,6 +48,8 @@ pub struct Resume {
 pub struct Opened {
     /// Its id.
     pub session: String,
+    /// Its folder.
+    pub cwd: PathBuf,
     /// How many events it has: subscribe from here to get only new ones.
     pub events: u64,
 }

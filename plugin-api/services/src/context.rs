@@ -3,10 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use dsh_sdk::context;
+use dsh_sdk::{Fault, context};
 use serde::{Deserialize, Serialize};
 
 /// On whose behalf a call is made. `agents` sets it for a turn, and nested calls inherit it.
+///
+/// A turn takes nothing from the context of whoever started it, so it runs alike when it is queued,
+/// steered or resumed. A nested session's one tie to its opener is the [`Parent`](crate::events::Parent)
+/// in its first event: policy that must pass to it, such as permissions, follows that.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CallContext {
@@ -25,14 +29,19 @@ pub struct CallContext {
 }
 
 impl CallContext {
-    /// The context of the running handler.
+    /// The context of the running handler; an empty one if it is malformed.
     pub fn current() -> Self {
         context::get()
     }
 
+    /// The same for policy, which must refuse a call whose context is malformed.
+    pub fn try_current() -> Result<Self, Fault> {
+        context::try_get()
+    }
+
     /// The session of the running handler, for calls that make no sense without one.
     pub fn session() -> Result<String> {
-        Self::current().session.context("this call must be made within a session")
+        Self::try_current()?.session.context("this call must be made within a session")
     }
 
     /// Runs `future` with the fields that are set here, and the present values of the rest.

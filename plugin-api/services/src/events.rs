@@ -1,10 +1,12 @@
 //! The session format: an append-only list of events, from which all else is derived.
 //!
-//! A plugin may append types of its own, named after itself. Readers keep them and skip them.
+//! A plugin may append types of its own, named after itself. Readers keep them and skip them,
+//! unless they are marked [`must_understand`](Event::must_understand).
 
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -37,6 +39,10 @@ pub struct Event {
     /// The `seq` of the event that it is nested under.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<u64>,
+    /// Whether it changes what the model sees, so that a reader that does not know its type must
+    /// refuse the session. The types of format 1 go without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub must_understand: bool,
     /// The rest, unparsed.
     pub data: Box<RawValue>,
 }
@@ -46,12 +52,26 @@ impl Event {
     pub fn read<T: EventData>(&self) -> Option<T> {
         (self.kind == T::TYPE).then(|| serde_json::from_str(self.data.get()).ok())?
     }
+
+    /// Fails if requests cannot be derived past this event: its type is one of this module's and its
+    /// data is malformed, or its type is unknown and must be understood.
+    pub fn check(&self) -> Result<()> {
+        let Self { kind, data, must_understand, .. } = self;
+        let Some(read) = read_known(kind, data.get()) else {
+            ensure!(!must_understand, "the type {kind:?} must be understood, and needs a later dsh");
+            return Ok(());
+        };
+        ensure!(data.get().starts_with('{'), "the data of a `{kind}` must be an object");
+        read.with_context(|| format!("the data of this `{kind}` is malformed"))
+    }
 }
 
 /// The data of one type of event.
 pub trait EventData: Serialize + DeserializeOwned {
     /// The type's name.
     const TYPE: &'static str;
+    /// Whether its events are marked [`must_understand`](Event::must_understand).
+    const MUST_UNDERSTAND: bool = false;
 }
 
 macro_rules! event_types {
@@ -59,6 +79,14 @@ macro_rules! event_types {
         $(impl EventData for $data {
             const TYPE: &'static str = $name;
         })*
+
+        /// Whether `data` fits, if the type is one of these.
+        fn read_known(kind: &str, data: &str) -> Option<serde_json::Result<()>> {
+            match kind {
+                $($name => Some(serde_json::from_str::<$data>(data).map(drop)),)*
+                _ => None,
+            }
+        }
     };
 }
 
@@ -74,6 +102,10 @@ event_types! {
     ModelFailure = "model.failure",
     ToolStart = "tool.call",
     ToolResult = "tool.result",
+    View = "side.view",
+    Side<ModelRequest> = "side.request",
+    Side<ModelReply> = "side.reply",
+    Side<ModelFailure> = "side.failure",
 }
 
 /// `session.start`: always event 0.
@@ -173,7 +205,7 @@ pub struct ModelRequest {
     pub overrides: Overrides,
 }
 
-/// `model.reply`: a whole reply. Its parent is its request.
+/// `model.reply`: a reply. Its parent is its request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ModelReply {
@@ -207,6 +239,28 @@ pub struct ModelFailure {
     /// From the request to the failure.
     pub duration_ms: u64,
 }
+
+/// `side.view`: what a side request shows a model, such as one for a summary or a review. It has no
+/// tools, and is no part of the conversation. Pass its `seq` to [`Generate`](crate::llm::Generate).
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct View {
+    /// The plugin that asks.
+    pub source: String,
+    /// The system prompt.
+    pub system: String,
+    /// How many of the conversation's first messages come first, as they stand at this event. The
+    /// results of the last one's calls come with it.
+    pub history: usize,
+    /// The user message that follows them.
+    pub content: Vec<Block>,
+}
+
+/// `side.request`, `side.reply` and `side.failure`: as their `model.` namesakes, for a side request.
+/// The request's parent is its [`View`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Side<T>(pub T);
 
 /// `tool.call`: a tool is about to run. A call that is refused has only a result.
 ///

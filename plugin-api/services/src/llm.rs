@@ -19,6 +19,8 @@ pub const UNCONFIGURED: &str = "unconfigured";
 pub const DENIED: &str = "denied";
 /// The fault when the last attempt has failed. Its message has the provider's words.
 pub const MODEL_FAILED: &str = "model_failed";
+/// The fault instead of that one when the request does not fit the model's window.
+pub const OVERFLOW: &str = "overflow";
 
 /// Has the model reply to the log of the call's session. Deltas go to the log's subscribers.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,6 +28,10 @@ pub const MODEL_FAILED: &str = "model_failed";
 pub struct Generate {
     /// Changes for this request.
     pub overrides: Overrides,
+    /// Makes it a side request: the `seq` of the event, such as a [`View`](crate::events::View), that
+    /// says what the model sees. Hooks run as usual, but the reply streams to nobody and stays out of
+    /// the conversation.
+    pub view: Option<u64>,
 }
 
 /// A reply that is in the log.
@@ -82,6 +88,8 @@ pub struct Route {
     pub max_tokens: Option<u64>,
     /// How hard the model thinks.
     pub effort: Option<String>,
+    /// The most tokens that the model takes, input and output together, if that is known.
+    pub context_window: Option<u64>,
 }
 
 dsh_sdk::contract! {
@@ -96,13 +104,14 @@ dsh_sdk::contract! {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Adapter {
-    /// Whether the user has set it up. With no adapter chosen, the first such one is used.
+    /// Whether the user has set it up. With no adapter chosen, the first such one is used, so one
+    /// that only an untrusted workspace has set up adds its entry with the lowest priority.
     pub configured: bool,
     /// One line on how to set it up, for a user who has no model yet.
     pub hint: Option<String>,
 }
 
-/// Has an adapter fill in a route's model, or fail as [`UNCONFIGURED`]. It contacts nobody.
+/// Has an adapter fill in a route's model and limits, or fail as [`UNCONFIGURED`]. It contacts nobody.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Check {
@@ -118,8 +127,11 @@ pub struct Complete {
     pub route: Route,
     /// The session.
     pub session: String,
-    /// The last event that the request is derived from.
+    /// The last event that the request is derived from. Pass it on, and the log gives the right
+    /// messages for any kind of request.
     pub last_event: u64,
+    /// Whether it is a side request. Only a cache need care: its messages are not worth keeping.
+    pub side: bool,
 }
 
 /// A piece of a reply. Adapters send all that they have at hand as one item.
@@ -166,6 +178,8 @@ pub struct Completion {
 pub enum Stop {
     /// It reached the limit on output.
     Length,
+    /// The turn ended first. The reply is the text that had come by then. No adapter gives this.
+    Interrupted,
     /// It had finished. A reason from a later version reads as this.
     #[default]
     #[serde(other)]
@@ -219,6 +233,8 @@ pub struct Pending {
     pub attempt: u32,
     /// The overrides so far.
     pub overrides: Overrides,
+    /// The view of a side request. A hook that makes such requests is shown its own too.
+    pub view: Option<u64>,
 }
 
 /// A hook's answer. The default changes nothing.
@@ -244,8 +260,10 @@ dsh_sdk::contract! {
 pub struct Attempt {
     /// 1, and more for retries.
     pub attempt: u32,
-    /// The `seq` of its `model.request`.
+    /// The `seq` of its `model.request` or `side.request`.
     pub request: u64,
+    /// The view of a side request.
+    pub view: Option<u64>,
     /// Why it failed, if it did.
     pub error: Option<ModelError>,
     /// The tokens, if the provider told them.

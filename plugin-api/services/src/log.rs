@@ -27,6 +27,8 @@ dsh_sdk::contract! {
 pub const TURN_OVER: &str = "turn_over";
 
 /// Appends an event. By the reply it is in the store, so it may be acted on.
+///
+/// One that fails [`Event::check`] is refused as [`Fault::INVALID`](dsh_sdk::Fault::INVALID).
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Append {
@@ -41,6 +43,8 @@ pub struct Append {
     pub kind: String,
     /// Its data.
     pub data: Box<RawValue>,
+    /// See [`Event::must_understand`].
+    pub must_understand: bool,
     /// Appends nothing if the latest event of this type has the same data, and gives that one.
     pub if_changed: bool,
 }
@@ -48,9 +52,10 @@ pub struct Append {
 impl Append {
     /// Appends `data` to the session and turn of the running handler, under its parent.
     pub fn of<T: EventData>(data: &T) -> Result<Self> {
-        let CallContext { turn, parent, .. } = CallContext::current();
+        let CallContext { turn, parent, .. } = CallContext::try_current()?;
         let (session, kind) = (CallContext::session()?, T::TYPE.to_owned());
-        Ok(Self { session, turn, parent, kind, data: to_raw_value(data)?, if_changed: false })
+        let (data, must_understand) = (to_raw_value(data)?, T::MUST_UNDERSTAND);
+        Ok(Self { session, turn, parent, kind, data, must_understand, if_changed: false })
     }
 
     /// Nests the event under another one instead.
@@ -78,7 +83,8 @@ pub async fn append<T: EventData>(client: &Client, data: &T) -> Result<u64> {
 pub struct Messages {
     /// The session's id.
     pub session: String,
-    /// The last event to take into account; by default, the latest.
+    /// The last event to take into account; by default, the latest. If it is a `side.request`, the
+    /// answer is that request's [`View`](crate::events::View) instead of the conversation.
     pub last_event: Option<u64>,
     /// The cursor of the answer that the caller has applied, if any.
     pub cursor: Option<String>,

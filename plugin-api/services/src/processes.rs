@@ -9,17 +9,20 @@ dsh_sdk::contract! {
     /// Runs programs.
     service Processes = "processes" {
         "run": Run => Exit, streams String;
+        "lease": Lease => (), streams String;
     }
 }
 
 /// The fault for a program that is not installed.
 pub const NOT_FOUND: &str = "not_found";
+/// The fault for a [`Lease`] that has ended.
+pub const NO_LEASE: &str = "no_lease";
 
 /// Runs a program and streams what it writes to stdout and stderr, as text, in the order written.
 ///
-/// It gets no stdin, no terminal and none of dsh's secrets. The call ends when the program does,
-/// even if its children live on; they are ended when the service stops. A time-out or a cancelled
-/// call ends them all: first with TERM, then with KILL.
+/// It gets no stdin, no terminal and none of dsh's secrets. The call ends when the program does, and
+/// the children that it leaves are ended then, unless it has a lease. A time-out or a cancelled call
+/// always ends them all: first with TERM, then with KILL.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {
@@ -33,7 +36,14 @@ pub struct Run {
     pub variables: BTreeMap<String, String>,
     /// How long it may run, whether or not the caller takes its output.
     pub timeout_ms: Option<u64>,
+    /// The id of a [`Lease`], for as long as which the program's children may outlive this call.
+    pub lease: Option<String>,
 }
+
+/// Streams one id, and stays open. When the caller drops the call or stops, every process that was
+/// started with that id is ended.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Lease {}
 
 /// How a program ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,10 +1,12 @@
 //! `sessions`: where logs are stored. Only `agents` writes here.
 //!
 //! A store keeps each event's JSON as it was given, so that it loses nothing that it does not know.
+//! It never reads or compares events: it counts them, gives back the last, and appends only at the
+//! end. From that, `agents` tells what a store lacks, and whether it has another history.
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use dsh_sdk::Fault;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -27,6 +29,8 @@ pub const NOT_FOUND: &str = "not_found";
 pub const NOT_OPEN: &str = "not_open";
 /// The fault for opening a session that another process is writing.
 pub const LOCKED: &str = "locked";
+/// The fault for appending anywhere but at a session's end.
+pub const CONFLICT: &str = "conflict";
 
 /// An [`Event`] as JSON.
 pub type RawEvent = Box<RawValue>;
@@ -57,11 +61,13 @@ pub struct Open {
 pub struct Opened {
     /// How many events it has.
     pub events: u64,
+    /// The last of them.
+    pub last: Option<RawEvent>,
 }
 
 /// Adds events, all or none. By the reply they survive the process, and within a second the machine.
 ///
-/// Those that the store already has are skipped, so a call can be repeated. A gap is an error.
+/// An overlap or a gap is a [`CONFLICT`]. A caller that is unsure of an earlier call opens again.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Append {
@@ -76,13 +82,11 @@ pub struct Append {
 }
 
 impl Append {
-    /// The events that a store with `stored` events still lacks.
-    pub fn missing(&self, stored: u64) -> Result<&[RawEvent]> {
-        let (session, from) = (&self.session, self.from);
-        let known = stored.checked_sub(from).with_context(|| {
-            format!("session {session} has {stored} events, so event {from} would leave a gap")
-        })?;
-        Ok(self.events.get(known as usize..).unwrap_or_default())
+    /// Fails as [`CONFLICT`] unless the events begin at the end of a session with `stored` events.
+    pub fn check(&self, stored: u64) -> Result<(), Fault> {
+        let Self { session, from, .. } = self;
+        let message = || format!("session {session} has {stored} events, so event {from} cannot come next");
+        if *from == stored { Ok(()) } else { Err(Fault::new(CONFLICT, message())) }
     }
 }
 

@@ -18,6 +18,7 @@ dsh_sdk::contract! {
     service Tools = "tools" {
         "list": List => Vec<ToolSpec>;
         "run": Run => Vec<Output>;
+        "salvage": Salvage => Vec<Partial>;
     }
 }
 
@@ -35,6 +36,20 @@ pub struct Run {
     pub calls: Vec<ToolCall>,
     /// How many neighbouring read-only calls may run at once. Others always run alone.
     pub max_parallel: usize,
+}
+
+/// For `agents`, as it ends the call's turn: asks what the tools that were cut short had streamed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Salvage {}
+
+/// The output of a call that has no result, after the cap and the [`AfterTool`] hooks.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Partial {
+    /// The `seq` of its `tool.call`.
+    pub call: u64,
+    /// What the model may read.
+    pub content: Vec<Block>,
 }
 
 dsh_sdk::contract! {

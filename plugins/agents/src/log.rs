@@ -17,7 +17,7 @@ use dsh_services::events::{
 };
 use dsh_services::llm::Delta;
 use dsh_services::log::{Append, MessageChanges, TURN_OVER, Update};
-use dsh_services::sessions::{self, NOT_OPEN, RawEvent, batch};
+use dsh_services::sessions::{self, CONFLICT, NOT_OPEN, RawEvent, batch};
 use dsh_services::turn::TurnResult;
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::{Mutex, watch};
@@ -124,7 +124,7 @@ impl OpenLog {
     }
 
     pub fn opened(&self) -> Opened {
-        Opened { session: self.id.clone(), events: self.state.borrow().shown as u64 }
+        Opened { session: self.id.clone(), cwd: self.cwd.clone(), events: self.state.borrow().shown as u64 }
     }
 
     /// Adds one of this plugin's own events to memory.
@@ -137,8 +137,15 @@ impl OpenLog {
             let ledger = &self.derived.borrow().ledger;
             if kind == TurnStart::TYPE { Some(ledger.turns + 1) } else { ledger.open_turn() }
         };
-        let event =
-            Event { seq: self.len(), time: now(), kind: kind.to_owned(), turn: ledger_turn, parent, data };
+        let event = Event {
+            seq: self.len(),
+            time: now(),
+            kind: kind.to_owned(),
+            turn: ledger_turn,
+            parent,
+            must_understand: false,
+            data,
+        };
         self.take(&event, to_raw_value(&event)?);
         Ok(event.seq)
     }
@@ -215,7 +222,10 @@ impl OpenLog {
         let mut swaps = 0..3;
         loop {
             match self.write(&mut stored, sync).await {
-                Err(fault) if [NOT_OPEN, Fault::GONE].contains(&&*fault.code) && swaps.next().is_some() => {
+                Err(fault)
+                    if [NOT_OPEN, CONFLICT, Fault::GONE].contains(&&*fault.code)
+                        && swaps.next().is_some() =>
+                {
                     *stored = None
                 }
                 written => return written.context("cannot store the session"),

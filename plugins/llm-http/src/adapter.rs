@@ -12,7 +12,7 @@ use reqwest::header::CONTENT_TYPE;
 use crate::dialect::Dialect;
 use crate::endpoint::Provider;
 use crate::failure;
-use crate::history::Histories;
+use crate::history::{Histories, Transcript};
 use crate::http::{self, Clients};
 
 /// The default of every provider's `silence_seconds`.
@@ -42,16 +42,18 @@ impl<D: Dialect> Adapter<D> {
     }
 
     async fn complete(&self, complete: Complete, items: Items<Vec<Delta>>) -> Result<Completion> {
-        let Complete { route, session, last_event } = complete;
+        let Complete { route, session, last_event, side } = complete;
         let endpoint = self.provider.endpoint(&route, D::PATH, self.host.environment())?;
         let model = route.model.as_deref().unwrap_or_default();
 
-        let mut transcript = self.histories.take(&session, model);
+        let mut transcript = if side { Transcript::default() } else { self.histories.take(&session, model) };
         let cursor = transcript.cursor();
         let changes = self.host.call(Messages { session, last_event: Some(last_event), cursor }).await?;
         transcript.apply(changes, |message, out| self.dialect.encode(message, model, out))?;
         let body = self.dialect.body(&route, &endpoint.url, &transcript)?;
-        self.histories.keep(transcript);
+        if !side {
+            self.histories.keep(transcript);
+        }
 
         let request = self.clients.get(&endpoint)?.post(endpoint.url.clone());
         let request = request.header(CONTENT_TYPE, "application/json").body(body);

@@ -19,7 +19,7 @@ pub async fn generate(router: &Router, generate: Generate) -> Result<Generated> 
     let mut number = 0;
     loop {
         number += 1;
-        let pending = Pending { attempt: number, overrides: generate.overrides.clone() };
+        let pending = Pending { attempt: number, overrides: generate.overrides.clone(), view: None };
         let overrides = hooks::before(host, &session, pending).await?;
         // A retry stays on its route unless a hook moves it, even while that route's adapter is away.
         let route = match last {
@@ -35,7 +35,8 @@ pub async fn generate(router: &Router, generate: Generate) -> Result<Generated> 
         let request = log::append(host, &asked).await?;
 
         let started = Instant::now();
-        let complete = Complete { route: route.clone(), session: session.clone(), last_event: request };
+        let complete =
+            Complete { route: route.clone(), session: session.clone(), last_event: request, side: false };
         let outcome = attempt::make(router, complete, started).await;
         let ended = Attempt { attempt: number, request, ..Attempt::default() };
         let error = match outcome {

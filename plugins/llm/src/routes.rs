@@ -43,6 +43,8 @@ struct RouteConfig {
     max_tokens: Option<u64>,
     /// How hard the model thinks, in its provider's words, or `off`.
     effort: Option<String>,
+    /// The most tokens that its model takes, input and output together.
+    context_window: Option<u64>,
 }
 
 impl Config {
@@ -57,6 +59,7 @@ impl Config {
             key_variable: route.key_variable.as_ref().map(|variable| variable.0.clone()),
             max_tokens: route.max_tokens,
             effort: route.effort.clone(),
+            context_window: route.context_window,
         }
     }
 

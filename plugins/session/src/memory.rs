@@ -34,14 +34,15 @@ impl Store {
         }
         let stored = sessions.get_mut(&session).ok_or_else(|| not_found(&session))?;
         stored.open = true;
-        Ok(Opened { events: stored.events.len() as u64 })
+        Ok(Opened { events: stored.events.len() as u64, last: stored.events.last().cloned() })
     }
 
     async fn append(&self, request: Append) -> Result<()> {
         let mut sessions = self.0.borrow_mut();
         let stored = sessions.get_mut(&request.session).filter(|stored| stored.open);
         let stored = stored.ok_or_else(|| not_open(&request.session))?;
-        stored.events.extend_from_slice(request.missing(stored.events.len() as u64)?);
+        request.check(stored.events.len() as u64)?;
+        stored.events.extend(request.events);
         stored.updated = now();
         Ok(())
     }

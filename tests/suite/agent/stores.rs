@@ -42,10 +42,16 @@ fn both_stores_keep_the_contract() {
             assert_has(&call(method, json!({ "session": session })).unwrap_err(), &["not_found"]);
         }
         assert_has(&append(0, 1).unwrap_err(), &["not_open"]);
-        assert_eq!(call("open", json!({ "session": "s", "create": true })), Ok(json!({ "events": 0 })));
+        assert_eq!(
+            call("open", json!({ "session": "s", "create": true })),
+            Ok(json!({ "events": 0, "last": null }))
+        );
         append(0, 2).unwrap();
-        assert_has(&append(3, 4).unwrap_err(), &["gap"]);
-        append(1, 4).and(append(0, 1)).unwrap();
+        for (from, to) in [(3, 4), (1, 4), (0, 1)] {
+            assert_has(&append(from, to).unwrap_err(), &["conflict"]);
+        }
+        assert_eq!(call("open", json!({ "session": "s" })), Ok(json!({ "events": 2, "last": events[1] })));
+        append(2, 4).and(append(4, 4)).unwrap();
         call("close", json!({ "session": "s" })).unwrap();
         assert_has(&append(0, 1).unwrap_err(), &["not_open"]);
 
@@ -55,7 +61,7 @@ fn both_stores_keep_the_contract() {
             remote.items(read).iter().flat_map(|batch| batch.as_array().unwrap().clone()).collect::<Vec<_>>(),
             events
         );
-        assert_eq!(call("open", json!({ "session": "s" })), Ok(json!({ "events": 4 })));
+        assert_eq!(call("open", json!({ "session": "s" })), Ok(json!({ "events": 4, "last": events[3] })));
         let listed = call("list", json!({})).unwrap();
         assert_eq!(
             json!([listed[0]["id"], listed[0]["cwd"], listed[0]["created"], listed[1]]),

@@ -2,7 +2,7 @@
 //!
 //! A crash can leave the last line cut. Readers skip such a line, and the next writer removes it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use dsh_sdk::{Fault, Result, blocking};
-use dsh_services::sessions::{LOCKED, RawEvent};
+use dsh_services::sessions::{LOCKED, Opened, RawEvent};
 
 pub struct Reader {
     path: PathBuf,
@@ -62,6 +62,7 @@ pub struct Writer {
     path: PathBuf,
     file: Arc<File>,
     events: Cell<u64>,
+    last: RefCell<Option<RawEvent>>,
     /// Where the last whole event ends.
     end: Cell<u64>,
     /// How much is known to be on the disk.
@@ -84,7 +85,10 @@ impl Writer {
             }
             let lines = BufReader::new(file.try_clone()?);
             let mut reader = Reader { path, lines, events: 0, end: 0, unterminated: false };
-            while !reader.batch(crate::BATCH_BYTES)?.is_empty() {}
+            let mut last = RefCell::new(None);
+            while let Some(event) = reader.batch(crate::BATCH_BYTES)?.pop() {
+                *last.get_mut() = Some(event);
+            }
             let Reader { path, events, mut end, .. } = reader;
             cut(&file, end)?;
             if end > 0 && !ends_with_break(&file)? {
@@ -92,7 +96,7 @@ impl Writer {
                 end += 1;
             }
             let (events, synced, end) = (Cell::new(events), Cell::new(end), Cell::new(end));
-            Ok(Self { path, file: Arc::new(file), events, end, synced, dirty: Cell::new(false) })
+            Ok(Self { path, file: Arc::new(file), events, last, end, synced, dirty: Cell::new(false) })
         })
         .await
     }
@@ -101,10 +105,14 @@ impl Writer {
         self.events.get()
     }
 
+    pub fn opened(&self) -> Opened {
+        Opened { events: self.events(), last: self.last.borrow().clone() }
+    }
+
     /// Writes all of `events` or none. Gives whether a sync is newly due.
-    pub fn append(&self, events: &[RawEvent]) -> Result<bool> {
+    pub fn append(&self, mut events: Vec<RawEvent>) -> Result<bool> {
         let mut lines = String::new();
-        for event in events {
+        for event in &events {
             // JSON can have a raw line break only as white space.
             lines.extend(event.get().split('\n'));
             lines.push('\n');
@@ -115,7 +123,9 @@ impl Writer {
         }
         self.events.set(self.events() + events.len() as u64);
         self.end.set(self.end.get() + lines.len() as u64);
-        Ok(!events.is_empty() && !self.dirty.replace(true))
+        let Some(last) = events.pop() else { return Ok(false) };
+        self.last.replace(Some(last));
+        Ok(!self.dirty.replace(true))
     }
 
     pub async fn sync(&self) -> Result<()> {

@@ -66,21 +66,22 @@ impl Store {
     async fn open(&self, Open { session, create }: Open) -> Result<Opened> {
         let _opening = self.opening.lock().await;
         if let Some(writer) = self.writer(&session) {
-            return Ok(Opened { events: writer.events() });
+            return Ok(writer.opened());
         }
         let path = self.path(&session)?;
         if !create && !path.exists() {
             return Err(not_found(&session).into());
         }
         let writer = Writer::open(path).await?;
-        let events = writer.events();
+        let opened = writer.opened();
         self.open.borrow_mut().insert(session, Rc::new(writer));
-        Ok(Opened { events })
+        Ok(opened)
     }
 
     async fn append(&self, request: Append) -> Result<()> {
         let writer = self.writer(&request.session).ok_or_else(|| not_open(&request.session))?;
-        if writer.append(request.missing(writer.events())?)? {
+        request.check(writer.events())?;
+        if writer.append(request.events)? {
             let writer = Rc::downgrade(&writer);
             self.host.spawn(async move {
                 tokio::time::sleep(SYNC_DELAY).await;
