@@ -14,6 +14,7 @@ use serde_json::{Map, to_vec};
 
 use crate::check;
 use crate::config::{Options, Profile, Resolved};
+use crate::files::lies_in;
 use crate::kernel::{Change, Errand, Kernel, Plan, Request, Spec, Wish};
 
 /// A change is applied after one to two of these.
@@ -70,28 +71,27 @@ impl Desk {
             }
         };
         fields.entry("enabled").or_insert(enabled.into());
-        let resolved = self.profile.amend(&id, by, fields)?;
+        let resolved = self.profile.amend(&id, by, fields, &self.held()?)?;
         let plan = self.adopt(resolved, Some(&id));
         Ok(Change { ticket, plan, about: Some(id), restart, announce: false })
     }
 
-    /// Applies changed files, but for those that code with fewer rights could have written.
-    fn follow(&mut self, changed: &[PathBuf]) {
-        if changed.is_empty() {
-            return;
-        }
+    /// Tells the files that code with fewer rights could have written.
+    fn held(&self) -> Result<impl Fn(&Path) -> bool + use<>> {
         let listing = List { point: EXPOSED_POINT.to_owned(), scope: None };
-        let Ok(exposed) = self.kernel.call(HOST_SERVICE, 0, "list", &listing).wait::<Vec<Listed>>() else {
-            return;
-        };
+        let exposed: Vec<Listed> = self.kernel.call(HOST_SERVICE, 0, "list", &listing).wait()?;
         let own = self.profile.own_folders();
-        let held = |path: &Path| {
-            let lies_in = |folder: &Path| crate::files::lies_in(path, folder);
+        Ok(move |path: &Path| {
             // A link in dsh's own folders can still lead to a place that others write.
             let real = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-            let protected = own.iter().any(|folder| lies_in(folder) && crate::files::lies_in(&real, folder));
-            !protected && exposed.iter().any(|folder| lies_in(Path::new(&folder.name)))
-        };
+            let protected = own.iter().any(|folder| lies_in(path, folder) && lies_in(&real, folder));
+            !protected && exposed.iter().any(|folder| lies_in(path, Path::new(&folder.name)))
+        })
+    }
+
+    /// Applies changed files, but for those that are held.
+    fn follow(&mut self, changed: &[PathBuf]) {
+        let Some(Ok(held)) = (!changed.is_empty()).then(|| self.held()) else { return };
         for path in changed.iter().filter(|path| held(path)) {
             tracing::warn!("{} has changed, and is not applied until you ask for a reload", path.display());
         }

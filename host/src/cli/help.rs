@@ -29,7 +29,7 @@ pub(super) fn text(commands: &[&Located], bound: &[Flag]) -> String {
         .subcommand(trust())
         .args(HOST_FLAGS.map(|flag| arg(&flag.into())))
         .args(bound.iter().map(|flag| arg(flag).help_heading("Options of this profile's plugins")))
-        .after_help("Options work before or after the command. `dsh COMMAND --help` shows the command's own.")
+        .after_help("These options work before or after the command. `dsh COMMAND --help` shows its own, which go after it.")
         .render_help()
         .to_string()
 }

@@ -19,10 +19,18 @@ pub(super) struct Wishes {
 }
 
 impl Profile {
-    /// Lays `fields` over a row, as the row `by` asks. A row that is to run gets its library anew.
-    pub(crate) fn amend(&mut self, id: &str, by: &str, fields: Map<String, Value>) -> Result<Resolved> {
+    /// Lays `fields` over a row, as the row `by` asks. A row that is to run gets its library anew,
+    /// unless that is `held` and the fields do not name it.
+    pub(crate) fn amend(
+        &mut self,
+        id: &str,
+        by: &str,
+        fields: Map<String, Value>,
+        held: &dyn Fn(&Path) -> bool,
+    ) -> Result<Resolved> {
+        let named = fields.contains_key("use");
         let mut next = self.clone();
-        let earlier = self.wishes.get(id).filter(|_| !fields.contains_key("use"));
+        let earlier = self.wishes.get(id).filter(|_| !named);
         let mut all = earlier.map(|earlier| earlier.fields.clone()).unwrap_or_default();
         all.extend(fields);
         let origin = Origin::Named(format!("a request of row `{by}`"));
@@ -30,7 +38,7 @@ impl Profile {
         next.wishes.insert(id.to_owned(), Wishes { fields: all, layer });
         if let Some(row) = next.locate()?.into_iter().find(|row| row.id == id && row.row.is("enabled")) {
             next.catalog.retain(&|source, loaded| {
-                row.plugin.as_ref().map_or(loaded, |plugin| plugin.source != source)
+                !named && held(source) || row.plugin.as_ref().map_or(loaded, |plugin| plugin.source != source)
             });
         }
         let resolved = next.resolve()?;

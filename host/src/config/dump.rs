@@ -111,7 +111,7 @@ fn shown_config(located: &Located) -> Node {
 fn overridden_value(node: &Node, old: &Node) -> Value {
     match &old.shape {
         _ if node.secret => MASK.into(),
-        Shape::Scalar(value) => value.clone(),
+        Shape::Scalar(_) => Node { format: node.format, ..old.clone() }.to_json_with(Some(MASK)),
         _ => Value::Null,
     }
 }

@@ -1,5 +1,6 @@
 //! Profiles: from layered files, variables and flags to checked rows, every value with its origin.
 
+mod address;
 mod amend;
 mod dotenv;
 mod dump;
@@ -13,6 +14,7 @@ mod schema;
 mod stack;
 mod texts;
 mod trust;
+mod variables;
 
 pub(crate) use self::dump::{dump_json, dump_toml};
 pub use self::options::Options;

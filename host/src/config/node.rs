@@ -7,6 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::address;
 use super::trust::Snapshot;
 
 /// A file that sets values.
@@ -68,11 +69,20 @@ pub(crate) struct Node {
     /// The values that this one replaced, the latest first.
     pub overrode: Vec<Node>,
     pub secret: bool,
+    pub format: Format,
+}
+
+/// What the schema says of a string.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Format {
+    Plain,
+    Address,
+    InputFile,
 }
 
 impl Node {
     pub fn new(shape: Shape, origin: Origin) -> Self {
-        Self { shape, origin, overrode: Vec::new(), secret: false }
+        Self { shape, origin, overrode: Vec::new(), secret: false, format: Format::Plain }
     }
 
     pub fn empty(origin: Origin) -> Self {
@@ -104,6 +114,9 @@ impl Node {
     pub fn to_json_with(&self, mask: Option<&str>) -> Value {
         match (&self.shape, mask) {
             (_, Some(mask)) if self.secret => mask.into(),
+            (Shape::Scalar(Value::String(url)), Some(mask)) if self.format == Format::Address => {
+                address::masked(url, mask).into()
+            }
             (Shape::Scalar(value), _) => value.clone(),
             (Shape::List(items), _) => items.iter().map(|item| item.to_json_with(mask)).collect(),
             (Shape::Table(table), _) => {
@@ -140,6 +153,26 @@ impl Node {
             Shape::Table(table) => Some(table),
             _ => None,
         }
+    }
+
+    /// Visits this value and all that it holds.
+    pub fn walk(&mut self, visit: &mut impl FnMut(&mut Node)) {
+        visit(self);
+        match &mut self.shape {
+            Shape::Scalar(_) => {}
+            Shape::List(items) => items.iter_mut().for_each(|item| item.walk(visit)),
+            Shape::Table(table) => table.values_mut().for_each(|node| node.walk(visit)),
+        }
+    }
+
+    /// Its own secrets, and those of the values that it replaced.
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        let texts = [self].into_iter().chain(&self.overrode).filter_map(Node::as_str);
+        texts.flat_map(|text| match self.format {
+            _ if self.secret => vec![text],
+            Format::Address => address::secrets(text),
+            _ => Vec::new(),
+        })
     }
 
     pub fn mark_secret(&mut self, path: &[&str]) {

@@ -1,22 +1,21 @@
 //! From merged rows to a plan: finds each plugin, applies the single keys, and checks each config.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use dsh_abi::control::SecretList;
-use dsh_abi::manifest::{Binding, Class, Manifest};
-use dsh_abi::wire::Environment;
+use dsh_abi::manifest::{Class, Manifest};
 use serde_json::{Value, json};
 
 use super::Profile;
 use super::layer::{HOST_SCHEMA, read_value};
 use super::merge::{Merged, Row, merge};
-use super::node::{Node, Origin};
-use super::profile::FileVariable;
+use super::node::{Format, Node, Origin, Shape};
 use super::schema::{Checker, property};
 use super::stack::library_of;
+use super::variables::Variables;
 use crate::files::resolve_path;
 use crate::kernel::{Plan, Spec, Timeouts};
 use crate::library::Plugin;
@@ -32,10 +31,6 @@ pub(crate) struct Located {
 impl Located {
     pub fn manifest(&self) -> Option<&Manifest> {
         self.plugin.as_ref().ok().map(|plugin| &*plugin.manifest)
-    }
-
-    fn bindings(&self) -> impl Iterator<Item = &Binding> {
-        self.manifest().into_iter().flat_map(|manifest| &manifest.bindings)
     }
 }
 
@@ -83,51 +78,64 @@ impl Profile {
             bail!("{}: there is no row `{}`{hint}", key.origin, key.row);
         }
 
-        let mut classes = classes(&rows);
+        let manifests: Vec<_> = rows.iter().filter_map(Located::manifest).collect();
+        let mut variables = Variables::new(self, &manifests);
         let mut secret_values = BTreeSet::new();
         for located in &mut rows {
             let Ok(Plugin { manifest, .. }) = &located.plugin else { continue };
             let (id, row) = (&located.id, &mut located.row);
-            self.set_single_keys(id, manifest, &classes, &mut row.config);
+            self.set_single_keys(id, manifest, &variables, &mut row.config);
             let mut checker = Checker::new(config_schema(manifest), base, home);
             let checked = checker.check(&mut row.config, &format!("plugins.{id}.config"));
+            let checked = checked.and_then(|()| use_trusted_copies(&mut row.config));
             // Switching a row off must get past its errors. Its secrets may then be unmarked.
             if checked.is_err() && !row.is("enabled") {
                 row.config = Node::empty(Origin::Default);
                 continue;
             }
             checked?;
-            for name in checker.secret_variables {
-                classes.entry(name).or_insert(Class::Secret);
-            }
-            collect_secrets(&row.config, &mut secret_values);
+            checker.secret_variables.into_iter().for_each(|name| variables.add_secret(name));
+            row.config.walk(&mut |node| secret_values.extend(node.secrets().map(str::to_owned)));
         }
 
-        let (environment, warnings) = self.environment(&classes);
-        let secret_variables =
-            classes.into_iter().filter(|(_, class)| *class == Class::Secret).map(|(name, _)| name);
-        let variables: Vec<_> = secret_variables.collect();
-        let in_files = self.file_variables.iter().filter(|variable| variables.contains(&variable.name));
-        secret_values.extend(in_files.map(|variable| variable.value.clone()));
-        secret_values
-            .extend(variables.iter().filter_map(|name| self.options.variable(name)).map(str::to_owned));
+        secret_values.extend(variables.secret_values());
         let plan = Plan {
             rows: rows.iter().map(|located| self.spec(located)).collect(),
             timeouts: serde_json::from_value(host.to_json())?,
-            secrets: SecretList { variables, values: secret_values.into_iter().collect() },
-            environment,
-            warnings: [self.warnings.clone(), warnings].concat(),
+            secrets: SecretList {
+                variables: variables.secret_names(),
+                values: secret_values.into_iter().collect(),
+            },
+            environment: variables.environment(),
+            warnings: self.warnings.iter().cloned().chain(variables.warnings()).collect(),
         };
         Ok(Resolved { rows, host, plan })
     }
 
+    /// The input files that the workspace's config names. Errors in it are for a boot to report.
+    pub(super) fn input_files(&mut self) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for Located { mut row, plugin, .. } in self.locate().unwrap_or_default() {
+            let Ok(Plugin { manifest, .. }) = &plugin else { continue };
+            let _ = Checker::new(config_schema(manifest), &self.options.base, self.options.home())
+                .check(&mut row.config, "");
+            row.config.walk(&mut |node| {
+                let of_workspace = node.origin.source().is_some_and(|source| source.snapshot.is_some());
+                files.extend(
+                    node.as_str()
+                        .filter(|_| node.format == Format::InputFile && of_workspace)
+                        .map(PathBuf::from),
+                );
+            });
+        }
+        files
+    }
+
     /// Variables, then flags, then each `--set`.
-    fn set_single_keys(&self, id: &str, manifest: &Manifest, classes: &Classes, config: &mut Node) {
+    fn set_single_keys(&self, id: &str, manifest: &Manifest, variables: &Variables, config: &mut Node) {
         let mut set = |key: &str, text: &str, origin: &Origin| set_key(config, manifest, key, text, origin);
         for binding in &manifest.bindings {
-            if let Some((text, origin)) =
-                binding.variable.as_deref().and_then(|name| self.variable(name, classes))
-            {
+            if let Some((text, origin)) = binding.variable.as_deref().and_then(|name| variables.get(name)) {
                 set(&binding.key, text, &origin);
             }
         }
@@ -143,39 +151,6 @@ impl Profile {
         for binding in manifest.bindings.iter().filter(|binding| binding.class == Class::Secret) {
             config.mark_secret(&binding.key.split('.').collect::<Vec<_>>());
         }
-    }
-
-    fn variable(&self, name: &str, classes: &Classes) -> Option<(&str, Origin)> {
-        if let Some(text) = self.options.variable(name) {
-            return Some((text, Origin::Named(format!("${name}"))));
-        }
-        let found =
-            self.file_variables.iter().find(|variable| variable.name == name && counts(variable, classes))?;
-        Some((&found.value, found.origin.clone()))
-    }
-
-    fn environment(&self, classes: &Classes) -> (Environment, Vec<String>) {
-        let (counted, ignored): (Vec<_>, Vec<_>) =
-            self.file_variables.iter().partition(|variable| counts(variable, classes));
-        let file_variables =
-            counted.iter().rev().map(|variable| (variable.name.clone(), variable.value.clone())).collect();
-        let missed = |variable: &&&FileVariable| {
-            classes.contains_key(&variable.name) && self.options.variable(&variable.name).is_none()
-        };
-        let warnings = ignored.iter().rev().filter(missed).map(|FileVariable { name, origin, .. }| {
-            format!("{origin}: {name} is ignored, because this workspace is not trusted; read the file, then run `dsh trust`")
-        });
-        let (cwd, folders, variables) =
-            (self.workspace.clone(), self.folders.clone(), self.options.variables.clone());
-        let program = self.options.program.clone();
-        let untrusted = counted
-            .iter()
-            .filter(|variable| !variable.trusted && self.options.variable(&variable.name).is_none());
-        let untrusted_variables = untrusted.map(|variable| variable.name.clone()).collect();
-        (
-            Environment { cwd, program, folders, variables, file_variables, untrusted_variables },
-            warnings.collect(),
-        )
     }
 
     fn spec(&self, Located { id, row, plugin }: &Located) -> Spec {
@@ -224,30 +199,15 @@ fn set_key(config: &mut Node, manifest: &Manifest, key: &str, text: &str, origin
     config.set(&path, read_value(text, property(&manifest.config, &path), origin));
 }
 
-/// The class of each variable that some row reads.
-type Classes = BTreeMap<String, Class>;
-
-/// Where two plugins disagree on a variable, the more careful one is believed.
-fn classes(rows: &[Located]) -> Classes {
-    let mut classes = Classes::new();
-    for class in [Class::Sensitive, Class::Secret, Class::Plain] {
-        let bindings = rows.iter().flat_map(Located::bindings).filter(|binding| binding.class == class);
-        for name in bindings.filter_map(|binding| binding.variable.clone()) {
-            classes.entry(name).or_insert(class);
+fn use_trusted_copies(config: &mut Node) -> Result<()> {
+    let mut outcome = Ok(());
+    config.walk(&mut |Node { shape, origin, format, .. }| {
+        if let (Shape::Scalar(path), Some(source), Format::InputFile) = (shape, origin.source(), format) {
+            match source.locate(Path::new(path.as_str().unwrap_or_default())) {
+                Ok(copy) => *path = copy.to_string_lossy().into(),
+                error => outcome = error.map(drop).context(origin.to_string()),
+            }
         }
-    }
-    classes
-}
-
-/// An untrusted file sets only what a manifest has classed as harmless to set. So it cannot, say,
-/// name a proxy.
-fn counts(variable: &FileVariable, classes: &Classes) -> bool {
-    variable.trusted || matches!(classes.get(&variable.name), Some(Class::Plain | Class::Secret))
-}
-
-fn collect_secrets(node: &Node, values: &mut BTreeSet<String>) {
-    if node.secret {
-        values.extend([node].into_iter().chain(&node.overrode).filter_map(Node::as_str).map(str::to_owned));
-    }
-    node.fields().map(|(_, node)| node).chain(node.items()).for_each(|node| collect_secrets(node, values));
+    });
+    outcome
 }

@@ -7,10 +7,12 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use dsh_abi::manifest::{FORMAT_INPUT_FILE, FORMAT_PATH, FORMAT_SECRET, FORMAT_SECRET_VARIABLE};
+use dsh_abi::manifest::{
+    FORMAT_ADDRESS, FORMAT_INPUT_FILE, FORMAT_PATH, FORMAT_SECRET, FORMAT_SECRET_VARIABLE,
+};
 use serde_json::Value;
 
-use super::node::{Node, Origin, Shape, Table};
+use super::node::{Format, Node, Origin, Shape, Table};
 use crate::files::resolve_path;
 use crate::spelling::suggestion;
 
@@ -86,6 +88,11 @@ impl<'a> Checker<'a> {
             return Err(not_among(&constants, node, name));
         }
         node.secret |= schema["format"] == FORMAT_SECRET;
+        node.format = match schema["format"].as_str() {
+            Some(FORMAT_ADDRESS) => Format::Address,
+            Some(FORMAT_INPUT_FILE) => Format::InputFile,
+            _ => node.format,
+        };
         match &mut node.shape {
             Shape::Table(table) => self.table(schema, table, &origin, name)?,
             Shape::List(items) => {

@@ -11,10 +11,10 @@ use anyhow::{Context, Result};
 use dsh_abi::wire::Folders;
 use serde::{Deserialize, Serialize};
 
-use super::Options;
 use super::node::Source;
 use super::stack::{Stack, library_of};
 use super::texts::Texts;
+use super::{Options, Profile};
 use crate::files::{
     create_private_dir, digest, digest_file, lies_in, read_json, resolve_path, write_json, write_whole,
 };
@@ -85,6 +85,18 @@ impl Snapshot {
         edited.chain(new).map(|path| shown(&path, &self.workspace)).collect()
     }
 
+    /// Copies those of `paths` that are files of the workspace, and puts the snapshot in force.
+    fn add(&mut self, paths: Vec<PathBuf>) -> Result<()> {
+        for path in paths.into_iter().filter(|path| path.is_file() && lies_in(path, &self.workspace)) {
+            let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            let hash = digest(&bytes);
+            create_private_dir(&self.folder.join(&hash))?;
+            write_whole(&self.copy_of(&path, &hash), &bytes)?;
+            self.files.insert(path, hash);
+        }
+        write_json(&self.folder.join(INDEX), self)
+    }
+
     fn copy_of(&self, path: &Path, hash: &str) -> PathBuf {
         self.folder.join(hash).join(path.file_name().unwrap_or_default())
     }
@@ -114,14 +126,10 @@ pub(crate) fn trust(options: &Options) -> Result<Vec<String>> {
     let folder = folder_of(&folders, &workspace);
     create_private_dir(&folder)?;
     let mut snapshot = Snapshot { format: 1, workspace, files: BTreeMap::new(), folder };
-    for path in paths.into_iter().filter(|path| path.is_file() && lies_in(path, &snapshot.workspace)) {
-        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let hash = digest(&bytes);
-        create_private_dir(&snapshot.folder.join(&hash))?;
-        write_whole(&snapshot.copy_of(&path, &hash), &bytes)?;
-        snapshot.files.insert(path, hash);
-    }
-    write_json(&snapshot.folder.join(INDEX), &snapshot)?;
+    snapshot.add(paths)?;
+    // Only the plugins' schemas tell which values are files, and those count from here on.
+    let profile = Profile::load(Options { safe: false, ..options.clone() });
+    snapshot.add(profile.map(|mut profile| profile.input_files()).unwrap_or_default())?;
     for entry in fs::read_dir(&snapshot.folder)?.flatten().filter(|entry| entry.path().is_dir()) {
         if !snapshot.files.values().any(|hash| entry.file_name() == hash.as_str()) {
             fs::remove_dir_all(entry.path())?;

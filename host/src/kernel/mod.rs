@@ -106,7 +106,8 @@ pub(crate) struct Change {
 pub(crate) struct Kernel {
     bus: Mutex<bus::Bus>,
     secrets: Mutex<SecretList>,
-    queue: mpsc::Sender<Message>,
+    /// None once the supervisor has ended.
+    queue: Mutex<Option<mpsc::Sender<Message>>>,
     last_ticket: AtomicU64,
     /// Must not block: it runs within a plugin's `send`.
     on_request: Box<dyn Fn(Request) + Send + Sync>,
@@ -117,7 +118,7 @@ impl Kernel {
     /// answers each with [`apply`](Self::apply) or [`refuse`](Self::refuse).
     pub fn start(on_request: impl Fn(Request) + Send + Sync + 'static) -> std::io::Result<Arc<Self>> {
         let (queue, messages) = mpsc::channel();
-        let (bus, secrets, last_ticket) = Default::default();
+        let (queue, (bus, secrets, last_ticket)) = (Mutex::new(Some(queue)), Default::default());
         let kernel = Arc::new(Self { bus, secrets, queue, last_ticket, on_request: Box::new(on_request) });
         let supervisor = Supervisor::new(Arc::clone(&kernel));
         std::thread::Builder::new().name("lifecycle".into()).spawn(move || supervisor.run(&messages))?;
@@ -161,9 +162,13 @@ impl Kernel {
     }
 
     fn tell(&self, message: Message) {
-        // After the supervisor's end nobody else would answer these.
-        if let Err(mpsc::SendError(message)) = self.queue.send(message) {
-            message.decline(self);
+        let queue = self.queue.lock();
+        match &*queue {
+            Some(queue) => drop(queue.send(message)),
+            None => {
+                drop(queue);
+                message.decline(self);
+            }
         }
     }
 }

@@ -94,6 +94,8 @@ impl Supervisor {
         }
         self.tickets.settle(|_| Some("the host has stopped".to_owned()));
         self.tickets.answer_waiters(&mut self.kernel.bus.lock());
+        // Closed first, so that no message slips in after the last look and goes unanswered.
+        *self.kernel.queue.lock() = None;
         messages.try_iter().for_each(|message| message.decline(&self.kernel));
     }
 
@@ -314,7 +316,11 @@ impl Supervisor {
     fn clean_up(&mut self) {
         // Policy that is being replaced by another row's must last until that row is up.
         let quiet = self.instances().all(Instance::is_dependable);
-        if quiet {
+        let policed = self
+            .rows
+            .iter()
+            .all(|row| !row.spec.required || matches!(row.state(), State::Active | State::Stopped));
+        if quiet && policed {
             for row in self.rows.iter().filter(|row| row.state() == State::Stopped) {
                 self.kernel.bus.lock().drop_placeholders(row.id());
             }

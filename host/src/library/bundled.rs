@@ -16,51 +16,22 @@ pub(super) struct Bundled {
 
 #[cfg(embedded)]
 pub(super) fn find(copies: &Copies) -> Result<Bundled> {
-    use std::fs;
-    use std::io::Write;
-
-    use anyhow::Context;
-    use dsh_abi::manifest::Manifest;
-
-    use crate::files::{create_private_dir, read_json, write_json};
-
-    type Index = Vec<(String, Vec<Manifest>)>;
     /// A digest of the files, and each one's name and bytes.
     static EMBEDDED: (&str, &[(&str, &[u8])]) = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
     let (digest, files) = EMBEDDED;
-
-    let parent = copies.folder.with_file_name("bundled");
-    let folder = parent.join(digest);
-    let unpack = || -> Result<Index> {
-        create_private_dir(&parent)?;
-        let draft = tempfile::tempdir_in(&parent)?;
-        fs::create_dir(draft.path().join("profiles"))?;
-        for (name, bytes) in files {
-            let mut file = fs::File::create(draft.path().join(name))?;
-            file.write_all(bytes).and_then(|()| file.sync_data())?;
-        }
-        let libraries = files.iter().map(|(name, _)| *name).filter(|name| !name.starts_with("profiles/"));
-        let describe = |name: &str| {
-            let manifests = super::probe::manifests(&copies.program, &draft.path().join(name));
-            Ok((name.to_owned(), manifests.context(name.to_owned())?))
-        };
-        let index = libraries.map(describe).collect::<Result<Index>>()?;
-        write_json(&draft.path().join("index.json"), &index)?;
-        // Another process may have won the race, with the same files.
-        fs::rename(&draft, &folder).or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;
-        Ok(index)
-    };
-    let index = read_json(&folder.join("index.json")).or_else(|_| unpack()).with_context(|| {
+    let folder = copies.folder.with_file_name("bundled").join(digest);
+    let libraries =
+        super::unpack::unpack(&folder, files, &|file| super::probe::manifests(&copies.program, file));
+    let advice = || {
         format!(
             "cannot unpack the bundled plugins to {}; set DSH_CACHE_DIR to another folder",
-            parent.display()
+            folder.display()
         )
-    })?;
-    let libraries = index
-        .into_iter()
-        .map(|(name, manifests)| Copy { file: folder.join(name), manifests, lease: None })
-        .collect();
-    Ok(Bundled { profiles: folder.join("profiles"), libraries })
+    };
+    Ok(Bundled {
+        libraries: anyhow::Context::with_context(libraries, advice)?,
+        profiles: folder.join("profiles"),
+    })
 }
 
 #[cfg(not(embedded))]

@@ -3,14 +3,15 @@
 //! Overwriting a mapped file crashes the process, and the system gives back the old image for a path
 //! that it has open. A copy whose path is its hash avoids both.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use dsh_abi::manifest::Manifest;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::probe;
@@ -62,7 +63,7 @@ impl Copies {
         let leased = known
             .map(|record| self.folder.join(record.hash))
             .and_then(|folder| Some((lease(&folder).ok()?, folder.join(name))));
-        let (lease, file) = match leased.filter(|(_, file)| file.exists()) {
+        let (lease, file) = match leased.filter(|(_, file)| has_size(file, metadata.len())) {
             Some(leased) => leased,
             None => {
                 create_private_dir(&self.folder)?;
@@ -70,11 +71,11 @@ impl Copies {
                 fs::copy(source, &draft).context("cannot copy it")?;
                 let hash = digest_file(&draft)?;
                 let (lease, file) = (lease(&self.folder.join(&hash))?, self.folder.join(&hash).join(name));
-                let new = !file.exists();
+                let new = !has_size(&file, draft.metadata()?.len());
                 // Losing a race is fine: the winner's bytes are the same, and may be mapped already.
-                draft
-                    .persist_noclobber(&file)
-                    .or_else(|error| if file.exists() { Ok(()) } else { Err(error) })?;
+                if new {
+                    draft.persist(&file).or_else(|error| if file.exists() { Ok(()) } else { Err(error) })?;
+                }
                 write_json(&record_file, &Record { source: source.to_owned(), stamp, hash })?;
                 if new {
                     self.prune();
@@ -87,7 +88,7 @@ impl Copies {
             let manifests = probe::manifests(&self.program, &file)?;
             write_json(&index, &manifests).map(|()| manifests)
         })?;
-        Ok(Copy { file, manifests, lease: Some(Arc::new(lease)) })
+        Ok(Copy { file, manifests, lease: Some(lease) })
     }
 
     /// Removes the unused copies of files that have changed or gone. A failure only costs space.
@@ -104,21 +105,31 @@ impl Copies {
                 let _ = fs::remove_file(path);
             }
         }
-        for copy in copies.iter().filter(|copy| !current.contains(*copy)) {
-            let Some(_alone) = File::open(copy.join(LEASE)).ok().filter(|lease| lease.try_lock().is_ok())
-            else {
-                continue;
-            };
-            // Moved away first, so that whoever waits for the lease finds the whole folder gone.
-            if let Ok(bin) = tempfile::tempdir_in(&self.folder) {
-                let _ = fs::rename(copy, bin.path().join("old"));
-            }
-        }
+        copies.iter().filter(|copy| !current.contains(*copy)).for_each(|copy| remove_unleased(copy));
     }
 }
 
-/// Makes the folder if need be. It tries again if another process was removing it just then.
-fn lease(folder: &Path) -> Result<File> {
+/// A crash of the machine or a cleaning program can leave a file of the cache cut or missing.
+pub(super) fn has_size(file: &Path, size: u64) -> bool {
+    file.metadata().is_ok_and(|metadata| metadata.len() == size)
+}
+
+pub(super) fn remove_unleased(folder: &Path) {
+    let alone = File::open(folder.join(LEASE)).ok().filter(|lease| lease.try_lock().is_ok());
+    // Moved away first, so that whoever waits for the lease finds the whole folder gone.
+    if let Some(Ok(bin)) = alone.as_ref().and(folder.parent()).map(tempfile::tempdir_in) {
+        let _ = fs::rename(folder, bin.path().join("old"));
+    }
+}
+
+/// Keeps a folder from being removed, and makes it if need be. It tries again if another process was removing it just then.
+pub(super) fn lease(folder: &Path) -> Result<Arc<File>> {
+    static HELD: Mutex<BTreeMap<PathBuf, Weak<File>>> = Mutex::new(BTreeMap::new());
+    let mut held = HELD.lock();
+    held.retain(|_, lease| lease.strong_count() > 0);
+    if let Some(lease) = held.get(folder).and_then(Weak::upgrade).filter(|_| folder.exists()) {
+        return Ok(lease);
+    }
     let path = folder.join(LEASE);
     let take = || -> Result<File> {
         create_private_dir(folder)?;
@@ -127,5 +138,7 @@ fn lease(folder: &Path) -> Result<File> {
         ensure!(stamp(&file.metadata()?) == stamp(&path.metadata()?), "{} was removed", folder.display());
         Ok(file)
     };
-    take().or_else(|_| take())
+    let lease = Arc::new(take().or_else(|_| take())?);
+    held.insert(folder.to_owned(), Arc::downgrade(&lease));
+    Ok(lease)
 }

@@ -1,4 +1,4 @@
-//! A mapped library, and the host's side of the ABI. All of the host's `unsafe` is here.
+//! A mapped library, and the host's side of the ABI.
 //!
 //! Everything in this module runs plugin code, so call it only on a thread that is joined before
 //! [`Image::close`]. Plugin code leaves thread-local destructors behind, which run when a thread ends.

@@ -5,6 +5,8 @@ mod catalog;
 mod copies;
 mod image;
 mod probe;
+#[cfg(any(embedded, test))]
+mod unpack;
 
 use std::fs::File;
 use std::path::PathBuf;

@@ -162,7 +162,10 @@ pub struct CallStatus {
     pub method: String,
 }
 
-/// Adds a row, or replaces the one with this id. The reply is a [`Ticket`].
+/// Adds a row, or changes the one with this id. The reply is a [`Ticket`].
+///
+/// Like an [`Unmount`], it lasts until the process ends or the user edits that row, whatever becomes
+/// of the plugin that asked.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Mount {
     /// The row's id.
@@ -264,7 +267,7 @@ pub struct Ticket {
 }
 
 /// Waits until a ticket's change has been made, and no row is starting or stopping. It fails if the
-/// change was refused or its row failed.
+/// change was refused or its row failed. So a plugin's own start must not wait for it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Wait {
     /// The ticket's number.

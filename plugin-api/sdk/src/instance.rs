@@ -4,12 +4,13 @@
 //! one thread and no more; whatever else wakes a handler does so with a `WAKE` frame. The second
 //! thread turns tokio's timers and I/O. Every thread is joined before `run` returns.
 
+use std::cell::Cell;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{self, Poll, Wake, Waker};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use dsh_abi::Kind;
 use dsh_abi::wire::Start;
 use serde_json::Value;
@@ -21,7 +22,7 @@ use tracing::level_filters::LevelFilter;
 
 use crate::call::{decode, encode};
 use crate::ffi::{Incoming, Link, Outgoing, Sender};
-use crate::logging::{Forwarder, LEVEL_VARIABLE};
+use crate::logging::{Forwarder, LEVEL_VARIABLE, START_PANIC};
 use crate::server::{Server, caught, to_fault};
 use crate::{Client, Host, Plugin};
 
@@ -85,7 +86,15 @@ async fn live(
 ) -> Result<()> {
     let server = Server::new(host.clone());
     let starting = async {
-        caught((plugin.start)(host.clone(), config)).await?;
+        let start = async {
+            caught((plugin.start)(host.clone(), config)).await.map_err(|error| {
+                match START_PANIC.with(Cell::take) {
+                    Some(place) => anyhow!("{error:#} (at {place})"),
+                    None => error,
+                }
+            })
+        };
+        START_PANIC.scope(Cell::default(), start).await?;
         host.sender().send(Outgoing { kind: Kind::READY, ..Outgoing::default() });
         std::future::pending().await
     };

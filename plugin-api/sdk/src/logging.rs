@@ -1,5 +1,6 @@
 //! Forwards `tracing` events and panic locations to the host.
 
+use std::cell::Cell;
 use std::fmt::{self, Write};
 use std::sync::Once;
 
@@ -15,13 +16,20 @@ use crate::ffi::{Outgoing, Sender};
 /// The variable that holds the lowest level to report.
 pub(crate) const LEVEL_VARIABLE: &str = "DSH_LOG";
 
+tokio::task_local! {
+    /// While a plugin starts, a panic's place goes here, to be part of the one line about the failure.
+    pub(crate) static START_PANIC: Cell<Option<String>>;
+}
+
 /// Sends a panic's place to the log instead of stderr. Each library has a hook of its own.
 pub(crate) fn report_panics() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         std::panic::set_hook(Box::new(|panic| {
             let place = panic.location().map(ToString::to_string).unwrap_or_default();
-            tracing::error!("panic at {place}: {}", panic.payload_as_str().unwrap_or("no message"));
+            if START_PANIC.try_with(|kept| kept.set(Some(place.clone()))).is_err() {
+                tracing::error!("panic at {place}: {}", panic.payload_as_str().unwrap_or("no message"));
+            }
         }));
     });
 }

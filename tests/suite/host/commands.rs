@@ -82,3 +82,20 @@ fn ctrl_c_during_a_slow_boot_ends_it() {
     running.finish().exits(130);
     assert!(noted(&dsh, "a stopped"));
 }
+
+#[test]
+fn a_hangup_that_the_parent_ignores_stays_ignored() {
+    let dsh = with_command();
+    let mut nohup = std::process::Command::new("nohup");
+    nohup.arg(dsh_tests::binary()).arg("mine").current_dir(&dsh.work).env_clear().envs(&dsh.env);
+    let out = dsh.file("out", "");
+    nohup.stdin(std::process::Stdio::piped()).stdout(std::fs::File::create(&out).unwrap());
+    let mut child = nohup.spawn().unwrap();
+    until("the command", || out.metadata().unwrap().len() > 0);
+    // Signals are taken in the order of their numbers, and the first to be taken gives the code.
+    for signal in [Signal::HUP, Signal::TERM] {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&child), signal).unwrap();
+    }
+    let _open = child.stdin.take();
+    assert_eq!(child.wait().unwrap().code(), Some(143));
+}

@@ -144,12 +144,15 @@ fn handlers_are_dropped_before_disposers_run() {
 
 #[test]
 fn a_failed_start_leaves_nothing_registered() {
-    for (how, reason) in [("fail", "told to fail"), ("panic", "the plugin panicked: told to panic")] {
+    for (how, reason) in [
+        ("fail", "told to fail"),
+        ("panic", "the plugin panicked: told to panic (at tests/fixtures/probe/src/lib.rs:"),
+    ] {
         let dsh = Dsh::new([]);
         let remote = Remote::bare(&dsh, &probes(&["b"]));
         let threads = remote.count("task");
         let mounted = remote.mount("a", "a", json!({ "on_start": how, "things": [{ "name": "lost" }] }));
-        assert_eq!(mounted, Err(format!("failed: {reason}")));
+        assert_has(&mounted.unwrap_err(), &[&format!("failed: {reason}")]);
         assert_eq!(remote.states(&["a", "b"]), ["failed", "pending"]);
         assert_eq!(remote.inspect()["entries"].as_array().unwrap().len(), 1, "only the command's");
         assert_eq!(journal(&dsh), ["a starting", "a stopping", "a stopped"]);

@@ -7,7 +7,7 @@ use std::process::Command;
 use dsh_tests::{Dsh, Remote, Reply, assert_has, library};
 use serde_json::json;
 
-use super::{Probing, probes};
+use super::{Probing, probe, probes};
 
 fn compile(dsh: &Dsh, name: &str, source: &str) -> PathBuf {
     let (source, output) = (dsh.file("source.c", source), dsh.work.join(name));
@@ -56,6 +56,29 @@ fn a_bad_library_gets_one_line_that_names_it_and_the_rest_runs() {
         assert_has(&outcome.err, &[&format!("row `bad` cannot start: bad.toml:2: {file}: {why}")]);
         dsh.run(&["--patch", "bad.toml", "--set", "bad.required=true"]).exits(2);
     }
+}
+
+#[test]
+fn a_plugin_that_panics_or_never_stops_is_named_and_the_rest_runs() {
+    let dsh = Dsh::with(dsh_tests::Model::new(|_| Reply::text("done")));
+    for (config, line) in [
+        ("on_start = 'panic'", "row `bad` cannot start: the plugin panicked: told to panic"),
+        ("on_stop = 'hang'", "row `bad` did not stop within 2000 ms"),
+    ] {
+        dsh.configure(&("[host]\nstop_timeout_ms = 2000\n".to_owned() + &probe("bad", "leaf", config)));
+        let outcome = dsh.run(&[]).ok();
+        assert_eq!(outcome.out, "done\n");
+        assert_eq!(outcome.err.matches("dsh: ").count(), 1, "{}", outcome.err);
+        assert_has(&outcome.err, &[line]);
+    }
+}
+
+#[test]
+fn safe_boots_past_a_plugin_that_takes_the_host_down() {
+    let dsh = Dsh::new([Reply::text("done")]);
+    dsh.configure(&probe("bad", "leaf", "on_start = 'segfault'"));
+    dsh.run(&[]).exits(-11);
+    assert_eq!(dsh.run(&["--safe"]).ok().out, "done\n");
 }
 
 #[test]

@@ -2,14 +2,19 @@
 
 mod calls;
 mod commands;
+mod isolation;
 mod layout;
 mod lifecycle;
 mod loading;
 mod profiles;
 mod random;
+mod reload;
+mod soak;
 mod trust;
 
-use dsh_tests::{Dsh, Remote, fixture_row, fixture_use};
+use std::sync::LazyLock;
+
+use dsh_tests::{Dsh, Remote, fixture_row, fixture_use, library};
 use serde_json::{Value, json};
 
 /// A row of the probe fixture. `config` is the inside of an inline table.
@@ -20,6 +25,22 @@ fn probe(id: &str, plugin: &str, config: &str) -> String {
 /// Rows named after their probe plugins, each with its name as its label.
 fn probes(plugins: &[&str]) -> String {
     plugins.iter().map(|plugin| probe(plugin, plugin, &format!("label = '{plugin}'"))).collect()
+}
+
+/// The probe's library with another mark in it, which a probe gives for `build`.
+fn build(number: u32) -> Vec<u8> {
+    static ORIGINAL: LazyLock<(Vec<u8>, usize)> = LazyLock::new(|| {
+        let (bytes, mark) = (std::fs::read(library("dsh-fixture-probe")).unwrap(), mark(0));
+        let at = bytes.windows(mark.len()).position(|window| window == mark.as_bytes()).unwrap();
+        (bytes, at)
+    });
+    let ((mut bytes, at), mark) = (ORIGINAL.clone(), mark(number));
+    bytes[at..][..mark.len()].copy_from_slice(mark.as_bytes());
+    bytes
+}
+
+fn mark(build: u32) -> String {
+    format!("probe-build-{build:08}")
 }
 
 /// What the probes have noted since this was last called.

@@ -332,3 +332,19 @@ fn without_dsh_home_files_follow_the_platform() {
     assert!(dsh.requests()[0].texts("system")[0].starts_with("Be brief.\n"));
     assert!(dsh.home.join(".local/share/dsh/sessions").is_dir());
 }
+
+#[test]
+fn the_credentials_in_an_address_are_secrets() {
+    let mut dsh = Dsh::new([]);
+    dsh.configure(&probe("leaf", "leaf", "address = 'https://me:older@a.test'"));
+    dsh.set("PROBE_ADDRESS", "https://me:newer@b.test/v1?token=hidden&v=1");
+    for flags in [&["--dump-config"][..], &["--dump-config", "--json"]] {
+        let out = dsh.invoke(flags).ok().out;
+        assert_has(&out, &["https://********@b.test/v1?token=********&v=1", "https://********@a.test"]);
+    }
+    let secrets = dsh_tests::Remote::bare(&dsh, "").call("host", "secrets", json!({})).unwrap();
+    assert_has(
+        &secrets["values"].to_string(),
+        &["\"older\"", "\"newer\"", "\"hidden\"", &dsh.env["PROBE_ADDRESS"]],
+    );
+}

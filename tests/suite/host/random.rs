@@ -1,12 +1,11 @@
 //! Random loads, unloads and swaps under calls must leave nothing behind.
 
 use std::collections::BTreeMap;
-use std::fs;
 
-use dsh_tests::{Dsh, Remote, library, until};
+use dsh_tests::{Dsh, Remote, until};
 use serde_json::{Value, json};
 
-use super::{Probing, forward, journal};
+use super::{Probing, build, forward, journal};
 
 /// Each row, the plugins that it may use, and the service that it injects.
 const ROWS: [(&str, &[&str], Option<&str>); 5] = [
@@ -20,10 +19,7 @@ const ROWS: [(&str, &[&str], Option<&str>); 5] = [
 #[test]
 fn no_entry_thread_descriptor_call_or_mapping_is_left_over() {
     let dsh = Dsh::new([]);
-    // Bytes after a library's end change its content and nothing else.
-    let original = fs::read(library("dsh-fixture-probe")).unwrap();
-    let builds = ["one", "two"]
-        .map(|name| dsh.file(format!("libprobe_{name}.so"), [&original, name.as_bytes()].concat()));
+    let builds = [1, 2].map(|number| dsh.file(format!("libprobe_{number}.so"), build(number)));
     let remote = Remote::bare(&dsh, "[host]\nsuccessor_wait_ms = 20");
     // The host keeps a lease on each library that it knows.
     for (id, build) in ["one", "two"].iter().zip(&builds) {

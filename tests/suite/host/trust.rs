@@ -5,7 +5,7 @@ use std::fs;
 use dsh_tests::{Dsh, Remote, assert_has, library};
 use serde_json::json;
 
-use super::{Probing, dump, probes};
+use super::{Probing, dump, probe, probes};
 
 #[test]
 fn only_the_snapshot_counts_until_the_workspace_is_trusted_again() {
@@ -58,6 +58,21 @@ fn a_workspaces_library_is_part_of_the_snapshot() {
 }
 
 #[test]
+fn an_input_file_that_the_config_names_is_part_of_the_snapshot() {
+    let dsh = Dsh::new([]);
+    dsh.file(".dsh/config.toml", probe("a", "a", "input = '../rules.txt', gate = '../other.txt'"));
+    dsh.file("other.txt", "");
+    dsh.invoke(&["trust"]).ok();
+    dsh.file("rules.txt", "trusted");
+    assert_has(&dsh.invoke(&["--dump-config"]).exits(2).err, &["config.toml:3", "rules.txt was not there"]);
+
+    assert_has(&dsh.invoke(&["trust"]).ok().out, &[":\n  .dsh/config.toml\n  rules.txt\n"]);
+    dsh.file("rules.txt", "edited");
+    let config = Remote::bare(&dsh, "").ask("a", json!("config")).unwrap();
+    assert_eq!(fs::read_to_string(config["input"].as_str().unwrap()).unwrap(), "trusted");
+}
+
+#[test]
 fn trust_belongs_to_one_folder_and_a_broken_file_is_not_trusted() {
     let dsh = Dsh::new([]);
     for folder in ["one", "one/inner", "two"] {
@@ -82,9 +97,18 @@ fn an_untrusted_dotenv_sets_nothing_sensitive() {
         (json!([config["label"], config["token"], config["address"]]), remote.err())
     };
     let (values, warning) = config();
-    assert_eq!((values, warning.lines().count()), (json!(["plain", "secret", null]), 1));
-    assert_has(&warning, &[".env:3: PROBE_ADDRESS is ignored", "dsh trust"]);
+    assert_eq!((values, warning.lines().count()), (json!(["plain", null, null]), 2));
+    // The token was meant for that address, so it is sent to no other.
+    assert_has(
+        &warning,
+        &[".env:2: PROBE_TOKEN is ignored", ".env:3: PROBE_ADDRESS is ignored", "dsh trust"],
+    );
 
+    let whole = fs::read(dsh.work.join(".env")).unwrap();
+    dsh.file(".env", "PROBE_TOKEN=secret");
+    assert_eq!(config(), (json!(["", "secret", null]), String::new()));
+
+    dsh.file(".env", whole);
     dsh.invoke(&["trust"]).ok();
     assert_eq!(config(), (json!(["plain", "secret", "elsewhere"]), String::new()));
     dsh.file(".env", "PROBE_ADDRESS=changed");

@@ -1,0 +1,103 @@
+//! Puts the files that a release build carries on disk, and mends them when they are damaged.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use dsh_abi::manifest::Manifest;
+
+use super::copies::{Copy, has_size, lease, remove_unleased};
+use crate::files::{create_private_dir, read_json, write_json};
+
+/// Another version's files stay this long, in case the user goes back and forth.
+const KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+/// Gives the libraries among `files`, which are those outside a subfolder. Each file appears whole
+/// or not at all, so several processes may do this at once.
+pub(super) fn unpack(
+    folder: &Path,
+    files: &[(&str, &[u8])],
+    describe: &dyn Fn(&Path) -> Result<Vec<Manifest>>,
+) -> Result<Vec<Copy>> {
+    // A cache that cannot be written may still be whole.
+    let lease = lease(folder).ok();
+    for (name, bytes) in files {
+        let (path, size) = (folder.join(name), bytes.len() as u64);
+        if let Some(parent) = path.parent().filter(|_| !has_size(&path, size)) {
+            create_private_dir(parent)?;
+            let mut draft = tempfile::NamedTempFile::new_in(parent)?;
+            draft.write_all(bytes).and_then(|()| draft.as_file().sync_data())?;
+            draft
+                .persist(&path)
+                .map(drop)
+                .or_else(|error| has_size(&path, size).then_some(()).ok_or(error))?;
+        }
+    }
+
+    let index_file = folder.join("index.json");
+    let index: BTreeMap<String, Vec<Manifest>> = read_json(&index_file).or_else(|_| {
+        let libraries = files.iter().map(|(name, _)| *name).filter(|name| !name.contains('/'));
+        let entry =
+            |name: &str| Ok((name.to_owned(), describe(&folder.join(name)).context(name.to_owned())?));
+        let index = libraries.map(entry).collect::<Result<_>>()?;
+        remove_old_siblings(folder);
+        write_json(&index_file, &index).map(|()| index)
+    })?;
+    let copy = |(name, manifests)| Copy { file: folder.join(name), manifests, lease: lease.clone() };
+    Ok(index.into_iter().map(copy).collect())
+}
+
+fn remove_old_siblings(folder: &Path) {
+    let age = |entry: &fs::DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+    let siblings = folder.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
+    siblings.filter(|entry| age(entry) > Some(KEPT)).for_each(|entry| remove_unleased(&entry.path()));
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::time::SystemTime;
+
+    use super::*;
+
+    const FILES: [(&str, &[u8]); 2] = [("a.so", b"library"), ("profiles/b.toml", b"profile")];
+
+    #[test]
+    fn damage_is_mended_and_a_library_is_described_once() {
+        let (cache, described) = (tempfile::tempdir().unwrap(), Cell::new(0));
+        let folder = cache.path().join("one");
+        let describe = |_: &Path| Ok(vec![Manifest::default(); described.replace(described.get() + 1) + 1]);
+        let manifests = || unpack(&folder, &FILES, &describe).unwrap().pop().unwrap().manifests.len();
+        assert_eq!(manifests(), 1);
+        fs::write(folder.join("a.so"), "lib")
+            .and_then(|()| fs::remove_dir_all(folder.join("profiles")))
+            .unwrap();
+        assert_eq!(manifests(), 1);
+        assert_eq!(
+            FILES.map(|(name, _)| fs::read(folder.join(name)).unwrap()),
+            FILES.map(|(_, bytes)| bytes)
+        );
+        fs::write(folder.join("index.json"), "").unwrap();
+        assert_eq!(manifests(), 2);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn old_versions_go_unless_they_are_running() {
+        let cache = tempfile::tempdir().unwrap();
+        let start = |version: &str| unpack(&cache.path().join(version), &FILES, &|_| Ok(Vec::new())).unwrap();
+        let (_running, ..) = (start("running"), start("old").len(), start("recent").len());
+        for version in ["running", "old"] {
+            fs::File::open(cache.path().join(version)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        }
+        start("new");
+        assert_eq!(
+            ["running", "old", "recent"].map(|name| cache.path().join(name).exists()),
+            [true, false, true]
+        );
+    }
+}
