@@ -1,4 +1,4 @@
-//! Calls the services of a running dsh, through the `remote` fixture.
+//! Calls the services of a running dsh, through the `remote` plugin.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -29,8 +29,7 @@ pub struct Remote {
 impl Remote {
     /// Starts `dsh FLAGS remote`, and waits until it has booted.
     pub fn start(dsh: &Dsh, flags: &[&str]) -> Self {
-        let patch =
-            dsh.file("../remote.toml", fixture_row("remote", "remote", "remote", "command = 'remote'"));
+        let patch = dsh.file("../remote.toml", "[plugins.remote]\nuse = 'remote'\ncommand = 'remote'\n");
         let running = dsh.start(&[flags, &["--patch", patch.to_str().unwrap(), "remote"]].concat());
         let remote = Self { running: running.into(), last_id: 0.into(), heard: RefCell::default() };
         remote.end(0).unwrap();
@@ -42,7 +41,7 @@ impl Remote {
         Self::start(dsh, &["--profile", dsh.file("../bare.toml", toml).to_str().unwrap()])
     }
 
-    /// Sends a request as the fixture takes it, and gives its id.
+    /// Sends a request as `docs/remote.md` has it, and gives its id.
     pub fn request(&self, mut request: Value) -> u64 {
         self.last_id.set(self.last_id.get() + 1);
         request["id"] = self.last_id.get().into();
@@ -66,7 +65,7 @@ impl Remote {
         for line in new.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
             *read += line.len();
             let line: Value = serde_json::from_str(line).unwrap();
-            lines.entry(line["id"].as_u64().unwrap()).or_default().push(line);
+            lines.entry(line["id"].as_u64().unwrap_or_else(|| panic!("{line}"))).or_default().push(line);
         }
         lines.get(&id).cloned().unwrap_or_default()
     }

@@ -1,6 +1,7 @@
 //! The integration tests. They drive the real binary and real libraries against a scripted model.
 
 mod agent;
+mod authoring;
 mod host;
 mod models;
 mod tools;

@@ -7,7 +7,8 @@ use super::{noted, probe, probes};
 
 fn with_command() -> Dsh {
     let dsh = Dsh::new([]);
-    dsh.configure(&(fixture_row("mine", "remote", "remote", "command = 'mine'") + &probes(&["leaf"])));
+    let waits = "[plugins.waits]\nuse = 'remote'\ncommand = 'waits'\n";
+    dsh.configure(&(fixture_row("mine", "echo", "echo", "command = 'mine'") + waits + &probes(&["leaf"])));
     dsh
 }
 
@@ -15,10 +16,10 @@ fn with_command() -> Dsh {
 fn a_rows_command_and_a_manifests_flag_appear_in_the_help() {
     let help = with_command().invoke(&["--help"]).ok().out;
     assert_has(
-        &help,
+        &help.split_whitespace().collect::<Vec<_>>().join(" "),
         &[
-            "mine   Calls services for a test",
-            "run    Do one task",
+            "mine Prints its arguments",
+            "run Do one task",
             "--label <LABEL>",
             "What it answers to `label`",
         ],
@@ -29,7 +30,7 @@ fn a_rows_command_and_a_manifests_flag_appear_in_the_help() {
 fn a_command_gets_the_remaining_arguments_and_gives_the_exit_code() {
     let args = ["--set", "leaf.label=1", "mine", "x", "--label", "2", "--own", "--cwd=.", "--", "--set"];
     let outcome = with_command().invoke(&args).exits(4);
-    assert_eq!(outcome.out, "{\"id\":0,\"done\":[\"x\",\"--own\",\"--\",\"--set\"]}\n");
+    assert_eq!(outcome.out, "[\"x\", \"--own\", \"--\", \"--set\"]\n");
 }
 
 #[test]
@@ -64,7 +65,7 @@ fn mistakes_on_the_command_line_are_usage_errors() {
 fn a_signal_that_the_command_does_not_take_shuts_down_in_order() {
     for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
         let dsh = with_command();
-        let running = dsh.start(&["mine"]);
+        let running = dsh.start(&["waits"]);
         until("the command", || !running.out().is_empty());
         running.signal(signal);
         assert_eq!(running.wait().exits(code).err, "");

@@ -21,6 +21,7 @@ fn the_host_knows_only_the_abi_and_plugins_only_the_contracts() {
             "dsh-abi" => &[],
             "dsh" | "dsh-sdk" => &["dsh-abi"],
             "dsh-services" => &["dsh-sdk"],
+            "dsh-testkit" => &["dsh-sdk", "dsh-services"],
             _ if manifest.starts_with(repository().join("plugins")) => &["dsh-sdk", "dsh-services"],
             _ => continue,
         };
@@ -36,7 +37,8 @@ fn the_host_knows_only_the_abi_and_plugins_only_the_contracts() {
             );
         }
     }
-    assert_eq!(checked, 4 + fs::read_dir(repository().join("plugins")).unwrap().count());
+    let crates = |folder| fs::read_dir(repository().join(folder)).unwrap().count();
+    assert_eq!(checked, 1 + crates("plugin-api") + crates("plugins"));
 }
 
 #[test]

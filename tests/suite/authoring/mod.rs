@@ -1,0 +1,4 @@
+//! What a plugin's author uses: the `remote` command, the test kit and the scaffolds.
+
+mod kit;
+mod remote;
