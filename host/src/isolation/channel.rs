@@ -52,8 +52,9 @@ mod system {
 }
 
 /// Windows' standard library passes no handles but the standard three, so the child calls back on
-/// loopback, and shows a token. What the child starts is not ended with it there.
+/// loopback, and shows a token. For a process group it has a job object, which ends with it.
 #[cfg(windows)]
+#[allow(unsafe_code)]
 mod system {
     use std::hash::{BuildHasher, RandomState};
     use std::io::{self, ErrorKind, Read, Write};
@@ -61,18 +62,25 @@ mod system {
     pub use std::net::TcpStream as Stream;
     use std::os::windows::process::CommandExt;
     use std::process::{Child, Command};
+    use std::ptr::null;
     use std::time::Duration;
 
-    use anyhow::Result;
+    use anyhow::{Context, Result};
+    use windows_sys::Win32::System::JobObjects::{
+        AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
+        JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation, SetInformationJobObject,
+    };
+    use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, GetCurrentProcess};
 
     const TOKEN_VARIABLE: &str = "DSH_CHILD_TOKEN";
-    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+    const GROUP_VARIABLE: &str = "DSH_CHILD_GROUP";
 
     pub fn spawn(mut command: Command, own_group: bool) -> io::Result<(Child, Stream)> {
         let listener = TcpListener::bind("127.0.0.1:0")?;
         listener.set_nonblocking(true)?;
         let token = [0, 1].map(|half| format!("{:016x}", RandomState::new().hash_one(half))).concat();
         command.arg(listener.local_addr()?.to_string()).env(TOKEN_VARIABLE, &token);
+        command.env(GROUP_VARIABLE, own_group.to_string());
         let mut child =
             command.creation_flags(if own_group { CREATE_NEW_PROCESS_GROUP } else { 0 }).spawn()?;
         while child.try_wait()?.is_none() {
@@ -97,10 +105,30 @@ mod system {
     }
 
     pub fn connect(name: &str) -> Result<Stream> {
+        if std::env::var(GROUP_VARIABLE)? == "true" {
+            join_own_job().context("cannot make a job object")?;
+        }
         let mut stream = Stream::connect(name)?;
         stream.set_nodelay(true)?;
         stream.write_all(std::env::var(TOKEN_VARIABLE)?.as_bytes())?;
         Ok(stream)
+    }
+
+    /// The job's only handle stays open until this process ends, however it does. The system then
+    /// ends all that the process has started.
+    fn join_own_job() -> io::Result<()> {
+        let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+        limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
+        let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
+        // SAFETY: both arguments of the first call may be null, the handle is used only if it is
+        // open, and `limits` has the type and the size that the class asks for.
+        let joined = unsafe {
+            let job = CreateJobObjectW(null(), null());
+            !job.is_null()
+                && SetInformationJobObject(job, class, (&raw const limits).cast(), size) != 0
+                && AssignProcessToJobObject(job, GetCurrentProcess()) != 0
+        };
+        if joined { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 
     pub fn kill_group(_: &Child) {}

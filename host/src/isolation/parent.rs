@@ -83,7 +83,10 @@ impl Isolated {
         let mut unanswered = 0;
         loop {
             match ends.recv_timeout(self.hang_timeout / PINGS) {
-                Ok(End::Detached) => return Ok(drop(ends.recv_timeout(EXIT_PATIENCE))),
+                Ok(End::Detached) => {
+                    let _ = ends.recv_timeout(EXIT_PATIENCE);
+                    return Ok(());
+                }
                 Ok(End::Hangup) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
                 Err(RecvTimeoutError::Timeout) => {}
             }

@@ -118,6 +118,8 @@ pub(super) fn remove_unleased(folder: &Path) {
     let alone = File::open(folder.join(LEASE)).ok().filter(|lease| lease.try_lock().is_ok());
     // Moved away first, so that whoever waits for the lease finds the whole folder gone.
     if let Some(Ok(bin)) = alone.as_ref().and(folder.parent()).map(tempfile::tempdir_in) {
+        // Windows moves no folder with an open file in it, which is as good as the lock.
+        let _locked = alone.filter(|_| !cfg!(windows));
         let _ = fs::rename(folder, bin.path().join("old"));
     }
 }
