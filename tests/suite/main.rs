@@ -1,5 +1,6 @@
 //! The integration tests. They drive the real binary and real libraries against a scripted model.
 
+mod abi;
 mod agent;
 mod authoring;
 mod host;

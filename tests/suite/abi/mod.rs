@@ -1,0 +1,47 @@
+//! What plugin binaries rely on: the tables, the C header, and the contracts' wire forms.
+
+mod c;
+mod contracts;
+mod header;
+mod reference;
+mod samples;
+mod source;
+mod wire;
+
+use std::fs;
+use std::process::Command;
+
+use dsh_tests::{Dsh, Reply, fixture_row, repository};
+use serde_json::json;
+
+/// Rewrites `docs/reference.md`, and pins what is new in the contracts.
+const UPDATE: &str = "DSH_UPDATE=1 cargo test --workspace --test suite abi::";
+
+fn updating() -> bool {
+    std::env::var_os("DSH_UPDATE").is_some_and(|value| value == "1")
+}
+
+/// A file of the checkout; nothing if it is missing.
+fn read(path: &str) -> String {
+    fs::read_to_string(repository().join(path)).unwrap_or_default().replace("\r\n", "\n")
+}
+
+/// Runs a compiler in the workspace, with the header in reach and warnings denied.
+#[track_caller]
+fn compile(dsh: &Dsh, compiler: &str, args: &[&str]) {
+    let mut command = Command::new(compiler);
+    command.args(["-Wall", "-Wextra", "-Werror", "-pedantic"]).current_dir(&dsh.work);
+    for folder in ["plugin-api/abi/include", "examples/c"] {
+        command.arg("-I").arg(repository().join(folder));
+    }
+    let output = command.args(args).output().unwrap_or_else(|error| panic!("cannot run {compiler}: {error}"));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
+fn a_rust_library_with_the_tables_of_version_1_loads_and_answers() {
+    let dsh = Dsh::new([Reply::call("old", json!({})), Reply::text("done")]);
+    dsh.configure(&fixture_row("old", "version-1", "version-1", "required = true"));
+    dsh.run(&[]).ok();
+    assert_eq!(dsh.results(), ["from version 1"]);
+}

@@ -1,0 +1,186 @@
+//! What a plugin binary of version 1 sends and expects stays valid. See `tests/data/wire/README.md`.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use dsh_abi::wire;
+use dsh_sdk::{Method, Point, Service, control};
+use dsh_services::*;
+use dsh_tests::repository;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::contracts::CONTRACTS;
+use super::{UPDATE, read, samples, updating};
+
+const PINS: &str = "tests/data/wire/version-1.jsonl";
+
+/// Decodes a message as its real type, and encodes it again.
+type Codec = fn(&Value) -> serde_json::Result<Value>;
+
+/// It goes by way of text, as frames do. As in the SDK, null may have grown into an object.
+fn codec<T: Serialize + DeserializeOwned>(sample: &Value) -> serde_json::Result<Value> {
+    let decoded = serde_json::from_str::<T>(&sample.to_string())
+        .or_else(|error| if sample.is_null() { serde_json::from_str("{}") } else { Err(error) })?;
+    serde_json::to_string(&decoded)?.parse()
+}
+
+fn method<M: Method>(owner: &str) -> [(String, Codec); 3] {
+    let parts: [(_, Codec); 3] =
+        [("request", codec::<M>), ("reply", codec::<M::Reply>), ("item", codec::<M::Item>)];
+    parts.map(|(part, codec)| (format!("{owner} {} {part}", M::NAME), codec))
+}
+
+/// The real type of each place. The places' names come from the real traits.
+fn codecs() -> BTreeMap<String, Codec> {
+    let mut all = BTreeMap::<String, Codec>::new();
+    macro_rules! services {
+        ($($module:ident: $($request:ident)*;)*) => {$($(
+            let name = <<$module::$request as Method>::Of as Service>::NAME;
+            all.extend(method::<$module::$request>(&format!("service {name}")));
+        )*)*};
+    }
+    macro_rules! points {
+        ($($module:ident::$point:ident: $($request:ident)*;)*) => {$(
+            let owner = format!("point {}", <$module::$point>::NAME);
+            all.insert(format!("{owner} meta"), codec::<<$module::$point as Point>::Meta>);
+            $(all.extend(method::<$module::$request>(&owner));)*
+        )*};
+    }
+    macro_rules! events {
+        ($($data:ty)*) => {{
+            use events::*;
+            $(all.insert(format!("event {}", <$data>::TYPE), codec::<$data>);)*
+        }};
+    }
+
+    services! {
+        control: List Watch Secrets Inspect Mount Unmount Restart Reload Survey Describe Check Wait;
+        agents: Create Resume Run Steer Inject Cancel WhenIdle Clear Close Admit;
+        files: Read Write Glob Grep;
+        llm: Generate Resolve;
+        log: Append Messages Publish Subscribe;
+        processes: Run Lease;
+        prompt: Prepare;
+        sessions: Open Append Close Read List;
+        tools: List Run Salvage;
+        turn: Turn;
+    }
+    points! {
+        control::Command: Main Signal;
+        control::Services: ;
+        control::Exposed: ;
+        llm::Adapters: Check Complete;
+        llm::BeforeModel: Pending;
+        llm::AfterModel: Attempt;
+        prompt::Sections: Render;
+        tools::Registry: Invoke;
+        tools::BeforeTool: Before;
+        tools::Guards: Guard;
+        tools::AfterTool: After;
+    }
+    events! {
+        SessionStart TurnStart TurnEnd UserMessage Setup Cleared
+        ModelRequest ModelReply ModelFailure ToolStart ToolResult
+        View Side<ModelRequest> Side<ModelReply> Side<ModelFailure>
+    }
+    let types: &[(&str, Codec)] = &[
+        ("wire::Start", codec::<wire::Start>),
+        ("wire::NewEntry", codec::<wire::NewEntry>),
+        ("wire::Record", codec::<wire::Record>),
+        ("wire::Fault", codec::<wire::Fault>),
+        ("context::CallContext", codec::<CallContext>),
+    ];
+    all.extend(types.iter().map(|(path, codec)| (format!("type {path}"), *codec)));
+    all
+}
+
+fn constants() -> BTreeMap<String, Value> {
+    let each = CONTRACTS.constants.iter();
+    each.map(|it| (format!("constant {}::{}", it.owner, it.name), it.value.clone())).collect()
+}
+
+/// Whether `new` has all that `old` has.
+fn keeps(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (Value::Object(new), Value::Object(old)) => {
+            old.iter().all(|(key, old)| new.get(key).is_some_and(|new| keeps(new, old)))
+        }
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| keeps(new, old))
+        }
+        (Value::Object(_), Value::Null) => true,
+        _ => new == old,
+    }
+}
+
+/// How today's contracts break these pins.
+fn breaks(pins: &[(String, Value)]) -> Vec<String> {
+    let (codecs, constants) = (codecs(), constants());
+    let broken = |(place, pinned): &(String, Value)| {
+        let today = codecs.get(place).map(|codec| codec(pinned)).or(constants.get(place).cloned().map(Ok));
+        match today {
+            None => Some(format!("{place} is not known")),
+            Some(Err(error)) => Some(format!("{place} no longer takes {pinned}: {error}")),
+            Some(Ok(today)) => {
+                (!keeps(&today, pinned)).then(|| format!("{place} was {pinned}, and is {today}"))
+            }
+        }
+    };
+    pins.iter().filter_map(broken).collect()
+}
+
+#[test]
+fn the_messages_and_names_of_version_1_still_hold_and_each_has_a_pin() {
+    let mut pins: Vec<(String, Value)> =
+        read(PINS).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let broken = breaks(&pins);
+    assert!(broken.is_empty(), "this would break plugin binaries:\n{}", broken.join("\n"));
+
+    let samples = samples::all()
+        .into_iter()
+        .flat_map(|it| it.full.into_iter().chain(it.least).map(move |sample| (it.place.clone(), sample)));
+    for pin in samples.chain(constants()) {
+        assert!(updating() || pins.iter().any(|old| old.0 == pin.0), "{} has no pin; run `{UPDATE}`", pin.0);
+        if updating() && !pins.contains(&pin) {
+            pins.push(pin);
+        }
+    }
+    if updating() {
+        let unsound = breaks(&pins).join("\n");
+        assert!(unsound.is_empty(), "add what is missing to `codecs` in {}:\n{unsound}", file!());
+        pins.sort_by(|one, other| one.0.cmp(&other.0));
+        let lines: String = pins.iter().map(|pin| format!("{}\n", json!(pin))).collect();
+        fs::write(repository().join(PINS), lines).unwrap();
+    }
+}
+
+/// So the reference, which is read from the same sources, has the true names and no field too few.
+#[test]
+fn the_real_types_take_the_samples_that_are_made_from_the_sources() {
+    let codecs = codecs();
+    for samples::Samples { place, full, least } in samples::all() {
+        let codec = codecs.get(&place).unwrap_or_else(|| panic!("add {place} to `codecs` in {}", file!()));
+        for sample in full {
+            assert_eq!(codec(&sample).map_err(|error| error.to_string()), Ok(sample), "{place}");
+        }
+        for sample in least {
+            assert!(codec(&sample).is_ok_and(|again| keeps(&again, &sample)), "{place}: {sample}");
+        }
+    }
+}
+
+#[test]
+fn a_pin_allows_a_new_optional_field_and_nothing_else() {
+    let broken = |place: &str, pinned: Value| !breaks(&[(place.to_owned(), pinned)]).is_empty();
+    assert!(!broken("service sessions open request", json!({ "session": "s" })));
+    assert!(!broken("service sessions open reply", json!(null)));
+    assert!(broken("service sessions open request", json!({ "renamed": "s" })));
+    assert!(broken("service sessions open request", json!({ "session": 1 })));
+    assert!(broken("service sessions removed request", json!({})));
+    assert!(broken("service host wait request", json!({})));
+    assert!(broken("event turn.end", json!({ "outcome": "renamed" })));
+    assert!(broken("event user.message", json!({ "content": [{ "type": "renamed" }] })));
+    assert!(broken("constant Fault::GONE", json!("renamed")));
+}
