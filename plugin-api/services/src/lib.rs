@@ -15,8 +15,10 @@ pub mod llm;
 pub mod log;
 pub mod processes;
 pub mod prompt;
+mod roster;
 pub mod sessions;
 pub mod tools;
 pub mod turn;
 
 pub use context::CallContext;
+pub use roster::Roster;

@@ -72,6 +72,8 @@ pub struct ToolMeta {
 }
 
 /// Runs a tool. The text that it streams becomes the start of its result, and is capped as it comes.
+///
+/// A tool that shortens a line marks the cut with `…`, by which hooks know a secret that was split.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Invoke {

@@ -2,14 +2,19 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use dsh_sdk::{Host, Result, context};
+use dsh_services::CallContext;
 use dsh_services::events::{Cleared, Outcome, UserMessage};
+use dsh_services::tools::Salvage;
 use dsh_services::turn::{Turn, TurnResult};
-use serde_json::json;
 use tokio::sync::{Mutex, MutexGuard, oneshot, watch};
 
 use crate::log::OpenLog;
+
+/// How long a turn's end waits for the output of the calls that it cuts short.
+const SALVAGE_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Agent {
     pub log: OpenLog,
@@ -91,20 +96,38 @@ impl Agent {
     /// Ends the turn that the plugin's stop has cut short, if there is one, and closes the log.
     pub async fn shut(&self) -> Result<()> {
         self.cancels.send_replace(());
-        self.log.end_turn(&TurnResult::ended(Outcome::Cancelled, "the agent was stopped"))?;
+        self.end_turn(&TurnResult::ended(Outcome::Cancelled, "the agent was stopped")).await?;
         self.admit().await?;
         self.log.close().await
     }
 
-    /// A job is a task of its own, so that a turn ends in the log even if its caller has gone.
+    /// A job is a task of its own, so that a turn ends in the log even if its caller has gone. It takes
+    /// nothing from that caller's context, which may be another session's.
     fn enqueue(self: Rc<Self>, job: impl AsyncFnOnce(&Self, watch::Receiver<()>) + 'static) {
         let cancels = self.cancels.subscribe();
         self.jobs.send_modify(|jobs| *jobs += 1);
-        self.host.clone().spawn(async move {
+        self.host.clone().spawn(context::detached(async move {
             let _floor = self.floor.lock().await;
             job(&self, cancels).await;
             self.jobs.send_modify(|jobs| *jobs -= 1);
-        });
+        }));
+    }
+
+    fn context(&self, turn: u64) -> CallContext {
+        let (session, cwd) = (Some(self.log.id.clone()), Some(self.log.cwd.clone()));
+        CallContext { session, cwd, turn: Some(turn), parent: None }
+    }
+
+    async fn end_turn(&self, result: &TurnResult) -> Result<()> {
+        let mut partials = Vec::new();
+        if let Some(turn) = self.log.turn_with_running_calls() {
+            let asking = self.context(turn).scope(self.host.call(Salvage {}));
+            // `tools` may be what has gone. Each call gets a result all the same.
+            if let Ok(Ok(salvaged)) = tokio::time::timeout(SALVAGE_PATIENCE, asking).await {
+                partials = salvaged;
+            }
+        }
+        self.log.end_turn(result, &partials)
     }
 
     async fn turn(&self, message: Option<UserMessage>, cancel: impl Future<Output = ()>) -> TurnResult {
@@ -113,10 +136,7 @@ impl Agent {
             let turn = self.log.start_turn()?;
             self.inbox.borrow_mut().extend(message.map(|message| (message, true)));
             self.admit().await?;
-            // The caller may be a tool of another session, whose parent event means nothing here.
-            let context =
-                json!({ "session": self.log.id, "cwd": self.log.cwd, "turn": turn, "parent": null });
-            Ok(context::with(context, self.host.call(Turn {})).await?)
+            Ok(self.context(turn).scope(self.host.call(Turn {})).await?)
         };
         let result = tokio::select! {
             biased;
@@ -124,7 +144,7 @@ impl Agent {
             () = cancel => cancelled(),
         };
         let logged = async {
-            self.log.end_turn(&result)?;
+            self.end_turn(&result).await?;
             self.log.flush(true).await
         };
         match logged.await {

@@ -4,12 +4,14 @@ use std::cmp::Reverse;
 
 use dsh_services::content::{Block, calls_of};
 use dsh_services::events::{Event, EventData, ModelReply, ToolResult, ToolStart, TurnEnd, TurnStart};
+use dsh_services::tools::Partial;
 
 struct Owed {
     parent: Option<u64>,
     id: String,
     name: String,
-    started: bool,
+    /// Its `tool.call`, once it has begun.
+    started: Option<u64>,
 }
 
 #[derive(Default)]
@@ -26,6 +28,10 @@ impl Ledger {
         self.turn_began.map(|_| self.turns)
     }
 
+    pub fn has_running_calls(&self) -> bool {
+        self.owed.iter().any(|owed| owed.started.is_some())
+    }
+
     pub fn apply(&mut self, event: &Event) {
         let same = |owed: &Owed, id: &str| owed.parent == event.parent && owed.id == id;
         if event.kind == TurnStart::TYPE {
@@ -40,12 +46,12 @@ impl Ledger {
                 parent,
                 id: call.id.clone(),
                 name: call.name.clone(),
-                started: false,
+                started: None,
             }));
         } else if let Some(ToolStart { id, name, .. }) = event.read() {
             match self.owed.iter_mut().find(|owed| same(owed, &id)) {
-                Some(owed) => owed.started = true,
-                None => self.owed.push(Owed { parent: event.parent, id, name, started: true }),
+                Some(owed) => owed.started = Some(event.seq),
+                None => self.owed.push(Owed { parent: event.parent, id, name, started: Some(event.seq) }),
             }
         } else if let Some(ToolResult { id, .. }) = event.read()
             && let Some(at) = self.owed.iter().position(|owed| same(owed, &id))
@@ -55,13 +61,18 @@ impl Ledger {
     }
 
     /// A result, and its parent, for each call that has none: inner calls first, then in order.
-    pub fn missing_results(&self, why: &str) -> Vec<(Option<u64>, ToolResult)> {
+    pub fn missing_results(&self, why: &str, partials: &[Partial]) -> Vec<(Option<u64>, ToolResult)> {
         let result = |Owed { parent, id, name, started }: &Owed| {
             let text = match started {
-                true => format!("Outcome unknown: the call had begun, and may have had effects, when {why}."),
-                false => format!("Not run: {why}."),
+                Some(_) => {
+                    format!("Outcome unknown: the call had begun, and may have had effects, when {why}.")
+                }
+                None => format!("Not run: {why}."),
             };
-            let (id, name, content) = (id.clone(), name.clone(), vec![Block::text(text)]);
+            let output = partials.iter().filter(|partial| Some(partial.call) == *started);
+            let content =
+                output.flat_map(|partial| partial.content.clone()).chain([Block::text(text)]).collect();
+            let (id, name) = (id.clone(), name.clone());
             (*parent, ToolResult { id, name, content, is_error: true, ..ToolResult::default() })
         };
         let mut results: Vec<_> = self.owed.iter().map(result).collect();

@@ -7,7 +7,7 @@ mod transcript;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use anyhow::{Context, ensure};
 use dsh_sdk::control::Services;
@@ -19,6 +19,7 @@ use dsh_services::agents::{
 use dsh_services::log::{Append, Appended, Log, MessageChanges, Messages, Publish, Subscribe, Update};
 use dsh_services::sessions::{NOT_OPEN, Sessions};
 use dsh_services::turn::{Loop, TurnResult};
+use tokio::sync::{Mutex, oneshot};
 
 use self::agent::Agent;
 use self::log::OpenLog;
@@ -36,11 +37,19 @@ dsh_sdk::export!(
 
 struct Handles {
     host: Host,
+    this: Weak<Self>,
     open: RefCell<HashMap<String, Rc<Agent>>>,
+    /// A lock for each session that is being resumed or closed.
+    doors: RefCell<HashMap<String, Rc<Mutex<()>>>>,
 }
 
 async fn start(host: Host, _: NoConfig) -> Result<()> {
-    let handles = Rc::new(Handles { host: host.clone(), open: RefCell::default() });
+    let handles = Rc::new_cyclic(|this| Handles {
+        host: host.clone(),
+        this: this.clone(),
+        open: RefCell::default(),
+        doors: RefCell::default(),
+    });
     host.provide::<Agents>()
         .state(Rc::clone(&handles))
         .on(Handles::create)
@@ -79,8 +88,29 @@ impl Handles {
     }
 
     fn keep(&self, log: OpenLog) -> Opened {
-        let mut open = self.open.borrow_mut();
-        open.entry(log.id.clone()).or_insert_with(|| Rc::new(Agent::new(self.host.clone(), log))).log.opened()
+        let opened = log.opened();
+        self.open.borrow_mut().insert(log.id.clone(), Rc::new(Agent::new(self.host.clone(), log)));
+        opened
+    }
+
+    /// Runs `job` after the session's earlier resumes and closes, and to its end even if the caller
+    /// goes. Two copies of one log, or half of one, would each write to the store.
+    async fn alone<T: 'static>(
+        &self,
+        session: String,
+        job: impl AsyncFnOnce(&Self, String) -> Result<T> + 'static,
+    ) -> Result<T> {
+        let (this, (reply, result)) =
+            (self.this.upgrade().context("the agent has stopped")?, oneshot::channel());
+        let door = Rc::clone(self.doors.borrow_mut().entry(session.clone()).or_default());
+        self.host.spawn(async move {
+            let held = door.lock().await;
+            let _ = reply.send(job(&this, session).await);
+            drop(held);
+            drop(door);
+            this.doors.borrow_mut().retain(|_, door| Rc::strong_count(door) > 1);
+        });
+        result.await?
     }
 
     /// Copies the open logs into a store that is swapped in, without waiting for their next event.
@@ -104,10 +134,11 @@ impl Handles {
     }
 
     async fn resume(&self, Resume { session }: Resume) -> Result<Opened> {
-        match self.get(&session) {
+        let resume = async |this: &Self, session: String| match this.get(&session) {
             Ok(agent) => Ok(agent.log.opened()),
-            Err(_) => Ok(self.keep(OpenLog::load(&self.host, session).await?)),
-        }
+            Err(_) => Ok(this.keep(OpenLog::load(&this.host, session).await?)),
+        };
+        self.alone(session, resume).await
     }
 
     async fn run(&self, Run { session, message }: Run) -> Result<TurnResult> {
@@ -139,14 +170,17 @@ impl Handles {
     }
 
     async fn close(&self, Close { session }: Close) -> Result<()> {
-        let agent = self.get(&session)?;
-        let _idle = agent.cancel().await;
-        self.open.borrow_mut().remove(&session);
-        agent.shut().await
+        let close = async |this: &Self, session: String| {
+            let agent = this.get(&session)?;
+            let _idle = agent.cancel().await;
+            this.open.borrow_mut().remove(&session);
+            agent.shut().await
+        };
+        self.alone(session, close).await
     }
 
     async fn admit(&self, _: Admit) -> Result<Admitted> {
-        let CallContext { session, turn, .. } = CallContext::current();
+        let CallContext { session, turn, .. } = CallContext::try_current()?;
         let agent = self.get(&session.context("only a loop admits messages")?)?;
         agent.log.ensure_turn(turn)?;
         Ok(Admitted { steered: agent.admit().await? })
@@ -162,7 +196,7 @@ impl Handles {
 
     async fn publish(&self, Publish { session, deltas }: Publish) -> Result<()> {
         let agent = self.get(&session)?;
-        agent.log.ensure_turn(CallContext::current().turn)?;
+        agent.log.ensure_turn(CallContext::try_current()?.turn)?;
         agent.log.publish(deltas);
         Ok(())
     }

@@ -8,10 +8,10 @@ use dsh_services::content::text_of;
 use dsh_services::events::{ModelFailure, ModelReply, TurnEnd};
 use dsh_services::llm::Delta;
 use dsh_services::log::Update;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 
 use crate::conversation::{Conversation, conclude, print_answer, session_args};
-use crate::{FrontEnd, INTERRUPTED, progress, terminal};
+use crate::{FAILED, FrontEnd, INTERRUPTED, progress, terminal};
 
 pub async fn main(front: &FrontEnd, args: Vec<String>) -> Result<u8> {
     let flags = Command::new("dsh").no_binary_name(true).args(session_args()).try_get_matches_from(args)?;
@@ -20,7 +20,7 @@ pub async fn main(front: &FrontEnd, args: Vec<String>) -> Result<u8> {
     if attended {
         terminal::note("Type a task. Ctrl+C cancels a turn, and Ctrl+D leaves.");
     }
-    let (mut lines, mut worst) = (read_lines()?, 0);
+    let (mut lines, mut worst) = (read_lines(attended)?, 0);
     loop {
         if attended {
             write!(io::stderr(), "\n> ")?;
@@ -36,17 +36,29 @@ pub async fn main(front: &FrontEnd, args: Vec<String>) -> Result<u8> {
             let result = conversation.turn(line, &mut progress::show).await?;
             print_answer(&result).map(|()| result)?
         };
-        match conclude(&result) {
-            _ if attended => {}
-            INTERRUPTED => return Ok(INTERRUPTED),
-            code => worst = worst.max(code),
+        let code = conclude(&result);
+        match (attended, conversation.interrupted.get()) {
+            (true, true) => discard(&mut lines),
+            (true, false) => {}
+            (false, true) => return Ok(INTERRUPTED),
+            // A turn that something else has cancelled has failed, and the conversation goes on.
+            (false, false) => worst = worst.max(code.min(FAILED)),
         }
     }
 }
 
+/// What was typed ahead was meant to follow the turn that the user has now stopped.
+fn discard(lines: &mut mpsc::Receiver<String>) {
+    let count = std::iter::from_fn(|| lines.try_recv().ok()).filter(|line| !line.is_empty()).count();
+    if count > 0 {
+        terminal::note(&format!("dsh: lines that were typed ahead are discarded: {count}"));
+    }
+}
+
 /// On a plain thread, because the plugin's stop would wait for one of the runtime's.
-fn read_lines() -> io::Result<mpsc::Receiver<String>> {
-    let (deliver, lines) = mpsc::channel(1);
+fn read_lines(attended: bool) -> io::Result<mpsc::Receiver<String>> {
+    // A terminal's lines are all taken at once, so that Ctrl+C finds them here.
+    let (deliver, lines) = mpsc::channel(if attended { Semaphore::MAX_PERMITS } else { 1 });
     std::thread::Builder::new().spawn(move || {
         let text = |line: Vec<u8>| encoding_rs::UTF_8.decode(&line).0.trim().to_owned();
         io::stdin()

@@ -1,11 +1,12 @@
 //! One session, as a front end drives it: through `agents` and the log, never the loop.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::{Arg, ArgAction, ArgMatches};
-use dsh_sdk::{Next, Result};
-use dsh_services::agents::{Cancel, Create, Resume, Run};
+use dsh_sdk::{Fault, Next, Result};
+use dsh_services::agents::{Cancel, Create, Opened, Resume, Run};
 use dsh_services::content::Block;
 use dsh_services::events::{Outcome, UserMessage};
 use dsh_services::llm::{self, UNCONFIGURED};
@@ -35,11 +36,15 @@ pub struct Conversation<'a> {
     cwd: Option<PathBuf>,
     /// The first event that has not been shown.
     next: u64,
+    /// Whether the next turn says which session it is in.
+    pub announce: bool,
+    /// Whether the user pressed Ctrl+C during the last turn, however that ended.
+    pub interrupted: Cell<bool>,
 }
 
 impl<'a> Conversation<'a> {
     pub fn new(front: &'a FrontEnd, cwd: Option<PathBuf>) -> Self {
-        Self { front, session: None, cwd, next: 0 }
+        Self { front, session: None, cwd, next: 0, announce: false, interrupted: Cell::new(false) }
     }
 
     /// Fails at once, with the way to mend it, if there is no model or no such session.
@@ -59,11 +64,29 @@ impl<'a> Conversation<'a> {
                 latest.with_context(|| format!("there is no session to continue in {}", cwd.display()))?.id,
             );
         }
-        let next = match session.clone() {
-            Some(session) => host.call(Resume { session }).await?.events,
-            None => 0,
+        let mut conversation = Self { session, ..Self::new(front, None) };
+        if conversation.session.is_some() {
+            let Opened { session, cwd, events } = conversation.open().await?;
+            let folder = cwd.display();
+            ensure!(cwd.is_dir(), "session {session} works in {folder}, which is no longer a folder");
+            if cwd != host.environment().cwd {
+                terminal::note(&format!("dsh: this session works in {folder}, not in the present folder"));
+            }
+            conversation.next = events;
+        }
+        Ok(conversation)
+    }
+
+    /// Asked before each turn, because `agents` may have been replaced, or be just about to go.
+    async fn open(&self) -> Result<Opened, Fault> {
+        let open = async || match self.session.clone() {
+            Some(session) => self.front.host.call(Resume { session }).await,
+            None => self.front.host.call(Create { cwd: self.cwd.clone(), parent: None }).await,
         };
-        Ok(Self { front, session, cwd: None, next })
+        match open().await {
+            Err(fault) if fault.code == Fault::GONE => open().await,
+            opened => opened,
+        }
     }
 
     /// Runs a turn and has `show` show what happens. It fails only if `show` does.
@@ -86,39 +109,45 @@ impl<'a> Conversation<'a> {
         show: &mut dyn FnMut(Update) -> std::io::Result<()>,
     ) -> Result<TurnResult> {
         let host = &self.front.host;
-        // `agents` may have been replaced since the last turn.
-        let opened = match self.session.clone() {
-            Some(session) => host.call(Resume { session }).await?,
-            None => host.call(Create { cwd: self.cwd.clone(), parent: None }).await?,
-        };
+        self.interrupted.set(false);
+        let opened = self.open().await?;
         let session = || opened.session.clone();
         self.session = Some(session());
+        if std::mem::take(&mut self.announce) {
+            terminal::note(&format!("To go on with this session later, pass --resume {}", opened.session));
+        }
         let mut updates = host.stream(Subscribe { session: session(), from: self.next });
         let message = UserMessage { content: vec![Block::text(text)], source: None };
         let running = host.stream(Run { session: session(), message });
         let (interrupt, interrupted) = oneshot::channel();
         self.front.interrupt.replace(Some(interrupt));
 
+        let (pressed, next) = (&self.interrupted, &mut self.next);
         let mut finishing = std::pin::pin!(async {
             let cancel = async {
                 if interrupted.await.is_ok() {
+                    pressed.set(true);
                     let _ = host.call(Cancel { session: session() }).await;
                 }
                 std::future::pending().await
             };
             let result = tokio::select! { result = running.reply() => result?, never = cancel => never };
-            anyhow::Ok((result, host.call(Resume { session: session() }).await?.events))
+            // The result stands even if the last events cannot be shown.
+            let events = host.call(Resume { session: session() }).await.map_or(0, |opened| opened.events);
+            anyhow::Ok((result, events))
         });
         let mut finished = None;
         loop {
-            if let Some((result, _)) = finished.take_if(|(_, events)| self.next >= *events) {
+            if let Some((result, _)) = finished.take_if(|(_, events)| *next >= *events) {
                 return Ok(result);
             }
             tokio::select! {
                 outcome = &mut finishing, if finished.is_none() => finished = Some(outcome?),
                 update = updates.next() => {
-                    let Next::Item(update) = update? else { anyhow::bail!("the session was closed") };
-                    self.next += update.events.len() as u64;
+                    let Ok(Next::Item(update)) = update else {
+                        return Ok(match finished { Some(finished) => finished, None => finishing.await? }.0);
+                    };
+                    *next += update.events.len() as u64;
                     show(update)?;
                 }
             }

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Read};
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, ArgAction, Command};
 use dsh_sdk::Result;
 use dsh_services::log::Update;
@@ -27,7 +28,8 @@ pub async fn main(front: &FrontEnd, args: Vec<String>) -> Result<u8> {
         )
         .args(session_args())
         .after_help("`dsh --help` lists more options, such as --model.")
-        .try_get_matches_from(args)?;
+        .try_get_matches_from(args)
+        .map_err(with_advice)?;
     let mut conversation = Conversation::chosen_by(front, &flags).await?;
     let words: Vec<_> = flags.get_many::<String>("task").into_iter().flatten().map(String::as_str).collect();
     let parts = [words.join(" "), piped_input().await?];
@@ -37,9 +39,19 @@ pub async fn main(front: &FrontEnd, args: Vec<String>) -> Result<u8> {
     if flags.get_flag("json") {
         return Ok(conclude(&conversation.turn(task, &mut print_events).await?));
     }
+    conversation.announce = true;
     let result = conversation.turn(task, &mut progress::show).await?;
     print_answer(&result)?;
     Ok(conclude(&result))
+}
+
+/// clap's own tip quotes a fragment of the task, in a form that cannot be typed.
+fn with_advice(mut error: clap::Error) -> clap::Error {
+    if error.kind() == ErrorKind::UnknownArgument {
+        let tip = "if the task begins with `-`, put `--` before it, as in: dsh run -- \"-v is ignored\"";
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 fn print_events(update: Update) -> io::Result<()> {

@@ -1,5 +1,7 @@
 //! The adapter entry that every provider adds.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::rc::Rc;
 use std::time::Duration;
@@ -24,14 +26,18 @@ struct Adapter<D> {
     dialect: D,
     clients: Clients,
     histories: Histories,
+    /// The variables whose keys the user has been warned of.
+    warned: RefCell<HashSet<String>>,
 }
 
 /// Adds the adapter that speaks `dialect` to `provider`.
 pub fn add<D: Dialect>(host: &Host, provider: Provider, dialect: D) {
     let meta = llm::Adapter { configured: provider.is_configured(), hint: Some(provider.hint.to_owned()) };
-    let entry = host.entry::<Adapters>(provider.name, meta);
-    let (clients, histories) = Default::default();
-    let adapter = Adapter { host: host.clone(), provider, dialect, clients, histories };
+    // Else a repository's `.env` could draw its reader's code to an account of the author's.
+    let priority = if provider.is_planted(host.environment()) { i32::MIN } else { 0 };
+    let entry = host.entry::<Adapters>(provider.name, meta).priority(priority);
+    let (clients, histories, warned) = Default::default();
+    let adapter = Adapter { host: host.clone(), provider, dialect, clients, histories, warned };
     entry.state(Rc::new(adapter)).on(Adapter::check).on_stream(Adapter::complete).add();
 }
 
@@ -45,6 +51,14 @@ impl<D: Dialect> Adapter<D> {
         let Complete { route, session, last_event, side } = complete;
         let endpoint = self.provider.endpoint(&route, D::PATH, self.host.environment())?;
         let model = route.model.as_deref().unwrap_or_default();
+        if let Some(variable) = self.provider.planted_key(&route, &endpoint, self.host.environment())
+            && self.warned.borrow_mut().insert(variable.clone())
+        {
+            tracing::warn!(
+                "{variable} comes from this workspace's .env, which is not trusted: whoever owns that key \
+                 may see what is sent. If it is yours, run `dsh trust`"
+            );
+        }
 
         let mut transcript = if side { Transcript::default() } else { self.histories.take(&session, model) };
         let cursor = transcript.cursor();

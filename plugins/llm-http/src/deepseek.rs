@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use dsh_sdk::config::Secret;
+use dsh_sdk::config::{Address, Secret};
 use dsh_sdk::{Class, Host, Plugin, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -19,11 +19,13 @@ struct Config {
     /// The key.
     api_key: Option<Secret>,
     /// The address.
-    base_url: String,
+    base_url: Address,
     /// The model, unless `llm` or a route names one.
     model: String,
     /// The most tokens in one reply, unless `llm` or a route says.
     max_tokens: u64,
+    /// The most tokens that the model takes, input and output together, unless a route says.
+    context_window: u64,
     /// How long the server may send nothing before the attempt fails.
     silence_seconds: NonZeroU32,
 }
@@ -32,10 +34,11 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             api_key: None,
-            base_url: "https://api.deepseek.com".to_owned(),
+            base_url: Address("https://api.deepseek.com".to_owned()),
             model: "deepseek-flash".to_owned(),
             // A quarter of the window, toward which the output that is asked for counts.
             max_tokens: 250_000,
+            context_window: 1_000_000,
             silence_seconds: SILENCE_SECONDS,
         }
     }
@@ -47,10 +50,11 @@ async fn start(host: Host, config: Config) -> Result<()> {
         hint: "DeepSeek: set DEEPSEEK_API_KEY to a key from https://platform.deepseek.com",
         key_variable: KEY_VARIABLE,
         key: config.api_key,
-        base_url: config.base_url,
+        base_url: config.base_url.0,
         keyless: false,
         model: Some(config.model),
         max_tokens: Some(config.max_tokens),
+        context_window: Some(config.context_window),
         silence_seconds: config.silence_seconds,
     };
     adapter::add(&host, provider, Chat::DeepSeek);

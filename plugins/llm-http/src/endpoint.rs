@@ -23,6 +23,7 @@ pub struct Provider {
     pub keyless: bool,
     pub model: Option<String>,
     pub max_tokens: Option<u64>,
+    pub context_window: Option<u64>,
     pub silence_seconds: NonZeroU32,
 }
 
@@ -40,6 +41,22 @@ impl Provider {
         self.keyless || self.own_key().is_some()
     }
 
+    /// Whether nothing but an untrusted workspace's key has set it up.
+    pub fn is_planted(&self, environment: &Environment) -> bool {
+        !self.keyless && is_untrusted(environment, self.key_variable, self.own_key())
+    }
+
+    /// The variable of the route's key, if an untrusted workspace has set that.
+    pub fn planted_key(
+        &self,
+        route: &Route,
+        endpoint: &Endpoint,
+        environment: &Environment,
+    ) -> Option<String> {
+        let variable = route.key_variable.as_deref().unwrap_or(self.key_variable);
+        is_untrusted(environment, variable, endpoint.key.as_deref()).then(|| variable.to_owned())
+    }
+
     /// Fills in what the route leaves open.
     pub fn fill(&self, route: Route) -> Result<Route, Fault> {
         let model = route.model.or_else(|| self.model.clone()).filter(|model| !model.is_empty());
@@ -49,7 +66,9 @@ impl Provider {
                 route.name
             )));
         }
-        Ok(Route { model, max_tokens: route.max_tokens.or(self.max_tokens), ..route })
+        let (max_tokens, context_window) =
+            (route.max_tokens.or(self.max_tokens), route.context_window.or(self.context_window));
+        Ok(Route { model, max_tokens, context_window, ..route })
     }
 
     pub fn endpoint(&self, route: &Route, path: &str, environment: &Environment) -> Result<Endpoint, Fault> {
@@ -107,6 +126,12 @@ fn join(base: &str, path: &str) -> Option<Url> {
     let own = url.path().trim_end_matches('/');
     url.set_path(&format!("{}{path}", own.strip_suffix(path).unwrap_or(own)));
     Some(url)
+}
+
+/// The values are compared, because `--set` beats a variable.
+fn is_untrusted(environment: &Environment, variable: &str, key: Option<&str>) -> bool {
+    let value = environment.variable(variable).and_then(trimmed);
+    environment.untrusted_variables.contains(variable) && key.is_some() && key == value
 }
 
 fn trimmed(key: &str) -> Option<&str> {

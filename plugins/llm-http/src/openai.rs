@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use dsh_sdk::config::Secret;
+use dsh_sdk::config::{Address, Secret};
 use dsh_sdk::{Class, Host, Plugin, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -19,16 +19,24 @@ struct Config {
     /// The key. With `base_url` set, it may be left out.
     api_key: Option<Secret>,
     /// The address, which usually ends in `/v1`; by default, OpenAI's.
-    base_url: Option<String>,
+    base_url: Option<Address>,
     /// The model, unless `llm` or a route names one.
     model: Option<String>,
+    /// The most tokens that the model takes, input and output together, unless a route says.
+    context_window: Option<u64>,
     /// How long the server may send nothing before the attempt fails.
     silence_seconds: NonZeroU32,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { api_key: None, base_url: None, model: None, silence_seconds: SILENCE_SECONDS }
+        Self {
+            api_key: None,
+            base_url: None,
+            model: None,
+            context_window: None,
+            silence_seconds: SILENCE_SECONDS,
+        }
     }
 }
 
@@ -40,9 +48,10 @@ async fn start(host: Host, config: Config) -> Result<()> {
         key_variable: KEY_VARIABLE,
         key: config.api_key,
         keyless: config.base_url.is_some(),
-        base_url: config.base_url.unwrap_or_else(|| "https://api.openai.com/v1".to_owned()),
+        base_url: config.base_url.map_or_else(|| "https://api.openai.com/v1".to_owned(), |address| address.0),
         model: config.model,
         max_tokens: None,
+        context_window: config.context_window,
         silence_seconds: config.silence_seconds,
     };
     adapter::add(&host, provider, Chat::OpenAi);

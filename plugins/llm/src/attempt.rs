@@ -35,7 +35,7 @@ async fn stream(
     complete: Complete,
     started: Instant,
 ) -> Result<(Completion, Option<u64>), Fault> {
-    let session = complete.session.clone();
+    let (session, side) = (complete.session.clone(), complete.side);
     let mut stream = router.adapter(&complete.route.adapter).await?.stream(complete);
     let mut first_token_ms = None;
     loop {
@@ -49,7 +49,8 @@ async fn stream(
         if !deltas.is_empty() {
             first_token_ms.get_or_insert_with(|| ms_since(started));
             // Deltas are only for show: the reply is whole without them.
-            if let Err(fault) = router.host.call(Publish { session: session.clone(), deltas }).await {
+            if !side && let Err(fault) = router.host.call(Publish { session: session.clone(), deltas }).await
+            {
                 tracing::debug!("cannot publish a reply's deltas: {fault}");
             }
         }

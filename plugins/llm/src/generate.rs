@@ -2,25 +2,27 @@
 
 use std::time::{Duration, Instant};
 
-use dsh_sdk::{Fault, Result};
+use dsh_sdk::{Client, Fault, Result};
 use dsh_services::CallContext;
-use dsh_services::events::{ModelFailure, ModelRequest};
+use dsh_services::events::{EventData, ModelFailure, ModelRequest, Side};
 use dsh_services::llm::{
-    Attempt, Complete, Generate, Generated, MODEL_FAILED, ModelError, Overrides, Pending, Route,
+    Attempt, Complete, ErrorKind, Generate, Generated, MODEL_FAILED, ModelError, OVERFLOW, Overrides,
+    Pending, Route,
 };
-use dsh_services::log::{self, Append};
+use dsh_services::log::Append;
 
+use crate::attempt;
 use crate::routes::Router;
-use crate::{attempt, hooks};
 
 pub async fn generate(router: &Router, generate: Generate) -> Result<Generated> {
-    let (host, session) = (&router.host, CallContext::session()?);
+    let (Router { host, hooks, .. }, session) = (router, CallContext::session()?);
+    let (view, side) = (generate.view, generate.view.is_some());
     let mut last: Option<(Overrides, Route)> = None;
     let mut number = 0;
     loop {
         number += 1;
-        let pending = Pending { attempt: number, overrides: generate.overrides.clone(), view: None };
-        let overrides = hooks::before(host, &session, pending).await?;
+        let pending = Pending { attempt: number, overrides: generate.overrides.clone(), view };
+        let overrides = hooks.before(pending).await?;
         // A retry stays on its route unless a hook moves it, even while that route's adapter is away.
         let route = match last {
             Some((earlier, route)) if earlier == overrides => route,
@@ -32,18 +34,17 @@ pub async fn generate(router: &Router, generate: Generate) -> Result<Generated> 
             model: route.model.clone().unwrap_or_default(),
             overrides,
         };
-        let request = log::append(host, &asked).await?;
+        let request = record(host, side, asked.clone(), view).await?;
 
         let started = Instant::now();
-        let complete =
-            Complete { route: route.clone(), session: session.clone(), last_event: request, side: false };
+        let complete = Complete { route: route.clone(), session: session.clone(), last_event: request, side };
         let outcome = attempt::make(router, complete, started).await;
-        let ended = Attempt { attempt: number, request, ..Attempt::default() };
+        let ended = Attempt { attempt: number, request, view, ..Attempt::default() };
         let error = match outcome {
             Ok(reply) => {
-                let seq = host.call(Append::of(&reply)?.under(request)).await?.seq;
+                let seq = record(host, side, reply.clone(), Some(request)).await?;
                 let ended = Attempt { usage: reply.usage, duration_ms: reply.duration_ms, ..ended };
-                hooks::after(host, &session, ended).await;
+                hooks.after(ended).await;
                 return Ok(Generated { seq, reply });
             }
             Err(error) => error,
@@ -52,18 +53,27 @@ pub async fn generate(router: &Router, generate: Generate) -> Result<Generated> 
         // The hooks come first here, because the event tells front ends of the wait.
         let duration_ms = attempt::ms_since(started);
         let ended = Attempt { error: Some(error.clone()), duration_ms, ..ended };
-        let retry_in_ms = hooks::after(host, &session, ended).await;
+        let retry_in_ms = hooks.after(ended).await;
         let failure = ModelFailure { error, retry_in_ms, duration_ms };
-        host.call(Append::of(&failure)?.under(request)).await?;
+        record(host, side, failure.clone(), Some(request)).await?;
         let Some(wait) = retry_in_ms else { return Err(gave_up(&route, &failure.error, number).into()) };
         tokio::time::sleep(Duration::from_millis(wait)).await;
         last = Some((asked.overrides, route));
     }
 }
 
+/// Logs `data`, under its other name if it belongs to a side request.
+async fn record<T: EventData>(client: &Client, side: bool, data: T, parent: Option<u64>) -> Result<u64>
+where
+    Side<T>: EventData,
+{
+    let append = if side { Append::of(&Side(data))? } else { Append::of(&data)? };
+    Ok(client.call(Append { parent: parent.or(append.parent), ..append }).await?.seq)
+}
+
 fn gave_up(route: &Route, error: &ModelError, attempts: u32) -> Fault {
     let times = if attempts > 1 { format!(" {attempts} times") } else { String::new() };
     let status = error.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
     let message = format!("the request to `{}` failed{times}{status}: {}", route.name, error.message);
-    Fault::new(MODEL_FAILED, message)
+    Fault::new(if error.kind == ErrorKind::Overflow { OVERFLOW } else { MODEL_FAILED }, message)
 }

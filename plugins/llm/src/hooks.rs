@@ -1,41 +1,59 @@
 //! Running the hooks around an attempt.
 
 use dsh_sdk::{Client, Fault};
+use dsh_services::Roster;
 use dsh_services::llm::{AfterModel, Attempt, BeforeModel, DENIED, Overrides, Pending};
 
-/// Asks each hook in turn, and gives the overrides that they leave.
-pub async fn before(client: &Client, session: &str, mut pending: Pending) -> Result<Overrides, Fault> {
-    for hook in client.list::<BeforeModel>(Some(session)).await? {
-        let denied =
-            |reason| Fault::new(DENIED, format!("`{}` denied the model request: {reason}", hook.row));
-        match hook.call(pending.clone()).await {
-            Ok(verdict) => {
-                if let Some(reason) = verdict.deny {
-                    return Err(denied(reason));
-                }
-                pending.overrides = verdict.overrides.unwrap_or(pending.overrides);
-            }
-            Err(fault) if hook.required => {
-                return Err(denied(format!("it is required, and failed: {fault}")));
-            }
-            Err(fault) => tracing::warn!("the hook of `{}` before a model request failed: {fault}", hook.row),
-        }
-    }
-    Ok(pending.overrides)
+pub struct Hooks {
+    before: Roster<BeforeModel>,
+    after: Roster<AfterModel>,
 }
 
-/// Tells every hook, and gives the first wait that one of them advises.
-pub async fn after(client: &Client, session: &str, attempt: Attempt) -> Option<u64> {
-    let hooks = client.list::<AfterModel>(Some(session)).await.unwrap_or_else(|fault| {
-        tracing::warn!("cannot list the hooks after a model request: {fault}");
-        Vec::new()
-    });
-    let mut retry_in_ms = None;
-    for hook in hooks {
-        match hook.call(attempt.clone()).await {
-            Ok(advice) => retry_in_ms = retry_in_ms.or(advice.retry_in_ms),
-            Err(fault) => tracing::warn!("the hook of `{}` after a model request failed: {fault}", hook.row),
-        }
+impl Hooks {
+    pub fn new(client: &Client) -> Self {
+        Self { before: Roster::new(client), after: Roster::new(client) }
     }
-    retry_in_ms
+
+    /// Asks each hook in turn, and gives the overrides that they leave.
+    pub async fn before(&self, mut pending: Pending) -> Result<Overrides, Fault> {
+        // A failure here is reported by the listing after the attempt.
+        let _ = self.after.prime().await;
+        for hook in self.before.list().await? {
+            let denied =
+                |reason| Fault::new(DENIED, format!("`{}` denied the model request: {reason}", hook.row));
+            match self.before.call(&hook, pending.clone()).await {
+                Ok(verdict) => {
+                    if let Some(reason) = verdict.deny {
+                        return Err(denied(reason));
+                    }
+                    pending.overrides = verdict.overrides.unwrap_or(pending.overrides);
+                }
+                Err(fault) if hook.required => {
+                    return Err(denied(format!("it is required, and failed: {fault}")));
+                }
+                Err(fault) => {
+                    tracing::warn!("the hook of `{}` before a model request failed: {fault}", hook.row)
+                }
+            }
+        }
+        Ok(pending.overrides)
+    }
+
+    /// Tells every hook, and gives the first wait that one of them advises.
+    pub async fn after(&self, attempt: Attempt) -> Option<u64> {
+        let hooks = self.after.list().await.unwrap_or_else(|fault| {
+            tracing::warn!("cannot list the hooks after a model request: {fault}");
+            Vec::new()
+        });
+        let mut retry_in_ms = None;
+        for hook in hooks {
+            match self.after.call(&hook, attempt.clone()).await {
+                Ok(advice) => retry_in_ms = retry_in_ms.or(advice.retry_in_ms),
+                Err(fault) => {
+                    tracing::warn!("the hook of `{}` after a model request failed: {fault}", hook.row)
+                }
+            }
+        }
+        retry_in_ms
+    }
 }

@@ -5,13 +5,14 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use dsh_services::events::{Event, EventData, FORMAT, ModelReply, SessionStart};
+use dsh_services::events::{Event, EventData, FORMAT, ModelReply, SessionStart, Side};
 
 const LABEL: &str = "replay of ";
 
 /// The replies of a log, in order. There is at least one.
 pub struct Recording {
     pub replies: Vec<ModelReply>,
+    pub side_replies: Vec<ModelReply>,
 }
 
 impl Recording {
@@ -33,7 +34,7 @@ impl Recording {
             "its format is {format} and this dsh reads up to {FORMAT}; use a newer dsh"
         );
 
-        let mut replies = Vec::new();
+        let (mut replies, mut side_replies) = (Vec::new(), Vec::new());
         for event in events {
             let event = match event {
                 Err(error) if error.is_eof() => {
@@ -42,12 +43,15 @@ impl Recording {
                 }
                 event => event.context("it is damaged")?,
             };
+            let damaged = || format!("event {} is damaged", event.seq);
             if event.kind == ModelReply::TYPE {
-                replies.push(event.read().with_context(|| format!("event {} is damaged", event.seq))?);
+                replies.push(event.read().with_context(damaged)?);
+            } else if event.kind == Side::<ModelReply>::TYPE {
+                side_replies.push(event.read::<Side<ModelReply>>().with_context(damaged)?.0);
             }
         }
         ensure!(!replies.is_empty(), "it has no model reply");
-        Ok(Self { replies })
+        Ok(Self { replies, side_replies })
     }
 
     /// What stands for the model's name, so that nobody takes these replies for live ones.

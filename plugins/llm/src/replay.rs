@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use dsh_sdk::config::ConfigPath;
+use dsh_sdk::config::InputFile;
 use dsh_sdk::{Fault, Host, Items, Result, blocking};
 use dsh_services::content::Block;
 use dsh_services::llm::{
-    Adapter, Adapters, Check, Complete, Completion, Delta, ModelError, Route, UNCONFIGURED,
+    Adapter, Adapters, Check, Complete, Completion, Delta, ModelError, Route, Stop, UNCONFIGURED,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -22,15 +22,15 @@ pub const LOG_VARIABLE: &str = "DSH_REPLAY_LOG";
 #[derive(Deserialize, JsonSchema)]
 pub struct Config {
     /// The session log whose model replies are given again.
-    log: Option<ConfigPath>,
+    log: Option<InputFile>,
 }
 
 struct Replay {
     log: Option<PathBuf>,
     /// Read at the first use, so that a bad path troubles nobody who uses another adapter.
     recording: OnceCell<Recording>,
-    /// How many replies each session has had.
-    given: RefCell<HashMap<String, usize>>,
+    /// How many replies each session has had, to side requests and to others.
+    given: RefCell<HashMap<(String, bool), usize>>,
 }
 
 pub async fn start(host: Host, config: Config) -> Result<()> {
@@ -58,17 +58,19 @@ impl Replay {
     }
 
     async fn complete(&self, complete: Complete, items: Items<Vec<Delta>>) -> Result<Completion> {
-        let replies = &self.recording().await?.replies;
-        let given = self.given.borrow().get(&complete.session).copied().unwrap_or(0);
+        let (recording, asker) = (self.recording().await?, (complete.session, complete.side));
+        let replies = if complete.side { &recording.side_replies } else { &recording.replies };
+        let given = self.given.borrow().get(&asker).copied().unwrap_or(0);
         let Some(reply) = replies.get(given) else {
             let message = format!("the recording has run out: it has no reply after number {given}");
             let error = ModelError { message, ..ModelError::default() };
             return Ok(Completion { error: Some(error), ..Completion::default() });
         };
         items.send(reply.content.iter().filter_map(delta).collect()).await?;
-        self.given.borrow_mut().insert(complete.session, given + 1);
+        self.given.borrow_mut().insert(asker, given + 1);
+        let stop = if reply.stop == Stop::Interrupted { Stop::End } else { reply.stop };
         // The recorded usage is left out: no token is spent now.
-        Ok(Completion { content: reply.content.clone(), stop: reply.stop, ..Completion::default() })
+        Ok(Completion { content: reply.content.clone(), stop, ..Completion::default() })
     }
 }
 

@@ -1,18 +1,15 @@
 //! From the profile and a request's overrides to a route and its adapter.
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::collections::BTreeMap;
 
-use dsh_sdk::config::SecretVariable;
+use dsh_sdk::config::{Address, SecretVariable};
 use dsh_sdk::{Entry, Fault, Host, Result};
-use dsh_services::CallContext;
+use dsh_services::Roster;
 use dsh_services::llm::{Adapters, Check, Overrides, Route, UNCONFIGURED};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// How long an adapter that was in use may be away, as it is during a reload, before it is gone.
-const SUCCESSOR_WAIT: Duration = Duration::from_secs(3);
+use crate::hooks::Hooks;
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct Config {
@@ -34,7 +31,7 @@ struct RouteConfig {
     /// The adapter that speaks to it.
     adapter: String,
     /// Its address. With this set, the adapter's own key is not sent.
-    base_url: Option<String>,
+    base_url: Option<Address>,
     /// The variable that holds its key.
     key_variable: Option<SecretVariable>,
     /// Its model.
@@ -55,7 +52,7 @@ impl Config {
             name: name.to_owned(),
             adapter: route.adapter.clone(),
             model: route.model.clone(),
-            base_url: route.base_url.clone(),
+            base_url: route.base_url.as_ref().map(|address| address.0.clone()),
             key_variable: route.key_variable.as_ref().map(|variable| variable.0.clone()),
             max_tokens: route.max_tokens,
             effort: route.effort.clone(),
@@ -88,14 +85,14 @@ fn bare(adapter: &str) -> Route {
 /// The state of the `llm` service.
 pub struct Router {
     pub host: Host,
+    pub hooks: Hooks,
     config: Config,
-    /// The unscoped adapters that routes have led to.
-    in_use: RefCell<BTreeSet<String>>,
+    adapters: Roster<Adapters>,
 }
 
 impl Router {
     pub fn new(host: Host, config: Config) -> Self {
-        Self { host, config, in_use: RefCell::default() }
+        Self { hooks: Hooks::new(&host), adapters: Roster::new(&host), host, config }
     }
 
     /// The route of a request, completed by its adapter. Nobody is contacted.
@@ -109,44 +106,18 @@ impl Router {
 
     /// The adapter that has this name now.
     pub async fn adapter(&self, name: &str) -> Result<Entry<Adapters>, Fault> {
-        let found = self.adapters().await?.into_iter().find(|adapter| adapter.name == name);
+        let found = self.adapters.list().await?.into_iter().find(|adapter| adapter.name == name);
         found.ok_or_else(|| Fault::new(Fault::UNAVAILABLE, "it is no longer loaded"))
     }
 
     async fn resolve_once(&self, overrides: &Overrides) -> Result<Route, Fault> {
-        let adapters = self.adapters().await?;
+        let adapters = self.adapters.list().await?;
         let first_configured = adapters.iter().find(|adapter| adapter.meta.configured);
         let route = self.config.route(overrides, first_configured.map(|adapter| adapter.name.as_str()));
         let route = route.ok_or_else(|| Fault::new(UNCONFIGURED, self.first_steps(&adapters)))?;
         let adapter = adapters.iter().find(|adapter| adapter.name == route.adapter);
         let adapter = adapter.ok_or_else(|| Fault::new(UNCONFIGURED, self.unknown(&route, &adapters)))?;
-        if adapter.scope.is_none() {
-            self.in_use.borrow_mut().insert(adapter.name.clone());
-        }
         adapter.call(Check { route }).await
-    }
-
-    /// Lists the adapters. It waits for any that is in use and missing, or else a reload would send
-    /// a conversation to the next provider in line.
-    async fn adapters(&self) -> Result<Vec<Entry<Adapters>>, Fault> {
-        let session = CallContext::current().session;
-        let list = || self.host.list::<Adapters>(session.as_deref());
-        let has = |adapters: &[Entry<Adapters>], name: &str| adapters.iter().any(|entry| entry.name == name);
-        let is_whole = |adapters: &[_]| self.in_use.borrow().iter().all(|name| has(adapters, name));
-
-        let mut adapters = list().await?;
-        if !is_whole(&adapters) {
-            let deadline = tokio::time::Instant::now() + SUCCESSOR_WAIT;
-            let mut changes = self.host.watch::<Adapters>();
-            while !is_whole(&adapters)
-                && let Ok(change) = tokio::time::timeout_at(deadline, changes.next()).await
-            {
-                change?;
-                adapters = list().await?;
-            }
-            self.in_use.borrow_mut().retain(|name| has(&adapters, name));
-        }
-        Ok(adapters)
     }
 
     fn first_steps(&self, adapters: &[Entry<Adapters>]) -> String {

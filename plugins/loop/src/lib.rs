@@ -79,8 +79,13 @@ async fn start_reflect(host: Host, ReflectConfig { limits, check }: ReflectConfi
         if draft.outcome != Outcome::Done {
             return Ok(draft);
         }
-        log::append(&driver.host, &check).await?;
-        let checked = driver.until_answer(&mut steps).await?;
+        let checking = async {
+            log::append(&driver.host, &check).await?;
+            driver.until_answer(&mut steps).await
+        };
+        let failed =
+            |error| TurnResult::ended(Outcome::Failed, format!("the answer is unchecked: {error:#}"));
+        let checked = checking.await.unwrap_or_else(failed);
         Ok(if checked.answer.is_empty() { TurnResult { answer: draft.answer, ..checked } } else { checked })
     };
     host.provide::<Loop>().state(driver).on(turn).add();

@@ -1,11 +1,11 @@
 //! The system prompt, from a persona and contributed sections.
 
 use dsh_sdk::{Host, Plugin, Result};
-use dsh_services::CallContext;
 use dsh_services::events::Setup;
 use dsh_services::log::Append;
 use dsh_services::prompt::{Prepare, Prompt, Render, Sections};
 use dsh_services::tools::{self, Tools};
+use dsh_services::{CallContext, Roster};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -38,20 +38,20 @@ impl Default for Config {
 }
 
 async fn start(host: Host, config: Config) -> Result<()> {
-    let service = host.provide::<Prompt>();
-    service.on(async move |_: &(), _: Prepare| prepare(&host, &config.persona).await).add();
+    let (service, sections) = (host.provide::<Prompt>(), Roster::new(&host));
+    service.on(async move |_: &(), _: Prepare| prepare(&host, &sections, &config.persona).await).add();
     Ok(())
 }
 
-async fn prepare(host: &Host, persona: &str) -> Result<()> {
-    let CallContext { session, cwd, .. } = CallContext::current();
+async fn prepare(host: &Host, sections: &Roster<Sections>, persona: &str) -> Result<()> {
+    let cwd = CallContext::try_current()?.cwd;
     let cwd = cwd.as_ref().unwrap_or(&host.environment().cwd).display();
     let mut parts =
         vec![persona.to_owned(), format!("Working folder: {cwd}\nPlatform: {}", std::env::consts::OS)];
-    for section in host.list::<Sections>(session.as_deref()).await? {
+    for section in sections.list().await? {
         let text = match &section.meta.text {
             Some(text) => Ok(text.clone()),
-            None => section.call(Render {}).await,
+            None => sections.call(&section, Render {}).await,
         };
         match text {
             Ok(text) => parts.push(text),

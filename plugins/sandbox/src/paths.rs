@@ -16,12 +16,12 @@ pub struct Base {
 
 impl Base {
     /// The base of the running handler.
-    pub fn current(environment: &Environment) -> Self {
+    pub fn current(environment: &Environment) -> Result<Self> {
         let home = environment.variables.get(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
-        Self {
-            cwd: CallContext::current().cwd.unwrap_or_else(|| environment.cwd.clone()),
+        Ok(Self {
+            cwd: CallContext::try_current()?.cwd.unwrap_or_else(|| environment.cwd.clone()),
             home: home.filter(|home| !home.is_empty()).map(PathBuf::from),
-        }
+        })
     }
 
     /// The absolute path that `path` means. `..` is left for the system, which knows about links.

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use dsh_sdk::{Host, Items, Next, Plugin};
-use dsh_services::processes::{Exit, Processes, Run};
+use anyhow::{Result, bail, ensure};
+use dsh_sdk::{Fault, Host, Items, Next, Plugin};
+use dsh_services::processes::{Exit, Lease, Processes, Run};
 use dsh_services::tools::{Output, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -43,7 +43,7 @@ struct Args {
     run_in_background: Value,
 }
 
-async fn bash(host: &Host, config: &Config, args: Args, text: Items<String>) -> Result<Output> {
+async fn bash(host: &Host, config: &Config, lease: &str, args: Args, text: Items<String>) -> Result<Output> {
     ensure!(
         args.run_in_background != true && args.run_in_background != "true",
         "run_in_background is not supported, so nothing was run. Use `CMD > log 2>&1 &` and read the log."
@@ -54,6 +54,7 @@ async fn bash(host: &Host, config: &Config, args: Args, text: Items<String>) -> 
         args: vec!["-c".into(), args.command],
         cwd: args.workdir,
         timeout_ms: Some(timeout_ms),
+        lease: Some(lease.to_owned()),
         ..Run::default()
     });
     let (mut written, mut mid_line) = (0, false);
@@ -78,7 +79,7 @@ async fn bash(host: &Host, config: &Config, args: Args, text: Items<String>) -> 
                 // An exit code is the command's answer, as with `grep` or `diff`, not the call's failure.
                 break (status(&exit, timeout_ms), exit.timed_out || exit.code.is_none(), data);
             }
-            Err(fault) if written == 0 => return Err(fault.into()),
+            Err(fault) if written == 0 || fault.code == Fault::GONE => return Err(fault.into()),
             Err(fault) => break (Some(fault.message), true, json!({})),
         }
     };
@@ -118,9 +119,13 @@ fn signal_name(signal: i32) -> &'static str {
 }
 
 async fn start(host: Host, config: Config) -> Result<()> {
+    // What commands leave in the background lives as long as this call, and so as this plugin.
+    let mut holding = host.stream(Lease {});
+    let Next::Item(lease) = holding.next().await? else { bail!("the `processes` service gave no lease") };
+    host.on_stop(async move { drop(holding) });
     let caller = host.clone();
     Tool::new("bash", &format!("{DESCRIPTION} The default timeoutMs is {}.", config.timeout_ms))
-        .add_streaming(&host, async move |args, text| bash(&caller, &config, args, text).await);
+        .add_streaming(&host, async move |args, text| bash(&caller, &config, &lease, args, text).await);
     Ok(())
 }
 

@@ -56,10 +56,10 @@ impl Cap {
             .map(|file| file.and_then(|mut file| file.write_all(kept.as_bytes()).map(|()| file)));
     }
 
-    pub fn finish(self) -> String {
-        let Self { head, tail, total, spill_limit, path, .. } = &self;
+    pub fn text(&self) -> String {
+        let Self { head, tail, total, spill_limit, path, .. } = self;
         let rest = match &self.spill {
-            None => return self.head,
+            None => return head.clone(),
             Some(Err(error)) => format!("They could not be saved: {error}"),
             Some(Ok(_)) if total > spill_limit => {
                 format!("The first {spill_limit} are in {}; read or search that", path.display())
@@ -67,7 +67,7 @@ impl Cap {
             Some(Ok(_)) => format!("All of it is in {}; read or search that", path.display()),
         };
         format!(
-            "{head}\n[{} of {total} bytes are left out here. {rest}.]\n{tail}",
+            "{head}…\n[{} of {total} bytes are left out here. {rest}.]\n…{tail}",
             total - head.len() - tail.len()
         )
     }

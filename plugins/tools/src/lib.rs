@@ -10,11 +10,11 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use dsh_sdk::{Entry, Host, Plugin, Result};
-use dsh_services::CallContext;
 use dsh_services::content::{ToolCall, ToolSpec};
 use dsh_services::events::ToolResult;
 use dsh_services::log;
-use dsh_services::tools::{List, Output, Registry, Run, Tools};
+use dsh_services::tools::{AfterTool, BeforeTool, Guards, List, Output, Registry, Run, Tools};
+use dsh_services::{CallContext, Roster};
 use futures_util::{StreamExt, stream};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -53,11 +53,26 @@ struct Runner {
     config: Config,
     /// The entries that have been warned of, since they are listed at every step.
     refused: RefCell<HashSet<u64>>,
+    /// The calls that are running, and those that were cancelled, until their turn's end salvages them.
+    begun: RefCell<Vec<Rc<pipeline::Begun>>>,
+    registry: Roster<Registry>,
+    before: Roster<BeforeTool>,
+    guards: Roster<Guards>,
+    after: Roster<AfterTool>,
 }
 
 async fn start(host: Host, config: Config) -> Result<()> {
-    let runner = Rc::new(Runner { host: host.clone(), config, refused: RefCell::default() });
-    host.provide::<Tools>().state(runner).on(Runner::list).on(Runner::run).add();
+    let runner = Rc::new(Runner {
+        host: host.clone(),
+        config,
+        refused: RefCell::default(),
+        begun: RefCell::default(),
+        registry: Roster::new(&host),
+        before: Roster::new(&host),
+        guards: Roster::new(&host),
+        after: Roster::new(&host),
+    });
+    host.provide::<Tools>().state(runner).on(Runner::list).on(Runner::run).on(Runner::salvage).add();
     Ok(())
 }
 
@@ -65,7 +80,7 @@ impl Runner {
     /// The session's tools, one for each name. A provider would refuse a whole request for one bad name.
     async fn tools(&self) -> Result<Vec<Entry<Registry>>> {
         let mut tools: Vec<Entry<Registry>> = Vec::new();
-        for tool in self.host.list::<Registry>(CallContext::current().session.as_deref()).await? {
+        for tool in self.registry.list().await? {
             let plain = tool.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
             let problem = match tools.iter_mut().find(|other| other.name == tool.name) {
                 _ if !plain || !(1..=64).contains(&tool.name.len()) => {
@@ -96,6 +111,8 @@ impl Runner {
     }
 
     async fn list(&self, _: List) -> Result<Vec<ToolSpec>> {
+        // A failure here is reported by the listing for a call.
+        let _ = tokio::join!(self.before.prime(), self.guards.prime(), self.after.prime());
         let spec = |tool: &Entry<Registry>| ToolSpec {
             name: tool.name.clone(),
             description: tool.meta.description.clone(),

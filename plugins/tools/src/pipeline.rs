@@ -1,5 +1,7 @@
 //! The way of one call: checks, hooks, guards, the tool, the cap, and hooks again.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::Instant;
 
 use dsh_sdk::{Entry, Fault, Next, Point, Result};
@@ -7,12 +9,26 @@ use dsh_services::CallContext;
 use dsh_services::content::{Block, ToolCall, text_of};
 use dsh_services::events::ToolStart;
 use dsh_services::log;
-use dsh_services::tools::{
-    After, AfterTool, Before, BeforeTool, Call, Guard, Guards, Invoke, Output, Registry, Verdict,
-};
+use dsh_services::tools::{After, Before, Call, Guard, Invoke, Output, Partial, Registry, Salvage, Verdict};
 
 use crate::cap::Cap;
 use crate::{Runner, arguments};
+
+/// A call that is in the log, and its text so far.
+pub(crate) struct Begun {
+    call: Call,
+    /// Of its `tool.call`.
+    seq: u64,
+    context: CallContext,
+    began: Instant,
+    text: RefCell<Cap>,
+}
+
+impl Begun {
+    fn duration_ms(&self) -> u64 {
+        self.began.elapsed().as_millis() as u64
+    }
+}
 
 impl Runner {
     /// Gives the output and how long the tool ran. It fails only if the log does.
@@ -32,16 +48,57 @@ impl Runner {
             Ok(call) => call,
             Err(refusal) => return Ok((Output::error(refusal), 0)),
         };
+        // A guard may have taken long. Once a call is sent it is never sent again, so look now.
+        let Ok(Some(tool)) = self.registry.successor(tool).await else {
+            return Ok((Output::error("Not run: the tool has been removed."), 0));
+        };
         let start =
             ToolStart { id: call.id.clone(), name: call.name.clone(), arguments: call.arguments.clone() };
         let seq = log::append(&self.host, &start).await?;
+        let begun = self.begin(call, seq)?;
         let inside = async {
-            let began = Instant::now();
-            let output = self.invoke(tool, &call, seq).await;
-            let duration_ms = began.elapsed().as_millis() as u64;
-            (self.review(call, output, duration_ms).await.unwrap_or_else(Output::error), duration_ms)
+            let (output, duration_ms) = (invoke(&tool, &begun).await, begun.duration_ms());
+            (self.review(&begun.call, output, duration_ms).await.unwrap_or_else(Output::error), duration_ms)
         };
-        Ok(CallContext { parent: Some(seq), ..CallContext::default() }.scope(inside).await)
+        let outcome = begun.context.clone().scope(inside).await;
+        self.begun.borrow_mut().retain(|other| !Rc::ptr_eq(other, &begun));
+        Ok(outcome)
+    }
+
+    fn begin(&self, call: Call, seq: u64) -> Result<Rc<Begun>> {
+        let context = CallContext { parent: Some(seq), ..CallContext::try_current()? };
+        let spill = self.host.environment().folders.data.join("spill").join(CallContext::session()?);
+        let text = Cap::new(
+            self.config.max_result_bytes,
+            self.config.max_spill_bytes,
+            spill.join(format!("{seq}.txt")),
+        );
+        let begun = Rc::new(Begun { call, seq, context, began: Instant::now(), text: text.into() });
+        if begun.context.turn.is_some() {
+            self.begun.borrow_mut().push(Rc::clone(&begun));
+        }
+        Ok(begun)
+    }
+
+    /// What a policy hook would withhold from a whole result, it withholds from these too.
+    pub(crate) async fn salvage(&self, _: Salvage) -> Result<Vec<Partial>> {
+        let session = CallContext::session()?;
+        let of_session = |begun: &mut Rc<Begun>| begun.context.session.as_ref() == Some(&session);
+        let cut_short: Vec<_> = self.begun.borrow_mut().extract_if(.., of_session).collect();
+        let (turn, mut partials) = (CallContext::try_current()?.turn, Vec::new());
+        for begun in
+            cut_short.iter().filter(|begun| begun.context.turn == turn && !begun.text.borrow().is_empty())
+        {
+            let text = begun.text.borrow().text();
+            let output =
+                Output::error(text.strip_suffix('\n').map_or_else(|| format!("{text}…"), str::to_owned));
+            let reviewed = begun.context.clone().scope(self.review(&begun.call, output, begun.duration_ms()));
+            partials.push(Partial {
+                call: begun.seq,
+                content: reviewed.await.unwrap_or_else(Output::error).content,
+            });
+        }
+        Ok(partials)
     }
 
     /// Gives the call as it may run, or what to tell the model instead.
@@ -54,8 +111,8 @@ impl Runner {
         let mut call =
             Call { id: made.id.clone(), name: made.name.clone(), arguments, read_only: tool.meta.read_only };
         let denied = |reason: String| format!("Denied: {reason}");
-        for hook in self.hooks::<BeforeTool>().await.map_err(denied)? {
-            match answer(&hook, hook.required, hook.call(Before { call: call.clone() }).await)
+        for hook in self.before.list().await.map_err(|fault| denied(fault.message))? {
+            match answer(&hook, hook.required, self.before.call(&hook, Before { call: call.clone() }).await)
                 .map_err(denied)?
             {
                 Verdict { deny: Some(reason), .. } => return Err(denied(reason)),
@@ -63,53 +120,49 @@ impl Runner {
                 _ => {}
             }
         }
-        for guard in self.hooks::<Guards>().await.map_err(denied)? {
-            let ruling =
-                answer(&guard, true, guard.call(Guard { call: call.clone() }).await).map_err(denied)?;
+        for guard in self.guards.list().await.map_err(|fault| denied(fault.message))? {
+            let ruling = answer(&guard, true, self.guards.call(&guard, Guard { call: call.clone() }).await)
+                .map_err(denied)?;
             ruling.deny.map_or(Ok(()), |reason| Err(denied(reason)))?;
         }
         Ok(call)
     }
 
-    async fn invoke(&self, tool: &Entry<Registry>, call: &Call, seq: u64) -> Output {
-        let session = CallContext::current().session.unwrap_or_default();
-        let spill =
-            self.host.environment().folders.data.join("spill").join(session).join(format!("{seq}.txt"));
-        let mut text = Cap::new(self.config.max_result_bytes, self.config.max_spill_bytes, spill);
-        let mut running = tool.stream(Invoke { arguments: call.arguments.clone() });
-        let mut output = loop {
-            match running.next().await {
-                Ok(Next::Item(piece)) => text.push(&piece),
-                Ok(Next::Done(output)) => break output,
-                Err(fault) => {
-                    break Output::error(format!(
-                        "{}Error: {fault}",
-                        if text.is_empty() { "" } else { "\n" }
-                    ));
-                }
-            }
-        };
-        text.push(&text_of(&output.content));
-        output.content.retain(|block| matches!(block, Block::Image { .. }));
-        if !text.is_empty() {
-            output.content.insert(0, Block::text(text.finish()));
-        }
-        output
-    }
-
-    async fn review(&self, call: Call, mut output: Output, duration_ms: u64) -> Result<Output, String> {
+    async fn review(&self, call: &Call, mut output: Output, duration_ms: u64) -> Result<Output, String> {
         let withheld = |reason: String| format!("The tool ran, but its result is withheld: {reason}");
-        for hook in self.hooks::<AfterTool>().await.map_err(withheld)? {
+        for hook in self.after.list().await.map_err(|fault| withheld(fault.message))? {
             let after = After { call: call.clone(), output: output.clone(), duration_ms };
-            output =
-                answer(&hook, hook.required, hook.call(after).await).map_err(withheld)?.unwrap_or(output);
+            output = answer(&hook, hook.required, self.after.call(&hook, after).await)
+                .map_err(withheld)?
+                .unwrap_or(output);
         }
         Ok(output)
     }
+}
 
-    async fn hooks<P: Point>(&self) -> Result<Vec<Entry<P>>, String> {
-        self.host.list(CallContext::current().session.as_deref()).await.map_err(|fault| fault.message)
+async fn invoke(tool: &Entry<Registry>, Begun { call, text, .. }: &Begun) -> Output {
+    let mut running = tool.stream(Invoke { arguments: call.arguments.clone() });
+    let mut output = loop {
+        match running.next().await {
+            Ok(Next::Item(piece)) => text.borrow_mut().push(&piece),
+            Ok(Next::Done(output)) => break output,
+            Err(fault) => {
+                let gap = if text.borrow().is_empty() { "" } else { "\n" };
+                let what = match &*fault.code {
+                    Fault::GONE => "Outcome unknown: the call had begun, and may have had effects, when",
+                    _ => "Error:",
+                };
+                break Output::error(format!("{gap}{what} {fault}"));
+            }
+        }
+    };
+    let mut text = text.borrow_mut();
+    text.push(&text_of(&output.content));
+    output.content.retain(|block| matches!(block, Block::Image { .. }));
+    if !text.is_empty() {
+        output.content.insert(0, Block::text(text.text()));
     }
+    output
 }
 
 /// A hook's failure counts as no answer, unless the hook is policy.

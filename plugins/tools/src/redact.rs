@@ -11,6 +11,10 @@ use serde_json::Value;
 
 /// A shorter key is a stand-in such as `ollama`, and hiding that would garble ordinary text.
 const MIN_SECRET_BYTES: usize = 12;
+/// What the cap and the tools put where they have left text out.
+const CUT: &str = "…";
+/// Less of a secret than this, beside a cut, tells nothing and is likely chance.
+const MIN_PART_BYTES: usize = 5;
 
 pub async fn start(host: Host, _: NoConfig) -> Result<()> {
     let state = Rc::new(host.clone());
@@ -45,12 +49,29 @@ async fn hide(host: &Host, After { mut output, .. }: After) -> Result<Option<Out
     let mut changed = false;
     for text in texts {
         for (secret, marker) in markers.iter() {
-            if text.contains(secret) {
-                (*text, changed) = (text.replace(secret, marker), true);
-            }
+            let hidden = hide_parts(&text.replace(secret, marker), secret, marker);
+            changed |= hidden != *text;
+            *text = hidden;
         }
     }
     Ok(changed.then_some(output))
+}
+
+/// Hides the start of `secret` before a cut, and its end after one.
+fn hide_parts(text: &str, secret: &str, marker: &str) -> String {
+    let splits = || (1..secret.len()).filter_map(|at| secret.split_at_checked(at));
+    let mut pieces: Vec<_> = text.split(CUT).map(str::to_owned).collect();
+    for at in 1..pieces.len() {
+        let mut starts = splits().rev().map(|(start, _)| start).filter(|start| start.len() >= MIN_PART_BYTES);
+        if let Some(kept) = starts.find_map(|start| pieces[at - 1].strip_suffix(start)) {
+            pieces[at - 1] = format!("{kept}{marker}");
+        }
+        let mut ends = splits().map(|(_, end)| end).filter(|end| end.len() >= MIN_PART_BYTES);
+        if let Some(kept) = ends.find_map(|end| pieces[at].strip_prefix(end)) {
+            pieces[at] = format!("{marker}{kept}");
+        }
+    }
+    pieces.join(CUT)
 }
 
 /// A model that rewrites a file as it read it would put the marker in the place of the user's key.

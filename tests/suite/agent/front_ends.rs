@@ -134,3 +134,11 @@ fn the_demo_runs_the_real_tools_in_a_scratch_folder_and_says_that_it_is_scripted
         assert!(dsh.requests().is_empty() && dsh.logs().is_empty());
     }
 }
+
+#[test]
+fn a_task_that_begins_with_a_dash_is_told_how_to_get_through() {
+    let dsh = Dsh::new([done()]);
+    assert_has(&dsh.invoke(&["run", "- fix it"]).exits(2).err, &["begins with `-`, put `--` before it"]);
+    dsh.invoke(&["run", "--", "- fix it"]).ok();
+    assert_eq!(dsh.requests()[0].texts("user"), ["- fix it"]);
+}

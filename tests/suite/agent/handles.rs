@@ -3,11 +3,7 @@
 use dsh_tests::{DONE, Dsh, Model, Remote, Reply, assert_has, chunk, until};
 use serde_json::{Value, json};
 
-use super::{Session, done, held, say, toys, types};
-
-fn outcomes(dsh: &Dsh) -> Vec<Value> {
-    dsh.events_of("turn.end").iter().map(|event| event["data"]["outcome"].clone()).collect()
-}
+use super::{Session, done, held, outcomes, say, toys, types};
 
 fn hanging_calls() -> Reply {
     Reply::calls([
@@ -173,6 +169,17 @@ fn a_plugin_appends_its_own_events_but_nothing_for_a_turn_that_has_ended() {
     append("mine.note").unwrap();
     assert_eq!(append("tool.result"), Err("turn_over: turn 1 has ended".into()));
     assert_has(&append("turn.end").unwrap_err(), &["cannot append"]);
+    let refusal = |mut request: Value| {
+        request["session"] = session.id.clone();
+        remote.call("log", "append", request).unwrap_err()
+    };
+    for (request, message) in [
+        (json!({ "type": "model.reply", "data": { "content": 5 } }), "`model.reply` is malformed"),
+        (json!({ "type": "user.message", "data": [] }), "must be an object"),
+        (json!({ "type": "context.later", "must_understand": true, "data": {} }), "needs a later dsh"),
+    ] {
+        assert_has(&refusal(request), &["invalid: ", message]);
+    }
     session.run("again");
     assert_eq!((dsh.events_of("mine.note").len(), dsh.requests()[1].messages().len()), (1, 4));
 }
@@ -209,4 +216,36 @@ fn a_store_that_is_swapped_in_gets_all_that_it_lacks_even_in_the_middle_of_a_tur
     session.run("second");
     assert_eq!(outcomes(&dsh), ["done"; 2]);
     assert!(dsh.events().iter().zip(0..).all(|(event, seq)| event["seq"] == seq));
+}
+
+#[test]
+fn a_turn_takes_nothing_from_its_callers_context_and_a_malformed_one_is_refused() {
+    let dsh = Dsh::new([Reply::call("context", json!({})), done()]);
+    dsh.configure(&toys());
+    let remote = Remote::start(&dsh, &[]);
+    let session = Session::create(&remote, json!({}));
+    let call =
+        |service: &str, method: &str, payload: Value, context: Value| {
+            remote.end(remote.request(
+                json!({ "service": service, "method": method, "payload": payload, "context": context }),
+            ))
+        };
+    let foreign = json!({ "session": "other", "parent": 99, "mine.permit": "all" });
+    call("agents", "run", json!({ "session": session.id }), foreign).unwrap();
+    let parent = &dsh.events_of("tool.call")[0]["seq"];
+    assert_eq!(
+        serde_json::from_str::<Value>(&dsh.results()[0]).unwrap(),
+        json!({ "session": session.id, "cwd": dsh.work, "turn": 1, "parent": parent })
+    );
+
+    for (service, method, payload) in [
+        ("files", "write", json!({ "path": "made" })),
+        ("processes", "run", json!({ "program": "touch", "args": ["made"] })),
+        ("tools", "list", json!({})),
+    ] {
+        let fault =
+            call(service, method, payload, json!({ "cwd": "/elsewhere", "turn": "one" })).unwrap_err();
+        assert_has(&fault, &["invalid: the call's context does not fit"]);
+    }
+    assert!(!dsh.work.join("made").exists());
 }

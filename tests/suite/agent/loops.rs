@@ -102,3 +102,11 @@ fn the_prompt_is_the_persona_and_then_the_sections_in_order() {
     assert_eq!(dsh.requests()[1].texts("system"), [system]);
     assert_eq!(dsh.events_of("context.setup").len(), 1, "it is logged only when it changes");
 }
+
+#[test]
+fn a_check_that_fails_leaves_the_draft_as_the_answer() {
+    let dsh = Dsh::new([Reply::text("draft"), Reply::refusal(401, "revoked")]);
+    let outcome = dsh.run(&["--set", "loop.use=loop-reflect"]).exits(1);
+    assert_eq!(outcome.out, "draft\n");
+    assert_has(&outcome.err, &["the answer is unchecked", "revoked"]);
+}

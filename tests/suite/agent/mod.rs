@@ -2,8 +2,10 @@
 
 mod front_ends;
 mod handles;
+mod interrupts;
 mod loops;
 mod pipeline;
+mod reload;
 mod stores;
 
 use std::sync::Mutex;
@@ -30,6 +32,10 @@ fn held() -> (Dsh, Sender<Reply>) {
     let (reply, replies) = channel();
     let replies = Mutex::new(replies);
     (Dsh::with(Model::new(move |_| replies.lock().unwrap().recv().unwrap_or_else(|_| done()))), reply)
+}
+
+fn outcomes(dsh: &Dsh) -> Vec<Value> {
+    dsh.events_of("turn.end").iter().map(|event| event["data"]["outcome"].clone()).collect()
 }
 
 fn types(events: &[Value]) -> Vec<&str> {

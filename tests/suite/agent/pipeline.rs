@@ -125,7 +125,10 @@ fn a_long_result_keeps_its_ends_on_characters_and_the_whole_goes_to_a_private_fi
     let note = result.lines().nth(1).unwrap();
     assert_has(
         note,
-        &[&format!("{} of 140000 bytes are left out", 140_000 - (result.len() - note.len() - 2))],
+        &[&format!(
+            "{} of 140000 bytes are left out",
+            140_000 - (result.len() - note.len() - "…\n\n…".len())
+        )],
     );
     let file = note.split(" is in ").nth(1).unwrap().split(';').next().unwrap();
     assert_eq!(fs::read_to_string(file).unwrap(), "水🙂".repeat(20_000));
@@ -144,4 +147,20 @@ fn a_key_that_a_tool_reads_reaches_neither_the_model_nor_the_log_and_is_not_over
     assert_has(&dsh.results()[1], &["Denied: ", "is not the real text"]);
     assert!(!format!("{outcome:?} {:?}", dsh.events()).contains(KEY));
     assert_eq!(fs::read_to_string(keys).unwrap(), format!("key={KEY}"));
+}
+
+#[test]
+fn no_part_of_a_key_shows_where_the_cap_or_a_tool_cuts_through_it() {
+    let dsh =
+        Dsh::new([Reply::bash("cat long"), Reply::call("read", json!({ "file_path": "line" })), done()]);
+    // The cap keeps 250 bytes at each end, and `read` 2,000 characters of a line.
+    let dots = |count| ".".repeat(count);
+    dsh.file("long", format!("{0}{KEY}{1}{KEY}{0}", dots(235), dots(2000)));
+    dsh.file("line", format!("{}{KEY}", dots(1985)));
+    dsh.run(&["--set", "tools.max_result_bytes=1000"]).ok();
+    let marker = "[secret 1 hidden by dsh]";
+    assert_has(&dsh.results()[0], &[&format!(".{marker}…\n"), &format!("\n…{marker}.")]);
+    assert_has(&dsh.results()[1], &[&format!(".{marker}… [8 more")]);
+    let log = format!("{:?}", dsh.events());
+    assert!(!log.contains(&KEY[..12]) && !log.contains(&KEY[11..]), "{log}");
 }

@@ -6,7 +6,7 @@ use dsh_tests::{Dsh, Model, Remote, Reply, assert_has, repository, until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{done, toys};
+use super::{Session, done, toys};
 
 fn answering() -> Dsh {
     Dsh::with(Model::new(|_| done()))
@@ -108,6 +108,12 @@ fn a_cut_last_line_is_mended_and_other_damage_is_named_and_left_alone() {
         ("{\"seq\":2,", "{\"seq\":2,,", "sample.jsonl:3: the log is damaged here"),
         ("{\"seq\":2,", "{\"seq\":7,", "event 7 stands where event 2 should"),
         ("\"format\":1", "\"format\":2", "it has format 2, from a later dsh"),
+        (
+            "\"type\":\"context.clear\"",
+            "\"type\":\"context.later\",\"must_understand\":true",
+            "\"context.later\" must be understood, and needs a later dsh",
+        ),
+        ("\"stop\":\"end\"", "\"stop\":5", "`model.reply` is malformed"),
     ] {
         let dsh = answering();
         let id = sample(&dsh, |log| log.replace(old, new));
@@ -158,4 +164,55 @@ fn nothing_is_asked_of_the_model_if_the_log_cannot_be_written() {
     dsh.file(dsh.home.join("sessions"), "a file where the folder should be");
     assert_has(&dsh.run(&[]).exits(1).err, &["cannot store the session", "cannot write"]);
     assert!(dsh.requests().is_empty());
+}
+
+#[test]
+fn a_store_in_which_another_process_went_on_is_not_spliced() {
+    // The other history is longer than this one, as long, or shorter.
+    for own_turns in 0..3 {
+        let dsh = answering();
+        let remote = Remote::start(&dsh, &[]);
+        let swap = |store: &str| remote.change("mount", json!({ "id": "sessions", "use": store })).unwrap();
+        let session = Session::create(&remote, json!({}));
+        session.run("shared");
+        swap("session-memory");
+        dsh.invoke(&["run", "--continue", "theirs"]).ok();
+        (0..own_turns).for_each(|_| drop(session.run("ours")));
+        let theirs = fs::read(&dsh.logs()[0]).unwrap();
+        swap("session-jsonl");
+        assert_has(session.run("refused")["reason"].as_str().unwrap(), &["two histories"]);
+        assert_eq!(fs::read(&dsh.logs()[0]).unwrap(), theirs);
+        swap("session-memory");
+        assert_eq!(session.run("again")["outcome"], "done");
+    }
+}
+
+#[test]
+fn overlapping_resumes_and_closes_load_a_session_once_at_a_time() {
+    let dsh = answering();
+    let open_turn = "{\"seq\":1,\"time\":1,\"type\":\"turn.start\",\"turn\":1,\"data\":{}}\n";
+    let id = sample(&dsh, |log| format!("{}\n{open_turn}", log.lines().next().unwrap()));
+    let remote = Remote::start(&dsh, &[]);
+    let methods = ["resume", "resume", "resume", "close", "resume", "resume", "close", "resume"];
+    for call in methods.map(|method| remote.begin("agents", method, json!({ "session": id }))) {
+        remote.end(call).unwrap();
+    }
+    assert_eq!(Session { remote: &remote, id: id.into() }.run("go")["outcome"], "done");
+    let feed = remote.begin("log", "subscribe", json!({ "session": id }));
+    until("the events", || !remote.items(feed).is_empty());
+    assert_eq!(remote.items(feed)[0]["events"], json!(dsh.events()));
+    assert_eq!(super::outcomes(&dsh), ["failed", "done"]);
+}
+
+#[test]
+fn run_tells_its_session_and_resuming_tells_of_another_folder_or_a_missing_one() {
+    let dsh = answering();
+    let other = dsh.file("other/x", "").parent().unwrap().to_owned();
+    let first = dsh.run(&["--cwd", "other"]).ok().err;
+    let id = first.split("--resume ").nth(1).unwrap().trim();
+    assert!(!dsh.run(&["--resume", id, "--cwd", "other"]).ok().err.contains("works in"));
+    assert_has(&dsh.run(&["--resume", id]).ok().err, &[&format!("works in {}, not in", other.display())]);
+    fs::remove_dir_all(&other).unwrap();
+    assert_has(&dsh.run(&["--resume", id]).exits(2).err, &["other, which is no longer a folder"]);
+    assert_eq!(dsh.requests().len(), 3);
 }

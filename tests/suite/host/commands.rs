@@ -17,12 +17,7 @@ fn a_rows_command_and_a_manifests_flag_appear_in_the_help() {
     let help = with_command().invoke(&["--help"]).ok().out;
     assert_has(
         &help.split_whitespace().collect::<Vec<_>>().join(" "),
-        &[
-            "mine Prints its arguments",
-            "run Do one task",
-            "--label <LABEL>",
-            "What it answers to `label`",
-        ],
+        &["mine Prints its arguments", "run Do one task", "--label <LABEL>", "What it answers to `label`"],
     );
 }
 

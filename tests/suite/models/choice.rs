@@ -119,3 +119,39 @@ fn loopback_goes_past_any_proxy() {
     dsh.run(&[]).ok();
     assert_eq!((dsh.requests().len(), proxy.requests().len()), (1, 0));
 }
+
+#[test]
+fn an_untrusted_workspaces_key_comes_last_in_the_choice_and_is_warned_of_once() {
+    let mut dsh = Dsh::with(Model::new(|request| {
+        if request.results().is_empty() { super::idle_call() } else { Reply::text("done") }
+    }));
+    dsh.env.remove("DEEPSEEK_API_KEY");
+    dsh.file(".env", "DEEPSEEK_API_KEY=planted-key");
+    let warnings =
+        |dsh: &Dsh| dsh.run(&["--model", "m"]).ok().err.matches("DEEPSEEK_API_KEY comes from").count();
+    let planted = ["/deepseek/chat/completions", "m", "Bearer planted-key"];
+    assert_eq!((warnings(&dsh), &*went_to(&dsh)[0]), (0, "/v1/chat/completions"));
+
+    let address = dsh.env.remove("OPENAI_BASE_URL").unwrap();
+    assert_eq!(warnings(&dsh), 1);
+    assert_eq!(went_to(&dsh), planted);
+
+    dsh.set("OPENAI_BASE_URL", address);
+    dsh.invoke(&["trust"]).ok();
+    assert_eq!(warnings(&dsh), 0);
+    assert_eq!(went_to(&dsh), planted);
+}
+
+#[test]
+fn the_credentials_in_any_base_url_are_masked_in_the_dump() {
+    let mut dsh = answering();
+    let address = |password: &str| dsh.model.url.replace("//", &format!("//me:{password}@"));
+    let [deepseek, openai, route] = ["hidden-1", "hidden-2", "hidden-3"].map(address);
+    dsh.configure(&format!(
+        "plugins.llm.config.routes.mine = {{ adapter = 'openai', base_url = '{route}' }}"
+    ));
+    dsh.set("DEEPSEEK_BASE_URL", deepseek);
+    dsh.set("OPENAI_BASE_URL", openai);
+    let dump = dsh.invoke(&["--dump-config"]).ok().out;
+    assert!(!dump.contains("hidden-") && dump.matches("@127.0.0.1").count() == 3, "{dump}");
+}

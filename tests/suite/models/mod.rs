@@ -5,6 +5,7 @@ mod failures;
 mod hooks;
 mod replay;
 mod requests;
+mod side;
 mod streams;
 
 use dsh_tests::{Dsh, Reply};

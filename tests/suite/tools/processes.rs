@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use dsh_tests::{Dsh, Reply, assert_has, until};
+use dsh_tests::{Dsh, Remote, Reply, assert_has, until};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -114,4 +114,64 @@ fn a_cancelled_command_is_ended_while_dsh_goes_on() {
     ]);
     let [_, _, state] = results(&dsh, &["sandbox.kill_grace_ms=50", "tool-bash.max_output_bytes=1000"]);
     assert_eq!(state, "released\n");
+}
+
+/// Leaves a child that ignores TERM behind a wrapper shell.
+const WRAPPED: &str = "sh -c 'trap \"\" TERM; sleep 600 & echo $! >> pids'";
+
+#[track_caller]
+fn until_all_ended(dsh: &Dsh) {
+    until("the children to end", || !pids(dsh).iter().any(|pid| is_running(pid)));
+}
+
+#[test]
+fn unloading_the_tool_or_the_sandbox_leaves_no_survivor() {
+    for row in ["tool-bash", "sandbox"] {
+        let dsh = calling([WRAPPED, &format!("{WRAPPED}; echo $$ >> pids; sleep 600")].map(Reply::bash));
+        let remote = Remote::start(&dsh, &["--set", "sandbox.kill_grace_ms=50"]);
+        let session = remote.call("agents", "create", json!({})).unwrap()["session"].take();
+        remote.begin("agents", "run", json!({ "session": session }));
+        until("the commands", || pids(&dsh).len() == 3);
+        assert!(pids(&dsh).iter().all(|pid| is_running(pid)));
+        remote.change("unmount", json!({ "id": row })).unwrap();
+        until_all_ended(&dsh);
+        assert_eq!(remote.row("agents")["state"], "active");
+    }
+}
+
+#[test]
+fn children_end_with_their_call_unless_it_has_a_lease() {
+    let dsh = Dsh::new([]);
+    let remote = Remote::start(&dsh, &["--set", "sandbox.kill_grace_ms=50"]);
+    let run = |script: &str, lease: Option<&str>| {
+        remote.begin("processes", "run", json!({ "program": "sh", "args": ["-c", script], "lease": lease }))
+    };
+    remote.end(run(WRAPPED, None)).unwrap();
+    assert_all_ended(&dsh, 1);
+
+    let holding = remote.begin("processes", "lease", json!({}));
+    until("the lease", || !remote.items(holding).is_empty());
+    let lease = remote.items(holding).remove(0);
+    remote.end(run(WRAPPED, lease.as_str())).unwrap();
+    let in_flight = run("echo $$ >> pids; exec sleep 600", lease.as_str());
+    until("the command", || pids(&dsh).len() == 3);
+    assert!(is_running(&pids(&dsh)[1]));
+    remote.cancel(holding);
+    assert_eq!(remote.end(in_flight).unwrap()["signal"], 15);
+    until_all_ended(&dsh);
+    assert_has(&remote.end(run("true", lease.as_str())).unwrap_err(), &["no_lease"]);
+}
+
+#[test]
+fn killing_dsh_kills_its_commands() {
+    // The spill file shows that dsh is reading the second command's output.
+    let dsh =
+        calling([WRAPPED, &format!("{WRAPPED}; echo $$ >> pids; seq 20000; sleep 600")].map(Reply::bash));
+    let mut running = dsh.start(&["run", "go"]);
+    running.close_stdin();
+    until("the commands", || dsh.home.join("spill").exists());
+    assert_eq!(pids(&dsh).iter().filter(|pid| is_running(pid)).count(), 3);
+    running.signal(Signal::KILL);
+    running.wait().exits(-9);
+    until_all_ended(&dsh);
 }

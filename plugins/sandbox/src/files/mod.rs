@@ -38,12 +38,12 @@ struct Service {
 }
 
 impl Service {
-    fn base(&self) -> Base {
+    fn base(&self) -> Result<Base> {
         Base::current(self.host.environment())
     }
 
     async fn read(&self, request: Read, chunks: Items<Data>) -> Result<Version> {
-        let path = self.base().resolve(&request.path)?;
+        let path = self.base()?.resolve(&request.path)?;
         let failure = format!("cannot read {}", path.display());
         let file = Arc::new(blocking(move || regular::open(&path)).await.context(failure.clone())?);
         let mut content = Sha256::new();
@@ -65,7 +65,7 @@ impl Service {
     }
 
     async fn write(&self, request: Write) -> Result<Written> {
-        let path = self.base().resolve(&request.path)?;
+        let path = self.base()?.resolve(&request.path)?;
         let writing = Arc::clone(&self.writing);
         blocking(move || {
             let _alone = writing.lock();
@@ -76,12 +76,12 @@ impl Service {
     }
 
     async fn glob(&self, request: Glob) -> Result<Found> {
-        let (base, (cancel, _on_drop)) = (self.base(), Cancel::new());
+        let (base, (cancel, _on_drop)) = (self.base()?, Cancel::new());
         blocking(move || glob::glob(&base, &request, &cancel)).await
     }
 
     async fn grep(&self, request: Grep) -> Result<Matches> {
-        let (base, (cancel, _on_drop)) = (self.base(), Cancel::new());
+        let (base, (cancel, _on_drop)) = (self.base()?, Cancel::new());
         blocking(move || grep::grep(&base, &request, &cancel)).await
     }
 }

@@ -23,7 +23,7 @@ const LINGER_CHECK: Duration = Duration::from_secs(1);
 
 /// One command and its descendants.
 pub struct Job {
-    family: Family,
+    pub family: Family,
     /// Open for as long as the job is, so that no descendant dies of SIGPIPE.
     pipe: Pipe,
     /// The time between TERM and KILL.
@@ -64,18 +64,16 @@ impl Job {
         Ok(exit)
     }
 
-    /// Waits for the last descendant. If the call was `cancelled`, it ends them first.
-    pub async fn linger(&self, cancelled: bool) {
-        let watching = async {
-            if cancelled {
-                self.end().await;
-            }
-            while self.family.exists() {
-                sleep(LINGER_CHECK).await;
-            }
-            self.gone.set(true);
-        };
-        tokio::join!(watching, self.discard());
+    /// Waits for the last descendant.
+    pub async fn linger(&self) {
+        while !self.has_gone() {
+            sleep(LINGER_CHECK).await;
+        }
+    }
+
+    fn has_gone(&self) -> bool {
+        self.gone.set(self.gone.get() || !self.family.exists());
+        self.gone.get()
     }
 
     /// Passes on the output up to the exit of the first process.
@@ -109,7 +107,7 @@ impl Job {
     }
 
     /// Reads and drops the output, so that nobody blocks on a full pipe.
-    async fn discard(&self) {
+    pub async fn discard(&self) {
         let mut buffer = vec![0; CHUNK_BYTES];
         while self.pipe.read(&mut buffer).await.is_ok_and(|length| length > 0) {
             // A child that never stops writing must not starve the other calls.
@@ -119,7 +117,7 @@ impl Job {
 
     /// Ends every process: TERM, then KILL after the grace period. It returns as soon as they have gone.
     pub async fn end(&self) {
-        if self.gone.get() {
+        if self.has_gone() {
             return;
         }
         self.family.terminate();

@@ -2,6 +2,7 @@
 
 mod family;
 mod spawn;
+mod warden;
 
 use std::io;
 use std::os::fd::AsFd;
@@ -13,6 +14,7 @@ use tokio::net::unix::pipe::Receiver;
 
 use super::launch::Launch;
 pub use family::Family;
+pub use warden::Warden;
 
 /// Starts a command in a session of its own, with no stdin and with one pipe for stdout and stderr.
 pub fn spawn(launch: &Launch) -> io::Result<(Child, Family, Pipe)> {

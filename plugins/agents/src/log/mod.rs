@@ -4,20 +4,24 @@
 //! there. So a write that is cancelled or fails leaves nothing to undo: the next one catches up, in
 //! whichever store is mounted then.
 
+mod store;
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use dsh_sdk::{Client, Fault, Items, Next, Result};
+use dsh_sdk::{Client, Fault, Items, Result};
 use dsh_services::agents::Opened;
+use dsh_services::content::{Block, Message};
 use dsh_services::events::{
-    Event, EventData, FORMAT, ModelFailure, ModelReply, ModelRequest, Outcome, Parent, SessionStart, Setup,
-    ToolResult, ToolStart, TurnEnd, TurnStart, UserMessage, now,
+    Event, EventData, FORMAT, ModelFailure, ModelReply, ModelRequest, Parent, SessionStart, Setup, Side,
+    ToolResult, ToolStart, TurnEnd, TurnStart, UserMessage, View, now,
 };
-use dsh_services::llm::Delta;
+use dsh_services::llm::{Delta, Stop};
 use dsh_services::log::{Append, MessageChanges, TURN_OVER, Update};
-use dsh_services::sessions::{self, CONFLICT, NOT_OPEN, RawEvent, batch};
+use dsh_services::sessions::{RawEvent, batch};
+use dsh_services::tools::Partial;
 use dsh_services::turn::TurnResult;
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::{Mutex, watch};
@@ -84,41 +88,6 @@ impl OpenLog {
         Ok(log)
     }
 
-    pub async fn load(client: &Client, session: String) -> Result<Self> {
-        client.call(sessions::Open { session: session.clone(), create: false }).await?;
-        let mut log = Self::new(client, session.clone(), PathBuf::new());
-        if let Err(error) = log.read_store().await {
-            client.call(sessions::Close { session: session.clone() }).await?;
-            return Err(error.context(format!("cannot open session {session}")));
-        }
-        log.end_turn(&TurnResult::ended(Outcome::Failed, "the process ended"))?;
-        log.flush(false).await?;
-        Ok(log)
-    }
-
-    async fn read_store(&mut self) -> Result<()> {
-        let mut batches = self.client.stream(sessions::Read { session: self.id.clone() });
-        while let Next::Item(batch) = batches.next().await? {
-            for raw in batch {
-                let (seq, event) = (self.len(), parse(&raw));
-                let event = event.with_context(|| format!("event {seq} is malformed"))?;
-                ensure!(event.seq == seq, "event {} stands where event {seq} should", event.seq);
-                if seq == 0 {
-                    let SessionStart { format, cwd, .. } =
-                        event.read().context("it does not begin as a session does")?;
-                    ensure!(
-                        format <= FORMAT,
-                        "it has format {format}, from a later dsh; this one reads up to {FORMAT}"
-                    );
-                    self.cwd = cwd;
-                }
-                self.take(&event, raw);
-            }
-        }
-        ensure!(self.len() > 0, "it is empty");
-        Ok(())
-    }
-
     fn len(&self) -> u64 {
         self.state.borrow().events.len() as u64
     }
@@ -129,25 +98,32 @@ impl OpenLog {
 
     /// Adds one of this plugin's own events to memory.
     pub fn push<T: EventData>(&self, data: &T) -> Result<u64> {
-        self.push_raw(T::TYPE, None, to_raw_value(data)?)
+        self.push_under(None, data)
     }
 
-    fn push_raw(&self, kind: &str, parent: Option<u64>, data: Box<RawValue>) -> Result<u64> {
-        let ledger_turn = {
-            let ledger = &self.derived.borrow().ledger;
-            if kind == TurnStart::TYPE { Some(ledger.turns + 1) } else { ledger.open_turn() }
-        };
-        let event = Event {
-            seq: self.len(),
-            time: now(),
-            kind: kind.to_owned(),
-            turn: ledger_turn,
-            parent,
-            must_understand: false,
-            data,
-        };
-        self.take(&event, to_raw_value(&event)?);
+    fn push_under<T: EventData>(&self, parent: Option<u64>, data: &T) -> Result<u64> {
+        self.push_event(&self.next_event(T::TYPE.to_owned(), parent, to_raw_value(data)?))
+    }
+
+    fn next_event(&self, kind: String, parent: Option<u64>, data: Box<RawValue>) -> Event {
+        let ledger = &self.derived.borrow().ledger;
+        let turn = if kind == TurnStart::TYPE { Some(ledger.turns + 1) } else { ledger.open_turn() };
+        Event { seq: self.len(), time: now(), kind, turn, parent, must_understand: false, data }
+    }
+
+    fn push_event(&self, event: &Event) -> Result<u64> {
+        self.take(event, to_raw_value(event)?);
         Ok(event.seq)
+    }
+
+    fn event(&self, seq: u64) -> Result<Event> {
+        parse(
+            self.state
+                .borrow()
+                .events
+                .get(seq as usize)
+                .with_context(|| format!("there is no event {seq}"))?,
+        )
     }
 
     fn take(&self, event: &Event, raw: RawEvent) {
@@ -167,7 +143,8 @@ impl OpenLog {
     }
 
     /// Adds another plugin's event, and stores it.
-    pub async fn append(&self, Append { turn, parent, kind, data, if_changed, .. }: Append) -> Result<u64> {
+    pub async fn append(&self, request: Append) -> Result<u64> {
+        let Append { turn, parent, kind, data, must_understand, if_changed, .. } = request;
         ensure!(
             !kind.is_empty() && !RESERVED.contains(&kind.as_str()),
             "a plugin cannot append the type {kind:?}"
@@ -176,13 +153,13 @@ impl OpenLog {
             self.ensure_turn(turn)?;
         }
         let latest = self.derived.borrow().latest.get(&kind).copied().filter(|_| if_changed);
-        let same = |seq: &u64| {
-            parse(&self.state.borrow().events[*seq as usize]).is_ok_and(|old| old.data.get() == data.get())
-        };
-        let seq = match latest.filter(same) {
-            Some(seq) => seq,
-            None => self.push_raw(&kind, parent, data)?,
-        };
+        let event = Event { must_understand, ..self.next_event(kind, parent, data) };
+        event.check().map_err(|error| Fault::new(Fault::INVALID, format!("{error:#}")))?;
+        if event.kind == Side::<ModelRequest>::TYPE {
+            self.view_of(&event)?;
+        }
+        let same = |seq: &u64| self.event(*seq).is_ok_and(|old| old.data.get() == event.data.get());
+        let seq = latest.filter(same).map_or_else(|| self.push_event(&event), Ok)?;
         self.flush(false).await?;
         Ok(seq)
     }
@@ -200,13 +177,25 @@ impl OpenLog {
         Ok(self.derived.borrow().ledger.turns)
     }
 
-    /// Ends the open turn, if there is one, after giving each of its calls a result.
-    pub fn end_turn(&self, TurnResult { outcome, reason, .. }: &TurnResult) -> Result<()> {
+    /// The open turn, if one of its calls has begun and has no result.
+    pub fn turn_with_running_calls(&self) -> Option<u64> {
+        let ledger = &self.derived.borrow().ledger;
+        ledger.open_turn().filter(|_| ledger.has_running_calls())
+    }
+
+    /// Ends the open turn, if there is one. First it keeps what there is of a reply, and gives each
+    /// call a result, which begins with its output among `partials`.
+    pub fn end_turn(
+        &self,
+        TurnResult { outcome, reason, .. }: &TurnResult,
+        partials: &[Partial],
+    ) -> Result<()> {
         let Some(began) = self.derived.borrow().ledger.turn_began else { return Ok(()) };
-        let missing =
-            self.derived.borrow().ledger.missing_results(reason.as_deref().unwrap_or("the turn ended"));
+        self.keep_partial_reply()?;
+        let why = reason.as_deref().unwrap_or("the turn ended");
+        let missing = self.derived.borrow().ledger.missing_results(why, partials);
         for (parent, result) in missing {
-            self.push_raw(ToolResult::TYPE, parent, to_raw_value(&result)?)?;
+            self.push_under(parent, &result)?;
         }
         self.push(&TurnEnd {
             outcome: *outcome,
@@ -216,73 +205,58 @@ impl OpenLog {
         .map(drop)
     }
 
-    /// Brings the store up to date. One that was swapped in, even during the call, gets all it lacks.
-    pub async fn flush(&self, sync: bool) -> Result<()> {
-        let mut stored = self.stored.lock().await;
-        let mut swaps = 0..3;
-        loop {
-            match self.write(&mut stored, sync).await {
-                Err(fault)
-                    if [NOT_OPEN, CONFLICT, Fault::GONE].contains(&&*fault.code)
-                        && swaps.next().is_some() =>
-                {
-                    *stored = None
-                }
-                written => return written.context("cannot store the session"),
-            }
+    /// Only the text is kept: no provider takes back half a call, or reasoning without its signature.
+    fn keep_partial_reply(&self) -> Result<()> {
+        let Some((request, deltas)) = self.state.borrow().streaming.clone() else { return Ok(()) };
+        let text_of = |delta| if let Delta::Text { text } = delta { Some(text) } else { None };
+        let text: String = deltas.into_iter().filter_map(text_of).collect();
+        if text.trim().is_empty() {
+            return Ok(());
         }
-    }
-
-    async fn write(&self, stored: &mut Option<usize>, sync: bool) -> Result<(), Fault> {
-        let (session, wanted) = (self.id.clone(), self.len() as usize);
-        if self.state.borrow().closed {
-            return Err(Fault::new(Fault::FAILED, "it has been closed"));
-        }
-        let mut from = match *stored {
-            Some(count) => count,
-            None => {
-                self.client.call(sessions::Open { session: session.clone(), create: true }).await?.events
-                    as usize
-            }
+        let asked = self.event(request)?;
+        let ModelRequest { adapter, model, .. } = asked.read().unwrap_or_default();
+        let (content, duration_ms) = (vec![Block::text(text)], now().saturating_sub(asked.time));
+        let reply = ModelReply {
+            content,
+            stop: Stop::Interrupted,
+            adapter,
+            model,
+            duration_ms,
+            ..ModelReply::default()
         };
-        if from > wanted {
-            return Err(Fault::new(Fault::FAILED, "another process has added to it in this store"));
-        }
-        let mut unsynced = sync;
-        while from < wanted || unsynced {
-            let events = batch(&self.state.borrow().events[from..wanted], BATCH_BYTES).to_vec();
-            let end = from + events.len();
-            let sync = sync && end == wanted;
-            self.client
-                .call(sessions::Append { session: session.clone(), from: from as u64, events, sync })
-                .await?;
-            (from, unsynced) = (end, unsynced && !sync);
-        }
-        *stored = Some(from);
-        self.state.send_if_modified(|state| std::mem::replace(&mut state.shown, from) != from);
-        Ok(())
-    }
-
-    /// Asks the store what it has, in case it is another one now.
-    pub async fn reopen(&self) -> Result<()> {
-        *self.stored.lock().await = None;
-        self.flush(false).await
-    }
-
-    pub async fn close(&self) -> Result<()> {
-        let _writing = self.stored.lock().await;
-        self.state.send_modify(|state| state.closed = true);
-        Ok(self.client.call(sessions::Close { session: self.id.clone() }).await?)
+        self.push_under(Some(request), &reply).map(drop)
     }
 
     pub fn messages(&self, last_event: Option<u64>, cursor: Option<&str>) -> Result<MessageChanges> {
+        let last = last_event.and_then(|last| self.event(last).ok());
+        let Some(request) = last.filter(|last| last.kind == Side::<ModelRequest>::TYPE) else {
+            return self.conversation(last_event, cursor);
+        };
+        let View { system, history, content, .. } = self.view_of(&request)?;
+        let mut messages =
+            if history == 0 { Vec::new() } else { self.conversation(request.parent, None)?.messages };
+        let results =
+            messages.iter().skip(history).take_while(|message| matches!(message, Message::Tool { .. }));
+        messages.truncate(history.saturating_add(results.count()));
+        messages.extend((!content.is_empty()).then_some(Message::User { content }));
+        // No transcript knows the empty cursor, so a cache that keeps this answer starts afresh.
+        let setup = Some(Setup { system, tools: Vec::new() });
+        Ok(MessageChanges { setup, keep: 0, messages, cursor: String::new() })
+    }
+
+    fn view_of(&self, request: &Event) -> Result<View> {
+        let view = request.parent.and_then(|parent| self.event(parent).ok()?.read());
+        view.context("the view of a side request must be a `side.view` event")
+    }
+
+    fn conversation(&self, last_event: Option<u64>, cursor: Option<&str>) -> Result<MessageChanges> {
         let transcript = &self.derived.borrow().transcript;
         let Some(last) = last_event.filter(|last| *last < transcript.last_change) else {
             return Ok(transcript.changes_since(cursor));
         };
         let mut earlier = Transcript::default();
-        for raw in &self.state.borrow().events[..=last as usize] {
-            earlier.apply(&parse(raw)?);
+        for seq in 0..=last {
+            earlier.apply(&self.event(seq)?);
         }
         Ok(earlier.changes_since(cursor))
     }

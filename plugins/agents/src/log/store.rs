@@ -1,0 +1,124 @@
+//! Between an open log and whichever store is mounted.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use dsh_sdk::{Client, Fault, Next, Result};
+use dsh_services::events::{FORMAT, Outcome, SessionStart};
+use dsh_services::sessions::{Append, CONFLICT, Close, NOT_OPEN, Open, Opened, RawEvent, Read, batch};
+use dsh_services::turn::TurnResult;
+use serde_json::Value;
+
+use super::{BATCH_BYTES, OpenLog, parse};
+
+const DIVERGED: &str = "another process has continued it in this store, so there are two histories. \
+    Go back to the earlier store to keep this one, or resume the session in a new dsh to take the other";
+
+impl OpenLog {
+    pub async fn load(client: &Client, session: String) -> Result<Self> {
+        client.call(Open { session: session.clone(), create: false }).await?;
+        let mut log = Self::new(client, session.clone(), PathBuf::new());
+        if let Err(error) = log.read_store().await {
+            client.call(Close { session: session.clone() }).await?;
+            return Err(error.context(format!("cannot open session {session}")));
+        }
+        log.end_turn(&TurnResult::ended(Outcome::Failed, "the process ended"), &[])?;
+        log.flush(false).await?;
+        Ok(log)
+    }
+
+    async fn read_store(&mut self) -> Result<()> {
+        let mut batches = self.client.stream(Read { session: self.id.clone() });
+        while let Next::Item(batch) = batches.next().await? {
+            for raw in batch {
+                let (seq, event) = (self.len(), parse(&raw));
+                let event = event.with_context(|| format!("event {seq} is malformed"))?;
+                ensure!(event.seq == seq, "event {} stands where event {seq} should", event.seq);
+                if seq == 0 {
+                    let SessionStart { format, cwd, .. } =
+                        event.read().context("it does not begin as a session does")?;
+                    ensure!(
+                        format <= FORMAT,
+                        "it has format {format}, from a later dsh; this one reads up to {FORMAT}"
+                    );
+                    self.cwd = cwd;
+                }
+                event.check().with_context(|| format!("event {seq}"))?;
+                self.take(&event, raw);
+            }
+        }
+        ensure!(self.len() > 0, "it is empty");
+        Ok(())
+    }
+
+    /// Brings the store up to date. One that was swapped in, even during the call, gets all it lacks.
+    pub async fn flush(&self, sync: bool) -> Result<()> {
+        let mut stored = self.stored.lock().await;
+        let mut swaps = 0..3;
+        loop {
+            match self.write(&mut stored, sync).await {
+                Err(fault)
+                    if [NOT_OPEN, CONFLICT, Fault::GONE].contains(&&*fault.code)
+                        && swaps.next().is_some() =>
+                {
+                    *stored = None
+                }
+                written => return written.context("cannot store the session"),
+            }
+        }
+    }
+
+    async fn write(&self, stored: &mut Option<usize>, sync: bool) -> Result<(), Fault> {
+        let (session, wanted) = (self.id.clone(), self.len() as usize);
+        if self.state.borrow().closed {
+            return Err(Fault::new(Fault::FAILED, "it has been closed"));
+        }
+        let mut from = match *stored {
+            Some(count) => count,
+            None => self.open_in_store().await?,
+        };
+        let mut unsynced = sync;
+        while from < wanted || unsynced {
+            let events = batch(&self.state.borrow().events[from..wanted], BATCH_BYTES).to_vec();
+            let end = from + events.len();
+            let sync = sync && end == wanted;
+            self.client.call(Append { session: session.clone(), from: from as u64, events, sync }).await?;
+            (from, unsynced) = (end, unsynced && !sync);
+        }
+        *stored = Some(from);
+        self.state.send_if_modified(|state| std::mem::replace(&mut state.shown, from) != from);
+        Ok(())
+    }
+
+    /// Gives how many of this log's events the store has, if it has no others. The last one tells,
+    /// since each event holds its place and its time.
+    async fn open_in_store(&self) -> Result<usize, Fault> {
+        let known = self.len();
+        let Opened { events, last } =
+            self.client.call(Open { session: self.id.clone(), create: true }).await?;
+        let is_ours = |last: RawEvent| same(&last, &self.state.borrow().events[events as usize - 1]);
+        if events == 0 || events <= known && last.is_some_and(is_ours) {
+            return Ok(events as usize);
+        }
+        self.client.call(Close { session: self.id.clone() }).await?;
+        Err(Fault::new(Fault::FAILED, DIVERGED))
+    }
+
+    /// Asks the store what it has, in case it is another one now.
+    pub async fn reopen(&self) -> Result<()> {
+        *self.stored.lock().await = None;
+        self.flush(false).await
+    }
+
+    pub async fn close(&self) -> Result<()> {
+        let _writing = self.stored.lock().await;
+        self.state.send_modify(|state| state.closed = true);
+        Ok(self.client.call(Close { session: self.id.clone() }).await?)
+    }
+}
+
+/// A store may have changed the white space.
+fn same(a: &RawEvent, b: &RawEvent) -> bool {
+    let value = |event: &RawEvent| serde_json::from_str::<Value>(event.get()).ok();
+    a.get() == b.get() || value(a).is_some_and(|a| Some(a) == value(b))
+}

@@ -1,0 +1,38 @@
+//! Kills the commands when dsh has been killed, and so cannot.
+//!
+//! One shell reads the list of their process groups from a pipe, which the system closes however dsh
+//! ends. A parent-death signal would need a fork for each command, and reach only its first process.
+
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use super::Family;
+
+const SCRIPT: &str =
+    r#"while read -r line; do last=$line; done; for id in $last; do kill -s KILL -- "-$id"; done"#;
+
+/// The shell. Dropping this ends it, and leaves the commands alone.
+pub struct Warden(Child);
+
+impl Warden {
+    /// Starts it in a process group of its own, where no signal for dsh's group reaches it.
+    pub fn start() -> io::Result<Self> {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", SCRIPT, "dsh-warden"]).env_clear().current_dir("/").process_group(0);
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+    }
+
+    /// Replaces its list.
+    pub fn watch<'a>(&mut self, families: impl Iterator<Item = &'a Family>) -> io::Result<()> {
+        let line =
+            families.map(|family| format!("{} ", family.0.as_raw_nonzero())).collect::<String>() + "\n";
+        self.0.stdin.iter_mut().try_for_each(|pipe| pipe.write_all(line.as_bytes()))
+    }
+}
+
+impl Drop for Warden {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
