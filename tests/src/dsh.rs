@@ -107,6 +107,12 @@ impl Dsh {
         self.requests().last().expect("the model was not asked").results()
     }
 
+    /// The questions that the `user` plugin of the `agent` fixture has had.
+    pub fn asked(&self) -> Vec<Value> {
+        let text = fs::read_to_string(self.work.with_file_name("asked.jsonl")).unwrap_or_default();
+        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
     /// The stored session logs, by name.
     pub fn logs(&self) -> Vec<PathBuf> {
         let entries = fs::read_dir(self.home.join("sessions")).into_iter().flatten();

@@ -4,6 +4,7 @@ mod build;
 mod dsh;
 mod model;
 mod remote;
+mod session;
 
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,7 @@ pub use build::{binary, library, repository};
 pub use dsh::{Dsh, KEY, Outcome, Running};
 pub use model::{DONE, Model, Reply, Request, chunk};
 pub use remote::{Remote, fixture_row, fixture_use};
+pub use session::Session;
 
 /// How long a test waits for something that should happen, before it fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);

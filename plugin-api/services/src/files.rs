@@ -15,6 +15,7 @@ dsh_sdk::contract! {
     service Files = "files" {
         "read": Read => Version, streams Data;
         "write": Write => Written;
+        "remove": Remove => ();
         "glob": Glob => Found;
         "grep": Grep => Matches;
     }
@@ -24,6 +25,8 @@ dsh_sdk::contract! {
 pub const NOT_FOUND: &str = "not_found";
 /// The fault for a write whose file is no longer the version that was read.
 pub const CHANGED: &str = "changed";
+/// The fault for a change that the sandbox or the user has refused. Its message is for the model.
+pub const DENIED: &str = "denied";
 
 /// Bytes. In JSON they are a Base64 string.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -68,6 +71,43 @@ pub struct Write {
     pub data: Data,
     /// Fails as [`CHANGED`] unless the file is still this version.
     pub expect: Option<Version>,
+    /// Asks to go past the sandbox, for this reason. The user decides.
+    pub escalate: Option<String>,
+}
+
+/// Removes a regular file, under the same policy as a [`Write`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Remove {
+    /// The file.
+    pub path: PathBuf,
+    /// Fails as [`CHANGED`] unless the file is still this version.
+    pub expect: Option<Version>,
+}
+
+dsh_sdk::contract! {
+    /// Hooks that the provider of `files` calls around each write and removal that it allows, in the
+    /// caller's context. One that fails is skipped, but stops the change if its row is required.
+    point FileHooks<()> = "file.hook" {
+        "changing": Changing => ();
+        "changed": Changed => ();
+    }
+}
+
+/// A file is about to be written or removed, which may yet fail. It need not exist.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Changing {
+    /// Its absolute path.
+    pub path: PathBuf,
+}
+
+/// A file has been written or removed. This is left out if the call is cancelled first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Changed {
+    /// Its absolute path.
+    pub path: PathBuf,
 }
 
 /// What a write did.

@@ -13,12 +13,15 @@ pub mod events;
 pub mod files;
 pub mod llm;
 pub mod log;
+pub mod modes;
 pub mod processes;
 pub mod prompt;
 mod roster;
 pub mod sessions;
+pub mod slash;
 pub mod tools;
 pub mod turn;
+pub mod user;
 
 pub use context::CallContext;
 pub use roster::Roster;

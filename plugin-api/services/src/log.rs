@@ -18,6 +18,8 @@ dsh_sdk::contract! {
     service Log = "log" {
         "append": Append => Appended;
         "messages": Messages => MessageChanges;
+        "latest": Latest => Option<Event>;
+        "read": Read => (), streams Vec<Event>;
         "publish": Publish => ();
         "subscribe": Subscribe => (), streams Update;
     }
@@ -74,6 +76,35 @@ pub struct Appended {
 /// Appends `data` to the log of the running handler's session, and gives its `seq`.
 pub async fn append<T: EventData>(client: &Client, data: &T) -> Result<u64> {
     Ok(client.call(Append::of(data)?).await?.seq)
+}
+
+/// Asks for the last event of a type, which is how a plugin keeps a setting for each session.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Latest {
+    /// The session's id.
+    pub session: String,
+    /// The type.
+    #[serde(rename = "type")]
+    pub kind: String,
+}
+
+/// The last `T` in the log of the running handler's session, and its time.
+pub async fn latest<T: EventData>(client: &Client) -> Result<Option<(T, u64)>> {
+    let event = client.call(Latest { session: CallContext::session()?, kind: T::TYPE.to_owned() }).await?;
+    Ok(event.and_then(|event| Some((event.read()?, event.time))))
+}
+
+/// Streams an open session's events so far, in batches. It is not for use at each step.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Read {
+    /// The session's id.
+    pub session: String,
+    /// The `seq` of the first event wanted.
+    pub from: u64,
+    /// The types wanted; all if this is empty.
+    pub types: Vec<String>,
 }
 
 /// Asks what the model sees, as changes since an earlier answer, so that nobody reads a long

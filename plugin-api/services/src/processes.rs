@@ -17,8 +17,11 @@ dsh_sdk::contract! {
 pub const NOT_FOUND: &str = "not_found";
 /// The fault for a [`Lease`] that has ended.
 pub const NO_LEASE: &str = "no_lease";
+/// The fault for a program that the sandbox or the user has refused. Its message is for the model.
+pub const DENIED: &str = "denied";
 
 /// Runs a program and streams what it writes to stdout and stderr, as text, in the order written.
+/// The first text is empty, and says that the program has been allowed and has started.
 ///
 /// It gets no stdin, no terminal and none of dsh's secrets. The call ends when the program does, and
 /// the children that it leaves are ended then, unless it has a lease. A time-out or a cancelled call
@@ -38,6 +41,11 @@ pub struct Run {
     pub timeout_ms: Option<u64>,
     /// The id of a [`Lease`], for as long as which the program's children may outlive this call.
     pub lease: Option<String>,
+    /// Asks to go past the sandbox, for this reason. The user decides.
+    pub escalate: Option<String>,
+    /// The shell command that the user is asked about, if `args` wrap it in a script of the caller's.
+    /// It does not count for going past the sandbox.
+    pub shown: Option<String>,
 }
 
 /// Streams one id, and stays open. When the caller drops the call or stops, every process that was
@@ -55,4 +63,6 @@ pub struct Exit {
     pub signal: Option<i32>,
     /// Whether it ran out of time.
     pub timed_out: bool,
+    /// For the model: what the sandbox seems to have refused it, and how to ask for that.
+    pub note: Option<String>,
 }

@@ -26,6 +26,8 @@ dsh_sdk::contract! {
 pub struct Section {
     /// Its text. Without one, the entry is asked to [`Render`] before each request.
     pub text: Option<String>,
+    /// Whether only a [mode](crate::modes) that names it has it.
+    pub opt_in: bool,
 }
 
 /// Asks a section for its text in the call's session. An empty one is left out.

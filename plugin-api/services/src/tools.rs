@@ -22,7 +22,8 @@ dsh_sdk::contract! {
     }
 }
 
-/// Asks for the tools. Of two with one name, a scoped one wins, and then the earlier.
+/// Asks for the tools of the session's mode. Of two with one name, a scoped one wins, then an opt-in
+/// one, and then the earlier.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct List {}
 
@@ -69,6 +70,10 @@ pub struct ToolMeta {
     pub parameters: Value,
     /// Whether it changes nothing.
     pub read_only: bool,
+    /// Whether only a [mode](crate::modes) that names it offers it.
+    pub opt_in: bool,
+    /// Whether all its changes go through `files` and `processes`, whose provider asks about them.
+    pub confined: bool,
 }
 
 /// Runs a tool. The text that it streams becomes the start of its result, and is capped as it comes.
@@ -139,6 +144,19 @@ impl Tool {
     /// Says that it changes nothing, so that it can run beside other such tools.
     pub fn read_only(mut self) -> Self {
         self.meta.read_only = true;
+        self
+    }
+
+    /// Offers it only in the modes that name it.
+    pub fn opt_in(mut self) -> Self {
+        self.meta.opt_in = true;
+        self
+    }
+
+    /// Says that it changes things only through `files` and `processes`, so that the user is asked
+    /// about the real command or diff there, and not about the call as well.
+    pub fn confined(mut self) -> Self {
+        self.meta.confined = true;
         self
     }
 
@@ -217,6 +235,8 @@ pub struct Call {
     pub arguments: Value,
     /// Whether the tool says that it changes nothing.
     pub read_only: bool,
+    /// Whether it says that it is [confined](ToolMeta::confined).
+    pub confined: bool,
 }
 
 dsh_sdk::contract! {

@@ -16,7 +16,10 @@ use dsh_services::CallContext;
 use dsh_services::agents::{
     Admit, Admitted, Agents, Cancel, Clear, Close, Create, Inject, Opened, Resume, Run, Steer, WhenIdle,
 };
-use dsh_services::log::{Append, Appended, Log, MessageChanges, Messages, Publish, Subscribe, Update};
+use dsh_services::events::Event;
+use dsh_services::log::{
+    Append, Appended, Latest, Log, MessageChanges, Messages, Publish, Read, Subscribe, Update,
+};
 use dsh_services::sessions::{NOT_OPEN, Sessions};
 use dsh_services::turn::{Loop, TurnResult};
 use tokio::sync::{Mutex, oneshot};
@@ -67,6 +70,8 @@ async fn start(host: Host, _: NoConfig) -> Result<()> {
         .state(Rc::clone(&handles))
         .on(Handles::append)
         .on(Handles::messages)
+        .on(Handles::latest)
+        .on_stream(Handles::read)
         .on(Handles::publish)
         .on_stream(Handles::subscribe)
         .add();
@@ -192,6 +197,14 @@ impl Handles {
 
     async fn messages(&self, Messages { session, last_event, cursor }: Messages) -> Result<MessageChanges> {
         self.get(&session)?.log.messages(last_event, cursor.as_deref())
+    }
+
+    async fn latest(&self, Latest { session, kind }: Latest) -> Result<Option<Event>> {
+        self.get(&session)?.log.latest(&kind)
+    }
+
+    async fn read(&self, Read { session, from, types }: Read, batches: Items<Vec<Event>>) -> Result<()> {
+        self.get(&session)?.log.read(from as usize, &types, batches).await
     }
 
     async fn publish(&self, Publish { session, deltas }: Publish) -> Result<()> {

@@ -1,8 +1,11 @@
-//! The system prompt, from a persona and contributed sections.
+//! The system prompt, from a persona and contributed sections, and the modes that choose among them.
+
+mod modes;
 
 use dsh_sdk::{Host, Plugin, Result};
 use dsh_services::events::Setup;
 use dsh_services::log::Append;
+use dsh_services::modes::{Mode, Modes, selects};
 use dsh_services::prompt::{Prepare, Prompt, Render, Sections};
 use dsh_services::tools::{self, Tools};
 use dsh_services::{CallContext, Roster};
@@ -15,7 +18,13 @@ dsh_sdk::export!(
         .provides::<Prompt>()
         .follows::<Tools>()
         .without_io()
-        .unmappable()
+        .unmappable(),
+    Plugin::new("modes", modes::start)
+        .description("Named choices of tools and prompt sections")
+        .provides::<Modes>()
+        .flag("mode", "mode")
+        .without_io()
+        .unmappable(),
 );
 
 const PERSONA: &str = "You are dsh, a coding agent at work in the user's project. Use the tools to do the task, \
@@ -46,9 +55,13 @@ async fn start(host: Host, config: Config) -> Result<()> {
 async fn prepare(host: &Host, sections: &Roster<Sections>, persona: &str) -> Result<()> {
     let cwd = CallContext::try_current()?.cwd;
     let cwd = cwd.as_ref().unwrap_or(&host.environment().cwd).display();
-    let mut parts =
-        vec![persona.to_owned(), format!("Working folder: {cwd}\nPlatform: {}", std::env::consts::OS)];
-    for section in sections.list().await? {
+    let (mode, mut all) = tokio::try_join!(Mode::current(host), sections.list())?;
+    all.retain(|section| selects(&mode.sections, section, section.meta.opt_in));
+    let mut parts = vec![
+        mode.persona.unwrap_or_else(|| persona.to_owned()),
+        format!("Working folder: {cwd}\nPlatform: {}", std::env::consts::OS),
+    ];
+    for section in all {
         let text = match &section.meta.text {
             Some(text) => Ok(text.clone()),
             None => sections.call(&section, Render {}).await,

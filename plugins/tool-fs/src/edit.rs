@@ -34,14 +34,41 @@ impl Edited {
 
 /// Replaces `old` with `new`: its only occurrence, or all of them.
 pub fn edit(content: &[u8], old: &str, new: &str, all: bool) -> Result<Edited> {
+    in_its_encoding(content, |bytes| edit_bytes(bytes, old, new, all))
+}
+
+/// Puts `new` after the line `after`, as whole lines that end as the file's do.
+pub fn insert(content: &[u8], after: usize, new: &str) -> Result<Edited> {
+    in_its_encoding(content, |bytes| {
+        ensure_text(bytes)?;
+        let (mark, text) = bytes.split_at(if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 });
+        let lines: Vec<_> = text.split_inclusive(|byte| *byte == b'\n').collect();
+        ensure!(after <= lines.len(), "insert_line is past its end; its last line is {}", lines.len());
+        let (before, rest) = lines.split_at(after);
+        let nearest = before.iter().rev().chain(rest).find(|line| line.ends_with(b"\n"));
+        let end = if nearest.is_some_and(|line| line.ends_with(b"\r\n")) { "\r\n" } else { "\n" };
+        let block = new.lines().collect::<Vec<_>>().join(end);
+        let open = before.last().is_some_and(|line| !line.ends_with(b"\n"));
+        let block = if open { format!("{end}{block}") } else { block + end };
+        let content = [mark, &before.concat(), block.as_bytes(), &rest.concat()].concat();
+        Ok(Edited { content, lines: vec![after + 1], mixed_encodings: mixes(bytes, new) })
+    })
+}
+
+fn mixes(content: &[u8], new: &str) -> bool {
+    !new.is_ascii() && str::from_utf8(content).is_err()
+}
+
+/// Has `change` work on the bytes as they are or, for UTF-16, as UTF-8.
+fn in_its_encoding(content: &[u8], change: impl Fn(&[u8]) -> Result<Edited>) -> Result<Edited> {
     let Some((utf16, _)) = Encoding::for_bom(content).filter(|&(encoding, _)| encoding != UTF_8) else {
-        return edit_bytes(content, old, new, all);
+        return change(content);
     };
     // Valid UTF-16 comes back from UTF-8 exactly, with its mark.
     let text = utf16
         .decode_without_bom_handling_and_without_replacement(content)
         .context("it is marked as UTF-16 but is not valid UTF-16, so an edit would damage it")?;
-    let edited = edit_bytes(text.as_bytes(), old, new, all)?;
+    let edited = change(text.as_bytes())?;
     let bytes_of = if utf16 == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
     let content = str::from_utf8(&edited.content)?.encode_utf16().flat_map(bytes_of).collect();
     Ok(Edited { content, ..edited })
@@ -67,7 +94,7 @@ fn edit_bytes(content: &[u8], old: &str, new: &str, all: bool) -> Result<Edited>
         places.len(),
         list(&lines)
     );
-    let mixed_encodings = !new.is_ascii() && str::from_utf8(content).is_err();
+    let mixed_encodings = mixes(content, new);
     Ok(Edited { content: text.replace(&places, old, new), lines, mixed_encodings })
 }
 

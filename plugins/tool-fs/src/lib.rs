@@ -1,10 +1,12 @@
-//! The `read`, `write` and `edit` tools.
+//! The `read`, `write` and `edit` tools, and `str_replace_editor`.
 
+mod diff;
 mod edit;
+mod editor;
 mod page;
 mod replace;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -16,6 +18,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Mutex;
 
+use edit::Edited;
 use page::{Limits, Pager};
 
 /// How often an edit starts again because somebody else wrote first.
@@ -55,6 +58,8 @@ struct ReadArgs {
 struct WriteArgs {
     file_path: PathBuf,
     content: String,
+    /// Only for a file outside the sandbox: why it must change. The user is asked.
+    escalate: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -63,6 +68,8 @@ struct EditArgs {
     old_string: String,
     new_string: String,
     replace_all: Option<bool>,
+    /// Only for a file outside the sandbox: why it must change. The user is asked.
+    escalate: Option<String>,
 }
 
 struct FileTools {
@@ -92,31 +99,49 @@ impl FileTools {
         pager.finish().with_context(failure)
     }
 
-    async fn write(&self, args: WriteArgs) -> Result<Output> {
+    async fn write(&self, WriteArgs { file_path: path, content, escalate }: WriteArgs) -> Result<Output> {
         let _turn = self.changing.lock().await;
-        let (path, bytes) = (args.file_path, args.content.len());
+        let old = self.whole(&path, diff::MAX_FILE_BYTES).await;
+        let (bytes, diff) =
+            (content.len(), diff::unified(old.as_ref().map_or(&[], |(old, _)| old), content.as_bytes()));
         let request =
-            files::Write { path: path.clone(), data: Data(args.content.into_bytes()), expect: None };
+            files::Write { path: path.clone(), data: Data(content.into_bytes()), expect: None, escalate };
         let created = self.host.call(request).await?.created;
         let text =
             format!("{} {} ({bytes} bytes).", if created { "Created" } else { "Overwrote" }, path.display());
-        Ok(Output { data: Some(json!({ "created": created, "bytes": bytes })), ..text.into() })
+        let diff = diff.filter(|_| created || old.is_ok());
+        Ok(Output { data: Some(json!({ "created": created, "bytes": bytes, "diff": diff })), ..text.into() })
     }
 
-    async fn edit(&self, args: EditArgs) -> Result<Output> {
+    async fn edit(
+        &self,
+        EditArgs { file_path, old_string, new_string, replace_all, escalate }: EditArgs,
+    ) -> Result<Output> {
+        let edit = |content: &[u8]| edit::edit(content, &old_string, &new_string, replace_all == Some(true));
+        self.change(&file_path, escalate, edit).await
+    }
+
+    async fn change(
+        &self,
+        file: &Path,
+        escalate: Option<String>,
+        edit: impl Fn(&[u8]) -> Result<Edited>,
+    ) -> Result<Output> {
         let _turn = self.changing.lock().await;
-        let path = args.file_path.display();
+        let path = file.display();
         for _ in 0..EDIT_ATTEMPTS {
-            let (content, version) = self.whole(&args).await?;
-            let edited =
-                edit::edit(&content, &args.old_string, &args.new_string, args.replace_all == Some(true))
-                    .with_context(|| format!("{path} was not changed"))?;
-            let data = Some(json!({ "replacements": edited.lines.len(), "line": edited.lines.first() }));
+            let (content, version) = self.whole(file, self.config.max_edit_bytes).await?;
+            let edited = edit(&content).with_context(|| format!("{path} was not changed"))?;
+            let diff = diff::unified(&content, &edited.content);
+            let data = Some(
+                json!({ "replacements": edited.lines.len(), "line": edited.lines.first(), "diff": diff }),
+            );
             let text = format!("Edited {path}: {}", edited.summary());
             let write = files::Write {
-                path: args.file_path.clone(),
+                path: file.to_owned(),
                 data: Data(edited.content),
                 expect: Some(version),
+                escalate: escalate.clone(),
             };
             match self.host.call(write).await {
                 Ok(_) => return Ok(Output { data, ..text.into() }),
@@ -127,9 +152,8 @@ impl FileTools {
         bail!("{path} was not changed: another program keeps writing to it; try again when that has finished")
     }
 
-    async fn whole(&self, args: &EditArgs) -> Result<(Vec<u8>, Version)> {
-        let (mut content, most) = (Vec::new(), self.config.max_edit_bytes);
-        let mut chunks = self.host.stream(files::Read { path: args.file_path.clone() });
+    async fn whole(&self, path: &Path, most: usize) -> Result<(Vec<u8>, Version)> {
+        let (mut content, mut chunks) = (Vec::new(), self.host.stream(files::Read { path: path.to_owned() }));
         loop {
             match chunks.next().await? {
                 Next::Item(Data(bytes)) => content.extend_from_slice(&bytes),
@@ -138,7 +162,7 @@ impl FileTools {
             ensure!(
                 content.len() <= most,
                 "{} was not changed: it has more than {most} bytes; change it with a command, such as sed",
-                args.file_path.display()
+                path.display()
             );
         }
     }
@@ -164,12 +188,15 @@ async fn start(host: Host, config: Config) -> Result<()> {
     .read_only()
     .add(&host, async move |args| reader.read(args).await);
     Tool::new("write", "Creates or overwrites a file, and makes its folders.")
+        .confined()
         .add(&host, async move |args| writer.write(args).await);
     Tool::new(
         "edit",
         "Replaces exact text in a file. old_string must occur once, unless replace_all is true.",
     )
+    .confined()
     .add(&host, async move |args| editor.edit(args).await);
+    editor::add_tool(&host, tools);
     Ok(())
 }
 

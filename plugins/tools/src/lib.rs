@@ -1,6 +1,7 @@
 //! Runs tool calls through checks and hooks.
 
 mod arguments;
+mod ask;
 mod cap;
 mod pipeline;
 mod redact;
@@ -13,6 +14,7 @@ use dsh_sdk::{Entry, Host, Plugin, Result};
 use dsh_services::content::{ToolCall, ToolSpec};
 use dsh_services::events::ToolResult;
 use dsh_services::log;
+use dsh_services::modes::{Mode, selects};
 use dsh_services::tools::{AfterTool, BeforeTool, Guards, List, Output, Registry, Run, Tools};
 use dsh_services::{CallContext, Roster};
 use futures_util::{StreamExt, stream};
@@ -26,6 +28,7 @@ dsh_sdk::export!(
         .writes("the spill folder")
         .without_io()
         .unmappable(),
+    Plugin::new("tool-ask", ask::start).description("The ask_user_question tool").without_io().unmappable(),
     Plugin::new("redact", redact::start)
         .description("Keeps dsh's secrets out of tool results")
         .without_io()
@@ -80,7 +83,10 @@ impl Runner {
     /// The session's tools, one for each name. A provider would refuse a whole request for one bad name.
     async fn tools(&self) -> Result<Vec<Entry<Registry>>> {
         let mut tools: Vec<Entry<Registry>> = Vec::new();
-        for tool in self.registry.list().await? {
+        let rank = |tool: &Entry<Registry>| (tool.scope.is_some(), tool.meta.opt_in);
+        let (mode, mut all) = tokio::try_join!(Mode::current(&self.host), self.registry.list())?;
+        all.retain(|tool| selects(&mode.tools, tool, tool.meta.opt_in));
+        for tool in all {
             let plain = tool.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
             let problem = match tools.iter_mut().find(|other| other.name == tool.name) {
                 _ if !plain || !(1..=64).contains(&tool.name.len()) => {
@@ -89,11 +95,11 @@ impl Runner {
                 _ if tool.meta.parameters["type"] != "object" => {
                     "its parameters are not an object".to_owned()
                 }
-                Some(other) if other.scope.is_some() == tool.scope.is_some() => {
+                Some(other) if rank(other) == rank(&tool) => {
                     format!("row `{}` has one of that name", other.row)
                 }
                 Some(other) => {
-                    if tool.scope.is_some() {
+                    if rank(&tool) > rank(other) {
                         *other = tool;
                     }
                     continue;

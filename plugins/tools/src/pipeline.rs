@@ -108,8 +108,13 @@ impl Runner {
         };
         let arguments =
             check(arguments::parse(&made.arguments).map_err(|flaw| format!("Not run: {flaw}."))?)?;
-        let mut call =
-            Call { id: made.id.clone(), name: made.name.clone(), arguments, read_only: tool.meta.read_only };
+        let mut call = Call {
+            id: made.id.clone(),
+            name: made.name.clone(),
+            arguments,
+            read_only: tool.meta.read_only,
+            confined: tool.meta.confined,
+        };
         let denied = |reason: String| format!("Denied: {reason}");
         for hook in self.before.list().await.map_err(|fault| denied(fault.message))? {
             match answer(&hook, hook.required, self.before.call(&hook, Before { call: call.clone() }).await)

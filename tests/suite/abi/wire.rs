@@ -58,9 +58,10 @@ fn codecs() -> BTreeMap<String, Codec> {
     services! {
         control: List Watch Secrets Inspect Mount Unmount Restart Reload Survey Describe Check Wait;
         agents: Create Resume Run Steer Inject Cancel WhenIdle Clear Close Admit;
-        files: Read Write Glob Grep;
+        files: Read Write Remove Glob Grep;
         llm: Generate Resolve;
-        log: Append Messages Publish Subscribe;
+        log: Append Messages Latest Read Publish Subscribe;
+        modes: Current List Choose;
         processes: Run Lease;
         prompt: Prepare;
         sessions: Open Append Close Read List;
@@ -71,14 +72,17 @@ fn codecs() -> BTreeMap<String, Codec> {
         control::Command: Main Signal;
         control::Services: ;
         control::Exposed: ;
+        files::FileHooks: Changing Changed;
         llm::Adapters: Check Complete;
         llm::BeforeModel: Pending;
         llm::AfterModel: Attempt;
         prompt::Sections: Render;
+        slash::Slash: Run Complete;
         tools::Registry: Invoke;
         tools::BeforeTool: Before;
         tools::Guards: Guard;
         tools::AfterTool: After;
+        user::Users: Ask;
     }
     events! {
         SessionStart TurnStart TurnEnd UserMessage Setup Cleared

@@ -4,6 +4,7 @@ mod front_ends;
 mod handles;
 mod interrupts;
 mod loops;
+mod modes;
 mod pipeline;
 mod reload;
 mod stores;
@@ -11,7 +12,7 @@ mod stores;
 use std::sync::Mutex;
 use std::sync::mpsc::{Sender, channel};
 
-use dsh_tests::{Dsh, Model, Remote, Reply, fixture_row};
+use dsh_tests::{Dsh, Model, Reply, Session, fixture_row};
 use serde_json::{Value, json};
 
 /// The row of the fixture's tools.
@@ -40,32 +41,4 @@ fn outcomes(dsh: &Dsh) -> Vec<Value> {
 
 fn types(events: &[Value]) -> Vec<&str> {
     events.iter().map(|event| event["type"].as_str().unwrap()).collect()
-}
-
-/// One session of a running dsh.
-struct Session<'a> {
-    remote: &'a Remote,
-    id: Value,
-}
-
-impl<'a> Session<'a> {
-    fn create(remote: &'a Remote, request: Value) -> Self {
-        Self { remote, id: remote.call("agents", "create", request).unwrap()["session"].clone() }
-    }
-
-    /// Begins `run`, `steer` or `inject`.
-    fn send(&self, method: &str, text: &str) -> u64 {
-        let message = json!({ "content": [{ "type": "text", "text": text }] });
-        self.remote.begin("agents", method, json!({ "session": self.id, "message": message }))
-    }
-
-    #[track_caller]
-    fn run(&self, text: &str) -> Value {
-        self.remote.end(self.send("run", text)).unwrap()
-    }
-
-    #[track_caller]
-    fn call(&self, method: &str) {
-        self.remote.call("agents", method, json!({ "session": self.id })).unwrap();
-    }
 }

@@ -197,7 +197,7 @@ fn overlapping_resumes_and_closes_load_a_session_once_at_a_time() {
     for call in methods.map(|method| remote.begin("agents", method, json!({ "session": id }))) {
         remote.end(call).unwrap();
     }
-    assert_eq!(Session { remote: &remote, id: id.into() }.run("go")["outcome"], "done");
+    assert_eq!(Session::resume(&remote, &id.into()).run("go")["outcome"], "done");
     let feed = remote.begin("log", "subscribe", json!({ "session": id }));
     until("the events", || !remote.items(feed).is_empty());
     assert_eq!(remote.items(feed)[0]["events"], json!(dsh.events()));

@@ -95,17 +95,6 @@ fn no_character_is_split_and_binary_output_is_text() {
 }
 
 #[test]
-fn run_in_background_is_refused_and_not_offered() {
-    let call =
-        |value| Reply::call("bash", json!({ "command": "echo ran >> log", "run_in_background": value }));
-    let dsh = calling([call(true), call(false)]);
-    let [refused, _] = results(&dsh, &[]);
-    assert_has(&refused, &["run_in_background is not supported"]);
-    assert_eq!(fs::read_to_string(dsh.work.join("log")).unwrap(), "ran\n");
-    assert!(!dsh.requests()[0].text.contains("run_in_background"));
-}
-
-#[test]
 fn commands_that_cannot_start_say_why() {
     let dsh = calling([Reply::bash("echo \0"), Reply::bash(&format!(": {}", "x".repeat(2_200_000)))]);
     let [nul, long] = results(&dsh, &[]);

@@ -89,3 +89,17 @@ fn two_edits_of_one_version_both_land() {
     }
     assert_eq!(fs::read_to_string(&path).unwrap(), "ONE\nTWO\n");
 }
+
+#[test]
+fn a_result_has_the_diff_for_front_ends() {
+    let write =
+        |name: &str, content: &str| Reply::call("write", json!({ "file_path": name, "content": content }));
+    let edit = Reply::call("edit", json!({ "file_path": "a", "old_string": "two", "new_string": "2" }));
+    let dsh = calling([write("a", "one\ntwo\n"), edit, write("a", "one\n"), write("binary", "text")]);
+    dsh.file("binary", "\0");
+    results::<4>(&dsh, &[]);
+    let diffs: Vec<_> = facts(&dsh).iter().map(|facts| facts["diff"].clone()).collect();
+    let expected =
+        ["@@ -0,0 +1,2 @@\n+one\n+two\n", "@@ -1,2 +1,2 @@\n one\n-two\n+2\n", "@@ -1,2 +1 @@\n one\n-2\n"];
+    assert!(diffs[..3] == expected && diffs[3].is_null(), "{diffs:?}");
+}

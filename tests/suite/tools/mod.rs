@@ -1,7 +1,10 @@
 //! The bundled tools, and the services under them.
 
+mod ask;
 mod bash;
 mod edit;
+mod jobs;
+mod minimal;
 mod processes;
 mod read;
 mod search;

@@ -126,6 +126,24 @@ impl OpenLog {
         )
     }
 
+    pub fn latest(&self, kind: &str) -> Result<Option<Event>> {
+        self.derived.borrow().latest.get(kind).map(|seq| self.event(*seq)).transpose()
+    }
+
+    pub async fn read(&self, mut next: usize, types: &[String], batches: Items<Vec<Event>>) -> Result<()> {
+        let end = self.state.borrow().shown;
+        while next < end {
+            let mut events = batch(&self.state.borrow().events[next..end], BATCH_BYTES)
+                .iter()
+                .map(|raw| parse(raw))
+                .collect::<Result<Vec<_>>>()?;
+            next += events.len();
+            events.retain(|event| types.is_empty() || types.contains(&event.kind));
+            batches.send(events).await?;
+        }
+        Ok(())
+    }
+
     fn take(&self, event: &Event, raw: RawEvent) {
         let Derived { ledger, transcript, latest } = &mut *self.derived.borrow_mut();
         ledger.apply(event);

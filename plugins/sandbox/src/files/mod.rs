@@ -2,17 +2,22 @@
 
 mod glob;
 mod grep;
+mod hooks;
 mod regular;
 mod walk;
 mod write;
 
 use std::io::Read as _;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use dsh_sdk::{Host, Items, blocking};
-use dsh_services::files::{Data, Files, Found, Glob, Grep, Matches, Read, Version, Write, Written};
+use dsh_services::Roster;
+use dsh_services::files::{
+    Data, FileHooks, Files, Found, Glob, Grep, Matches, Read, Remove, Version, Write, Written,
+};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
@@ -23,9 +28,10 @@ const CHUNK_BYTES: usize = 64 << 10;
 
 pub fn provide(host: &Host) {
     host.provide::<Files>()
-        .state(Rc::new(Service { host: host.clone(), writing: Arc::default() }))
+        .state(Rc::new(Service { host: host.clone(), writing: Arc::default(), hooks: Roster::new(host) }))
         .on_stream(Service::read)
         .on(Service::write)
+        .on(Service::remove)
         .on(Service::glob)
         .on(Service::grep)
         .add();
@@ -35,6 +41,7 @@ struct Service {
     host: Host,
     /// Held by the thread that writes, because a write goes on when its call is cancelled.
     writing: Arc<Mutex<()>>,
+    hooks: Roster<FileHooks>,
 }
 
 impl Service {
@@ -64,15 +71,30 @@ impl Service {
         }
     }
 
-    async fn write(&self, request: Write) -> Result<Written> {
-        let path = self.base()?.resolve(&request.path)?;
-        let writing = Arc::clone(&self.writing);
-        blocking(move || {
+    async fn write(&self, Write { path, data, expect, .. }: Write) -> Result<Written> {
+        let path = self.base()?.resolve(&path)?;
+        self.change(path, "write", move |path| write::write(path, &data.0, expect.as_ref())).await
+    }
+
+    async fn remove(&self, Remove { path, expect }: Remove) -> Result<()> {
+        let path = self.base()?.resolve(&path)?;
+        self.change(path, "remove", move |path| write::remove(path, expect.as_ref())).await
+    }
+
+    async fn change<T: Send + 'static>(
+        &self,
+        path: PathBuf,
+        verb: &str,
+        work: impl FnOnce(&Path) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (writing, file) = (Arc::clone(&self.writing), path.clone());
+        let change = blocking(move || {
             let _alone = writing.lock();
-            write::write(&path, &request.data.0, request.expect.as_ref())
-                .with_context(|| format!("cannot write {}", path.display()))
-        })
-        .await
+            work(&file)
+        });
+        hooks::around(&self.hooks, &path, change)
+            .await
+            .with_context(|| format!("cannot {verb} {}", path.display()))
     }
 
     async fn glob(&self, request: Glob) -> Result<Found> {

@@ -19,7 +19,6 @@ use super::{regular, version};
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
 pub fn write(path: &Path, content: &[u8], expect: Option<&Version>) -> Result<Written> {
-    let changed = || Fault::new(CHANGED, "it has changed since it was read");
     let created = !path.try_exists()?;
     if !created {
         regular::check(&regular::metadata(path)?)?;
@@ -30,19 +29,31 @@ pub fn write(path: &Path, content: &[u8], expect: Option<&Version>) -> Result<Wr
     }
     let mut file = regular::open_with(path, File::options().read(true).write(true).create(created))?;
     lock(&file)?;
-    if let Some(expected) = expect {
-        let mut present = Sha256::new();
-        io::copy(&mut file, &mut present)?;
-        if version(present) != *expected {
-            bail!(changed());
-        }
-    }
+    ensure_version(&mut file, expect)?;
     let replaced = replace(&mut file, content);
     if replaced.is_err() && created {
         // The real path, so that a link that pointed at nothing stays.
         let _ = fs::canonicalize(path).and_then(fs::remove_file);
     }
     replaced.map(|()| Written { created })
+}
+
+pub fn remove(path: &Path, expect: Option<&Version>) -> Result<()> {
+    let mut file = regular::open(path)?;
+    lock(&file)?;
+    ensure_version(&mut file, expect)?;
+    Ok(fs::remove_file(path)?)
+}
+
+fn changed() -> Fault {
+    Fault::new(CHANGED, "it has changed since it was read")
+}
+
+fn ensure_version(file: &mut File, expect: Option<&Version>) -> Result<()> {
+    let Some(expected) = expect else { return Ok(()) };
+    let mut present = Sha256::new();
+    io::copy(file, &mut present)?;
+    if version(present) == *expected { Ok(()) } else { Err(changed().into()) }
 }
 
 /// Keeps other dsh processes out from the check of the version to the end of the write.

@@ -78,6 +78,8 @@ impl Job {
 
     /// Passes on the output up to the exit of the first process.
     async fn forward(&self, exited: &Notify, emit: impl AsyncFn(String) -> Result<()>) -> Result<()> {
+        // This says that the program has started.
+        emit(String::new()).await?;
         let mut decoder = UTF_8.new_decoder_without_bom_handling();
         let mut pass_on = async |bytes: &[u8], last| match decode(&mut decoder, bytes, last) {
             text if text.is_empty() => Ok(()),
@@ -187,7 +189,7 @@ mod tests {
             Ok(())
         };
         let exit = job.run(child, Some(Duration::from_millis(100)), stalled).await.unwrap();
-        assert_eq!(exit, Exit { code: None, signal: Some(15), timed_out: true });
+        assert_eq!(exit, Exit { code: None, signal: Some(15), timed_out: true, note: None });
     }
 
     #[tokio::test]

@@ -32,7 +32,7 @@ impl Child {
     pub fn wait(self) -> io::Result<Exit> {
         let waited = retry_on_intr(|| waitpid(Some(self.0), WaitOptions::empty()))?;
         let (_, status) = waited.ok_or_else(|| io::Error::other("the system gave no status"))?;
-        Ok(Exit { code: status.exit_status(), signal: status.terminating_signal(), timed_out: false })
+        Ok(Exit { code: status.exit_status(), signal: status.terminating_signal(), ..Exit::default() })
     }
 }
 

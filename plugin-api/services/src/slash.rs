@@ -1,0 +1,69 @@
+//! `slash`: the commands that a user types in a conversation, such as `/model`. Any front end offers
+//! all of them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::user::Choice;
+
+dsh_sdk::contract! {
+    /// The commands. An entry's name is what follows the slash. Calls have the session and its folder
+    /// in their context, and no turn. A fault's message is shown to the user.
+    point Slash<SlashMeta> = "slash" {
+        "run": Run => Effect;
+        "complete": Complete => Vec<Choice>;
+    }
+}
+
+/// What a command says about itself.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SlashMeta {
+    /// What it does, in one line.
+    pub description: String,
+    /// Its arguments as help shows them, such as `[NAME]`.
+    pub usage: String,
+}
+
+impl SlashMeta {
+    /// A command's metadata.
+    pub fn new(usage: &str, description: &str) -> Self {
+        Self { description: description.to_owned(), usage: usage.to_owned() }
+    }
+}
+
+/// Runs a command, on the user's word. No turn of the session is running.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// All that follows the name, trimmed.
+    pub args: String,
+}
+
+/// Asks what the argument that is being typed may be. A command need not have this method, and the
+/// context may have no session yet.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Complete {
+    /// What has been typed after the name.
+    pub args: String,
+}
+
+/// What a front end does after a command, in the order of these fields.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Effect {
+    /// Plain text to show.
+    pub text: String,
+    /// The session to go on with.
+    pub session: Option<String>,
+    /// A message to run as a turn.
+    pub prompt: Option<String>,
+    /// Text to leave in the input, for the user to edit.
+    pub draft: Option<String>,
+}
+
+impl From<String> for Effect {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}

@@ -1,0 +1,39 @@
+//! What is said of a command's end.
+
+use dsh_services::processes::Exit;
+use serde_json::{Value, json};
+
+pub fn facts(exit: &Exit) -> Value {
+    json!({ "exit_code": exit.code, "signal": exit.signal, "timed_out": exit.timed_out })
+}
+
+/// How the command ended, unless that was a plain 0.
+pub fn status(exit: &Exit, timeout_ms: u64) -> Option<String> {
+    let mut ending = match (exit.signal, exit.code) {
+        (Some(signal), _) => format!("killed by signal {signal}{}", signal_name(signal)),
+        (None, Some(0)) if !exit.timed_out => return exit.note.clone(),
+        (None, Some(code)) => format!("exit code {code}"),
+        (None, None) => "it could not be killed".to_owned(),
+    };
+    if exit.timed_out {
+        ending =
+            format!("timed out after {timeout_ms} ms; {ending}. Pass a larger timeoutMs if it needs longer");
+    }
+    Some(exit.note.iter().fold(ending, |ending, note| format!("{ending}. {note}")))
+}
+
+/// The names of the common signals whose numbers are the same on every Unix.
+fn signal_name(signal: i32) -> &'static str {
+    match signal {
+        1 => " (HUP)",
+        2 => " (INT)",
+        4 => " (ILL)",
+        6 => " (ABRT)",
+        8 => " (FPE)",
+        9 => " (KILL)",
+        11 => " (SEGV)",
+        13 => " (PIPE)",
+        15 => " (TERM)",
+        _ => "",
+    }
+}

@@ -1,0 +1,44 @@
+# Runs $2 in the state that the arguments after it restore, and then prints the new state in lines
+# that begin with $1. Each line is one short write, so no other process's output can split it.
+__dsh_mark=$1 __dsh_command=$2 __dsh_start=$PWD
+shift 2
+printf -v __dsh_state %s "$@"
+set --
+exec 199>&1
+
+__dsh_state() {
+    local __dsh_name
+    printf 'unset -v $(compgen -e)\n'
+    compgen -v | while IFS= read -r __dsh_name; do
+        case $__dsh_name in
+        __dsh_* | _ | BASH* | COMP_* | DIRSTACK | EPOCH* | EUID | FUNCNAME | GROUPS | HISTCMD | LINENO) ;;
+        PIPESTATUS | PPID | RANDOM | SECONDS | SHELLOPTS | SHLVL | SRANDOM | UID) ;;
+        *) declare -p "$__dsh_name" ;;
+        esac
+    done
+    shopt -p
+    declare -f
+    declare -Fx
+    alias -p
+    umask -p
+    printf 'builtin cd -- %q\nOLDPWD=%q\n' "$PWD" "${OLDPWD-}"
+    set +o
+}
+
+__dsh_save() {
+    trap - EXIT
+    __dsh_state=$(__dsh_state)
+    local LC_ALL=C __dsh_at
+    printf -v __dsh_state %q "$__dsh_state"
+    for ((__dsh_at = 0; __dsh_at < ${#__dsh_state}; __dsh_at += 400)); do
+        printf '%s+%s\n' "$__dsh_mark" "${__dsh_state:__dsh_at:400}"
+    done
+    printf '%s.\n' "$__dsh_mark"
+}
+
+shopt -s expand_aliases
+eval "eval $__dsh_state" 2>/dev/null
+trap '{ __dsh_code=$?; set +evx; __dsh_save >&199; } 2>/dev/null; exit "$__dsh_code"' EXIT
+eval "$__dsh_command"
+{ __dsh_code=$?; set +evx; __dsh_save >&199; } 2>/dev/null
+exit "$__dsh_code"

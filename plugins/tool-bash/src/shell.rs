@@ -1,0 +1,118 @@
+//! Running one command to its end.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use dsh_sdk::{Fault, Host, Items, Next};
+use dsh_services::processes::{Lease, Run};
+use dsh_services::tools::Output;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::ending;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Config {
+    /// How long a command may run unless its call says otherwise, in milliseconds.
+    pub timeout_ms: u64,
+    /// How many bytes a command may write before it is ended.
+    max_output_bytes: usize,
+    /// How many background jobs of one session may run at once.
+    pub max_jobs: usize,
+    /// How many bytes of a job's output are kept until they are read. Older ones are dropped.
+    pub max_unread_bytes: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { timeout_ms: 120_000, max_output_bytes: 64_000_000, max_jobs: 16, max_unread_bytes: 1_000_000 }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    pub command: String,
+    /// What it does, in a few words.
+    #[expect(dead_code, reason = "front ends read it from the logged call")]
+    description: Option<String>,
+    #[serde(rename = "timeoutMs")]
+    timeout_ms: Option<u64>,
+    workdir: Option<PathBuf>,
+    /// Only if the sandbox has refused this: why it must run outside. The user is asked.
+    escalate: Option<String>,
+}
+
+pub struct Shell {
+    pub host: Host,
+    pub config: Config,
+    lease: String,
+}
+
+impl Shell {
+    pub async fn new(host: &Host, config: Config) -> Result<Self> {
+        // What commands leave in the background lives as long as this call, and so as this plugin.
+        let mut holding = host.stream(Lease {});
+        let Next::Item(lease) = holding.next().await? else { bail!("the `processes` service gave no lease") };
+        host.on_stop(async move { drop(holding) });
+        Ok(Self { host: host.clone(), config, lease })
+    }
+
+    pub fn request(&self, Args { command, timeout_ms, workdir, escalate, .. }: Args) -> Run {
+        Run {
+            program: "bash".into(),
+            args: vec!["-c".into(), command],
+            cwd: workdir,
+            timeout_ms: timeout_ms.filter(|&timeout| timeout > 0),
+            lease: Some(self.lease.clone()),
+            // Some models fill in every parameter.
+            escalate: escalate.filter(|reason| !reason.trim().is_empty()),
+            ..Run::default()
+        }
+    }
+
+    /// Streams what `sift` leaves of each piece of the output, and of an empty one at the end.
+    pub async fn run(
+        &self,
+        mut request: Run,
+        text: Items<String>,
+        mut sift: impl FnMut(String) -> String,
+    ) -> Result<Output> {
+        let timeout_ms = *request.timeout_ms.get_or_insert(self.config.timeout_ms);
+        let (mut run, most) = (self.host.stream(request), self.config.max_output_bytes);
+        let (mut written, mut mid_line) = (0, false);
+        let mut pass_on = async |piece: String| match sift(piece) {
+            piece if piece.is_empty() => Ok(()),
+            piece => {
+                mid_line = !piece.ends_with('\n');
+                text.send(piece).await
+            }
+        };
+        let (status, is_error, data) = loop {
+            match run.next().await {
+                Ok(Next::Item(piece)) => {
+                    written += piece.len();
+                    pass_on(piece).await?;
+                    // Returning drops the call, which ends the command.
+                    if written > most {
+                        let status = format!(
+                            "ended after more than {most} bytes of output; filter it, or send it to a file"
+                        );
+                        break (Some(status), true, json!({ "output_limit": true }));
+                    }
+                }
+                Ok(Next::Done(exit)) => {
+                    // An exit code is the command's answer, as with `grep` or `diff`, not the call's failure.
+                    let is_error = exit.timed_out || exit.code.is_none();
+                    break (ending::status(&exit, timeout_ms), is_error, ending::facts(&exit));
+                }
+                Err(fault) if written == 0 || fault.code == Fault::GONE => return Err(fault.into()),
+                Err(fault) => break (Some(fault.message), true, json!({})),
+            }
+        };
+        pass_on(String::new()).await?;
+        let line = status.map(|status| format!("{}[{status}]", if mid_line { "\n" } else { "" }));
+        Ok(Output { is_error, data: Some(data), ..line.map(Output::from).unwrap_or_default() })
+    }
+}
