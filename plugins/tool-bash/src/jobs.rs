@@ -25,6 +25,21 @@ use crate::ending;
 use crate::shell::{Args, Shell};
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Limits {
+    /// How many background jobs of one session may run at once.
+    max_jobs: usize,
+    /// How many bytes of a job's output are kept until they are read. Older ones are dropped.
+    max_unread_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_jobs: 16, max_unread_bytes: 1_000_000 }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
 struct ListArgs {}
 
 #[derive(Deserialize, JsonSchema)]
@@ -48,14 +63,15 @@ struct Job {
 }
 
 pub struct Jobs {
-    shell: Rc<Shell>,
+    pub shell: Shell,
+    limits: Limits,
     /// A job's id is its place in its session's list, from 1.
     sessions: RefCell<HashMap<String, Vec<Rc<Job>>>>,
 }
 
 impl Jobs {
-    pub fn new(shell: Rc<Shell>) -> Rc<Self> {
-        Rc::new(Self { shell, sessions: RefCell::default() })
+    pub fn new(shell: Shell, limits: Limits) -> Rc<Self> {
+        Rc::new(Self { shell, limits, sessions: RefCell::default() })
     }
 
     pub fn add_tools(self: Rc<Self>, host: &Host) {
@@ -72,10 +88,10 @@ impl Jobs {
     }
 
     pub async fn start(self: &Rc<Self>, args: Args) -> Result<Output> {
-        let (session, Shell { host, config, .. }) = (CallContext::session()?, &*self.shell);
+        let (session, host) = (CallContext::session()?, &self.shell.host);
         let running = self.all()?.iter().filter(|job| job.ending.borrow().is_none()).count();
         ensure!(
-            running < config.max_jobs,
+            running < self.limits.max_jobs,
             "{running} jobs are running, which is the limit; end one with job_kill"
         );
         let (command, request) = (args.command.clone(), self.shell.request(args));
@@ -100,7 +116,7 @@ impl Jobs {
         }
         host.spawn(async move {
             let ended = tokio::select! {
-                ending = job.collect(run, timeout_ms, jobs.shell.config.max_unread_bytes) => Some(ending),
+                ending = job.collect(run, timeout_ms, jobs.limits.max_unread_bytes) => Some(ending),
                 () = job.kill.notified() => None,
             };
             let awaited = job.ending.receiver_count() > 0;

@@ -9,21 +9,34 @@ use std::rc::Rc;
 
 use dsh_sdk::{Host, Plugin, Result};
 use dsh_services::processes::Processes;
-use dsh_services::tools::Tool;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::jobs::Jobs;
-use crate::shell::{Args, Config, Shell};
+use crate::shell::{Args, Shell};
 
 dsh_sdk::export!(
-    Plugin::new("tool-bash", start)
-        .description("The bash tool, and its background jobs")
+    a_shell(Plugin::new("tool-bash", start)).description("The bash tool, and its background jobs"),
+    a_shell(Plugin::new("tool-bash-persistent", persistent::start))
+        .description("A bash tool whose state lasts from call to call"),
+);
+
+fn a_shell(plugin: Plugin) -> Plugin {
+    plugin
         .injects::<Processes>()
         .starts("bash, with the model's commands, through the `processes` service")
         .without_io()
         .unmappable()
-);
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Config {
+    #[serde(flatten)]
+    commands: shell::Limits,
+    #[serde(flatten)]
+    jobs: jobs::Limits,
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct BashArgs {
@@ -34,17 +47,14 @@ struct BashArgs {
 }
 
 async fn start(host: Host, config: Config) -> Result<()> {
-    let timeout = format!("The default timeoutMs is {}.", config.timeout_ms);
-    let shell = Rc::new(Shell::new(&host, config).await?);
-    let jobs = Jobs::new(Rc::clone(&shell));
-    let starter = Rc::clone(&jobs);
-    persistent::add_tool(&host, Rc::clone(&shell), &timeout);
+    let jobs = Jobs::new(Shell::new(&host, config.commands).await?, config.jobs);
+    let own = Rc::clone(&jobs);
     let description = "Runs a bash command and gives its stdout and stderr. Each call is a new shell with no stdin or terminal.";
-    Tool::new("bash", &format!("{description} {timeout}")).confined().add_streaming(
+    jobs.shell.tool(description).add_streaming(
         &host,
         async move |BashArgs { args, run_in_background }, text| match run_in_background {
-            Some(true) => starter.start(args).await,
-            _ => shell.run(shell.request(args), text, |piece| piece).await,
+            Some(true) => own.start(args).await,
+            _ => own.shell.run(own.shell.request(args), text, |piece| piece).await,
         },
     );
     jobs.add_tools(&host);

@@ -6,28 +6,31 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::rc::Rc;
 
 use anyhow::Result;
 use dsh_sdk::{Host, Items};
 use dsh_services::CallContext;
-use dsh_services::tools::{Output, Tool};
+use dsh_services::tools::Output;
 
-use crate::shell::{Args, Shell};
+use crate::shell::{Args, Limits, Shell};
 
 const SCRIPT: &str = include_str!("persistent.sh");
+/// One line, so that errors name the command's own line numbers.
+const MAIN: &str = r#"eval "$1"; eval "$__dsh_command"; eval "$__dsh_end""#;
 /// Linux allows an argument 128 KiB, and all of them together at least 2 MiB.
 const ARGUMENT_BYTES: usize = 100_000;
 const MAX_STATE_BYTES: usize = 800_000;
 
-pub fn add_tool(host: &Host, shell: Rc<Shell>, timeout: &str) {
+pub async fn start(host: Host, limits: Limits) -> Result<()> {
+    let shell = Shell::new(&host, limits).await?;
     let description = "Runs a bash command and gives its stdout and stderr. The folder, variables and functions last \
         from call to call. There is no stdin or terminal. For a server, use `CMD > log 2>&1 &`.";
     let states = RefCell::default();
-    Tool::new("bash", &format!("{description} {timeout}"))
+    shell
+        .tool(description)
         .opt_in()
-        .confined()
-        .add_streaming(host, async move |args, text| run(&shell, &states, args, text).await);
+        .add_streaming(&host, async move |args, text| run(&shell, &states, args, text).await);
+    Ok(())
 }
 
 async fn run(
@@ -44,9 +47,9 @@ async fn run(
     }
     let mut sieve = Sieve { mark: format!("\u{1}dsh-{:016x}", fastrand::u64(..)), ..Sieve::default() };
     // A `workdir` is a `cd`, which must come after the restored one.
-    let enter = if request.cwd.is_some() { "builtin cd -- \"$__dsh_start\" || exit\n" } else { "" };
+    let enter = if request.cwd.is_some() { "builtin cd -- \"$__dsh_start\" || exit; " } else { "" };
     request.args =
-        ["-c", SCRIPT, "bash", &sieve.mark, &format!("{enter}{command}")].map(str::to_owned).into();
+        ["-c", MAIN, "bash", SCRIPT, &sieve.mark, &format!("{enter}{command}")].map(str::to_owned).into();
     let state = states.borrow().get(&session).cloned().unwrap_or_default();
     request.args.extend(
         state.as_bytes().chunks(ARGUMENT_BYTES).map(|part| String::from_utf8_lossy(part).into_owned()),

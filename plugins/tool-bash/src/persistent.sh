@@ -1,7 +1,7 @@
-# Runs $2 in the state that the arguments after it restore, and then prints the new state in lines
-# that begin with $1. Each line is one short write, so no other process's output can split it.
-__dsh_mark=$1 __dsh_command=$2 __dsh_start=$PWD
-shift 2
+# Restores the state that the arguments after $3 hold, for the command in $3. At the end the new state is
+# printed in lines that begin with $2. Each is one short write, so no other process's output can split it.
+__dsh_mark=$2 __dsh_command=$3 __dsh_start=$PWD
+shift 3
 printf -v __dsh_state %s "$@"
 set --
 exec 199>&1
@@ -38,7 +38,5 @@ __dsh_save() {
 
 shopt -s expand_aliases
 eval "eval $__dsh_state" 2>/dev/null
-trap '{ __dsh_code=$?; set +evx; __dsh_save >&199; } 2>/dev/null; exit "$__dsh_code"' EXIT
-eval "$__dsh_command"
-{ __dsh_code=$?; set +evx; __dsh_save >&199; } 2>/dev/null
-exit "$__dsh_code"
+__dsh_end='{ __dsh_code=$?; set +evx; __dsh_save >&199; } 2>/dev/null; exit "$__dsh_code"'
+trap -- "$__dsh_end" EXIT

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use dsh_sdk::{Fault, Host, Items, Next};
 use dsh_services::processes::{Lease, Run};
-use dsh_services::tools::Output;
+use dsh_services::tools::{Output, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -14,20 +14,16 @@ use crate::ending;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Config {
+pub struct Limits {
     /// How long a command may run unless its call says otherwise, in milliseconds.
-    pub timeout_ms: u64,
+    timeout_ms: u64,
     /// How many bytes a command may write before it is ended.
     max_output_bytes: usize,
-    /// How many background jobs of one session may run at once.
-    pub max_jobs: usize,
-    /// How many bytes of a job's output are kept until they are read. Older ones are dropped.
-    pub max_unread_bytes: usize,
 }
 
-impl Default for Config {
+impl Default for Limits {
     fn default() -> Self {
-        Self { timeout_ms: 120_000, max_output_bytes: 64_000_000, max_jobs: 16, max_unread_bytes: 1_000_000 }
+        Self { timeout_ms: 120_000, max_output_bytes: 64_000_000 }
     }
 }
 
@@ -46,17 +42,22 @@ pub struct Args {
 
 pub struct Shell {
     pub host: Host,
-    pub config: Config,
+    limits: Limits,
     lease: String,
 }
 
 impl Shell {
-    pub async fn new(host: &Host, config: Config) -> Result<Self> {
+    pub async fn new(host: &Host, limits: Limits) -> Result<Self> {
         // What commands leave in the background lives as long as this call, and so as this plugin.
         let mut holding = host.stream(Lease {});
         let Next::Item(lease) = holding.next().await? else { bail!("the `processes` service gave no lease") };
         host.on_stop(async move { drop(holding) });
-        Ok(Self { host: host.clone(), config, lease })
+        Ok(Self { host: host.clone(), limits, lease })
+    }
+
+    pub fn tool(&self, description: &str) -> Tool {
+        Tool::new("bash", &format!("{description} The default timeoutMs is {}.", self.limits.timeout_ms))
+            .confined()
     }
 
     pub fn request(&self, Args { command, timeout_ms, workdir, escalate, .. }: Args) -> Run {
@@ -79,8 +80,8 @@ impl Shell {
         text: Items<String>,
         mut sift: impl FnMut(String) -> String,
     ) -> Result<Output> {
-        let timeout_ms = *request.timeout_ms.get_or_insert(self.config.timeout_ms);
-        let (mut run, most) = (self.host.stream(request), self.config.max_output_bytes);
+        let timeout_ms = *request.timeout_ms.get_or_insert(self.limits.timeout_ms);
+        let (mut run, most) = (self.host.stream(request), self.limits.max_output_bytes);
         let (mut written, mut mid_line) = (0, false);
         let mut pass_on = async |piece: String| match sift(piece) {
             piece if piece.is_empty() => Ok(()),

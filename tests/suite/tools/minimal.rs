@@ -16,8 +16,8 @@ fn editor(command: &str, path: &str, mut rest: Value) -> Reply {
 
 #[test]
 fn the_shells_state_lasts_from_call_to_call() {
-    let set = r#"export A='水 "a"'$'\n'b; local_=(1 '2 3'); f() { echo "f $1"; }; alias g='f aliased'; unset LANG
-        shopt -s extglob; h() { case x in @(x|y)) echo glob;; esac; }; set -o pipefail; umask 027; mkdir d; cd d; printf set"#;
+    let set = r#"export A='水 "a"'$'\n'b; local_=(1 '2 3'); f() { echo "f $1"; }; alias g='f aliased'; unset LANG; shopt -s extglob
+        h() { case x in @(x|y)) echo glob;; esac; }; set -o pipefail; umask 027; mkdir d; cd d; printf set"#;
     let get =
         r#"sh -c 'echo "$A"'; echo "${local_[1]} ${LANG-none} ${PWD##*/} $(umask) $#"; g; h; false | true"#;
     let dsh = calling([Reply::bash(set), Reply::bash(": nothing"), Reply::bash(get)]);
@@ -39,7 +39,7 @@ fn the_state_survives_whatever_a_command_does() {
     dsh.file("sub/file", "");
     let [exited, _, _, broken, _, last] = results(&dsh, MINIMAL);
     assert_eq!([exited, last], ["[exit code 4]", "123 200000 sub\n"]);
-    assert_has(&broken, &["syntax error"]);
+    assert_has(&broken, &["line 2: syntax error"]);
 }
 
 #[test]
