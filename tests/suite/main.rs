@@ -5,4 +5,5 @@ mod agent;
 mod authoring;
 mod host;
 mod models;
+mod terminal;
 mod tools;

@@ -1,61 +1,17 @@
-//! The command-line front ends.
+//! The headless front ends, and the slash commands that every front end offers.
 
-mod chat;
-mod conversation;
+mod commands;
 mod demo;
-mod progress;
 mod run;
-mod terminal;
 
-use std::cell::RefCell;
-use std::rc::Rc;
-
-use anyhow::Context;
-use dsh_sdk::control::{Command, Main, Signal};
-use dsh_sdk::{Host, NoConfig, Plugin, Result};
-use dsh_services::agents::Agents;
-use dsh_services::log::Log;
-use tokio::sync::oneshot;
-
-/// The turn failed or hit a limit.
-const FAILED: u8 = 1;
-/// The command line or the configuration is wrong.
-const USAGE: u8 = 2;
-const INTERRUPTED: u8 = 130;
+use dsh_front_end::{FrontEnd, conversation, front_end, progress, terminal};
+use dsh_sdk::Plugin;
 
 // Not unmappable: a thread that waits for stdin cannot be joined.
 dsh_sdk::export!(
     front_end("cli-run", run::main).description("Do one task, and print the answer"),
-    front_end("cli-chat", chat::main).description("Talk with the agent, a turn for each line"),
     front_end("cli-demo", demo::main)
         .description("Watch the agent mend a test, with scripted model replies")
         .writes("a scratch folder in the temp folder"),
+    Plugin::new("slash-commands", commands::start).description("/help, /clear and /plugins").without_io(),
 );
-
-/// What a command's `main` gets.
-struct FrontEnd {
-    host: Host,
-    /// Set while a turn runs that Ctrl+C should cancel.
-    interrupt: RefCell<Option<oneshot::Sender<()>>>,
-}
-
-/// An error from `main` is one of usage or configuration.
-fn front_end(name: &str, main: impl AsyncFn(&FrontEnd, Vec<String>) -> Result<u8> + 'static) -> Plugin {
-    let start = async |host: Host, _: NoConfig| {
-        let run = async move |front: &FrontEnd, Main { args }: Main| {
-            Ok(main(front, args).await.unwrap_or_else(|error| terminal::report(&error)))
-        };
-        let front = Rc::new(FrontEnd { host: host.clone(), interrupt: RefCell::default() });
-        host.entry::<Command>("main", ()).state(front).on(run).on(FrontEnd::signal).add();
-        Ok(())
-    };
-    Plugin::new(name, start).follows::<Agents>().follows::<Log>().without_io()
-}
-
-impl FrontEnd {
-    /// Any signal but a turn's first Ctrl+C is refused, which has the host shut down in order.
-    async fn signal(&self, Signal { name }: Signal) -> Result<()> {
-        let interrupt = self.interrupt.take().filter(|_| name == "INT");
-        interrupt.and_then(|interrupt| interrupt.send(()).ok()).context("no turn is running")
-    }
-}

@@ -1,6 +1,6 @@
 //! What Ctrl+C keeps, and what it drops.
 
-use dsh_tests::{Dsh, KEY, Remote, Reply, assert_has, chunk, fixture_row, until};
+use dsh_tests::{Dsh, KEY, Remote, Reply, chunk, fixture_row, until};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -45,35 +45,4 @@ fn the_text_of_a_reply_so_far_is_kept_and_half_a_call_is_not() {
     assert_eq!(reply["content"], json!([{ "type": "text", "text": "so far" }]));
     session.run("second");
     assert_eq!(dsh.requests()[1].texts("assistant"), ["so far"]);
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn on_a_terminal_the_lines_that_were_typed_ahead_are_discarded() {
-    use std::io::Write;
-    use std::process::{Command, Stdio};
-
-    let dsh = Dsh::new([Reply::call("hang", json!({})), done()]);
-    dsh.configure(&super::toys());
-    let screen = dsh.file("../screen", "");
-    // util-linux's `script` gives dsh a pseudo-terminal.
-    let mut script = Command::new("script");
-    script.args(["-qec", "exec \"$DSH\"", "/dev/null"]).current_dir(&dsh.work).env_clear().envs(&dsh.env);
-    script
-        .env("DSH", dsh_tests::binary())
-        .stdin(Stdio::piped())
-        .stdout(std::fs::File::create(&screen).unwrap());
-    let mut terminal = script.spawn().unwrap();
-    let mut keyboard = terminal.stdin.take().unwrap();
-    let shown = || String::from_utf8_lossy(&std::fs::read(&screen).unwrap()).into_owned();
-
-    keyboard.write_all(b"first\nahead\nfurther\nfurthest\n").unwrap();
-    until("the tool to run", || dsh.work.join("hanging").exists());
-    keyboard.write_all(b"\x03").unwrap();
-    until("the next prompt", || shown().matches("\n> ").count() >= 2);
-    keyboard.write_all(b"second\n\x04").unwrap();
-    until("dsh to exit", || terminal.try_wait().unwrap().is_some());
-    assert!(terminal.wait().unwrap().success(), "{}", shown());
-    assert_eq!(dsh.requests().pop().unwrap().texts("user"), ["first", "second"]);
-    assert_has(&shown(), &["typed ahead are discarded: 3"]);
 }

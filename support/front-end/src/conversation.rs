@@ -29,10 +29,11 @@ pub fn session_args() -> [Arg; 2] {
     ]
 }
 
+/// A session and how much of it has been shown.
 pub struct Conversation<'a> {
     front: &'a FrontEnd,
     /// None until the first turn of a new session, so that leaving at once stores nothing.
-    session: Option<String>,
+    pub session: Option<String>,
     cwd: Option<PathBuf>,
     /// The first event that has not been shown.
     next: u64,
@@ -43,6 +44,7 @@ pub struct Conversation<'a> {
 }
 
 impl<'a> Conversation<'a> {
+    /// A new session, in `cwd` or the workspace.
     pub fn new(front: &'a FrontEnd, cwd: Option<PathBuf>) -> Self {
         Self { front, session: None, cwd, next: 0, announce: false, interrupted: Cell::new(false) }
     }
@@ -77,8 +79,13 @@ impl<'a> Conversation<'a> {
         Ok(conversation)
     }
 
+    /// Goes on with this session, from its present end.
+    pub fn adopt(&mut self, opened: &Opened) {
+        (self.session, self.next) = (Some(opened.session.clone()), opened.events);
+    }
+
     /// Asked before each turn, because `agents` may have been replaced, or be just about to go.
-    async fn open(&self) -> Result<Opened, Fault> {
+    pub async fn open(&self) -> Result<Opened, Fault> {
         let open = async || match self.session.clone() {
             Some(session) => self.front.host.call(Resume { session }).await,
             None => self.front.host.call(Create { cwd: self.cwd.clone(), parent: None }).await,

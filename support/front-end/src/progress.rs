@@ -45,7 +45,7 @@ pub fn show_activity(event: &Event) {
 }
 
 /// The argument that says most about a call.
-fn subject(arguments: &Value) -> String {
+pub fn subject(arguments: &Value) -> String {
     let telling = ["command", "pattern", "file_path"].iter().find_map(|key| arguments[key].as_str());
     telling.map_or_else(|| arguments.to_string(), str::to_owned)
 }

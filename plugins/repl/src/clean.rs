@@ -1,0 +1,98 @@
+//! Text from models and tools: stripped of escape sequences to be read, or revealed to be judged.
+
+use unicode_width::UnicodeWidthChar;
+
+use crate::text::{INVERSE, Line, PLAIN, Style};
+
+/// Takes escape sequences and control characters out of a stream, wherever that is cut.
+#[derive(Clone, Copy, Default)]
+pub enum Stripper {
+    #[default]
+    Text,
+    /// After ESC.
+    Escape,
+    /// In a control sequence.
+    Sequence,
+    /// In a control string, such as a title.
+    String,
+}
+
+impl Stripper {
+    pub fn push(&mut self, text: &str) -> String {
+        text.chars().filter(|c| self.keeps(*c)).collect()
+    }
+
+    fn keeps(&mut self, c: char) -> bool {
+        let (next, kept) = match (*self, c) {
+            // So a sequence without an end costs no more than its line.
+            (_, '\n') => (Self::Text, true),
+            (_, '\x1b') => (Self::Escape, false),
+            (Self::String, '\x07' | '\u{9c}') => (Self::Text, false),
+            (Self::String, _) | (Self::Escape, ']' | 'P' | 'X' | '^' | '_') => (Self::String, false),
+            (_, '\u{90}' | '\u{98}' | '\u{9d}'..='\u{9f}') => (Self::String, false),
+            (Self::Escape, '[') | (_, '\u{9b}') | (Self::Sequence, ' '..='?') => (Self::Sequence, false),
+            (Self::Escape, ' '..='/') => (Self::Escape, false),
+            (Self::Escape | Self::Sequence, '0'..='~') => (Self::Text, false),
+            (_, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') => (Self::Text, false),
+            _ => (Self::Text, c == '\t' || !c.is_control()),
+        };
+        *self = next;
+        kept
+    }
+}
+
+pub fn strip(text: &str) -> String {
+    Stripper::default().push(text)
+}
+
+/// One line in which each character that is invisible, or acts on others, has a visible name.
+pub fn reveal(text: &str, style: Style) -> Line {
+    let mut line = Line::new();
+    for c in text.chars() {
+        match c {
+            '\t' => line.extend([(' ', PLAIN); 4]),
+            '\0'..='\x1f' => line.extend(char::from_u32(0x2400 + u32::from(c)).map(|c| (c, INVERSE))),
+            _ if is_hidden(c) => {
+                line.extend(format!("<U+{:04X}>", u32::from(c)).chars().map(|c| (c, INVERSE)))
+            }
+            _ => line.push((c, style)),
+        }
+    }
+    line
+}
+
+fn is_hidden(c: char) -> bool {
+    match c {
+        // The scripts of South Asia cannot be written without marks that have no width.
+        ' ' | '\u{900}'..='\u{eff}' => false,
+        // These have a width, and show nothing.
+        '\u{115f}' | '\u{2800}' | '\u{fff9}'..='\u{fffc}' | '\u{13430}'..='\u{1343f}' | '\u{1d159}' => true,
+        _ => c.is_whitespace() || c.width().unwrap_or(0) == 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::paint;
+
+    #[test]
+    fn sequences_go_wherever_the_text_is_cut() {
+        let text =
+            "a\x1b[1;31mb\x1b]0;title\x07c\x1b]8;;x\x1b\\d\u{9b}2Je\x1b(Bf\r\x08\u{202e}水\x1b]open\ng";
+        for (at, _) in text.char_indices() {
+            let mut stripper = Stripper::default();
+            assert_eq!(stripper.push(&text[..at]) + &stripper.push(&text[at..]), "abcdef水\ng");
+        }
+    }
+
+    #[test]
+    fn nothing_invisible_stays_so() {
+        for c in
+            "\u{7f}\u{85}\u{a0}\u{ad}\u{61c}\u{200b}\u{202e}\u{2028}\u{2066}\u{3164}\u{feff}\u{e0041}".chars()
+        {
+            assert_eq!(paint(&reveal(&c.to_string(), PLAIN), false), format!("<U+{:04X}>", u32::from(c)));
+        }
+        assert_eq!(paint(&reveal("é水\r\x1b", PLAIN), false), "é水␍␛");
+    }
+}

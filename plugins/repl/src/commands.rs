@@ -1,0 +1,84 @@
+//! Telling slash commands from messages, and running them.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{bail, ensure};
+use dsh_front_end::conversation::Conversation;
+use dsh_sdk::{Entry, Host, Result};
+use dsh_services::CallContext;
+use dsh_services::agents::{Close, Opened, Resume};
+use dsh_services::slash::{Effect, Run, Slash, SlashMeta};
+
+/// No session is made or opened for these, so they store nothing, and work while `agents` is down.
+const SESSIONLESS: [&str; 5] = ["help", "clear", "plugins", "exit", "quit"];
+
+/// Adds `/exit` and `/quit`, which set the flag that this gives.
+pub fn add_exits(host: &Host) -> Rc<Cell<bool>> {
+    let leaving = Rc::new(Cell::new(false));
+    let leave = async |leaving: &Cell<bool>, _: Run| {
+        leaving.set(true);
+        Ok(Effect::default())
+    };
+    for name in ["exit", "quit"] {
+        host.entry::<Slash>(name, SlashMeta::new("", "Leave dsh")).state(Rc::clone(&leaving)).on(leave).add();
+    }
+    leaving
+}
+
+/// The name and the arguments, if the line has the form of a command.
+pub fn parse(line: &str) -> Option<(&str, &str)> {
+    let line = line.strip_prefix('/')?;
+    let (name, args) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c)).then_some((name, args))
+}
+
+pub struct Command {
+    entry: Entry<Slash>,
+    args: String,
+}
+
+/// None if the line is a message.
+pub async fn find(host: &Host, session: Option<&str>, line: &str) -> Result<Option<Command>> {
+    let Some((name, args)) = parse(line) else { return Ok(None) };
+    let mut entries = host.list::<Slash>(session).await?;
+    if let Some(at) = entries.iter().position(|entry| entry.name == name) {
+        return Ok(Some(Command { entry: entries.swap_remove(at), args: args.trim().to_owned() }));
+    }
+    // As in `/tmp is full`.
+    if !name.is_empty() && !args.trim().is_empty() && Path::new("/").join(name).exists() {
+        return Ok(None);
+    }
+    let typed: String = name.chars().take(40).flat_map(char::to_lowercase).collect();
+    let scored = entries.iter().map(|entry| (strsim::jaro_winkler(&typed, &entry.name), &entry.name));
+    match scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((_, near)) => bail!("there is no command /{typed}; did you mean /{near}?"),
+        None => {
+            bail!("there is no command /{typed}; see /help, or put a space first to send it as a message")
+        }
+    }
+}
+
+impl Command {
+    pub fn needs_session(&self) -> bool {
+        !SESSIONLESS.contains(&self.entry.name.as_str())
+    }
+
+    pub async fn run(self, session: Option<String>, cwd: Option<PathBuf>) -> Result<Effect> {
+        let call = async { self.entry.call(Run { args: self.args }).await };
+        Ok(CallContext { session, cwd, ..CallContext::default() }.scope(call).await?)
+    }
+}
+
+/// Goes on with another session, and frees the present one for other processes.
+pub async fn switch(host: &Host, conversation: &mut Conversation<'_>, session: String) -> Result<Opened> {
+    let opened = host.call(Resume { session }).await?;
+    let Opened { session, cwd, .. } = &opened;
+    ensure!(cwd.is_dir(), "session {session} works in {}, which is no longer a folder", cwd.display());
+    if let Some(old) = conversation.session.take().filter(|old| old != session) {
+        let _ = host.call(Close { session: old }).await;
+    }
+    conversation.adopt(&opened);
+    Ok(opened)
+}

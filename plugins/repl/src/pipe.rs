@@ -1,0 +1,67 @@
+//! With nobody at the keyboard: each line of stdin is a turn or a slash command.
+
+use std::io;
+
+use dsh_front_end::conversation::{Conversation, conclude, print_answer};
+use dsh_front_end::{FAILED, FrontEnd, INTERRUPTED, progress, terminal};
+use dsh_sdk::{Host, Result};
+use dsh_services::slash::Effect;
+use tokio::sync::mpsc;
+
+use crate::clean::strip;
+use crate::{commands, tty};
+
+pub async fn main(front: &FrontEnd, mut conversation: Conversation<'_>) -> Result<u8> {
+    let (leaving, mut worst) = (commands::add_exits(&front.host), 0);
+    let (deliver, mut lines) = mpsc::channel(1);
+    // A plain thread, because the plugin's stop would wait for one of the runtime's.
+    std::thread::Builder::new()
+        .spawn(move || tty::lines().try_for_each(|line| deliver.blocking_send(line)))?;
+    while !leaving.get()
+        && let Some(line) = lines.recv().await
+    {
+        let prompt = match command(&front.host, &mut conversation, &line).await {
+            Ok(prompt) => prompt,
+            Err(error) if error.is::<io::Error>() => return Err(error),
+            Err(error) => {
+                terminal::note(&format!("dsh: {error:#}"));
+                worst = FAILED;
+                None
+            }
+        };
+        let Some(prompt) = prompt.filter(|prompt| !prompt.is_empty()) else { continue };
+        let mut result = conversation.turn(prompt, &mut progress::show).await?;
+        result.answer = strip(&result.answer);
+        print_answer(&result)?;
+        // A turn that something else has cancelled has failed, and the conversation goes on.
+        worst = worst.max(conclude(&result).min(FAILED));
+        if conversation.interrupted.get() {
+            return Ok(INTERRUPTED);
+        }
+    }
+    Ok(worst)
+}
+
+/// Runs the line if it is a command. Gives the message that is to follow.
+async fn command(host: &Host, conversation: &mut Conversation<'_>, line: &str) -> Result<Option<String>> {
+    let Some(command) = commands::find(host, conversation.session.as_deref(), line).await? else {
+        return Ok(Some(line.trim().to_owned()));
+    };
+    let mut opened = None;
+    if command.needs_session() {
+        let open = opened.insert(conversation.open().await?);
+        conversation.session = Some(open.session.clone());
+    }
+    let Effect { text, session, prompt, draft } =
+        command.run(conversation.session.clone(), opened.map(|opened| opened.cwd)).await?;
+    if !text.is_empty() {
+        terminal::out(&format!("{}\n", strip(text.trim_end())))?;
+    }
+    if let Some(session) = session {
+        commands::switch(host, conversation, session).await?;
+    }
+    if let Some(draft) = draft {
+        terminal::note(&format!("dsh: left to edit, and not sent: {draft}"));
+    }
+    Ok(prompt)
+}

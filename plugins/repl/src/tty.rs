@@ -1,0 +1,144 @@
+//! The terminal's modes, and the threads that read from it. They are plain threads, because the
+//! plugin's stop would wait for one of the runtime's.
+
+use std::io::{self, BufRead};
+use std::time::Instant;
+
+use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event};
+use crossterm::{execute, terminal};
+use tokio::sync::mpsc::UnboundedSender;
+
+pub enum Input {
+    /// A key, a paste or a new size, and when it was read.
+    Event(Event, Instant),
+    /// A line from a terminal that does its own editing.
+    Line(String, Instant),
+    /// A line that this process has written to stderr.
+    Warning(String),
+    Closed,
+}
+
+/// The lines of stdin.
+pub fn lines() -> impl Iterator<Item = String> {
+    let text = |line: Vec<u8>| encoding_rs::UTF_8.decode(&line).0.trim_end().to_owned();
+    io::stdin().lock().split(b'\n').map_while(Result::ok).map(text)
+}
+
+/// Reads keys if the terminal is `raw`, and else lines.
+pub fn listen(raw: bool, inputs: UnboundedSender<Input>) -> io::Result<()> {
+    let read = move || {
+        let _ = if raw {
+            let mut events = std::iter::from_fn(|| crossterm::event::read().ok());
+            events.try_for_each(|event| inputs.send(Input::Event(event, Instant::now())))
+        } else {
+            lines().try_for_each(|line| inputs.send(Input::Line(line, Instant::now())))
+        };
+        let _ = inputs.send(Input::Closed);
+    };
+    std::thread::Builder::new().spawn(read).map(drop)
+}
+
+/// Raw mode with bracketed paste, until it is dropped.
+pub struct Raw(());
+
+impl Raw {
+    pub fn enter() -> io::Result<Self> {
+        terminal::enable_raw_mode()?;
+        let raw = Self(());
+        // Whatever else writes a line to the terminal still gets its carriage return.
+        #[cfg(unix)]
+        {
+            use rustix::termios::{OptionalActions, OutputModes, tcgetattr, tcsetattr};
+            let mut modes = tcgetattr(io::stdin())?;
+            modes.output_modes |= OutputModes::OPOST;
+            tcsetattr(io::stdin(), OptionalActions::Now, &modes)?;
+        }
+        // The old console of Windows has no such mode.
+        let _ = execute!(io::stdout(), EnableBracketedPaste);
+        Ok(raw)
+    }
+}
+
+impl Drop for Raw {
+    fn drop(&mut self) {
+        let _ = execute!(io::stdout(), DisableBracketedPaste);
+        let _ = terminal::disable_raw_mode();
+    }
+}
+
+#[cfg(unix)]
+pub use self::unix::{Diversion, discard_typed, suspend};
+
+#[cfg(unix)]
+mod unix {
+    use std::io::{BufReader, IsTerminal};
+    use std::os::fd::{AsFd, OwnedFd};
+
+    use rustix::process::{Signal, kill_current_process_group};
+    use rustix::stdio::dup2_stderr;
+    use rustix::termios::{QueueSelector, tcflush};
+
+    use super::*;
+
+    /// Until it is dropped, stderr's lines come as inputs, and so do not land among the live rows.
+    pub struct Diversion(OwnedFd);
+
+    impl Diversion {
+        pub fn begin(inputs: UnboundedSender<Input>) -> io::Result<Option<Self>> {
+            if !io::stderr().is_terminal() {
+                return Ok(None);
+            }
+            let ((reader, writer), original) = (io::pipe()?, io::stderr().as_fd().try_clone_to_owned()?);
+            std::thread::Builder::new().spawn(move || {
+                for line in BufReader::new(reader).split(b'\n').map_while(Result::ok) {
+                    let line = String::from_utf8_lossy(&line).into_owned();
+                    // A child host that began meanwhile keeps the pipe after the conversation's end.
+                    if inputs.send(Input::Warning(line.clone())).is_err() {
+                        dsh_front_end::terminal::note(&line);
+                    }
+                }
+            })?;
+            dup2_stderr(writer)?;
+            Ok(Some(Self(original)))
+        }
+    }
+
+    impl Drop for Diversion {
+        fn drop(&mut self) {
+            let _ = dup2_stderr(&self.0);
+        }
+    }
+
+    /// Drops the unfinished line of a terminal that does its own editing.
+    pub fn discard_typed() {
+        let _ = tcflush(io::stdin(), QueueSelector::IFlush);
+    }
+
+    /// Stops the job, as Ctrl+Z does outside raw mode. Returns when it goes on.
+    pub fn suspend() {
+        let _ = kill_current_process_group(Signal::TSTP);
+        // Another thread may be the one that takes the signal.
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+}
+
+#[cfg(not(unix))]
+pub use self::other::{Diversion, discard_typed, suspend};
+
+/// Windows has neither job control nor a safe way to do the rest.
+#[cfg(not(unix))]
+mod other {
+    use super::*;
+
+    pub enum Diversion {}
+
+    impl Diversion {
+        pub fn begin(_: UnboundedSender<Input>) -> io::Result<Option<Self>> {
+            Ok(None)
+        }
+    }
+
+    pub fn discard_typed() {}
+
+    pub fn suspend() {}
+}

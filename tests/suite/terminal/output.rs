@@ -1,0 +1,118 @@
+//! How replies, tools and warnings look.
+
+use dsh_tests::{DONE, Dsh, Reply, assert_has, chunk};
+use serde_json::json;
+use vt100::Color;
+
+use super::{Terminal, directed, director, stalling};
+
+/// A reply of one delta for each character.
+fn trickle(reasoning: &str, text: &str) -> Reply {
+    let thinking = reasoning.chars().map(|c| chunk(json!({ "reasoning_content": c }), None));
+    let words = text.chars().map(|c| chunk(json!({ "content": c }), None));
+    Reply::raw(thinking.chain(words).chain([chunk(json!({}), Some("stop")), DONE.to_owned()]))
+}
+
+#[test]
+fn markdown_is_styled_and_escape_sequences_are_stripped() {
+    let text = "# Title\n\n- a **strong** point that is too long for one row\n\n```\nlet x;\n```\n\
+        \x1b]0;title\x07\x1b[2J\x1b[31mEnd";
+    let dsh = Dsh::new([trickle("pondering", text)]);
+    let terminal = Terminal::with(&dsh, &[], 40);
+    terminal.enter("go", "End");
+    let expected = "> go\n\npondering\n\nTitle\n\n• a strong point that is too long for\n  one row\n\n───\nlet x;\n───\nEnd\n\n>\n";
+    assert_has(&terminal.text(), &[expected]);
+    assert!(
+        terminal.cell("pondering").dim() && terminal.cell("strong").bold() && !terminal.cell("point").bold()
+    );
+    assert_eq!(terminal.cell("End").fgcolor(), Color::Default);
+    assert!(!terminal.bytes().contains("title"));
+}
+
+#[test]
+fn a_reply_longer_than_the_screen_shows_each_word_once_while_it_streams() {
+    let words: Vec<_> = (0..1500).map(|at| format!("w{at}")).collect();
+    let pieces = words
+        .iter()
+        .enumerate()
+        .map(|(at, word)| format!("{word}{}", if at % 700 == 9 { "\n" } else { " " }));
+    let dsh =
+        Dsh::new([Reply::raw(pieces.map(|piece| chunk(json!({ "content": piece }), None))).then_hang()]);
+    let terminal = Terminal::with(&dsh, &[], 40);
+    let shown = || {
+        terminal
+            .text()
+            .split_whitespace()
+            .filter(|word| word.starts_with('w'))
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
+    terminal.press("go\r");
+    terminal.wait_for("w1499");
+    terminal.wait_for("Writing · ");
+    assert_eq!(shown(), words);
+    terminal.enter("\x03", "cancelled");
+    assert_eq!(shown()[..=1500], [words, vec!["was".to_owned()]].concat());
+}
+
+fn editing() -> Dsh {
+    let edit = json!({ "file_path": "a.txt", "old_string": "old", "new_string": "new" });
+    let dsh = Dsh::new([
+        Reply::bash("seq 100; printf '\\033[5mblink'"),
+        Reply::refusal(503, "overloaded"),
+        Reply::call("read", json!({ "file_path": "a.txt" })),
+        Reply::call("edit", edit),
+        Reply::text("All `done`."),
+    ]);
+    dsh.file("a.txt", "old\n");
+    dsh
+}
+
+const EDITED: [&str; 4] = [
+    "● bash seq 100; printf '\\033[5mblink'\n  │ 1\n  │ 2\n  │ … +96 lines\n  │ 99\n  │ 100\n  │ blink\n",
+    "overloaded; trying again in",
+    "● edit a.txt\n  │ @@ -1 +1 @@\n  │ -old\n  │ +new\n",
+    "All ",
+];
+
+#[test]
+fn calls_results_diffs_retries_and_tokens_are_shown() {
+    let dsh = editing();
+    let terminal = Terminal::with(&dsh, &[], 120);
+    terminal.enter("go", "All done.");
+    assert_has(&terminal.text(), &EDITED);
+    terminal.wait_for("deepseek-flash · 110/1M tokens (0%)");
+    assert_eq!(["-old", "+new"].map(|text| terminal.cell(text).fgcolor()), [Color::Idx(1), Color::Idx(2)]);
+}
+
+#[test]
+fn no_color_has_no_styles_and_a_dumb_terminal_no_sequences() {
+    for (name, value) in [("NO_COLOR", "1"), ("TERM", "dumb")] {
+        let mut dsh = editing();
+        dsh.set(name, value);
+        let mut terminal = Terminal::with(&dsh, &[], 120);
+        terminal.enter("go", "All `done`.");
+        terminal.press("\x04");
+        assert_has(&terminal.exits(0), &EDITED);
+        let bytes = terminal.bytes();
+        let mut finals = bytes.split('\x1b').skip(1).map(|rest| rest.chars().find(char::is_ascii_alphabetic));
+        assert!(finals.all(|last| name == "NO_COLOR" && last != Some('m')), "{bytes:?}");
+    }
+}
+
+#[test]
+fn a_warning_and_a_new_width_leave_the_screen_whole() {
+    let dsh = directed(Dsh::new([stalling("so far")]));
+    let terminal = Terminal::start(&dsh);
+    terminal.press("go\r");
+    terminal.wait_for("so far");
+    terminal.press("typed words");
+    dsh.configure(&format!("plugins.loop.config.nonsense = 1\n{}", director()));
+    terminal.wait_for("\ndsh: warning: the change is not applied");
+    let text = terminal.text();
+    assert_eq!(["so far", "Writing", "\n> typed words\n"].map(|part| text.matches(part).count()), [1; 3]);
+    terminal.resize(50);
+    terminal.press(&"x".repeat(40));
+    terminal.wait_for("xxx\n  xxxx\n");
+    assert_eq!(terminal.text().matches("typed words").count(), 1);
+}
