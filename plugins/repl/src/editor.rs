@@ -20,6 +20,7 @@ const MAX_ENTRY_BYTES: usize = 16 << 10;
 /// How much is laid out on each side of the cursor.
 const WINDOW_BYTES: usize = 4096;
 
+/// Dropping one ends raw mode, as reedline has it, so each lives as long as the conversation.
 pub struct Editor {
     buffer: Reedline,
     keys: Emacs,

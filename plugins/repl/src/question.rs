@@ -6,7 +6,6 @@ use dsh_services::user::{ALWAYS, Answer, Ask, Choice, DetailKind, NO, ONCE};
 use tokio::sync::oneshot;
 
 use crate::clean::{reveal, strip};
-use crate::editor::Editor;
 use crate::text::{BOLD, CYAN, DIM, Line, PLAIN, Style, YELLOW, clip, hang, indent, split, styled};
 use crate::tools::diff_style;
 
@@ -15,8 +14,6 @@ pub struct Question {
     pub reply: oneshot::Sender<Answer>,
     /// When it was shown. Only what is typed later is for it.
     pub shown: Option<Instant>,
-    /// Its own, so that a half-typed message is neither lost nor taken for the answer.
-    pub editor: Editor,
     /// At first none, so that a bare Enter chooses nothing.
     picked: Option<usize>,
     ticked: Vec<bool>,
@@ -27,7 +24,7 @@ pub struct Question {
 impl Question {
     pub fn new(ask: Ask, reply: oneshot::Sender<Answer>) -> Self {
         let ticked = vec![false; ask.choices.len()];
-        Self { ask, reply, shown: None, editor: Editor::new(), picked: None, ticked, height: 0 }
+        Self { ask, reply, shown: None, picked: None, ticked, height: 0 }
     }
 
     fn text(&self, text: &str, style: Style) -> Vec<Line> {
@@ -109,7 +106,7 @@ impl Question {
 
     /// Gives whether there was a box to tick.
     pub fn toggle(&mut self) -> bool {
-        let at = self.picked.filter(|_| self.ask.multiple && self.editor.text().is_empty());
+        let at = self.picked.filter(|_| self.ask.multiple);
         at.inspect(|at| self.ticked[*at] ^= true).is_some()
     }
 

@@ -10,6 +10,8 @@ use crate::text::{
     BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Style, clip, indent, shorten, split, styled, wrap,
 };
 
+pub const ASK: &str = "ask_user_question";
+
 const CALL_ROWS: usize = 8;
 const RESULT_LINES: usize = 5;
 const DIFF_ROWS: usize = 40;
@@ -25,7 +27,7 @@ pub fn about(name: &str, arguments: &Value) -> String {
     match (name, arguments["command"].as_str(), arguments["path"].as_str()) {
         ("str_replace_editor", Some(command), Some(path)) => format!("{command} {path}"),
         // The questions are shown when they are asked.
-        ("ask_user_question", ..) => String::new(),
+        (ASK, ..) => String::new(),
         _ => subject(arguments),
     }
 }

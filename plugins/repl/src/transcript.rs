@@ -12,9 +12,7 @@ use serde_json::Value;
 
 use crate::clean::strip;
 use crate::markdown::Markdown;
-use crate::text::{
-    BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Style, YELLOW, hang, indent, shorten, styled, wrap,
-};
+use crate::text::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Style, YELLOW, hang, shorten, styled, wrap};
 use crate::tools;
 
 const MESSAGE_ROWS: usize = 20;
@@ -38,6 +36,8 @@ pub struct Transcript {
     pub model: Option<String>,
     /// Of the last reply.
     pub usage: Option<Usage>,
+    /// Whether the user has had a question since the last reply.
+    pub answered: bool,
     /// The text that is streaming, and whether it is reasoning.
     stream: Option<(Markdown, bool)>,
     /// The bytes that have come of the present reply's text and of its reasoning.
@@ -69,8 +69,8 @@ impl Transcript {
                 .rposition(|three| three[0].0 == ' ' && three[1].0 == ' ' && three[2].0 != ' ');
             match gap.map(|at| line.split_at(at + 2)) {
                 Some((start, end)) if start.len() < self.room / 2 => hang(start, [end.to_vec()], self.room),
-                Some(_) if line.len() > self.room => {
-                    indent(&[], &styled("    ", PLAIN), wrap(&line, self.room.saturating_sub(4)))
+                Some((start, end)) if line.len() > self.room => {
+                    [wrap(start, self.room), hang(&styled("    ", PLAIN), [end.to_vec()], self.room)].concat()
                 }
                 _ => wrap(&line, self.room),
             }
@@ -174,6 +174,7 @@ impl Transcript {
     /// Shows what the deltas have not: a subscriber may miss the last ones, and a stored reply has none.
     fn reply(&mut self, seq: u64, ModelReply { content, usage, .. }: ModelReply) {
         let mut seen = self.streamed;
+        self.answered = false;
         for block in &content {
             let (text, reasoning) = match block {
                 Block::Text { text } => (text, false),
@@ -204,6 +205,10 @@ impl Transcript {
         let at = self.calls.iter().position(|call| call.key.0 == parent && call.key.1 == result.id);
         let (about, ran) =
             at.map(|at| self.calls.remove(at)).map(|it| (it.about, it.running)).unwrap_or_default();
+        // Its result only repeats what is on the screen.
+        if self.answered && result.name == tools::ASK && !result.is_error {
+            return;
+        }
         if self.live || !ran {
             self.block(tools::call(
                 &result.name,

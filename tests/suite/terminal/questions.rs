@@ -98,7 +98,10 @@ fn the_models_questions_take_choices_or_words_and_a_pipe_has_nobody() {
         terminal.wait_for(&format!("? {title}?"));
         terminal.press(keys);
     }
-    terminal.wait_for("Over.");
+    terminal.wait_for("→ teal\n\nOver.");
+    // Keys still come one by one.
+    terminal.press("/cl");
+    terminal.wait_for("/clear");
     assert_eq!(dsh.results(), ["One?\n→ green\nSome?\n→ red; blue\nTicks?\n→ green; blue\nOther?\n→ teal"]);
 
     let dsh = Dsh::new(script());

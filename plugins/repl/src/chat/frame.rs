@@ -59,7 +59,9 @@ impl Chat<'_> {
         }
         let room = self.transcript.room;
         let (mut rows, editor, prompt, menu) = match question {
-            Some(it) => ([it.choices(room), it.hints(room, height)].concat(), &it.editor, YELLOW, Vec::new()),
+            Some(it) => {
+                ([it.choices(room), it.hints(room, height)].concat(), &self.answer, YELLOW, Vec::new())
+            }
             None => {
                 (self.activity(room), &self.editor, CYAN, self.menu.rows(room, MENU_ROWS.min(height / 3)))
             }

@@ -64,20 +64,19 @@ impl Chat<'_> {
             }
             _ => {}
         }
-        if let Some(question) = self.asked(at) {
+        if self.asked(at).is_some() {
+            let (question, blank) = (&mut self.questions[0], self.answer.text().is_empty());
             match key.code {
                 _ if enter => {
-                    if let Some(answer) = question.editor.enter().and_then(|typed| question.answer(&typed)) {
+                    if let Some(answer) = self.answer.enter().and_then(|typed| question.answer(&typed)) {
                         self.settle(answer);
                     }
                 }
                 KeyCode::Esc => self.settle(Answer::default()),
-                _ if control == Some('d') && question.editor.text().is_empty() => {
-                    self.settle(Answer::default())
-                }
+                _ if control == Some('d') && blank => self.settle(Answer::default()),
                 KeyCode::Up | KeyCode::Down => question.step(key.code == KeyCode::Down),
-                KeyCode::Char(' ') if question.toggle() => {}
-                _ => question.editor.edit(Event::Key(key)),
+                KeyCode::Char(' ') if blank && question.toggle() => {}
+                _ => self.answer.edit(Event::Key(key)),
             }
             return Ok(());
         }
@@ -101,8 +100,8 @@ impl Chat<'_> {
 
     fn edit(&mut self, event: Event, at: Instant) {
         (self.armed, self.last_key) = (false, at);
-        if let Some(question) = self.asked(at) {
-            return question.editor.edit(event);
+        if self.asked(at).is_some() {
+            return self.answer.edit(event);
         }
         self.editor.edit(event);
         self.complete();
@@ -157,6 +156,8 @@ impl Chat<'_> {
 
     fn settle(&mut self, answer: Answer) {
         let Some(question) = self.questions.pop_front() else { return };
+        self.answer.set("");
+        self.transcript.answered = true;
         let said: Vec<_> = answer.chosen.iter().chain(&answer.text).map(|text| strip(text)).collect();
         let said = if said.is_empty() { "(dismissed)".to_owned() } else { said.join("; ") };
         let said = if question.reply.send(answer).is_ok() { said } else { "(withdrawn)".to_owned() };

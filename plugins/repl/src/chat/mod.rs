@@ -28,7 +28,7 @@ use crate::editor::Editor;
 use crate::question::Question;
 use crate::screen::Screen;
 use crate::transcript::Transcript;
-use crate::tty::{self, Diversion, Raw};
+use crate::tty::{self, Diversion, Input, Raw};
 
 /// The screen is drawn no more often than this, however fast a reply comes.
 const FRAME: Duration = Duration::from_millis(16);
@@ -61,6 +61,8 @@ struct Chat<'a> {
     window: Option<u64>,
 
     editor: Editor,
+    /// For questions, so that a half-typed message is neither lost nor taken for the answer.
+    answer: Editor,
     menu: Menu,
     completing: Slot<'a, Menu>,
     last_key: Instant,
@@ -104,6 +106,7 @@ pub async fn main(front: &FrontEnd, conversation: Conversation<'_>) -> Result<u8
         resolving: None,
         window: None,
         editor: if live { Editor::with_history(&environment.folders.data) } else { Editor::new() },
+        answer: Editor::new(),
         menu: Menu::default(),
         completing: None,
         last_key: Instant::now(),
@@ -126,6 +129,11 @@ pub async fn main(front: &FrontEnd, conversation: Conversation<'_>) -> Result<u8
         chat.advance().await;
         if chat.leaving.get() {
             drop(diversion);
+            while let Ok(input) = inputs.try_recv() {
+                if matches!(input, Input::Warning(_)) {
+                    chat.input(input).await?;
+                }
+            }
             return chat.part();
         }
         let ticking = chat.is_busy() || !chat.questions.is_empty();

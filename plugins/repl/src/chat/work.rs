@@ -137,10 +137,13 @@ impl<'a> Chat<'a> {
             self.transcript.note("dsh: cancelled", YELLOW);
         }
         let (host, session) = (self.host, self.conversation.session.clone());
+        let job = self.job.take();
         self.start(async move {
             if let Some(session) = session {
                 let _ = host.call(Cancel { session }).await;
             }
+            // Any sooner, and a steering message could start a turn in between.
+            drop(job);
             Done::Cancelled
         });
     }
