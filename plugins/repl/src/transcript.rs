@@ -62,6 +62,7 @@ impl Transcript {
 
     /// Shows plain text. A line in columns wraps under its last column, if there is room.
     pub fn note(&mut self, text: &str, style: Style) {
+        let too_wide = text.lines().any(|line| line.chars().count() > self.room);
         let wrapped = |text: &str| {
             let line = styled(text, style);
             let gap = line
@@ -69,7 +70,7 @@ impl Transcript {
                 .rposition(|three| three[0].0 == ' ' && three[1].0 == ' ' && three[2].0 != ' ');
             match gap.map(|at| line.split_at(at + 2)) {
                 Some((start, end)) if start.len() < self.room / 2 => hang(start, [end.to_vec()], self.room),
-                Some((start, end)) if line.len() > self.room => {
+                Some((start, end)) if too_wide => {
                     [wrap(start, self.room), hang(&styled("    ", PLAIN), [end.to_vec()], self.room)].concat()
                 }
                 _ => wrap(&line, self.room),

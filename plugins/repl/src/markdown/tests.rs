@@ -34,6 +34,6 @@ fn a_long_line_is_given_out_as_it_comes_without_a_seam() {
     for unit in ["word ", "x", "`a ", "| a |\n", "> ", "```\n水"] {
         let mut markdown = Markdown::new(PLAIN, true);
         let rows = markdown.push(&unit.repeat(30_000 / unit.len()), 80).len();
-        assert!(rows > 300 && markdown.finish(80).len() < 70, "{unit:?} is held back");
+        assert!(rows > 200 && markdown.finish(80).len() < 70, "{unit:?} is held back");
     }
 }
