@@ -61,9 +61,11 @@ impl Desk {
             Wish::Mount(Mount { id, fields }) => (id, fields, true),
             Wish::Restart(Restart { id }) => (id, Map::new(), true),
             Wish::Unmount(Unmount { id }) => (id, Map::new(), false),
-            Wish::Reload | Wish::Survey => {
+            Wish::Reload | Wish::Survey(_) => {
                 let resolved = match wish {
-                    Wish::Survey if self.standalone => self.profile.survey(self.options.clone()),
+                    Wish::Survey(draft) if self.standalone => {
+                        self.profile.survey(self.options.clone(), draft)
+                    }
                     _ => self.profile.reload(&|_| false),
                 };
                 let plan = self.adopt(resolved?, None);

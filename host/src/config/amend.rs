@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use dsh_abi::control::Survey;
 use serde_json::{Map, Value, json};
 
 use super::layer::Layer;
@@ -73,9 +74,13 @@ impl Profile {
     }
 
     /// Goes from a standalone command's row to all the rows that `options` lead to.
-    pub(crate) fn survey(&mut self, options: Options) -> Result<Resolved> {
+    pub(crate) fn survey(&mut self, options: Options, draft: Survey) -> Result<Resolved> {
         let mut next = Self { options, alone: None, surveying: true, ..self.clone() };
-        let resolved = next.reload(&|_| false)?;
+        let (file, drafted) = (next.user_config(), draft.config.is_some());
+        next.options.safe &= !drafted;
+        next.texts.assume(&file, draft.config);
+        next.catalog.drafts = draft.libraries;
+        let resolved = next.reload(&|path| drafted && path == file)?;
         *self = next;
         Ok(resolved)
     }

@@ -109,7 +109,7 @@ impl Profile {
         [config, data, cache]
     }
 
-    fn user_config(&self) -> PathBuf {
+    pub(super) fn user_config(&self) -> PathBuf {
         self.folders.config.join("config.toml")
     }
 

@@ -108,6 +108,7 @@ impl Profile {
             },
             environment: variables.environment(),
             warnings: self.warnings.iter().cloned().chain(variables.warnings()).collect(),
+            bundled: self.catalog.bundled_names(),
         };
         Ok(Resolved { rows, host, plan })
     }
@@ -163,7 +164,7 @@ impl Profile {
             enabled: row.is("enabled") && chosen,
             required: row.is("required"),
             isolated: row.text("isolation") == Some("process") || self.surveying && foreign,
-            command,
+            command: command.filter(|_| row.is("enabled")),
             origin: row.fields.get("use").map(|node| node.origin.to_string()).unwrap_or_default(),
             plugin: plugin.clone(),
             config: if plugin.is_ok() { row.config.to_json() } else { Value::Null },

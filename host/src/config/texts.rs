@@ -33,6 +33,11 @@ impl Texts {
         !matches!(self.get(path), Ok(None))
     }
 
+    /// Takes `text` for what has been read from `path`.
+    pub fn assume(&mut self, path: &Path, text: Option<String>) {
+        self.read.get_mut().insert(path.to_owned(), text);
+    }
+
     pub fn retain(&mut self, keep: &dyn Fn(&Path) -> bool) {
         self.read.get_mut().retain(|path, _| keep(path));
     }

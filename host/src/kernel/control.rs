@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use dsh_abi::control::{Check, Describe, List, Mount, Restart, Ticket, Unmount, Wait, Watch};
+use dsh_abi::control::{Check, Describe, List, Mount, Restart, Survey, Ticket, Unmount, Wait, Watch};
 use dsh_abi::wire::Fault;
 use serde::de::DeserializeOwned;
 
@@ -16,7 +16,7 @@ pub(crate) enum Wish {
     Unmount(Unmount),
     Restart(Restart),
     Reload,
-    Survey,
+    Survey(Survey),
 }
 
 /// Work for a child process, which changes nothing.
@@ -58,7 +58,7 @@ fn reply(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) -> Result<Option
         "unmount" => queue(Wish::Unmount(read(frame)?)),
         "restart" => queue(Wish::Restart(read(frame)?)),
         "reload" => queue(Wish::Reload),
-        "survey" => queue(Wish::Survey),
+        "survey" => queue(Wish::Survey(read(frame)?)),
         "describe" => send_out(Errand::Describe(read(frame)?)),
         "check" => send_out(Errand::Check(read(frame)?)),
         "watch" => {

@@ -43,6 +43,7 @@ pub(crate) struct Plan {
     pub environment: Environment,
     pub secrets: SecretList,
     pub warnings: Vec<String>,
+    pub bundled: Vec<String>,
 }
 
 /// One resolved row.
@@ -64,8 +65,8 @@ pub(crate) struct Spec {
 impl PartialEq for Spec {
     fn eq(&self, other: &Self) -> bool {
         let flags = |spec: &Self| [spec.enabled, spec.required, spec.isolated];
-        (&self.id, flags(self), &self.plugin, &self.config)
-            == (&other.id, flags(other), &other.plugin, &other.config)
+        (&self.id, flags(self), &self.command, &self.plugin, &self.config)
+            == (&other.id, flags(other), &other.command, &other.plugin, &other.config)
     }
 }
 

@@ -29,7 +29,7 @@ pub(super) fn of_row(rows: &[Row], row: &Row) -> RowStatus {
     RowStatus {
         id: row.id().to_owned(),
         state: row.state(),
-        reason: trouble(rows, row),
+        reason: trouble(rows, row).or_else(|| row.spec.command.as_ref().and(row.spec.plugin.clone().err())),
         required: row.spec.required,
         isolated: row.instance.as_ref().map_or(row.spec.isolated, |instance| instance.isolated),
         command: row.spec.command.clone(),

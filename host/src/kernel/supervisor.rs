@@ -359,6 +359,7 @@ impl Supervisor {
             entries: status::entries(&bus),
             calls: bus.call_statuses(),
             warnings: self.plan.warnings.clone(),
+            bundled: self.plan.bundled.clone(),
         }
     }
 

@@ -20,6 +20,8 @@ pub(crate) struct Catalog {
     /// The folder of the bundled profiles.
     pub profiles: PathBuf,
     pub copies: Copies,
+    /// Libraries that are being tried, and hide those of the user's folder.
+    pub drafts: Vec<PathBuf>,
     bundled: Vec<Plugin>,
     /// The user's `plugins` folder.
     installed: PathBuf,
@@ -37,6 +39,7 @@ impl Catalog {
         Ok(Self {
             profiles,
             copies,
+            drafts: Vec::new(),
             bundled,
             installed: folders.data.join("plugins"),
             watch,
@@ -50,6 +53,10 @@ impl Catalog {
         self.seen.retain(|source, found| keep(source, found.is_ok()));
     }
 
+    pub fn bundled_names(&self) -> Vec<String> {
+        self.bundled.iter().map(|plugin| plugin.manifest.name.clone()).collect()
+    }
+
     /// A bundled plugin or, failing that, one in the user's folder.
     pub fn by_name(&mut self, name: &str) -> Result<Plugin, String> {
         if let Some(plugin) = self.bundled.iter().find(|plugin| plugin.manifest.name == name) {
@@ -61,7 +68,7 @@ impl Catalog {
         files.retain(|file| file.extension().is_some_and(|extension| extension == DLL_EXTENSION));
         files.sort();
         let (mut known, mut broken) = (self.bundled.clone(), String::new());
-        for file in files {
+        for file in self.drafts.clone().into_iter().chain(files) {
             match self.library(&file, &file.display().to_string()) {
                 Ok(plugins) => known.extend(plugins),
                 Err(reason) => broken += &format!(" ({reason})"),

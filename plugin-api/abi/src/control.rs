@@ -88,6 +88,8 @@ pub struct Inspection {
     pub calls: Vec<CallStatus>,
     /// What is amiss in the profile that is in force, such as an untrusted workspace.
     pub warnings: Vec<String>,
+    /// The names of the plugins that come with dsh, mounted or not.
+    pub bundled: Vec<String>,
 }
 
 /// One row.
@@ -98,13 +100,13 @@ pub struct RowStatus {
     pub id: String,
     /// Where it is in its life.
     pub state: State,
-    /// Why it is pending or failed.
+    /// Why it is pending or failed, or why its command has no plugin.
     pub reason: Option<String>,
     /// Whether it is required.
     pub required: bool,
     /// Whether it runs in a child process.
     pub isolated: bool,
-    /// The command that it belongs to. It is stopped while another one runs.
+    /// The command that it belongs to, unless it is disabled. It is stopped while another one runs.
     pub command: Option<String>,
     /// Where its `use` was set, such as `file:line`.
     pub origin: String,
@@ -199,7 +201,14 @@ pub struct Reload {}
 /// For a standalone command: reads the whole profile and starts its rows after all, those that are
 /// not bundled in child processes. The reply is a [`Ticket`], which fails with the profile's error.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Survey {}
+#[serde(default)]
+pub struct Survey {
+    /// A text to read in the place of the user's `config.toml`, to try an edit before it is made.
+    /// It counts even with `--safe`.
+    pub config: Option<String>,
+    /// Libraries in which names are looked up before the user's `plugins` folder.
+    pub libraries: Vec<PathBuf>,
+}
 
 /// Asks for a library's [`Manifest`]s, which a child process reads. The fault is one line that
 /// names the file.
