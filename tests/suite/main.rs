@@ -4,5 +4,6 @@ mod abi;
 mod agent;
 mod authoring;
 mod host;
+mod manage;
 mod models;
 mod tools;

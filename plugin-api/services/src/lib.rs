@@ -9,6 +9,7 @@
 pub mod agents;
 pub mod content;
 mod context;
+pub mod doctor;
 pub mod events;
 pub mod files;
 pub mod llm;

@@ -6,6 +6,7 @@ use std::num::NonZeroU32;
 use std::rc::Rc;
 use std::time::Duration;
 
+use dsh_http::Clients;
 use dsh_sdk::{Host, Items, Result};
 use dsh_services::llm::{self, Adapters, Check, Complete, Completion, Delta, Route};
 use dsh_services::log::Messages;
@@ -13,9 +14,9 @@ use reqwest::header::CONTENT_TYPE;
 
 use crate::dialect::Dialect;
 use crate::endpoint::Provider;
+use crate::exchange::exchange;
 use crate::failure;
 use crate::history::{Histories, Transcript};
-use crate::http::{self, Clients};
 
 /// The default of every provider's `silence_seconds`.
 pub const SILENCE_SECONDS: NonZeroU32 = NonZeroU32::new(300).unwrap();
@@ -69,11 +70,11 @@ impl<D: Dialect> Adapter<D> {
             self.histories.keep(transcript);
         }
 
-        let request = self.clients.get(&endpoint)?.post(endpoint.url.clone());
+        let request = self.clients.get(&endpoint.url, endpoint.proxy.as_ref())?.post(endpoint.url.clone());
         let request = request.header(CONTENT_TYPE, "application/json").body(body);
         let request = self.dialect.sign(request, endpoint.key.as_deref());
         let silence = Duration::from_secs(self.provider.silence_seconds.get().into());
-        let outcome = http::exchange(request, &endpoint, silence, D::Reader::default(), &items).await;
+        let outcome = exchange(request, &endpoint, silence, D::Reader::default(), &items).await;
         Ok(outcome.unwrap_or_else(|error| {
             let error = failure::presentable(error, endpoint.key.as_deref());
             Completion { error: Some(error), ..Completion::default() }

@@ -2,12 +2,11 @@
 
 use std::num::NonZeroU32;
 
+use dsh_http::proxy_for;
 use dsh_sdk::config::Secret;
 use dsh_sdk::{Environment, Fault};
 use dsh_services::llm::{Route, UNCONFIGURED};
 use reqwest::Url;
-
-use crate::http::proxy_for;
 
 /// One provider, as the user has set it up.
 pub struct Provider {

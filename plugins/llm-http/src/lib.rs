@@ -8,9 +8,9 @@ mod chat;
 mod deepseek;
 mod dialect;
 mod endpoint;
+mod exchange;
 mod failure;
 mod history;
-mod http;
 mod openai;
 mod sse;
 

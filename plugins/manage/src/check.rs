@@ -10,7 +10,7 @@ use crate::terminal::{Page, print_json};
 
 pub fn command() -> Command {
     Command::new("check")
-        .about("Start and stop a library's plugins in a child process, and see what they leave behind")
+        .about("Start and stop a library's plugins, and see what they leave behind")
         .arg(Arg::new("file").value_name("FILE").required(true).help("The library"))
         .arg(config_flag())
         .arg(switch("json", "Print the report as JSON"))
@@ -29,8 +29,7 @@ pub async fn main(host: &Host, flags: &ArgMatches) -> Result<u8> {
         for finding in &report.findings {
             page.graded(finding.grade, &format!("{}: {}", finding.subject, finding.detail));
         }
-        page.text("");
-        page.text(&format!("{file} {}.", if passed { "passes" } else { "fails" }));
+        page.paragraph(&format!("{file} {}.", if passed { "passes" } else { "fails" }));
         page.text(fitness(&report));
         page.print()?;
     }
@@ -40,7 +39,9 @@ pub async fn main(host: &Host, flags: &ArgMatches) -> Result<u8> {
 fn fitness(report: &CheckReport) -> &'static str {
     match (report.fit_to_unmap, report.manifests.iter().all(|manifest| manifest.unmappable)) {
         (Some(true), true) => "It is declared unmappable, and is fit for that.",
-        (Some(true), false) => "It is fit to be declared unmappable, as far as starts and stops can show.",
+        (Some(true), false) => {
+            "It is fit to be declared unmappable, unless a call leaves a thread or a signal handler: none was made."
+        }
         (Some(false), true) => {
             "It is declared unmappable, but is not fit for that: take the declaration out."
         }

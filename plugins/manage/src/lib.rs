@@ -1,7 +1,17 @@
-//! `dsh plugin`. Its row is standalone, so it also runs when the user's profile is broken.
+//! `dsh plugin` and `dsh doctor`. Their rows are standalone, so they also run when the user's profile is broken.
 
+mod bundle;
 mod check;
+mod config;
+mod doctor;
+mod files;
+mod install;
+mod list;
+mod pack;
 mod plugin;
+mod remove;
+mod store;
+mod survey;
 mod terminal;
 
 use std::rc::Rc;
@@ -14,7 +24,14 @@ const FAILED: u8 = 1;
 /// The command line is wrong.
 const USAGE: u8 = 2;
 
-dsh_sdk::export!(command("cli-plugin", plugin::main).description("Install, list, check and write plugins"));
+dsh_sdk::export!(
+    command("cli-plugin", plugin::main)
+        .description("Install, list, check and write plugins")
+        .contacts("the URL that you install from")
+        .writes("your config.toml and plugins folder"),
+    command("cli-doctor", doctor::main)
+        .description("Find what keeps dsh from working, and say how to mend it"),
+);
 
 /// A command takes no signals, so the host ends it at the first one.
 fn command(name: &str, main: impl AsyncFn(&Host, Vec<String>) -> Result<u8> + 'static) -> Plugin {

@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use dsh_sdk::{Host, Result};
 
-use crate::check;
+use crate::{check, install, list, pack, remove};
 
 pub async fn main(host: &Host, args: Vec<String>) -> Result<u8> {
     let flags = Command::new("dsh plugin")
@@ -15,9 +15,14 @@ pub async fn main(host: &Host, args: Vec<String>) -> Result<u8> {
         .about("Install, list, check and write plugins.")
         .arg_required_else_help(true)
         .subcommand_required(true)
+        .subcommands([list::command(), install::command(), remove::command(), pack::command()])
         .subcommand(check::command())
         .try_get_matches_from(args)?;
     match flags.subcommand() {
+        Some(("list", flags)) => list::main(host, flags).await,
+        Some(("install", flags)) => install::main(host, flags).await,
+        Some(("remove", flags)) => remove::main(host, flags).await,
+        Some(("pack", flags)) => pack::main(host, flags).await,
         Some(("check", flags)) => check::main(host, flags).await,
         _ => bail!("there is no such command"),
     }
@@ -27,13 +32,17 @@ pub fn switch(name: &'static str, help: &'static str) -> Arg {
     Arg::new(name).long(name).action(ArgAction::SetTrue).help(help)
 }
 
+pub fn option(name: &'static str, value: &'static str, help: &'static str) -> Arg {
+    Arg::new(name).long(name).value_name(value).help(help)
+}
+
 pub fn config_flag() -> Arg {
     let setting = |text: &str| match text.split_once('=') {
         Some((key, _)) if !key.trim().is_empty() => Ok(text.to_owned()),
         _ => Err("the form is KEY=VALUE"),
     };
-    let flag = Arg::new("config").long("config").value_name("KEY=VALUE").action(ArgAction::Append);
-    flag.value_parser(setting).help("Set a key of the plugin's config; may be repeated")
+    let help = "Set a key of the plugin's config; may be repeated";
+    option("config", "KEY=VALUE", help).action(ArgAction::Append).value_parser(setting)
 }
 
 pub fn values(flags: &ArgMatches, name: &str) -> Vec<String> {

@@ -1,10 +1,14 @@
 //! Output for people. Names and messages come from plugins and archives, and stay text.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use dsh_sdk::control::Grade;
+use textwrap::{Options, WordSplitter};
 
 use crate::{FAILED, USAGE};
+
+/// Where lines break on a terminal. On a pipe they do not, so that they can be searched.
+const COLUMNS: usize = 80;
 
 /// Text for stdout.
 #[derive(Default)]
@@ -13,6 +17,12 @@ pub struct Page(String);
 impl Page {
     pub fn text(&mut self, text: &str) {
         self.hanging("", text);
+    }
+
+    /// After a blank line, unless it comes first.
+    pub fn paragraph(&mut self, text: &str) {
+        self.0 += if self.0.is_empty() { "" } else { "\n" };
+        self.text(text);
     }
 
     pub fn graded(&mut self, grade: Grade, text: &str) {
@@ -24,9 +34,13 @@ impl Page {
         self.hanging(label, text);
     }
 
-    /// `text` after `label`.
+    /// `text` after `label`, with its further lines indented as far. Paths are never broken.
     pub fn hanging(&mut self, label: &str, text: &str) {
-        self.0 += &format!("{}\n", one_line(&format!("{label}{text}")));
+        let (label, indent) = (one_line(label), " ".repeat(label.chars().count()));
+        let options = Options::new(if io::stdout().is_terminal() { COLUMNS } else { usize::MAX });
+        let options = options.break_words(false).word_splitter(WordSplitter::NoHyphenation);
+        self.0 += &textwrap::fill(&one_line(text), options.initial_indent(&label).subsequent_indent(&indent));
+        self.0.push('\n');
     }
 
     pub fn print(self) -> io::Result<()> {

@@ -71,6 +71,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         control::Command: Main Signal;
         control::Services: ;
         control::Exposed: ;
+        doctor::Checks: Examine;
         llm::Adapters: Check Complete;
         llm::BeforeModel: Pending;
         llm::AfterModel: Attempt;

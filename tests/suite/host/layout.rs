@@ -20,9 +20,11 @@ fn the_host_knows_only_the_abi_and_plugins_only_the_contracts() {
         let allowed: &[&str] = match package["name"].as_str().unwrap() {
             "dsh-abi" => &[],
             "dsh" | "dsh-sdk" => &["dsh-abi"],
-            "dsh-services" => &["dsh-sdk"],
+            "dsh-services" | "dsh-http" => &["dsh-sdk"],
             "dsh-testkit" => &["dsh-sdk", "dsh-services"],
-            _ if manifest.starts_with(repository().join("plugins")) => &["dsh-sdk", "dsh-services"],
+            _ if manifest.starts_with(repository().join("plugins")) => {
+                &["dsh-sdk", "dsh-services", "dsh-http"]
+            }
             _ => continue,
         };
         checked += 1;
@@ -38,7 +40,7 @@ fn the_host_knows_only_the_abi_and_plugins_only_the_contracts() {
         }
     }
     let crates = |folder| fs::read_dir(repository().join(folder)).unwrap().count();
-    assert_eq!(checked, 1 + crates("plugin-api") + crates("plugins"));
+    assert_eq!(checked, 1 + crates("plugin-api") + crates("plugins") + crates("support"));
 }
 
 #[test]

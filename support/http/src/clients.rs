@@ -8,8 +8,6 @@ use anyhow::{Context, Result};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Proxy, Url};
 
-use crate::endpoint::Endpoint;
-
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The clients, by whether they need TLS and by their proxy.
@@ -17,13 +15,14 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Clients(RefCell<HashMap<(bool, Option<Url>), Client>>);
 
 impl Clients {
-    pub fn get(&self, endpoint: &Endpoint) -> Result<Client> {
-        let tls = [&endpoint.url].into_iter().chain(&endpoint.proxy).any(|url| url.scheme() == "https");
-        let (mut clients, key) = (self.0.borrow_mut(), (tls, endpoint.proxy.clone()));
+    /// A client that reaches `url` through `proxy`. It follows no redirect.
+    pub fn get(&self, url: &Url, proxy: Option<&Url>) -> Result<Client> {
+        let tls = [url].into_iter().chain(proxy).any(|url| url.scheme() == "https");
+        let (mut clients, key) = (self.0.borrow_mut(), (tls, proxy.cloned()));
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
-        let client = build(tls, endpoint.proxy.clone()).context("cannot set up an HTTP client")?;
+        let client = build(tls, proxy.cloned()).context("cannot set up an HTTP client")?;
         clients.insert(key, client.clone());
         Ok(client)
     }
@@ -37,7 +36,7 @@ fn build(tls: bool, proxy: Option<Url>) -> reqwest::Result<Client> {
     let mut builder = Client::builder()
         .user_agent(concat!("dsh/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
-        // A redirect would take the conversation to an address that the user did not choose.
+        // A redirect would take the request to an address that the user did not choose.
         .redirect(Policy::none())
         // Keeps reqwest from reading the process's variables itself.
         .no_proxy();
@@ -61,12 +60,8 @@ mod tests {
     #[tokio::test]
     async fn a_proxy_gets_the_request_and_its_own_credentials() {
         let [server, proxy] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let endpoint = Endpoint {
-            url: format!("http://{}/v1", server.local_addr().unwrap()).parse().unwrap(),
-            proxy: format!("http://me:pw@{}", proxy.local_addr().unwrap()).parse().ok(),
-            key: None,
-            key_advice: String::new(),
-        };
+        let url: Url = format!("http://{}/v1", server.local_addr().unwrap()).parse().unwrap();
+        let through: Url = format!("http://me:pw@{}", proxy.local_addr().unwrap()).parse().unwrap();
         let proxy = std::thread::spawn(move || {
             let (mut stream, _) = proxy.accept().unwrap();
             let lines = BufReader::new(&stream).lines().map(Result::unwrap);
@@ -74,10 +69,10 @@ mod tests {
             stream.write_all(b"HTTP/1.1 204 X\r\n\r\n").unwrap();
             head
         });
-        let request = Clients::default().get(&endpoint).unwrap().post(endpoint.url.clone());
+        let request = Clients::default().get(&url, Some(&through)).unwrap().post(url.clone());
         assert_eq!(request.timeout(Duration::from_secs(60)).send().await.unwrap().status(), 204);
         let head = proxy.join().unwrap();
-        assert_eq!(head[0], format!("POST {} HTTP/1.1", endpoint.url));
+        assert_eq!(head[0], format!("POST {url} HTTP/1.1"));
         assert!(head.iter().any(|line| line == "proxy-authorization: Basic bWU6cHc="), "{head:?}");
     }
 }

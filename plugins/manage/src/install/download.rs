@@ -1,0 +1,57 @@
+//! Fetches a library or a bundle. The checksum vouches for it, so redirects may lead anywhere.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use dsh_http::{Clients, proxy_for};
+use dsh_sdk::Environment;
+use reqwest::header::LOCATION;
+use reqwest::{Error, Url};
+use tokio::time::timeout;
+
+use crate::bundle::MAX_FILE_BYTES;
+use crate::files::size;
+
+const MAX_REDIRECTS: usize = 10;
+const SILENCE: Duration = Duration::from_secs(30);
+
+/// An address for messages, without the credentials and the query that it may have.
+pub fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+pub async fn download(url: &Url, patience: Duration, environment: &Environment) -> Result<Vec<u8>> {
+    let fetched = timeout(patience, fetch(url.clone(), environment)).await;
+    let fetched =
+        fetched.ok().with_context(|| format!("it took more than {} s; see --timeout", patience.as_secs()));
+    fetched.flatten().with_context(|| format!("cannot download {}", shown(url)))
+}
+
+async fn fetch(mut url: Url, environment: &Environment) -> Result<Vec<u8>> {
+    let clients = Clients::default();
+    for _ in 0..=MAX_REDIRECTS {
+        ensure!(matches!(url.scheme(), "http" | "https"), "only http and https are supported");
+        let proxy = proxy_for(&url, environment).map_err(anyhow::Error::msg)?;
+        let mut response = promptly(clients.get(&url, proxy.as_ref())?.get(url.clone()).send()).await?;
+        let status = response.status();
+        if let Some(next) = response.headers().get(LOCATION).filter(|_| status.is_redirection()) {
+            url = url.join(&String::from_utf8_lossy(next.as_bytes())).context("a redirect leads nowhere")?;
+            continue;
+        }
+        ensure!(status.is_success(), "the server answered {status}");
+        let (announced, mut bytes) = (response.content_length().unwrap_or_default(), Vec::new());
+        while announced.max(bytes.len() as u64) <= MAX_FILE_BYTES {
+            let Some(chunk) = promptly(response.chunk()).await? else { return Ok(bytes) };
+            bytes.extend_from_slice(&chunk);
+        }
+        bail!("it is larger than {}", size(MAX_FILE_BYTES));
+    }
+    bail!("it is redirected more than {MAX_REDIRECTS} times")
+}
+
+async fn promptly<T>(step: impl Future<Output = Result<T, Error>>) -> Result<T> {
+    let done = timeout(SILENCE, step).await.ok();
+    Ok(done
+        .with_context(|| format!("the server was silent for {} s", SILENCE.as_secs()))?
+        .map_err(Error::without_url)?)
+}

@@ -1,0 +1,188 @@
+//! `dsh plugin install`: stages a library or a bundle, tries the profile with it, and commits.
+
+mod download;
+mod draft;
+mod offers;
+mod package;
+mod settings;
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use clap::error::ErrorKind;
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use dsh_sdk::control::{COMMAND_POINT, Inspection};
+use dsh_sdk::{Host, Result};
+use reqwest::Url;
+
+use self::draft::Draft;
+use self::offers::Situation;
+use self::package::Package;
+use crate::bundle::MAX_FILE_BYTES;
+use crate::files::{read_limited, sha256};
+use crate::list::disclosures;
+use crate::plugin::{config_flag, option, switch, typed_path, values};
+use crate::store::Store;
+use crate::survey::survey;
+use crate::terminal::Page;
+
+pub fn command() -> Command {
+    let digest = |text: &str| {
+        let hex = text.trim().trim_start_matches("sha256:").to_ascii_lowercase();
+        let valid = hex.len() == 64 && hex.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if valid { Ok(hex) } else { Err("a SHA-256 has 64 hexadecimal digits") }
+    };
+    let word = |text: &str| match text {
+        "trust" | "help" => Err("dsh keeps that word for itself"),
+        _ if text.starts_with('-') => Err("a command does not begin with `-`"),
+        _ => Ok(text.to_owned()),
+    };
+    Command::new("install")
+        .about("Install or upgrade a library or a bundle, and mount it in your config")
+        .arg(Arg::new("source").value_name("FILE|URL").required(true).help("The library or the bundle"))
+        .arg(option("sha256", "HEX", "Its checksum, which a URL needs").value_parser(digest))
+        .arg(config_flag())
+        .arg(
+            option("plugin", "NAME", "Mount only this one of its plugins; may be repeated")
+                .action(ArgAction::Append),
+        )
+        .arg(option("command", "WORD", "Have its command run as `dsh WORD`").value_parser(word))
+        .arg(
+            switch("no-mount", "Only make its plugins known by name")
+                .conflicts_with_all(["config", "plugin", "command"]),
+        )
+        .arg(
+            option("timeout", "SECONDS", "How long a download may take")
+                .value_parser(value_parser!(u32).range(1..))
+                .default_value("600"),
+        )
+        .after_help(
+            "A plugin runs with all your rights, and the install starts it.\nInstall only what you trust.",
+        )
+}
+
+pub async fn main(host: &Host, flags: &ArgMatches) -> Result<u8> {
+    let (source, expected) = (values(flags, "source").concat(), flags.get_one::<String>("sha256"));
+    let (shown, bytes) = if source.contains("://") {
+        let needed = "a URL needs --sha256 HEX, the checksum that its publisher gives\n";
+        expected.ok_or_else(|| clap::Error::raw(ErrorKind::MissingRequiredArgument, needed))?;
+        let url = Url::parse(&source).context("that is not a URL")?;
+        ensure!(matches!(url.scheme(), "http" | "https"), "a URL must begin with http:// or https://");
+        let patience =
+            Duration::from_secs(flags.get_one::<u32>("timeout").copied().unwrap_or_default().into());
+        (download::shown(&url), download::download(&url, patience, host.environment()).await?)
+    } else {
+        let bytes = read_limited(&typed_path(&source)?, MAX_FILE_BYTES)?;
+        (source, bytes)
+    };
+    if let Some((expected, actual)) = expected.map(|expected| (expected, sha256(&bytes))) {
+        ensure!(actual == *expected, "cannot install {shown}: its SHA-256 is {actual}, not the one given");
+    }
+    let page = install(host, flags, bytes).await.with_context(|| format!("cannot install {shown}"))?;
+    Ok(page.print().map(|()| 0)?)
+}
+
+async fn install(host: &Host, flags: &ArgMatches, bytes: Vec<u8>) -> Result<Page> {
+    let store = Store::open(host.environment()).await?;
+    let (config, stage) = (store.config()?, store.stage()?);
+    let only = values(flags, "plugin");
+    let package = Package::unpack(host, bytes, &only, stage.path()).await?;
+    // A broken profile is no reason to stop yet: this install may be what mends it.
+    let before = survey(host, Some(&config.text), Vec::new()).await.ok();
+    let mut situation = Situation {
+        package: &package,
+        text: &config.text,
+        rows: before.as_ref().map_or(&[], |before| &before.rows),
+        only,
+        mount: !flags.get_flag("no-mount"),
+        commands: Default::default(),
+    };
+    let settings = values(flags, "config");
+    let draft = Draft::new(&situation, &settings, host.environment())?;
+    let first = draft.without_commands()?;
+    let seen = first.try_out(host, stage.path(), before.as_ref()).await?;
+
+    name_commands(&mut situation, &draft, &seen, flags.get_one("command"))?;
+    let draft = Draft::new(&situation, &settings, host.environment())?;
+    if draft.text != first.text {
+        draft.try_out(host, stage.path(), before.as_ref()).await?;
+    }
+    store.commit(stage, &draft.receipt, &config, &draft.text)?;
+    Ok(summary(&situation, &draft))
+}
+
+/// A plugin shows that it is a command by its entry. Only the user's word replaces another command.
+fn name_commands(
+    situation: &mut Situation,
+    draft: &Draft,
+    seen: &Inspection,
+    asked: Option<&String>,
+) -> Result<()> {
+    let has_word = |id: &str| draft.text.get(&["plugins", id, "command"]).is_some();
+    let mut commands = draft.mounted();
+    commands
+        .retain(|(id, _)| seen.entries.iter().any(|entry| entry.row == *id && entry.point == COMMAND_POINT));
+    if situation.package.layer.is_some() {
+        commands.clear();
+    }
+    if let Some(word) = asked {
+        let [(_, name)] = &commands[..] else {
+            return Err(anyhow!(
+                "--command needs one command to mount, outside a layer, and there are {}",
+                commands.len()
+            ));
+        };
+        situation.commands.insert(name.clone(), word.clone());
+        return Ok(());
+    }
+    for (_, name) in commands.into_iter().filter(|(id, _)| !has_word(id)) {
+        let word = name.strip_prefix("cli-").unwrap_or(&name).to_owned();
+        let taken = situation.rows.iter().any(|row| row.command.as_ref() == Some(&word));
+        ensure!(
+            !taken && !["trust", "help"].contains(&&*word),
+            "there is a `dsh {word}` already; choose with --command WORD"
+        );
+        situation.commands.insert(name, word);
+    }
+    Ok(())
+}
+
+fn summary(Situation { package, rows, .. }: &Situation, draft: &Draft) -> Page {
+    let mut page = Page::default();
+    let verb = if package.earlier.name.is_empty() { "Installed" } else { "Upgraded" };
+    page.text(&format!(
+        "{verb} {}`{}`.",
+        if package.receipt.bundle { "the bundle " } else { "" },
+        package.receipt.name
+    ));
+    let mounted = draft.mounted();
+    for manifest in &package.manifests {
+        let own = mounted.iter().find(|(_, name)| *name == manifest.name);
+        let place = own.map_or_else(|| "not mounted".to_owned(), |(id, _)| format!("row `{id}`"));
+        let replaced = rows.iter().find(|row| own.is_some_and(|(id, _)| *id == row.id));
+        let replaced = match replaced.map(|row| (&row.manifest, row.bundled)) {
+            Some((old, true)) => format!(", in the place of the bundled {}", old.name),
+            Some((old, _)) if old.name == manifest.name => format!(", which had version {}", old.version),
+            Some((old, _)) if !old.name.is_empty() => format!(", in the place of {}", old.name),
+            _ => String::new(),
+        };
+        page.hanging("  ", &format!("{} {}: {place}{replaced}", manifest.name, manifest.version));
+        let command = own.and_then(|(id, _)| draft.text.get(&["plugins", id, "command"])?.as_str());
+        command.into_iter().for_each(|word| {
+            page.hanging("    run it as ", &format!("`{}`", format!("dsh {word}").trim_end()))
+        });
+        if !disclosures(&mut page, manifest) {
+            page.text("    discloses no hosts, files or programs");
+        }
+    }
+    for placed in draft.receipt.rows.iter().filter(|placed| mounted.iter().all(|(id, _)| *id != placed.id)) {
+        let yields = if placed.before.is_some() && placed.mounts().is_none() {
+            ", but your own values stay"
+        } else {
+            ""
+        };
+        page.hanging("  ", &format!("row `{}` gets {}{yields}", placed.id, placed.offered));
+    }
+    page.text(&format!("`dsh plugin remove {}` undoes this.", package.receipt.name));
+    page
+}

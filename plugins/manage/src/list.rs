@@ -1,0 +1,174 @@
+//! `dsh plugin list`: the profile's rows as they fare when started, and what is installed beside them.
+
+use std::path::Path;
+
+use clap::{ArgMatches, Command};
+use dsh_sdk::control::{Inspection, Manifest, RowStatus};
+use dsh_sdk::{Host, Result};
+use serde::Serialize;
+
+use crate::FAILED;
+use crate::plugin::switch;
+use crate::store::Store;
+use crate::survey::{installed, is_disabled, survey, trouble, waits_for};
+use crate::terminal::{Page, print_json};
+
+pub fn command() -> Command {
+    Command::new("list")
+        .about("Show each row with its plugin, its state and what it discloses")
+        .arg(switch("json", "Print the list as JSON"))
+}
+
+#[derive(Serialize)]
+struct Listing<'a> {
+    /// Why the profile does not load.
+    error: Option<&'a str>,
+    warnings: Vec<String>,
+    rows: Vec<Line<'a>>,
+    /// The plugins in the user's folder that no row has.
+    unmounted: Vec<Line<'a>>,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    id: Option<&'a str>,
+    state: String,
+    reason: Option<String>,
+    waits_for: Vec<&'a str>,
+    required: bool,
+    command: Option<&'a str>,
+    origin: Option<&'a str>,
+    bundled: bool,
+    library: &'a Path,
+    /// What `dsh plugin remove` takes.
+    package: Option<&'a str>,
+    #[serde(flatten)]
+    manifest: &'a Manifest,
+}
+
+pub async fn main(host: &Host, flags: &ArgMatches) -> Result<u8> {
+    let (surveyed, libraries) = (survey(host, None, Vec::new()).await, installed(host).await);
+    let (nothing, folder) = (Inspection::default(), Store::folder(host.environment()));
+    let (all, receipts) = (surveyed.as_ref().unwrap_or(&nothing), Store::receipts(&folder));
+    let package = |library: &Path| {
+        receipts
+            .iter()
+            .flatten()
+            .find(|receipt| receipt.has_file(&folder, library))
+            .map(|receipt| receipt.name.as_str())
+    };
+    let rows = all.rows.iter().map(|row| Line {
+        id: Some(&row.id),
+        state: state(all, row),
+        reason: trouble(all, row),
+        waits_for: waits_for(all, row),
+        required: row.required,
+        command: row.command.as_deref(),
+        origin: Some(&row.origin),
+        bundled: row.bundled,
+        library: &row.library,
+        package: package(&row.library),
+        manifest: &row.manifest,
+    });
+    let (mut warnings, mut unmounted) = (all.warnings.clone(), Vec::new());
+    warnings.extend(receipts.as_ref().err().map(|error| format!("{error:#}")));
+    for (library, manifests) in &libraries {
+        warnings.extend(manifests.as_ref().err().map(ToString::to_string));
+        let has_row = |manifest: &&Manifest| {
+            all.rows.iter().any(|row| row.library == *library && row.manifest.name == manifest.name)
+        };
+        unmounted.extend(manifests.iter().flatten().filter(|manifest| !has_row(manifest)).map(|manifest| {
+            Line {
+                id: None,
+                state: if surveyed.is_ok() { "unmounted" } else { "unknown" }.to_owned(),
+                reason: None,
+                waits_for: Vec::new(),
+                required: false,
+                command: None,
+                origin: None,
+                bundled: false,
+                library,
+                package: package(library),
+                manifest,
+            }
+        }));
+    }
+    let error = surveyed.as_ref().err().map(|fault| fault.message.as_str());
+    let listing = Listing { error, warnings, rows: rows.collect(), unmounted };
+    if flags.get_flag("json") {
+        print_json(&serde_json::to_value(&listing)?)?;
+    } else {
+        page(&listing, &folder).print()?;
+    }
+    Ok(if error.is_some() { FAILED } else { 0 })
+}
+
+fn state(all: &Inspection, row: &RowStatus) -> String {
+    match (&row.command, trouble(all, row)) {
+        _ if is_disabled(row) => "disabled".to_owned(),
+        (None, _) => format!("{:?}", row.state).to_lowercase(),
+        (Some(_), None) => "ready".to_owned(),
+        (Some(_), Some(_)) if waits_for(all, row).is_empty() => "failed".to_owned(),
+        (Some(_), Some(_)) => "pending".to_owned(),
+    }
+}
+
+/// Rows stand under the layer that gave them their plugin.
+fn page(listing: &Listing, folder: &Path) -> Page {
+    let lines: Vec<_> = listing.rows.iter().chain(&listing.unmounted).collect();
+    let heading = |line: &Line| match line.origin {
+        Some(origin) => format!("From {}", origin.rsplit_once(':').map_or(origin, |(file, _)| file)),
+        None => format!("In {}", folder.display()),
+    };
+    let width =
+        |text: fn(&Line) -> usize| lines.iter().map(|line| text(line)).max().unwrap_or_default().min(28);
+    let ids = width(|line| line.id.map_or(1, str::len));
+    let plugins = width(|line| line.manifest.name.len() + 1 + line.manifest.version.len());
+
+    let (mut page, mut headings) = (Page::default(), Vec::new());
+    for heading in lines.iter().map(|line| heading(line)) {
+        if !headings.contains(&heading) {
+            headings.push(heading);
+        }
+    }
+    for title in &headings {
+        page.paragraph(title);
+        for line in lines.iter().filter(|line| heading(line) == *title) {
+            let Line { id, state, manifest, .. } = line;
+            let plugin = format!("{} {}", manifest.name, manifest.version);
+            let mut facts = vec![state.clone()];
+            facts.extend(line.command.map(|word| format!("as `{}`", format!("dsh {word}").trim_end())));
+            facts.extend(line.required.then(|| "(required)".to_owned()));
+            facts.extend(
+                line.package.filter(|name| *name != manifest.name).map(|name| format!("(part of {name})")),
+            );
+            page.hanging(&format!("  {:ids$}  {plugin:plugins$}  ", id.unwrap_or("-")), &facts.join(" "));
+            line.reason.iter().for_each(|reason| page.hanging("    problem: ", reason));
+            let services = [
+                ("provides", &manifest.provides),
+                ("injects", &manifest.injects),
+                ("follows", &manifest.follows),
+            ];
+            let named = services.iter().filter(|(_, names)| !names.is_empty());
+            let named: Vec<_> = named.map(|(verb, names)| format!("{verb} {}", names.join(", "))).collect();
+            if !named.is_empty() {
+                page.hanging("    ", &named.join("; "));
+            }
+            disclosures(&mut page, manifest);
+        }
+    }
+    listing.warnings.iter().for_each(|warning| page.paragraph(&format!("Warning: {warning}")));
+    if let Some(error) = listing.error {
+        page.paragraph(&format!("The profile does not load, so there are no rows: {error}"));
+        page.text("Mend that, or see the bundled rows with `dsh --safe plugin list`.");
+    }
+    page
+}
+
+/// Gives whether there are any.
+pub fn disclosures(page: &mut Page, Manifest { discloses, .. }: &Manifest) -> bool {
+    let all =
+        [("contacts", &discloses.contacts), ("writes", &discloses.writes), ("starts", &discloses.starts)];
+    let given = all.iter().filter(|(_, things)| !things.is_empty());
+    given.map(|(verb, things)| page.hanging(&format!("    {verb} "), &things.join("; "))).count() > 0
+}

@@ -1,0 +1,78 @@
+//! `dsh plugin remove`: undoes an install.
+
+use anyhow::{Context, bail};
+use clap::{Arg, ArgMatches, Command};
+use dsh_sdk::{Host, Result};
+
+use crate::plugin::values;
+use crate::store::{Receipt, Store};
+use crate::survey::{is_disabled, regression, survey};
+use crate::terminal::Page;
+
+pub fn command() -> Command {
+    Command::new("remove")
+        .about("Undo an install, and give back the rows that it took over")
+        .arg(Arg::new("name").value_name("NAME").required(true).help("A bundle, a plugin or its row"))
+}
+
+pub async fn main(host: &Host, flags: &ArgMatches) -> Result<u8> {
+    let name = values(flags, "name").concat();
+    let page = remove(host, &name).await.with_context(|| format!("cannot remove `{name}`"))?;
+    Ok(page.print().map(|()| 0)?)
+}
+
+async fn remove(host: &Host, name: &str) -> Result<Page> {
+    let store = Store::open(host.environment()).await?;
+    let (receipts, config) = (Store::receipts(&store.folder)?, store.config()?);
+    let before = survey(host, Some(&config.text), Vec::new()).await.ok();
+    let tests: [&dyn Fn(&Receipt) -> bool; 3] =
+        [&|receipt| receipt.name == name, &|receipt| receipt.plugins.contains_key(name), &|receipt| {
+            receipt.rows.iter().any(|placed| placed.id == name && placed.mounts().is_some())
+        }];
+    let Some(receipt) = tests.iter().find_map(|test| receipts.iter().find(|receipt| test(receipt))) else {
+        let mut rows = before.iter().flat_map(|before| &before.rows);
+        if let Some(row) = rows.find(|row| row.id == name || row.manifest.name == name) {
+            let (id, file) = (&row.id, config.path.display());
+            bail!(
+                "it was not installed, but comes from {}; to switch it off, put `enabled = false` under [plugins.{id}] in {file}",
+                row.origin
+            );
+        }
+        let names = receipts.iter().map(|receipt| receipt.name.as_str()).collect::<Vec<_>>().join(", ");
+        bail!("it is not installed; installed are: {}", if names.is_empty() { "none" } else { &names });
+    };
+
+    let mut text = config.text.clone();
+    let held: Vec<_> = receipt.rows.iter().filter(|placed| receipt.holds(placed, &config.text)).collect();
+    held.iter().rev().try_for_each(|placed| placed.undo(&mut text))?;
+    if let Some((id, _)) = text.uses().find(|(_, written)| receipt.plugin_of(written).is_some()) {
+        bail!("your own row `{id}` in {} uses it; take that out first", config.path.display());
+    }
+    // Where the profile is broken already, this may be the cure, and nothing can be told of the rest.
+    let after = survey(host, Some(&text), Vec::new()).await;
+    if before.is_some() {
+        let after = after.clone().context("the profile would not load")?;
+        if let Some(row) =
+            after.rows.iter().find(|row| !is_disabled(row) && receipt.has_file(&store.folder, &row.library))
+        {
+            bail!("row `{}` of {} uses it; take that out first", row.id, row.origin);
+        }
+        if let Some(problem) = regression(before.as_ref(), &after) {
+            bail!("{problem}; remove or disable that first");
+        }
+    }
+    config.write(&text)?;
+    store.discard(receipt)?;
+
+    let mut page = Page::default();
+    page.text(&format!("Removed `{}`.", receipt.name));
+    for placed in held {
+        let back = after.iter().flat_map(|after| &after.rows).find(|row| row.id == placed.id);
+        let fate = back.map_or_else(
+            || "is taken out".to_owned(),
+            |row| format!("is as before, with {}", row.manifest.name),
+        );
+        page.hanging("  ", &format!("row `{}` {fate}", placed.id));
+    }
+    Ok(page)
+}

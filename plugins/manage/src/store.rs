@@ -1,0 +1,214 @@
+//! The user's `plugins` folder: libraries, their receipts, and the commit of an install.
+//!
+//! An install changes several files, and must take effect in one step. So the libraries go to a
+//! staging folder first, and the config is written with paths into that folder. That write is the
+//! commit. Moving the libraries to their places and putting names for the paths changes nothing that
+//! runs, and whoever takes the lock next finishes it if need be.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use dsh_sdk::Environment;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use crate::config::rows::Placed;
+use crate::config::{ConfigFile, Text};
+use crate::files::{paths_in, sync_folder, write_whole};
+
+const STAGED: &str = ".staged-";
+/// In a staging folder: the receipt to be.
+const RECEIPT: &str = "receipt";
+/// In a staging folder: commits an install that needs no write of the config.
+const COMMITTED: &str = "committed";
+
+/// What one install brought and did. Later versions read it, so it grows only by optional fields.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Receipt {
+    /// The bundle's name, or that of the library's first mounted plugin.
+    pub name: String,
+    pub bundle: bool,
+    pub plugins: BTreeMap<String, Installed>,
+    pub rows: Vec<Placed>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Installed {
+    /// Its library's name in the folder.
+    pub file: String,
+    /// What a row's `use` is: its name, or its path if a bundled plugin has that name.
+    pub written: String,
+}
+
+impl Receipt {
+    pub fn files(&self) -> Vec<&str> {
+        let mut files: Vec<_> = self.plugins.values().map(|plugin| plugin.file.as_str()).collect();
+        files.sort_unstable();
+        files.dedup();
+        files
+    }
+
+    pub fn has_file(&self, folder: &Path, path: &Path) -> bool {
+        self.files().iter().any(|file| folder.join(file) == path)
+    }
+
+    /// The name of the plugin that a `use` means, if that is one of these.
+    pub fn plugin_of(&self, written: &str) -> Option<&str> {
+        self.plugins.iter().find(|(_, plugin)| plugin.written == written).map(|(name, _)| name.as_str())
+    }
+
+    /// False once the user has removed a mounted row, or has given it to another plugin.
+    pub fn holds(&self, placed: &Placed, text: &Text) -> bool {
+        let now = text.use_of(&placed.id);
+        placed
+            .mounts()
+            .is_none_or(|written| now.is_some_and(|now| now == written || self.plugin_of(now).is_some()))
+    }
+
+    /// `text`, with its rows of these plugins led to the libraries in `stage`.
+    pub fn pinned(&self, text: &Text, stage: &Path) -> Result<Text> {
+        let mut text = text.clone();
+        text.redirect(|written| self.plugin_of(written).map(|name| self.path_of(name, stage)))?;
+        Ok(text)
+    }
+
+    fn path_of(&self, name: &str, folder: &Path) -> String {
+        format!("{}#{name}", folder.join(&self.plugins[name].file).display())
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+        toml::from_str(&text).ok().with_context(|| format!("{} is damaged; delete it", path.display()))
+    }
+}
+
+/// The folder, while no other dsh changes it or the config.
+pub struct Store {
+    pub folder: PathBuf,
+    config: PathBuf,
+    _lock: File,
+}
+
+impl Store {
+    pub fn folder(environment: &Environment) -> PathBuf {
+        environment.folders.data.join("plugins")
+    }
+
+    pub fn receipts(folder: &Path) -> Result<Vec<Receipt>> {
+        let is_receipt = |path: &&PathBuf| path.extension().is_some_and(|extension| extension == "toml");
+        paths_in(&folder.join("receipts")).iter().filter(is_receipt).map(|path| Receipt::read(path)).collect()
+    }
+
+    /// Waits for the lock, and clears up after an install that was killed.
+    pub async fn open(environment: &Environment) -> Result<Self> {
+        let folder = Self::folder(environment);
+        let lock = fs::create_dir_all(&folder).and_then(|()| File::create(folder.join(".lock")));
+        let lock = lock.with_context(|| format!("cannot write to {}", folder.display()))?;
+        // Polled, because a thread that blocks would hold up the exit after Ctrl+C.
+        while let Err(refusal) = lock.try_lock() {
+            match refusal {
+                TryLockError::WouldBlock => tokio::time::sleep(Duration::from_millis(20)).await,
+                TryLockError::Error(error) => return Err(error).context("cannot lock the plugins folder"),
+            }
+        }
+        let store = Self { folder, config: ConfigFile::path(environment), _lock: lock };
+        for stage in paths_in(&store.folder).iter().filter(|path| name_of(path).starts_with(STAGED)) {
+            if store.config()?.text.to_string().contains(name_of(stage)) || stage.join(COMMITTED).exists() {
+                store.finish(stage)?;
+            } else {
+                fs::remove_dir_all(stage).with_context(|| format!("cannot remove {}", stage.display()))?;
+            }
+        }
+        Ok(store)
+    }
+
+    pub fn config(&self) -> Result<ConfigFile> {
+        ConfigFile::read(&self.config)
+    }
+
+    /// A folder for the new libraries.
+    pub fn stage(&self) -> Result<TempDir> {
+        let stage = tempfile::Builder::new().prefix(STAGED).tempdir_in(&self.folder);
+        stage.with_context(|| format!("cannot write to {}", self.folder.display()))
+    }
+
+    /// Installs the staged libraries, and makes `text` the config.
+    pub fn commit(&self, stage: TempDir, receipt: &Receipt, config: &ConfigFile, text: &Text) -> Result<()> {
+        write_whole(&stage.path().join(RECEIPT), toml::to_string(receipt)?.as_bytes())?;
+        sync_folder(&self.folder);
+        let mut pinned = receipt.pinned(text, stage.path())?;
+        if *text == config.text && (receipt.files().len() == 1 || pinned == *text) {
+            write_whole(&stage.path().join(COMMITTED), b"")?;
+        } else {
+            pinned.append_comment(&marker(stage.path()));
+            config.write(&pinned)?;
+        }
+        self.finish(&stage.keep()).context("the install is half tidied up; run it again")
+    }
+
+    /// Each step can be done again.
+    fn finish(&self, stage: &Path) -> Result<()> {
+        let receipt = Receipt::read(&stage.join(RECEIPT))?;
+        for file in receipt.files() {
+            let (source, link, target) = (stage.join(file), stage.join("link"), self.folder.join(file));
+            // Windows renames over no file that is open, but the host opens only its own copies.
+            remove(&link)?;
+            let linked = fs::hard_link(&source, &link).or_else(|_| fs::copy(&source, &link).map(drop));
+            linked
+                .and_then(|()| fs::rename(&link, &target))
+                .with_context(|| format!("cannot write {}", target.display()))?;
+        }
+        let path = self.receipt_path(&receipt);
+        let earlier = if path.exists() { Receipt::read(&path)? } else { Receipt::default() };
+        for file in earlier.files().iter().filter(|file| !receipt.files().contains(file)) {
+            remove(&self.folder.join(file))?;
+        }
+        sync_folder(&self.folder);
+        write_whole(&path, toml::to_string(&receipt)?.as_bytes())?;
+
+        let config = self.config()?;
+        let mut text = config.text.clone();
+        text.remove_comment(&marker(stage));
+        text.redirect(|written| {
+            let mut plugins = receipt.plugins.iter();
+            plugins
+                .find(|(name, _)| receipt.path_of(name, stage) == written)
+                .map(|(_, plugin)| plugin.written.clone())
+        })?;
+        config.write(&text)?;
+        remove(&stage.join(COMMITTED))?;
+        Ok(fs::remove_dir_all(stage)?)
+    }
+
+    /// Deletes a package's files. The receipt goes last, so that this can be done again.
+    pub fn discard(&self, receipt: &Receipt) -> Result<()> {
+        receipt.files().iter().try_for_each(|file| remove(&self.folder.join(file)))?;
+        remove(&self.receipt_path(receipt))
+    }
+
+    fn receipt_path(&self, receipt: &Receipt) -> PathBuf {
+        self.folder.join("receipts").join(format!("{}.toml", receipt.name))
+    }
+}
+
+/// Ties the config to the staging folder, even if no row names a library there.
+fn marker(stage: &Path) -> String {
+    format!("# The next `dsh plugin install` or `remove` tidies up {}", name_of(stage))
+}
+
+fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if path.exists() => {
+            Err(error).with_context(|| format!("cannot remove {}", path.display()))
+        }
+        _ => Ok(()),
+    }
+}

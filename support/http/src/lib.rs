@@ -1,0 +1,7 @@
+//! HTTP clients as dsh's plugins set them up: one TLS stack, and the user's proxies.
+
+mod clients;
+mod proxy;
+
+pub use clients::Clients;
+pub use proxy::proxy_for;
