@@ -102,7 +102,7 @@ impl Dsh {
     /// The session's events of one type, as the store has them.
     #[track_caller]
     pub fn events<T: EventData>(&self) -> Vec<T> {
-        let read = self.stream(sessions::Read { session: self.session(), ..Default::default() });
+        let read = self.stream(sessions::Read { session: self.session() });
         let events = read.expect("the store has the session").0.into_iter().flatten();
         let event =
             |raw: Box<RawValue>| serde_json::from_str::<Event>(raw.get()).expect("it keeps events whole");

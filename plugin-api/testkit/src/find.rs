@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
 /// Where `dsh plugin new` notes which dsh it is. That holds on one machine, so git ignores the file.
-const MAKER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../dsh-path");
+const MAKER: &str = "plugin-api/dsh-path";
 
 pub(crate) fn program() -> Result<PathBuf> {
     if let Some(chosen) = env::var_os("DSH_BIN").filter(|chosen| !chosen.is_empty()).map(PathBuf::from) {
@@ -19,7 +19,9 @@ pub(crate) fn program() -> Result<PathBuf> {
     }
     let path = env::var_os("PATH").unwrap_or_default();
     let installed = env::split_paths(&path).map(|folder| folder.join(format!("dsh{EXE_SUFFIX}")));
-    let found = installed.chain(fs::read_to_string(MAKER).map(PathBuf::from)).find(|file| file.is_file());
+    let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
+    let maker = fs::read_to_string(package.join(MAKER)).map(PathBuf::from);
+    let found = installed.chain(maker).find(|file| file.is_file());
     found.context("there is no `dsh` on the PATH; install it, or set DSH_BIN to its path")
 }
 

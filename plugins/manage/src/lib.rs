@@ -10,6 +10,7 @@ mod list;
 mod pack;
 mod plugin;
 mod remove;
+mod scaffold;
 mod store;
 mod survey;
 mod terminal;

@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use dsh_sdk::{Host, Result};
 
-use crate::{check, install, list, pack, remove};
+use crate::{check, install, list, pack, remove, scaffold};
 
 pub async fn main(host: &Host, args: Vec<String>) -> Result<u8> {
     let flags = Command::new("dsh plugin")
@@ -16,13 +16,14 @@ pub async fn main(host: &Host, args: Vec<String>) -> Result<u8> {
         .arg_required_else_help(true)
         .subcommand_required(true)
         .subcommands([list::command(), install::command(), remove::command(), pack::command()])
-        .subcommand(check::command())
+        .subcommands([check::command(), scaffold::command()])
         .try_get_matches_from(args)?;
     match flags.subcommand() {
         Some(("list", flags)) => list::main(host, flags).await,
         Some(("install", flags)) => install::main(host, flags).await,
         Some(("remove", flags)) => remove::main(host, flags).await,
         Some(("pack", flags)) => pack::main(host, flags).await,
+        Some(("new", flags)) => scaffold::main(host, flags).await,
         Some(("check", flags)) => check::main(host, flags).await,
         _ => bail!("there is no such command"),
     }

@@ -1,0 +1,172 @@
+//! A dsh plugin that replaces the session store.
+//!
+//! A session is a file with a JSON array for each append, one on each line. A line that a crash has
+//! cut does not count, so an append is all or nothing. No handler waits in the middle of a change,
+//! so changes never overlap.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{ErrorKind, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+use std::time::UNIX_EPOCH;
+
+use dsh_sdk::anyhow::{Context, bail, ensure};
+use dsh_sdk::config::ConfigPath;
+use dsh_sdk::{Fault, Host, Items, Plugin, Result};
+use dsh_services::sessions::{Append, Close, List, Open, Opened, Read, Sessions, Summary};
+use dsh_services::sessions::{LOCKED, NOT_FOUND, NOT_OPEN, RawEvent, batch};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+const NAME: &str = "{{name}}";
+
+// `unmappable` promises that the plugin leaves no thread and no signal handler behind.
+dsh_sdk::export!(
+    Plugin::new(NAME, start)
+        .description("Keeps each session in a file")
+        .provides::<Sessions>()
+        .writes("its folder of sessions")
+        .unmappable()
+);
+
+// The user's settings. dsh checks them against this type before the plugin starts.
+#[derive(Deserialize, JsonSchema)]
+struct Config {
+    /// The folder; by default, one in dsh's data folder.
+    path: Option<ConfigPath>,
+}
+
+struct Store {
+    folder: PathBuf,
+    writers: RefCell<HashMap<String, Writer>>,
+}
+
+struct Writer {
+    /// Held until the session is closed, to keep other processes out.
+    lock: File,
+    events: u64,
+    /// Where the last whole line ends.
+    end: u64,
+}
+
+async fn start(host: Host, config: Config) -> Result<()> {
+    let usual = host.environment().folders.data.join("stores").join(NAME);
+    let store = Store {
+        folder: config.path.map_or(usual, |path| path.0),
+        writers: RefCell::default(),
+    };
+    host.provide::<Sessions>()
+        .state(store.into())
+        .on(Store::open)
+        .on(Store::append)
+        .on(Store::close)
+        .on_stream(Store::read)
+        .on(Store::list)
+        .add();
+    Ok(())
+}
+
+impl Store {
+    async fn open(&self, request: Open) -> Result<Opened> {
+        let (id, path) = (&request.session, self.path(&request.session)?);
+        if request.create {
+            let mut folder = DirBuilder::new();
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+            folder.recursive(true).create(&self.folder)?;
+            File::options().create(true).append(true).open(&path)?;
+        }
+        ensure!(path.exists(), fault(NOT_FOUND, id, "does not exist"));
+        let lock = match self.writers.borrow_mut().remove(id) {
+            Some(writer) => writer.lock,
+            None => {
+                let lock = File::create(path.with_extension("lock"))?;
+                match lock.try_lock() {
+                    Err(TryLockError::WouldBlock) => bail!(fault(LOCKED, id, "is in use")),
+                    locked => locked.map(|()| lock)?,
+                }
+            }
+        };
+        let (mut stored, end) = self.load(id)?;
+        let events = stored.len() as u64;
+        let writer = Writer { lock, events, end };
+        self.writers.borrow_mut().insert(id.clone(), writer);
+        let mut opened = Opened::default();
+        (opened.events, opened.last) = (events, stored.pop());
+        Ok(opened)
+    }
+
+    async fn append(&self, request: Append) -> Result<()> {
+        let (id, mut writers) = (&request.session, self.writers.borrow_mut());
+        let closed = || fault(NOT_OPEN, id, "is not open");
+        let writer = writers.get_mut(id).ok_or_else(closed)?;
+        request.check(writer.events)?;
+        let line = serde_json::to_string(&request.events)?.replace('\n', " ") + "\n";
+        let mut file = File::options().write(true).open(self.path(id)?)?;
+        file.set_len(writer.end)?;
+        file.seek(SeekFrom::End(0))?;
+        file.write_all(line.as_bytes())?;
+        file.sync_data()?;
+        writer.events += request.events.len() as u64;
+        writer.end += line.len() as u64;
+        Ok(())
+    }
+
+    async fn close(&self, request: Close) -> Result<()> {
+        self.writers.borrow_mut().remove(&request.session);
+        Ok(())
+    }
+
+    async fn read(&self, request: Read, batches: Items<Vec<RawEvent>>) -> Result<()> {
+        let (events, mut sent) = (self.load(&request.session)?.0, 0);
+        while sent < events.len() {
+            let batch = batch(&events[sent..], 1 << 20).to_vec();
+            sent += batch.len();
+            batches.send(batch).await?;
+        }
+        Ok(())
+    }
+
+    async fn list(&self, _: List) -> Result<Vec<Summary>> {
+        let summary = |file: fs::DirEntry| {
+            let name = file.file_name();
+            let id = name.to_str()?.strip_suffix(".jsonl")?;
+            let written = file.metadata().ok()?.modified().ok()?;
+            let updated = written.duration_since(UNIX_EPOCH).ok()?.as_millis();
+            Summary::of(id, self.load(id).ok()?.0.first()?.get(), updated as u64)
+        };
+        let files = match fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            files => files?.flatten(),
+        };
+        Ok(Summary::newest_first(files.filter_map(summary)))
+    }
+
+    /// The events of the whole lines, and where those end.
+    fn load(&self, id: &str) -> Result<(Vec<RawEvent>, u64)> {
+        let path = self.path(id)?;
+        ensure!(path.exists(), fault(NOT_FOUND, id, "does not exist"));
+        let (bytes, mut events, mut end) = (fs::read(&path)?, Vec::new(), 0);
+        let lines = bytes.split_inclusive(|byte| *byte == b'\n');
+        for line in lines.filter(|line| line.ends_with(b"\n")) {
+            let damaged = || format!("{} is damaged after byte {end}", path.display());
+            events.append(&mut serde_json::from_slice(line).with_context(damaged)?);
+            end += line.len() as u64;
+        }
+        Ok((events, end))
+    }
+
+    /// Users type ids, so one must not lead out of the folder.
+    fn path(&self, id: &str) -> Result<PathBuf> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        let is_id = !id.is_empty() && id.chars().all(is_plain);
+        ensure!(is_id, fault(NOT_FOUND, id, "is not an id"));
+        Ok(self.folder.join(format!("{id}.jsonl")))
+    }
+}
+
+/// An error with a code that callers act on.
+fn fault(code: &str, id: &str, what: &str) -> Fault {
+    Fault::new(code, format!("session {id:?} {what}"))
+}
