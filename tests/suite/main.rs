@@ -4,6 +4,7 @@ mod abi;
 mod agent;
 mod authoring;
 mod host;
+mod manage;
 mod models;
 mod terminal;
 mod tools;

@@ -14,7 +14,7 @@ use dsh_services::agents::Inject;
 use dsh_services::content::Block;
 use dsh_services::events::UserMessage;
 use dsh_services::log::Subscribe;
-use dsh_services::processes::{Exit, Run};
+use dsh_services::processes::Exit;
 use dsh_services::tools::{Output, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -94,10 +94,10 @@ impl Jobs {
             running < self.limits.max_jobs,
             "{running} jobs are running, which is the limit; end one with job_kill"
         );
-        let (command, request) = (args.command.clone(), self.shell.request(args));
+        let (command, request) = (args.command.clone(), args.into_request());
         let timeout_ms = request.timeout_ms.unwrap_or_default();
-        // Without the lease, the children end with the job, so that none is out of `job_kill`'s reach.
-        let mut run = host.stream(Run { lease: None, ..request });
+        // Without a lease, the children end with the job, so that none is out of `job_kill`'s reach.
+        let mut run = host.stream(request);
         // A refusal belongs in this call's result.
         run.next().await?;
 

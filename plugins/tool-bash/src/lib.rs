@@ -47,14 +47,14 @@ struct BashArgs {
 }
 
 async fn start(host: Host, config: Config) -> Result<()> {
-    let jobs = Jobs::new(Shell::new(&host, config.commands).await?, config.jobs);
+    let jobs = Jobs::new(Shell::new(&host, config.commands), config.jobs);
     let own = Rc::clone(&jobs);
     let description = "Runs a bash command and gives its stdout and stderr. Each call is a new shell with no stdin or terminal.";
     jobs.shell.tool(description).add_streaming(
         &host,
         async move |BashArgs { args, run_in_background }, text| match run_in_background {
             Some(true) => own.start(args).await,
-            _ => own.shell.run(own.shell.request(args), text, |piece| piece).await,
+            _ => own.shell.run(args.into_request(), text, |piece| piece).await,
         },
     );
     jobs.add_tools(&host);

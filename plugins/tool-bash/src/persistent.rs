@@ -22,7 +22,7 @@ const ARGUMENT_BYTES: usize = 100_000;
 const MAX_STATE_BYTES: usize = 800_000;
 
 pub async fn start(host: Host, limits: Limits) -> Result<()> {
-    let shell = Shell::new(&host, limits).await?;
+    let shell = Shell::new(&host, limits);
     let description = "Runs a bash command and gives its stdout and stderr. The folder, variables and functions last \
         from call to call. There is no stdin or terminal. For a server, use `CMD > log 2>&1 &`.";
     let states = RefCell::default();
@@ -40,7 +40,7 @@ async fn run(
     text: Items<String>,
 ) -> Result<Output> {
     let (session, command) = (CallContext::session()?, args.command.clone());
-    let mut request = shell.request(args);
+    let mut request = args.into_request();
     // A function or a PATH that was set inside the sandbox must not change what the user approves.
     if request.escalate.is_some() {
         return shell.run(request, text, |piece| piece).await;

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use dsh_sdk::{Fault, Host, Items, Next};
+use dsh_sdk::{Fault, Host, Items, Next, Stream};
 use dsh_services::processes::{Lease, Run};
 use dsh_services::tools::{Output, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
+use tokio::sync::OnceCell;
 
 use crate::ending;
 
@@ -40,37 +41,46 @@ pub struct Args {
     escalate: Option<String>,
 }
 
+impl Args {
+    pub fn into_request(self) -> Run {
+        Run {
+            program: "bash".into(),
+            args: vec!["-c".into(), self.command],
+            cwd: self.workdir,
+            timeout_ms: self.timeout_ms.filter(|&timeout| timeout > 0),
+            // Some models fill in every parameter.
+            escalate: self.escalate.filter(|reason| !reason.trim().is_empty()),
+            ..Run::default()
+        }
+    }
+}
+
 pub struct Shell {
     pub host: Host,
     limits: Limits,
-    lease: String,
+    /// What commands leave in the background lives as long as this call, and so as this plugin.
+    lease: OnceCell<(String, Stream<String, ()>)>,
 }
 
 impl Shell {
-    pub async fn new(host: &Host, limits: Limits) -> Result<Self> {
-        // What commands leave in the background lives as long as this call, and so as this plugin.
-        let mut holding = host.stream(Lease {});
-        let Next::Item(lease) = holding.next().await? else { bail!("the `processes` service gave no lease") };
-        host.on_stop(async move { drop(holding) });
-        Ok(Self { host: host.clone(), limits, lease })
+    pub fn new(host: &Host, limits: Limits) -> Self {
+        Self { host: host.clone(), limits, lease: OnceCell::new() }
+    }
+
+    async fn lease(&self) -> Result<String> {
+        let hold = async || {
+            let mut holding = self.host.stream(Lease {});
+            let Next::Item(id) = holding.next().await? else {
+                bail!("the `processes` service gave no lease")
+            };
+            Ok((id, holding))
+        };
+        Ok(self.lease.get_or_try_init(hold).await?.0.clone())
     }
 
     pub fn tool(&self, description: &str) -> Tool {
         Tool::new("bash", &format!("{description} The default timeoutMs is {}.", self.limits.timeout_ms))
             .confined()
-    }
-
-    pub fn request(&self, Args { command, timeout_ms, workdir, escalate, .. }: Args) -> Run {
-        Run {
-            program: "bash".into(),
-            args: vec!["-c".into(), command],
-            cwd: workdir,
-            timeout_ms: timeout_ms.filter(|&timeout| timeout > 0),
-            lease: Some(self.lease.clone()),
-            // Some models fill in every parameter.
-            escalate: escalate.filter(|reason| !reason.trim().is_empty()),
-            ..Run::default()
-        }
     }
 
     /// Streams what `sift` leaves of each piece of the output, and of an empty one at the end.
@@ -80,6 +90,7 @@ impl Shell {
         text: Items<String>,
         mut sift: impl FnMut(String) -> String,
     ) -> Result<Output> {
+        request.lease = Some(self.lease().await?);
         let timeout_ms = *request.timeout_ms.get_or_insert(self.limits.timeout_ms);
         let (mut run, most) = (self.host.stream(request), self.limits.max_output_bytes);
         let (mut written, mut mid_line) = (0, false);

@@ -73,6 +73,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         control::Services: ;
         control::Exposed: ;
         files::FileHooks: Changing Changed;
+        doctor::Checks: Examine;
         llm::Adapters: Check Complete;
         llm::BeforeModel: Pending;
         llm::AfterModel: Attempt;
