@@ -97,6 +97,9 @@ event_types! {
     UserMessage = "user.message",
     Setup = "context.setup",
     Cleared = "context.clear",
+    Pruned = "context.prune",
+    Summary = "context.summary",
+    Rewound = "context.rewind",
     ModelRequest = "model.request",
     ModelReply = "model.reply",
     ModelFailure = "model.failure",
@@ -190,6 +193,47 @@ pub struct Setup {
 /// `context.clear`: later requests leave out all earlier messages.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cleared {}
+
+/// `context.prune`: later requests have only the start and the end of some messages' text, and none
+/// of their images. A model's own messages stay whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pruned {
+    /// The messages, each by the `seq` of its event.
+    pub messages: Vec<u64>,
+    /// How many bytes of each one's text stay.
+    pub keep_bytes: usize,
+    /// What to tell the user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
+}
+
+/// `context.summary`: in later requests, one user message stands for the conversation's first ones.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    /// The last message that it replaces, by the `seq` of its event. The results that follow that one
+    /// go too. If it is no longer in the conversation, or results are owed to it, nothing changes.
+    pub through: u64,
+    /// The user messages among them that stay, ahead of the summary.
+    pub kept: Vec<u64>,
+    /// What the model reads.
+    pub content: Vec<Block>,
+    /// What to tell the user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
+}
+
+/// `context.rewind`: the messages are again what they were just before an earlier event, whatever has
+/// become of them since. The latest [`Setup`] stays. It is refused during a turn.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rewound {
+    /// That event's `seq`.
+    pub before: u64,
+    /// What to tell the user.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
+}
 
 /// `model.request`: one attempt. The model gets what the events before this one derive.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

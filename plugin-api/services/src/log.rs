@@ -18,6 +18,8 @@ dsh_sdk::contract! {
     service Log = "log" {
         "append": Append => Appended;
         "messages": Messages => MessageChanges;
+        "measure": Measure => Size;
+        "outline": Outline => Vec<Part>;
         "latest": Latest => Option<Event>;
         "read": Read => (), streams Vec<Event>;
         "publish": Publish => ();
@@ -133,6 +135,57 @@ pub struct MessageChanges {
     pub messages: Vec<Message>,
     /// What to pass next time.
     pub cursor: String,
+}
+
+/// Asks how large the next request would be. It reads no message, so it suits every step.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Measure {
+    /// The session's id.
+    pub session: String,
+}
+
+/// The size of a request, in tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Size {
+    /// The best figure for all of it: the provider's last count, with an estimate of the change since.
+    pub tokens: u64,
+    /// Whether there is such a count. If not, `tokens` is the sum of the estimates.
+    pub counted: bool,
+    /// An estimate for the system prompt.
+    pub system: u64,
+    /// An estimate for the tools.
+    pub tools: u64,
+    /// An estimate for the messages.
+    pub messages: u64,
+}
+
+/// Asks for the conversation's messages with their origins, but for results of a reply that lacks
+/// some. It is not for use at each step.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outline {
+    /// The session's id.
+    pub session: String,
+}
+
+/// A message of the conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    /// The `seq` of its event. A result that was never recorded has that of its reply.
+    pub event: u64,
+    /// That event's turn.
+    #[serde(default)]
+    pub turn: Option<u64>,
+    /// The plugin that wrote a user message, or `context.summary` for a summary.
+    #[serde(default)]
+    pub source: Option<String>,
+    /// An estimate of its tokens.
+    #[serde(default)]
+    pub tokens: u64,
+    /// The message.
+    pub message: Message,
 }
 
 /// Shows subscribers a piece of the reply that is being streamed. It is not stored.

@@ -18,7 +18,8 @@ use dsh_services::agents::{
 };
 use dsh_services::events::Event;
 use dsh_services::log::{
-    Append, Appended, Latest, Log, MessageChanges, Messages, Publish, Read, Subscribe, Update,
+    Append, Appended, Latest, Log, Measure, MessageChanges, Messages, Outline, Part, Publish, Read, Size,
+    Subscribe, Update,
 };
 use dsh_services::sessions::{NOT_OPEN, Sessions};
 use dsh_services::turn::{Loop, TurnResult};
@@ -70,6 +71,8 @@ async fn start(host: Host, _: NoConfig) -> Result<()> {
         .state(Rc::clone(&handles))
         .on(Handles::append)
         .on(Handles::messages)
+        .on(Handles::measure)
+        .on(Handles::outline)
         .on(Handles::latest)
         .on_stream(Handles::read)
         .on(Handles::publish)
@@ -197,6 +200,14 @@ impl Handles {
 
     async fn messages(&self, Messages { session, last_event, cursor }: Messages) -> Result<MessageChanges> {
         self.get(&session)?.log.messages(last_event, cursor.as_deref())
+    }
+
+    async fn measure(&self, Measure { session }: Measure) -> Result<Size> {
+        Ok(self.get(&session)?.log.transcript()?.size())
+    }
+
+    async fn outline(&self, Outline { session }: Outline) -> Result<Vec<Part>> {
+        Ok(self.get(&session)?.log.transcript()?.outline().to_vec())
     }
 
     async fn latest(&self, Latest { session, kind }: Latest) -> Result<Option<Event>> {

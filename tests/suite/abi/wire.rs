@@ -60,7 +60,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         agents: Create Resume Run Steer Inject Cancel WhenIdle Clear Close Admit;
         files: Read Write Remove Glob Grep;
         llm: Generate Resolve;
-        log: Append Messages Latest Read Publish Subscribe;
+        log: Append Messages Measure Outline Latest Read Publish Subscribe;
         modes: Current List Choose;
         processes: Run Lease;
         prompt: Prepare;
@@ -86,7 +86,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         user::Users: Ask;
     }
     events! {
-        SessionStart TurnStart TurnEnd UserMessage Setup Cleared
+        SessionStart TurnStart TurnEnd UserMessage Setup Cleared Pruned Summary Rewound
         ModelRequest ModelReply ModelFailure ToolStart ToolResult
         View Side<ModelRequest> Side<ModelReply> Side<ModelFailure>
     }

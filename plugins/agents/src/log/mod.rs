@@ -4,6 +4,7 @@
 //! there. So a write that is cancelled or fails leaves nothing to undo: the next one catches up, in
 //! whichever store is mounted then.
 
+mod messages;
 mod store;
 
 use std::cell::RefCell;
@@ -13,13 +14,13 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use dsh_sdk::{Client, Fault, Items, Result};
 use dsh_services::agents::Opened;
-use dsh_services::content::{Block, Message};
+use dsh_services::content::Block;
 use dsh_services::events::{
-    Event, EventData, FORMAT, ModelFailure, ModelReply, ModelRequest, Parent, SessionStart, Setup, Side,
-    ToolResult, ToolStart, TurnEnd, TurnStart, UserMessage, View, now,
+    Event, EventData, FORMAT, ModelFailure, ModelReply, ModelRequest, Parent, Pruned, Rewound, SessionStart,
+    Setup, Side, Summary, ToolResult, ToolStart, TurnEnd, TurnStart, UserMessage, now,
 };
 use dsh_services::llm::{Delta, Stop};
-use dsh_services::log::{Append, MessageChanges, TURN_OVER, Update};
+use dsh_services::log::{Append, TURN_OVER, Update};
 use dsh_services::sessions::{RawEvent, batch};
 use dsh_services::tools::Partial;
 use dsh_services::turn::TurnResult;
@@ -34,9 +35,11 @@ const BATCH_BYTES: usize = 1 << 20;
 /// The types that only this plugin writes.
 const RESERVED: [&str; 3] = [SessionStart::TYPE, TurnStart::TYPE, TurnEnd::TYPE];
 /// The types that a turn may add only while it lasts.
-const CONVERSATION: [&str; 7] = [
+const CONVERSATION: [&str; 9] = [
     UserMessage::TYPE,
     Setup::TYPE,
+    Pruned::TYPE,
+    Summary::TYPE,
     ModelRequest::TYPE,
     ModelReply::TYPE,
     ModelFailure::TYPE,
@@ -170,6 +173,8 @@ impl OpenLog {
         if CONVERSATION.contains(&kind.as_str()) {
             self.ensure_turn(turn)?;
         }
+        let idle = self.derived.borrow().ledger.open_turn().is_none();
+        ensure!(idle || kind != Rewound::TYPE, "the conversation cannot be rewound while a turn is running");
         let latest = self.derived.borrow().latest.get(&kind).copied().filter(|_| if_changed);
         let event = Event { must_understand, ..self.next_event(kind, parent, data) };
         event.check().map_err(|error| Fault::new(Fault::INVALID, format!("{error:#}")))?;
@@ -243,40 +248,6 @@ impl OpenLog {
             ..ModelReply::default()
         };
         self.push_under(Some(request), &reply).map(drop)
-    }
-
-    pub fn messages(&self, last_event: Option<u64>, cursor: Option<&str>) -> Result<MessageChanges> {
-        let last = last_event.and_then(|last| self.event(last).ok());
-        let Some(request) = last.filter(|last| last.kind == Side::<ModelRequest>::TYPE) else {
-            return self.conversation(last_event, cursor);
-        };
-        let View { system, history, content, .. } = self.view_of(&request)?;
-        let mut messages =
-            if history == 0 { Vec::new() } else { self.conversation(request.parent, None)?.messages };
-        let results =
-            messages.iter().skip(history).take_while(|message| matches!(message, Message::Tool { .. }));
-        messages.truncate(history.saturating_add(results.count()));
-        messages.extend((!content.is_empty()).then_some(Message::User { content }));
-        // No transcript knows the empty cursor, so a cache that keeps this answer starts afresh.
-        let setup = Some(Setup { system, tools: Vec::new() });
-        Ok(MessageChanges { setup, keep: 0, messages, cursor: String::new() })
-    }
-
-    fn view_of(&self, request: &Event) -> Result<View> {
-        let view = request.parent.and_then(|parent| self.event(parent).ok()?.read());
-        view.context("the view of a side request must be a `side.view` event")
-    }
-
-    fn conversation(&self, last_event: Option<u64>, cursor: Option<&str>) -> Result<MessageChanges> {
-        let transcript = &self.derived.borrow().transcript;
-        let Some(last) = last_event.filter(|last| *last < transcript.last_change) else {
-            return Ok(transcript.changes_since(cursor));
-        };
-        let mut earlier = Transcript::default();
-        for seq in 0..=last {
-            earlier.apply(&self.event(seq)?);
-        }
-        Ok(earlier.changes_since(cursor))
     }
 
     pub fn publish(&self, deltas: Vec<Delta>) {

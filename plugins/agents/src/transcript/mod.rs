@@ -1,0 +1,226 @@
+//! Derives what the model sees from events, one event at a time.
+//!
+//! Any prefix of any log gives messages that a strict provider accepts: each call has a unique id,
+//! arguments that are a JSON object, and one result right after its message.
+
+mod shrink;
+mod size;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use dsh_services::content::{Block, Message, ToolCall, calls_of};
+use dsh_services::events::{
+    Cleared, Event, EventData, ModelReply, Rewound, Setup, ToolResult, TurnEnd, UserMessage,
+};
+use dsh_services::log::{MessageChanges, Part, Size};
+use serde::de::IgnoredAny;
+
+use self::size::Gauge;
+
+#[derive(Default)]
+pub struct Transcript {
+    /// The last event that changed anything.
+    pub last_change: u64,
+    setup: Setup,
+    /// The event that gave `setup`.
+    setup_seq: u64,
+    /// The event since which `settled` has only grown.
+    epoch: u64,
+    settled: Vec<Part>,
+    /// Where in `settled` each event's message is.
+    places: HashMap<u64, usize>,
+    round: Option<Round>,
+    call_ids: HashSet<String>,
+    gauge: Gauge,
+    stale: bool,
+}
+
+/// The calls of the latest reply, while some lack their result.
+#[derive(Clone)]
+struct Round {
+    reply: u64,
+    turn: Option<u64>,
+    slots: Vec<Slot>,
+    /// Messages that must wait until after the results.
+    deferred: Vec<Part>,
+}
+
+#[derive(Clone)]
+struct Slot {
+    logged_id: String,
+    call: ToolCall,
+    result: Option<(u64, ToolResult)>,
+}
+
+impl Round {
+    fn into_parts(self) -> impl Iterator<Item = Part> {
+        let results =
+            self.slots.into_iter().map(move |Slot { call: ToolCall { id, name, .. }, result, .. }| {
+                let (event, content, is_error) = match result {
+                    Some((event, result)) => (event, result.content, result.is_error),
+                    None => (self.reply, vec![Block::text("No result was recorded.")], true),
+                };
+                part(event, self.turn, None, Message::Tool { id, name, content, is_error })
+            });
+        results.chain(self.deferred)
+    }
+}
+
+fn part(event: u64, turn: Option<u64>, source: Option<String>, message: Message) -> Part {
+    Part { event, turn, source, tokens: size::of_message(&message), message }
+}
+
+impl Transcript {
+    /// What the first `count` events derive. It goes backwards first, to pass over what was rewound.
+    pub fn replay(count: u64, event: impl Fn(u64) -> Result<Event>) -> Result<Self> {
+        let (mut live, mut end) = (Vec::new(), count);
+        for seq in (0..count).rev() {
+            let event = event(seq)?;
+            if seq < end || event.kind == Setup::TYPE {
+                live.push(seq);
+                end = event.read().map_or(end, |Rewound { before, .. }| before);
+            }
+        }
+        let mut transcript = Self::default();
+        for seq in live.into_iter().rev() {
+            transcript.apply(&event(seq)?);
+            transcript.stale = false;
+        }
+        Ok(transcript)
+    }
+
+    /// Whether it has met a rewind, which only a [replay](Self::replay) can follow.
+    pub fn is_stale(&self) -> bool {
+        self.stale
+    }
+
+    pub fn apply(&mut self, event: &Event) {
+        if self.stale {
+            return;
+        } else if let Some(setup) = event.read() {
+            self.gauge.set_up(&setup);
+            (self.setup, self.setup_seq) = (setup, event.seq);
+        } else if let Some(UserMessage { content, source }) = event.read() {
+            let message = part(event.seq, event.turn, source, Message::User { content });
+            match &mut self.round {
+                Some(round) => round.deferred.push(message),
+                None => self.settle(message),
+            }
+        } else if let Some(reply) = event.read() {
+            self.end_round();
+            self.reply(event, reply);
+        } else if let Some(result) = event.read() {
+            self.result(event, result);
+        } else if event.kind == TurnEnd::TYPE {
+            self.end_round();
+        } else if event.kind == Cleared::TYPE {
+            (self.round, self.call_ids) = Default::default();
+            self.restart(event.seq, []);
+        } else if let Some(pruned) = event.read() {
+            self.prune(event.seq, pruned);
+        } else if let Some(summary) = event.read() {
+            self.summarise(event, summary);
+        } else if event.kind == Rewound::TYPE {
+            self.end_round();
+            (self.epoch, self.stale) = (event.seq, true);
+        } else {
+            return;
+        }
+        self.last_change = event.seq;
+    }
+
+    fn settle(&mut self, part: Part) {
+        self.gauge.messages += part.tokens;
+        self.places.entry(part.event).or_insert(self.settled.len());
+        self.settled.push(part);
+    }
+
+    fn restart(&mut self, epoch: u64, parts: impl IntoIterator<Item = Part>) {
+        (self.settled, self.places, self.gauge.messages) = Default::default();
+        self.epoch = epoch;
+        parts.into_iter().for_each(|part| self.settle(part));
+    }
+
+    fn reply(&mut self, event: &Event, ModelReply { mut content, adapter, model, usage, .. }: ModelReply) {
+        let Event { seq, turn, .. } = *event;
+        let logged_ids: Vec<_> = calls_of(&content).map(|call| call.id.clone()).collect();
+        for (at, block) in content.iter_mut().enumerate() {
+            let Block::ToolCall(call) = block else { continue };
+            if call.id.is_empty() || self.call_ids.contains(&call.id) {
+                call.id = format!("call_{seq}_{at}");
+            }
+            while !self.call_ids.insert(call.id.clone()) {
+                call.id.push('_');
+            }
+            if !call.arguments.trim_start().starts_with('{')
+                || serde_json::from_str::<IgnoredAny>(&call.arguments).is_err()
+            {
+                call.arguments = "{}".to_owned();
+            }
+        }
+        let slot = |(logged_id, call): (String, &ToolCall)| Slot {
+            logged_id,
+            call: ToolCall { arguments: String::new(), ..call.clone() },
+            result: None,
+        };
+        let slots: Vec<_> = logged_ids.into_iter().zip(calls_of(&content)).map(slot).collect();
+        self.round = (!slots.is_empty()).then_some(Round { reply: seq, turn, slots, deferred: Vec::new() });
+        self.settle(part(seq, turn, None, Message::Assistant { content, adapter, model }));
+        self.gauge.count(usage);
+    }
+
+    /// The result of a nested call has another parent, and is not the model's to see.
+    fn result(&mut self, event: &Event, result: ToolResult) {
+        let Some(round) = self.round.as_mut().filter(|round| Some(round.reply) == event.parent) else {
+            return;
+        };
+        if let Some(slot) =
+            round.slots.iter_mut().find(|slot| slot.result.is_none() && slot.logged_id == result.id)
+        {
+            slot.result = Some((event.seq, result));
+        }
+        if round.slots.iter().all(|slot| slot.result.is_some()) {
+            self.end_round();
+        }
+    }
+
+    fn end_round(&mut self) {
+        self.round.take().into_iter().flat_map(Round::into_parts).for_each(|part| self.settle(part));
+    }
+
+    pub fn size(&self) -> Size {
+        self.gauge.size()
+    }
+
+    pub fn outline(&self) -> &[Part] {
+        &self.settled
+    }
+
+    /// A cursor is the epoch, the setup's event and the number of settled messages. All three follow
+    /// from the log alone, so a cursor stays good when the session is opened again.
+    pub fn changes_since(&self, cursor: Option<&str>) -> MessageChanges {
+        let parts: Vec<u64> =
+            cursor.unwrap_or_default().split(':').filter_map(|part| part.parse().ok()).collect();
+        let (keep, has_setup) = match parts[..] {
+            [epoch, setup, count] => {
+                (if epoch == self.epoch { count as usize } else { 0 }, setup == self.setup_seq)
+            }
+            _ => (0, false),
+        };
+        let keep = keep.min(self.settled.len());
+        MessageChanges {
+            setup: (!has_setup).then(|| self.setup.clone()),
+            keep,
+            messages: self.settled[keep..]
+                .iter()
+                .cloned()
+                .chain(self.round.clone().into_iter().flat_map(Round::into_parts))
+                .map(|part| part.message)
+                .collect(),
+            cursor: format!("{}:{}:{}", self.epoch, self.setup_seq, self.settled.len()),
+        }
+    }
+}
