@@ -3,6 +3,7 @@
 mod abi;
 mod agent;
 mod authoring;
+mod context;
 mod host;
 mod manage;
 mod models;

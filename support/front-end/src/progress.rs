@@ -41,6 +41,11 @@ pub fn show_activity(event: &Event) {
         ));
     } else if let Some(UserMessage { source: Some(source), content }) = event.read() {
         note(&format!("● {source}: {}", excerpt(&text_of(&content), 1, "")));
+    } else if event.data.get().contains("\"notice\"")
+        && let Ok(data) = serde_json::from_str::<Value>(event.data.get())
+        && let Some(notice) = data["notice"].as_str()
+    {
+        note(&format!("dsh: {notice}"));
     }
 }
 

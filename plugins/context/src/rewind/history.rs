@@ -1,0 +1,183 @@
+//! What a session's log says about its turns, its files and its other effects.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use dsh_sdk::{Client, Next};
+use dsh_services::CallContext;
+use dsh_services::content::text_of;
+use dsh_services::events::{Event, EventData, Rewound, ToolStart, TurnEnd, TurnStart, UserMessage};
+use dsh_services::log::Read;
+
+use super::record::{After, Before, Content};
+
+pub struct Turn {
+    pub number: u64,
+    /// The `seq` of its `turn.start`.
+    pub start: u64,
+    pub ended: bool,
+    /// What the user wrote to begin it.
+    pub message: Option<String>,
+    pub files: Vec<PathBuf>,
+    /// Whether a rewind has taken it out of the conversation.
+    pub rewound: bool,
+}
+
+async fn read(client: &Client, from: u64, types: &[&str]) -> Result<Vec<Event>> {
+    let types = types.iter().map(|kind| (*kind).to_owned()).collect();
+    let (mut events, mut batches) =
+        (Vec::new(), client.stream(Read { session: CallContext::session()?, from, types }));
+    while let Next::Item(batch) = batches.next().await? {
+        events.extend(batch);
+    }
+    Ok(events)
+}
+
+pub async fn turns(client: &Client) -> Result<Vec<Turn>> {
+    let events =
+        read(client, 0, &[TurnStart::TYPE, TurnEnd::TYPE, UserMessage::TYPE, After::TYPE, Rewound::TYPE])
+            .await?;
+    let mut turns = Vec::new();
+    // Backwards, because a rewind that has itself been rewound counts for nothing.
+    let (mut end, mut ended, mut message, mut files) = (u64::MAX, false, None, Vec::new());
+    for event in events.iter().rev() {
+        if let Some(Rewound { before, .. }) = event.read().filter(|_| event.seq < end) {
+            end = before;
+        }
+        let Some(number) = event.turn else { continue };
+        if let Some(UserMessage { content, source: None }) = event.read() {
+            message = Some(text_of(&content));
+        } else if let Some(After { path, .. }) =
+            event.read().filter(|after: &After| !files.contains(&after.path))
+        {
+            files.push(path);
+        } else if event.kind == TurnEnd::TYPE {
+            ended = true;
+        } else if event.kind == TurnStart::TYPE {
+            let (ended, files) = (std::mem::take(&mut ended), std::mem::take(&mut files));
+            turns.push(Turn {
+                number,
+                start: event.seq,
+                ended,
+                message: message.take(),
+                files,
+                rewound: event.seq >= end,
+            });
+        }
+    }
+    turns.reverse();
+    Ok(turns)
+}
+
+/// All that was done from one event on.
+pub struct Since {
+    pub files: BTreeMap<PathBuf, Trail>,
+    pub calls: Vec<ToolStart>,
+}
+
+pub async fn since(client: &Client, from: u64) -> Result<Since> {
+    let (mut files, mut calls) = (BTreeMap::<_, Trail>::new(), Vec::new());
+    for event in read(client, from, &[Before::TYPE, After::TYPE, ToolStart::TYPE]).await? {
+        if let Some(Before { path, content }) = event.read() {
+            files.entry(path).or_default().begin(content);
+        } else if let Some(After { path, content }) = event.read() {
+            files.entry(path).or_default().end(content);
+        }
+        calls.extend(event.read());
+    }
+    Ok(Since { files, calls })
+}
+
+/// The changes to one file.
+#[derive(Default)]
+pub struct Trail {
+    /// From what to what, for each run of changes with nobody else's between them. A run that came back
+    /// to its start is dropped.
+    runs: Vec<(Content, Content)>,
+    /// What the file was before a change whose end is not known.
+    begun: Option<Content>,
+    /// Whether such a change was followed by other content, which may be its work or somebody else's.
+    doubtful: bool,
+    /// Why the trail is broken.
+    lost: Option<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Undo {
+    Nothing,
+    Restore(Content),
+    /// It would overwrite somebody else's change.
+    Conflict(&'static str),
+    Impossible(String),
+}
+
+impl Trail {
+    fn settle(&mut self, seen: &Content) {
+        self.doubtful |= self.begun.take().is_some_and(|before| before != *seen);
+    }
+
+    fn begin(&mut self, before: Content) {
+        self.settle(&before);
+        self.begun = Some(before);
+    }
+
+    fn end(&mut self, after: Content) {
+        let before = self.begun.take().unwrap_or(Content::Unknown { why: "no copy was kept".to_owned() });
+        if let (Content::Unknown { why }, _) | (_, Content::Unknown { why }) = (&before, &after) {
+            self.lost = Some(why.clone());
+        }
+        let first = self.runs.pop_if(|(_, last)| *last == before).map_or(before, |(first, _)| first);
+        self.runs.extend((first != after).then_some((first, after)));
+    }
+
+    /// What takes the file from `now` to where the trail began.
+    pub fn undo(mut self, now: &Content) -> Undo {
+        self.settle(now);
+        if let Some(why) = self.lost {
+            return Undo::Impossible(why);
+        }
+        match &self.runs[..] {
+            [(first, _), ..] if first == now => Undo::Nothing,
+            _ if self.doubtful => Undo::Conflict("changed after a write that failed or was cut short"),
+            [] => Undo::Nothing,
+            [(first, last)] if last == now => Undo::Restore(first.clone()),
+            [_] => Undo::Conflict("changed since the agent's last edit"),
+            _ => Undo::Conflict("changed between two of the agent's edits"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn content(name: char) -> Content {
+        Content::Present { sha256: name.into() }
+    }
+
+    /// `ab` is a change from a to b, and `a` one from a whose end is not known.
+    fn undo(changes: &str, now: char) -> Undo {
+        let mut trail = Trail::default();
+        for mut change in changes.split(' ').map(|change| change.chars().map(content)) {
+            trail.begin(change.next().unwrap());
+            change.for_each(|after| trail.end(after));
+        }
+        trail.undo(&content(now))
+    }
+
+    #[test]
+    fn only_the_agents_own_changes_are_undone() {
+        for (changes, now, first) in
+            [("ab bc", 'c', 'a'), ("a ab b", 'b', 'a'), ("ab ba uv", 'v', 'u'), ("ab uv vu", 'b', 'a')]
+        {
+            assert_eq!(undo(changes, now), Undo::Restore(content(first)), "{changes}");
+        }
+        for (changes, now) in [("a", 'a'), ("ab", 'a'), ("ab ba", 'u'), ("ab uv", 'a')] {
+            assert_eq!(undo(changes, now), Undo::Nothing, "{changes}");
+        }
+        for (changes, now) in [("ab", 'u'), ("ab uv", 'v'), ("ab uv vu", 'u'), ("a", 'b'), ("a bc", 'c')] {
+            assert!(matches!(undo(changes, now), Undo::Conflict(_)), "{changes}");
+        }
+    }
+}

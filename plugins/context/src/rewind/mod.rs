@@ -1,0 +1,216 @@
+//! `rewind`: takes the conversation, the files, or both, back to just before a turn.
+
+mod copies;
+mod history;
+mod record;
+mod restore;
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use dsh_sdk::{Host, Result};
+use dsh_services::CallContext;
+use dsh_services::content::Block;
+use dsh_services::events::{Rewound, ToolStart, UserMessage};
+use dsh_services::files::FileHooks;
+use dsh_services::log;
+use dsh_services::slash::{self, Effect, Slash, SlashMeta};
+use dsh_services::tools::Registry;
+use dsh_services::user::Choice;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use self::copies::Copies;
+use self::history::{Since, Turn};
+use self::restore::{Restored, Survey};
+use crate::count;
+
+const USAGE: &str = "[TURN [conversation|files|both] [skip]]";
+const SCOPES: [(&str, &str); 3] = [
+    ("both", "The conversation and the files"),
+    ("conversation", "Leave the files as they are"),
+    ("files", "Leave the conversation as it is"),
+];
+const LINE_CHARS: usize = 70;
+/// How many commands are named.
+const MAX_COMMANDS: usize = 10;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Config {
+    /// The size of the largest file that is kept, in bytes.
+    max_file_bytes: usize,
+    /// How many bytes of copies are kept, for all sessions together. The oldest go first.
+    max_total_bytes: u64,
+    /// How many days a copy is kept.
+    #[schemars(range(min = 1))]
+    keep_days: u32,
+    /// The tools that change nothing but files, through `files`. Calls of others are reported as not undone.
+    file_tools: Vec<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let file_tools = ["write", "edit", "str_replace_editor"].map(str::to_owned).into();
+        Self { max_file_bytes: 16_000_000, max_total_bytes: 1_000_000_000, keep_days: 30, file_tools }
+    }
+}
+
+struct Rewind {
+    host: Host,
+    config: Config,
+    copies: Copies,
+    /// The bytes copied since the last sweep. It starts full, so that the first copy brings one.
+    unswept: Cell<u64>,
+}
+
+pub async fn start(host: Host, config: Config) -> Result<()> {
+    let copies = Copies {
+        folder: host.environment().folders.data.join("rewind"),
+        max_age: Duration::from_secs(u64::from(config.keep_days) * 86_400),
+        max_bytes: config.max_total_bytes,
+    };
+    let state = Rc::new(Rewind { host: host.clone(), config, copies, unswept: Cell::new(u64::MAX) });
+    host.entry::<FileHooks>("rewind", ())
+        .state(Rc::clone(&state))
+        .on(Rewind::changing)
+        .on(Rewind::changed)
+        .add();
+    host.entry::<Slash>("rewind", SlashMeta::new(USAGE, "List the turns, or go back to just before one"))
+        .state(state)
+        .on(Rewind::command)
+        .on(Rewind::complete)
+        .add();
+    Ok(())
+}
+
+impl Rewind {
+    async fn complete(&self, slash::Complete { args }: slash::Complete) -> Result<Vec<Choice>> {
+        if let Some((turn, _)) = args.trim_start().split_once(' ') {
+            return Ok(SCOPES.map(|(scope, meaning)| Choice::new(format!("{turn} {scope}"), meaning)).into());
+        }
+        let in_session = CallContext::try_current()?.session.is_some();
+        let turns = if in_session { history::turns(&self.host).await? } else { Vec::new() };
+        Ok(turns.iter().rev().map(|turn| Choice::new(turn.number.to_string(), describe(turn))).collect())
+    }
+
+    async fn command(&self, slash::Run { args }: slash::Run) -> Result<Effect> {
+        let turns = history::turns(&self.host).await?;
+        let Some(last) = turns.last() else {
+            return Ok("There is no turn to go back to yet.".to_owned().into());
+        };
+        let mut words: Vec<_> = args.split_whitespace().collect();
+        let skip = words.len() > 1 && words.pop_if(|word| *word == "skip").is_some();
+        let (number, scope) = match words[..] {
+            [] => {
+                let lines: String =
+                    turns.iter().map(|turn| format!("{:>4}  {}\n", turn.number, describe(turn))).collect();
+                return Ok(format!(
+                    "{lines}Go back to just before one with /rewind TURN [conversation|files|both]."
+                )
+                .into());
+            }
+            [number] => (number, "both"),
+            [number, scope] if SCOPES.iter().any(|(known, _)| *known == scope) => (number, scope),
+            _ => bail!("the usage is /rewind {USAGE}"),
+        };
+        let turn = turns.iter().find(|turn| number.parse() == Ok(turn.number));
+        let turn =
+            turn.with_context(|| format!("there is no turn `{number}`; the turns are 1 to {}", last.number))?;
+        ensure!(last.ended, "a turn is running; cancel it first");
+        Ok(Effect { draft: turn.message.clone(), ..self.rewind(turn, scope, skip).await?.into() })
+    }
+
+    async fn rewind(&self, turn: &Turn, scope: &str, skip: bool) -> Result<String> {
+        let &Turn { number, start, ref message, .. } = turn;
+        let Since { files, calls } = history::since(&self.host, start).await?;
+        let (files, untouched) =
+            if scope == "conversation" { (BTreeMap::new(), files) } else { (files, BTreeMap::new()) };
+        let Survey { steps, conflicts, mut impossible } = self.survey(files).await;
+        let way_out =
+            format!("To leave those files as they are and rewind the rest: /rewind {number} {scope} skip");
+        ensure!(
+            skip || conflicts.is_empty(),
+            "nothing was rewound, because it would overwrite changes that you or a command made:{}\n{way_out}",
+            indented(&conflicts)
+        );
+        let Restored { done, failed } = self.restore(steps).await;
+        let stopped = !skip && !failed.is_empty();
+        if (scope == "files" || stopped) && !done.is_empty() {
+            let text = format!(
+                "The user has undone changes to these files, back to before the turn {:?}. Read them again \
+                 before you rely on them:{}",
+                one_line(message.as_deref().unwrap_or_default()),
+                indented(&done)
+            );
+            let source = Some(self.host.row().to_owned());
+            log::append(&self.host, &UserMessage { content: vec![Block::text(text)], source }).await?;
+        }
+        ensure!(
+            !stopped,
+            "the conversation stays, because not every file could be put back:{}{}\n{way_out}",
+            indented(&failed),
+            section("These were:", &done)
+        );
+        if scope != "files" {
+            let notice = Some(format!("The conversation goes on from before turn {number}."));
+            log::append(&self.host, &Rewound { before: start, notice }).await?;
+        }
+
+        let what = match (scope, done.len()) {
+            ("files", 0) => "No file was taken".to_owned(),
+            ("files", files) => format!("Took {}", count(files, "file")),
+            (_, 0) => "Took the conversation".to_owned(),
+            (_, files) => format!("Took the conversation and {}", count(files, "file")),
+        };
+        impossible.extend(failed.into_iter().chain(self.other_effects(&calls).await?));
+        let left: Vec<_> = untouched.keys().map(|path| restore::shown(path)).chain(conflicts).collect();
+        let rest = section("Left as they are:", &left) + &section("Not undone:", &impossible);
+        Ok(format!("{what} back to before turn {number}.{}{rest}", indented(&done)))
+    }
+
+    /// The commands, and the calls of other tools that may have changed something.
+    async fn other_effects(&self, calls: &[ToolStart]) -> Result<Vec<String>> {
+        let tools = self.host.list::<Registry>(Some(&CallContext::session()?)).await?;
+        let is_harmless = |name: &String| {
+            self.config.file_tools.contains(name)
+                || tools.iter().any(|tool| tool.name == *name && tool.meta.read_only)
+        };
+        let (mut lines, mut others) = (Vec::new(), BTreeMap::<_, usize>::new());
+        for ToolStart { name, arguments, .. } in calls.iter().filter(|call| !is_harmless(&call.name)) {
+            match arguments["command"].as_str().filter(|_| lines.len() < MAX_COMMANDS) {
+                Some(command) => lines.push(format!("the command `{}`", one_line(command))),
+                None => *others.entry(name).or_default() += 1,
+            }
+        }
+        lines.extend(
+            others.into_iter().map(|(name, calls)| format!("{} of {name}", count(calls, "other call"))),
+        );
+        Ok(lines)
+    }
+}
+
+fn describe(turn: &Turn) -> String {
+    let mut line = turn.message.as_deref().map_or_else(|| "(begun by a plugin)".to_owned(), one_line);
+    if !turn.files.is_empty() {
+        line += &format!("  [{}]", count(turn.files.len(), "file"));
+    }
+    if turn.rewound { line + "  [rewound]" } else { line }
+}
+
+fn one_line(text: &str) -> String {
+    let mut words = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let line: String = words.by_ref().take(LINE_CHARS).collect();
+    if words.next().is_some() { line + "…" } else { line }
+}
+
+fn indented(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("\n  {line}")).collect()
+}
+
+fn section(heading: &str, lines: &[String]) -> String {
+    if lines.is_empty() { String::new() } else { format!("\n{heading}{}", indented(lines)) }
+}

@@ -1,0 +1,92 @@
+//! Putting files back.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use dsh_sdk::blocking;
+use dsh_services::CallContext;
+use dsh_services::files::{Data, Remove, Version, Write};
+
+use super::Rewind;
+use super::history::{Trail, Undo};
+use super::record::{Content, real};
+
+pub struct Step {
+    path: PathBuf,
+    /// The copy to put there; none for a file that did not exist.
+    copy: Option<String>,
+    expect: Option<Version>,
+}
+
+/// The lists hold lines for the user.
+#[derive(Default)]
+pub struct Survey {
+    pub steps: Vec<Step>,
+    pub conflicts: Vec<String>,
+    pub impossible: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Restored {
+    pub done: Vec<String>,
+    pub failed: Vec<String>,
+}
+
+fn in_workspace(path: &Path) -> Option<&Path> {
+    path.strip_prefix(real(&CallContext::current().cwd?)).ok()
+}
+
+pub fn shown(path: &Path) -> String {
+    in_workspace(path).unwrap_or(path).display().to_string()
+}
+
+impl Rewind {
+    /// Finds what can be done, and changes nothing.
+    pub(super) async fn survey(&self, files: BTreeMap<PathBuf, Trail>) -> Survey {
+        let mut survey = Survey::default();
+        for (path, trail) in files {
+            let (now, name) = (self.look(&path).await, shown(&path));
+            match trail.undo(&now.content) {
+                Undo::Nothing => {}
+                Undo::Restore(_) if real(&path) != path => {
+                    survey.conflicts.push(format!("{name}: now behind a link"))
+                }
+                Undo::Restore(Content::Present { sha256 }) => match self.copy(sha256.clone()).await {
+                    Ok(_) => survey.steps.push(Step { path, copy: Some(sha256), expect: now.version }),
+                    Err(error) => survey.impossible.push(format!("{name}: {error:#}")),
+                },
+                Undo::Restore(_) => survey.steps.push(Step { path, copy: None, expect: now.version }),
+                Undo::Conflict(why) => survey.conflicts.push(format!("{name}: {why}")),
+                Undo::Impossible(why) => survey.impossible.push(format!("{name}: {why}")),
+            }
+        }
+        survey
+    }
+
+    async fn copy(&self, name: String) -> Result<Vec<u8>> {
+        let copies = self.copies.clone();
+        blocking(move || copies.get(&name)).await
+    }
+
+    /// These changes pass the file hook like any other, so a later rewind can undo them.
+    pub(super) async fn restore(&self, steps: Vec<Step>) -> Restored {
+        let mut restored = Restored::default();
+        for step in steps {
+            let (name, verb) = (shown(&step.path), if step.copy.is_some() { "restored" } else { "removed" });
+            match self.take(step).await {
+                Ok(()) => restored.done.push(format!("{name} ({verb})")),
+                Err(error) => restored.failed.push(format!("{name}: {error:#}")),
+            }
+        }
+        restored
+    }
+
+    async fn take(&self, Step { path, copy, expect }: Step) -> Result<()> {
+        let Some(copy) = copy else { return Ok(self.host.call(Remove { path, expect }).await?) };
+        let escalate =
+            in_workspace(&path).is_none().then(|| "/rewind puts back what this file was".to_owned());
+        self.host.call(Write { path, data: Data(self.copy(copy).await?), expect, escalate }).await?;
+        Ok(())
+    }
+}
