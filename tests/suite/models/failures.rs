@@ -134,8 +134,12 @@ fn an_echoed_key_is_masked() {
 #[test]
 fn an_overflow_is_recognised() {
     let capture = std::fs::read(repository().join("tests/data/streams/llama-chat-overflow.txt")).unwrap();
-    let (err, error) = fatal(Reply { status: 400, ..Reply::raw([capture]) });
-    assert_eq!(error["kind"], "overflow");
+    let dsh = Dsh::new([Reply { status: 400, ..Reply::raw([capture]) }]);
+    let err = dsh.run(&["--set", "compaction.enabled=false"]).exits(1).err;
+    assert_eq!(
+        (&data_of(&dsh, "model.failure")[0]["error"]["kind"], dsh.requests().len()),
+        (&"overflow".into(), 1)
+    );
     assert_has(&err, &["exceeds the available context size (2048 tokens)"]);
 }
 
