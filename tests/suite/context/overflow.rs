@@ -25,6 +25,12 @@ fn when_the_output_that_is_asked_for_overflows_less_is_asked_for() {
     let asked: Vec<_> = dsh.requests().iter().map(|request| request.body["max_tokens"].clone()).collect();
     assert_eq!(asked, [250_000, 5000, 5000]);
     assert!(dsh.results()[0].len() > 4000);
+
+    // A new process has not learnt the window, and its first request is for a summary.
+    let remote = Remote::start(&dsh, &[]);
+    let session = Session::resume(&remote, &dsh.events()[0]["data"]["id"]);
+    assert_has(&shown(&session, "/compact"), &["Replaced 2 earlier messages"]);
+    assert_eq!((sides(&dsh).len(), &last(&dsh).body["max_tokens"]), (2, &json!(5000)));
 }
 
 #[test]

@@ -131,7 +131,13 @@ impl Compaction {
     }
 
     fn shrinker(&self, now: &Standing, room: Room) -> Shrinker<'_> {
-        Shrinker { host: &self.host, config: &self.config, overrides: now.capped_overrides(), room }
+        Shrinker {
+            host: &self.host,
+            config: &self.config,
+            overrides: now.capped_overrides(),
+            max_tokens: now.route.max_tokens,
+            room,
+        }
     }
 
     /// Shrinks the conversation, and brings `now` up to date.

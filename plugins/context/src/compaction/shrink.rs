@@ -45,6 +45,8 @@ pub struct Shrinker<'a> {
     pub host: &'a Host,
     pub config: &'a Config,
     pub overrides: Overrides,
+    /// The output that the route asks for.
+    pub max_tokens: Option<u64>,
     pub room: Room,
 }
 
@@ -125,6 +127,7 @@ impl Shrinker<'_> {
             host: self.host,
             prompt: &self.config.prompt,
             overrides: self.overrides.clone(),
+            max_tokens: self.max_tokens,
             focus,
             words: (self.room.wanted / 10).clamp(100, 2000),
             piece_bytes: self.room.most.saturating_mul(TOKEN_BYTES) as usize,

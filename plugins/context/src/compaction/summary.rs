@@ -3,14 +3,15 @@
 //! It gets them as one text. Shown calls with no tools, some providers refuse and some models go on
 //! calling; and a text can be divided anywhere.
 
-use anyhow::{Result, bail, ensure};
-use dsh_sdk::Host;
+use anyhow::{Result, ensure};
+use dsh_sdk::{Fault, Host};
 use dsh_services::content::{Block, Message, text_of};
 use dsh_services::events::View;
 use dsh_services::llm::{Generate, OVERFLOW, Overrides, Stop};
 use dsh_services::log::{self, Part};
 
 use super::plan::is_summary;
+use super::window::stated;
 
 pub const PROMPT: &str = "You write the summary that replaces the earlier part of a conversation between a user \
     and a coding agent. The agent will go on from it alone. Keep what the user asked for, and their constraints and \
@@ -33,6 +34,8 @@ pub struct Job<'a> {
     pub host: &'a Host,
     pub prompt: &'a str,
     pub overrides: Overrides,
+    /// The output that the route asks for.
+    pub max_tokens: Option<u64>,
     /// What the user wants kept.
     pub focus: &'a str,
     pub words: u64,
@@ -51,20 +54,36 @@ impl Job<'_> {
             rest = excerpt(&rest, bytes.saturating_mul(pieces_left) - 100);
             let piece = &rest[..rest.floor_char_boundary(bytes)];
             let length = piece.len();
-            match self.ask(&summary, piece).await? {
-                Some(longer) => {
+            match self.ask(&summary, piece).await {
+                Ok(longer) => {
                     (summary, pieces_left) = (longer, (pieces_left - 1).max(1));
                     rest.drain(..length);
                 }
-                None if length > MIN_PIECE_BYTES => self.piece_bytes = length / 2,
-                None => bail!("even a small part of the conversation is too long for the model"),
+                Err(error) => self.ask_less(error, length)?,
             }
         }
         Ok(summary)
     }
 
-    /// Gives none if the request overflows.
-    async fn ask(&self, so_far: &str, piece: &str) -> Result<Option<String>> {
+    /// After an overflow with a piece of `length`, makes the next request smaller.
+    fn ask_less(&mut self, error: anyhow::Error, length: usize) -> Result<()> {
+        let Some(fault) = error.downcast_ref::<Fault>().filter(|fault| fault.code == OVERFLOW) else {
+            return Err(error);
+        };
+        let quarter = stated(&fault.message).map(|window| window / 4);
+        if quarter.is_some() && quarter < self.overrides.max_tokens.or(self.max_tokens) {
+            self.overrides.max_tokens = quarter;
+        } else {
+            ensure!(
+                length > MIN_PIECE_BYTES,
+                "even a small part of the conversation is too long for the model"
+            );
+            self.piece_bytes = length / 2;
+        }
+        Ok(())
+    }
+
+    async fn ask(&self, so_far: &str, piece: &str) -> Result<String> {
         let mut text =
             format!("<record>\n{piece}\n</record>\n\nSummarise this record in at most {} words.", self.words);
         if !so_far.is_empty() {
@@ -80,14 +99,11 @@ impl Job<'_> {
             log::append(self.host, &View { source, system, history: 0, content: vec![Block::text(text)] })
                 .await?;
         let reply =
-            match self.host.call(Generate { overrides: self.overrides.clone(), view: Some(view) }).await {
-                Err(fault) if fault.code == OVERFLOW => return Ok(None),
-                generated => generated?.reply,
-            };
+            self.host.call(Generate { overrides: self.overrides.clone(), view: Some(view) }).await?.reply;
         let summary = text_of(&reply.content).trim().to_owned();
         ensure!(reply.stop != Stop::Length, "the summary reached the model's limit on output");
         ensure!(!summary.is_empty(), "the model gave an empty summary");
-        Ok(Some(summary))
+        Ok(summary)
     }
 }
 

@@ -181,9 +181,11 @@ impl Rewind {
         };
         let (mut lines, mut others) = (Vec::new(), BTreeMap::<_, usize>::new());
         for ToolStart { name, arguments, .. } in calls.iter().filter(|call| !is_harmless(&call.name)) {
-            match arguments["command"].as_str().filter(|_| lines.len() < MAX_COMMANDS) {
-                Some(command) => lines.push(format!("the command `{}`", one_line(command))),
-                None => *others.entry(name).or_default() += 1,
+            match arguments["command"].as_str().map(|command| format!("the command `{}`", one_line(command)))
+            {
+                Some(line) if lines.contains(&line) => {}
+                Some(line) if lines.len() < MAX_COMMANDS => lines.push(line),
+                _ => *others.entry(name).or_default() += 1,
             }
         }
         lines.extend(
