@@ -22,8 +22,7 @@ fn every_bundled_library_passes() {
         let library = path(&format!("dsh-{}", entry.unwrap().file_name().display()));
         let out = plugin(&dsh, &["check", &library]).ok().out;
         assert_has(&out, &["passes."]);
-        // The check provides no services, and only `tool-bash` calls one while it starts.
-        assert_eq!(out.contains("cannot tell"), library == path("dsh-tool-bash"), "{out}");
+        assert!(!out.contains("cannot tell"), "{out}");
     }
 }
 
