@@ -1,6 +1,7 @@
 //! Runs the row that is the chosen command.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 use dsh_abi::control::{COMMAND_POINT, Inspection, Main, Signal, State};
@@ -21,11 +22,22 @@ struct Running {
     signalled: OnceLock<u8>,
 }
 
+static RUNNING: OnceLock<Running> = OnceLock::new();
+
+/// Call this before any row starts. A signal then waits for [`run`], so that none is lost or skips
+/// the rows' clean-up.
+pub(super) fn take_signals() -> Result<()> {
+    static TAKEN: AtomicBool = AtomicBool::new(false);
+    if TAKEN.swap(true, Ordering::SeqCst) {
+        return Ok(());
+    }
+    signals::listen(|name, number| RUNNING.wait().deliver(name, number))
+}
+
 pub(super) fn run(host: Host, row: &str, args: Vec<String>) -> Result<u8> {
-    let running = Arc::new(Running { host, entry: Mutex::default(), signalled: OnceLock::new() });
-    let listener = Arc::clone(&running);
-    let code = signals::listen(move |name, number| listener.deliver(name, number))
-        .and_then(|()| running.main(row, args));
+    let running =
+        RUNNING.get_or_init(|| Running { host, entry: Mutex::default(), signalled: OnceLock::new() });
+    let code = running.main(row, args);
     running.host.shut_down();
     running.signalled.get().copied().map_or(code, Ok)
 }

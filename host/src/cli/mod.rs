@@ -103,6 +103,7 @@ fn boot(mut profile: Profile, located: &Located, asked: &Options, args: Vec<Stri
     let row = located.id.clone();
     profile.command = located.row.text("command").map(str::to_owned);
     profile.alone = located.row.is("standalone").then(|| row.clone());
+    command::take_signals()?;
     Ok(Prepared::Booted { host: Host::boot_for(profile, asked.clone())?, row, args })
 }
 
