@@ -35,7 +35,12 @@ impl Menu {
             let whole = choices.iter().any(|choice| choice.value.starts_with(args));
             (if whole { args } else { args.rsplit(' ').next().unwrap_or(args) }, choices)
         };
-        choices.retain(|choice| choice.value.starts_with(word));
+        // Failing that, an argument is looked for anywhere, such as in what an id stands for.
+        let by_start = word == line || choices.iter().any(|choice| choice.value.starts_with(word));
+        let has = |text: &str| text.to_lowercase().contains(&word.to_lowercase());
+        choices.retain(|it| {
+            if by_start { it.value.starts_with(word) } else { has(&it.value) || has(&it.description) }
+        });
         Self { stem: line[..line.len() - word.len()].to_owned(), choices, picked: None }
     }
 

@@ -60,7 +60,9 @@ impl Question {
             let key = self.letter(value).map_or_else(|| (at + 1).to_string(), str::to_owned);
             let tick = ["", "[ ] ", "[x] "][usize::from(self.ask.multiple) + usize::from(self.ticked[at])];
             let mut label = self.text(value, style).join(&(' ', PLAIN));
-            if !description.is_empty() {
+            if self.ask.approval && !description.is_empty() {
+                label = self.text(description, style).join(&(' ', PLAIN));
+            } else if !description.is_empty() {
                 label.extend(self.text(&format!(": {description}"), DIM).join(&(' ', PLAIN)));
             }
             hang(&styled(&format!("{mark} {key}) {tick}"), style), [label], room)

@@ -54,6 +54,7 @@ fn tab_completes_commands_and_their_arguments() {
     terminal.wait_for("> /plugins restart\n");
     terminal.enter(" direc\t", "Row `director` is active.");
     terminal.enter("/mode mi\t", "The mode is now minimal.");
+    terminal.enter("/mode every\t", "The mode is now standard.");
 }
 
 #[test]
