@@ -7,5 +7,6 @@ mod context;
 mod host;
 mod manage;
 mod models;
+mod sessions;
 mod terminal;
 mod tools;

@@ -7,6 +7,8 @@
 //! `..Default::default()` and matches with a `_` arm.
 
 pub mod agents;
+pub mod archive;
+pub mod claim;
 pub mod content;
 mod context;
 pub mod doctor;
@@ -18,6 +20,7 @@ pub mod modes;
 pub mod processes;
 pub mod prompt;
 mod roster;
+pub mod search;
 pub mod sessions;
 pub mod slash;
 pub mod tools;

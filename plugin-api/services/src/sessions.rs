@@ -1,8 +1,11 @@
-//! `sessions`: where logs are stored. Only `agents` writes here.
+//! `sessions`: where logs are stored. Only `agents` adds to a session that exists.
 //!
 //! A store keeps each event's JSON as it was given, so that it loses nothing that it does not know.
 //! It never reads or compares events: it counts them, gives back the last, and appends only at the
 //! end. From that, `agents` tells what a store lacks, and whether it has another history.
+//!
+//! `search` is optional. [`archive`](crate::archive) builds forks, imports and a search of any store
+//! on the other methods.
 
 use std::path::PathBuf;
 
@@ -10,7 +13,8 @@ use dsh_sdk::Fault;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::events::{Event, SessionStart};
+use crate::events::{Event, SessionStart, now};
+use crate::search::title;
 
 dsh_sdk::contract! {
     /// A session store.
@@ -20,6 +24,8 @@ dsh_sdk::contract! {
         "close": Close => ();
         "read": Read => (), streams Vec<RawEvent>;
         "list": List => Vec<Summary>;
+        "delete": Delete => ();
+        "search": Search => Vec<Hit>;
     }
 }
 
@@ -27,10 +33,54 @@ dsh_sdk::contract! {
 pub const NOT_FOUND: &str = "not_found";
 /// The fault for appending to a session that this instance of the store has not opened.
 pub const NOT_OPEN: &str = "not_open";
-/// The fault for opening a session that another process is writing.
+/// The fault for opening or deleting a session that has a writer. Its message says who that is.
 pub const LOCKED: &str = "locked";
 /// The fault for appending anywhere but at a session's end.
 pub const CONFLICT: &str = "conflict";
+/// The fault for a session of which only a first part can be read.
+pub const DAMAGED: &str = "damaged";
+
+/// The [`NOT_FOUND`] fault.
+pub fn not_found(session: &str) -> Fault {
+    Fault::new(NOT_FOUND, format!("there is no session {session:?}"))
+}
+
+/// The [`NOT_OPEN`] fault.
+pub fn not_open(session: &str) -> Fault {
+    Fault::new(NOT_OPEN, format!("session {session:?} is not open"))
+}
+
+/// The [`LOCKED`] fault. `holder` is such as `process 12`.
+pub fn locked(session: &str, holder: &str) -> Fault {
+    Fault::new(
+        LOCKED,
+        format!("session {session} is in use by {holder}; end that first, or fork the session"),
+    )
+}
+
+/// The [`DAMAGED`] fault, for a session whose first `whole` events can be read.
+pub fn damaged(session: &str, whole: u64, what: &str) -> Fault {
+    let advice = match whole {
+        0 => "No event comes before the damage".to_owned(),
+        _ => format!(
+            "`dsh session fork {session}` saves what comes before the damage: events 0 to {}",
+            whole - 1
+        ),
+    };
+    Fault::new(DAMAGED, format!("{what}. {advice}"))
+}
+
+/// An id that no session has. Later ones sort later.
+pub fn new_id() -> String {
+    format!("{:011x}-{:08x}", now(), fastrand::u32(..))
+}
+
+/// Fails as [`NOT_FOUND`] unless `session` has 1 to 128 ASCII letters, digits, `-` or `_`. Users type
+/// ids, so a store asks this before it makes a path of one.
+pub fn check_id(session: &str) -> Result<(), Fault> {
+    let plain = session.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    if plain && (1..=128).contains(&session.len()) { Ok(()) } else { Err(not_found(session)) }
+}
 
 /// An [`Event`] as JSON.
 pub type RawEvent = Box<RawValue>;
@@ -68,6 +118,8 @@ pub struct Opened {
 /// Adds events, all or none. By the reply they survive the process, and within a second the machine.
 ///
 /// An overlap or a gap is a [`CONFLICT`]. A caller that is unsure of an earlier call opens again.
+/// A crash may keep only the first few events, but never of a session's first append, which is how a
+/// fork or an import is atomic.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Append {
@@ -99,6 +151,8 @@ pub struct Close {
 }
 
 /// Streams a session's events in batches. It need not be open, and is not changed.
+///
+/// At damage, it streams all that comes before, and then fails as [`DAMAGED`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Read {
@@ -106,9 +160,53 @@ pub struct Read {
     pub session: String,
 }
 
-/// Lists the sessions, the one most recently written first.
+/// Lists the sessions that have events, the one most recently written first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct List {}
+
+/// Removes a session, even a damaged one. It fails as [`LOCKED`] while that is open, here or elsewhere.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Delete {
+    /// The session's id.
+    pub session: String,
+}
+
+/// Finds the events in which users, models or tools said every word of a text, in any case, and as
+/// any part of a longer word. Hits are in the order of a [`List`], and then of the events.
+///
+/// A store need not have this method, so call [`archive::search`](crate::archive::search).
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Search {
+    /// The words, with white space between them. Without any, nothing is found.
+    pub text: String,
+    /// The folder whose sessions to search; by default, all.
+    pub cwd: Option<PathBuf>,
+    /// The most hits; by default, any number.
+    pub limit: Option<u32>,
+    /// The most hits of one session, likewise.
+    pub per_session: Option<u32>,
+}
+
+/// One event that a [`Search`] found.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hit {
+    /// Its session.
+    pub session: String,
+    /// Its `seq`.
+    pub event: u64,
+    /// Its turn.
+    pub turn: Option<u64>,
+    /// Its type.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Its time.
+    pub time: u64,
+    /// The text around the first word, on one line.
+    pub snippet: String,
+}
 
 /// One stored session.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -124,6 +222,8 @@ pub struct Summary {
     pub created: u64,
     /// When it was last written, likewise.
     pub updated: u64,
+    /// The start of the user's first message, on one line. A store may leave this out.
+    pub title: Option<String>,
 }
 
 impl Summary {
@@ -132,7 +232,22 @@ impl Summary {
         let event: Event = serde_json::from_str(first).ok()?;
         let SessionStart { cwd, parent, .. } = event.read()?;
         let parent = parent.map(|parent| parent.session);
-        Some(Self { id: id.to_owned(), cwd, parent, created: event.time, updated })
+        Some(Self { id: id.to_owned(), cwd, parent, created: event.time, updated, title: None })
+    }
+
+    /// Takes the title from the session's events, and reads no further than it must.
+    pub fn titled(self, events: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self { title: events.into_iter().find_map(|event| title(event.as_ref())), ..self }
+    }
+
+    /// How long ago it was last written, such as `5 min ago`.
+    pub fn age(&self) -> String {
+        match now().saturating_sub(self.updated) / 60_000 {
+            0 => "just now".to_owned(),
+            minutes @ ..120 => format!("{minutes} min ago"),
+            minutes @ ..2880 => format!("{} h ago", minutes / 60),
+            minutes => format!("{} days ago", minutes / 1440),
+        }
     }
 
     /// Puts summaries in the order of a [`List`].

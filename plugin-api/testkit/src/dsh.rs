@@ -31,6 +31,7 @@ pub struct Dsh {
     workspace: PathBuf,
     row: String,
     context: CallContext,
+    killed: bool,
 }
 
 impl Dsh {
@@ -41,7 +42,8 @@ impl Dsh {
         row: String,
         fields: Value,
     ) -> Result<Self> {
-        let mut dsh = Self { process, scratch, workspace, row, context: CallContext::default() };
+        let mut dsh =
+            Self { process, scratch, workspace, row, context: CallContext::default(), killed: false };
         // An adapter may need no key, so they all go, whichever ones this dsh brings.
         for adapter in dsh.call(List { point: Adapters::NAME.to_owned(), scope: None })? {
             if adapter.row != SCRIPTED_ROW {
@@ -142,6 +144,12 @@ impl Dsh {
         self.restart_row(&self.row)
     }
 
+    /// Ends dsh as a crash would, with no plugin stopped.
+    pub fn kill(mut self) {
+        self.process.kill();
+        self.killed = true;
+    }
+
     fn restart_row(&self, row: &str) -> Result<()> {
         self.until_active(row, self.call(Restart { id: row.to_owned() })?)
     }
@@ -169,7 +177,7 @@ impl Dsh {
 impl Drop for Dsh {
     fn drop(&mut self) {
         let status = self.process.stop();
-        if !std::thread::panicking() {
+        if !self.killed && !std::thread::panicking() {
             let status = status.expect("dsh can be waited for");
             assert!(status.success(), "dsh did not stop in order ({status})");
         }

@@ -26,6 +26,7 @@ mod find;
 mod process;
 pub mod scripted;
 mod setup;
+pub mod stores;
 
 pub use dsh::Dsh;
 pub use serde_json::json;

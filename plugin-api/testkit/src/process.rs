@@ -104,6 +104,10 @@ impl Process {
         String::from_utf8_lossy(&fs::read(&self.stderr).unwrap_or_default()).into_owned()
     }
 
+    pub fn kill(&self) {
+        let _ = self.child.borrow_mut().kill();
+    }
+
     /// Has dsh stop its plugins in order, and kills it if that takes too long.
     pub fn stop(&self) -> Result<std::process::ExitStatus> {
         let (mut child, deadline) = (self.child.borrow_mut(), Instant::now() + GRACE);

@@ -3,6 +3,7 @@
 mod commands;
 mod demo;
 mod run;
+mod session;
 
 use dsh_front_end::{FrontEnd, conversation, front_end, progress, terminal};
 use dsh_sdk::Plugin;
@@ -14,4 +15,5 @@ dsh_sdk::export!(
         .description("Watch the agent mend a test, with scripted model replies")
         .writes("a scratch folder in the temp folder"),
     Plugin::new("slash-commands", commands::start).description("/help, /clear and /plugins").without_io(),
+    session::plugin(),
 );

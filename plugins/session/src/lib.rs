@@ -1,10 +1,11 @@
-//! Session stores in memory and in JSON Lines files.
+//! Session stores in memory and in JSON Lines files, and the ways to stored sessions from a conversation.
 
 mod jsonl;
 mod memory;
+mod tools;
 
-use dsh_sdk::{Fault, Plugin};
-use dsh_services::sessions::{NOT_FOUND, NOT_OPEN, Sessions};
+use dsh_sdk::Plugin;
+use dsh_services::sessions::Sessions;
 
 /// About how many bytes of events one streamed batch has.
 const BATCH_BYTES: usize = 256 << 10;
@@ -21,12 +22,9 @@ dsh_sdk::export!(
         .provides::<Sessions>()
         .without_io()
         .unmappable(),
+    Plugin::new("session-tools", tools::start)
+        .description("The session_search tool, /resume and /fork")
+        .follows::<Sessions>()
+        .without_io()
+        .unmappable(),
 );
-
-fn not_found(session: &str) -> Fault {
-    Fault::new(NOT_FOUND, format!("there is no session {session:?}"))
-}
-
-fn not_open(session: &str) -> Fault {
-    Fault::new(NOT_OPEN, format!("session {session:?} is not open"))
-}

@@ -6,9 +6,10 @@ use std::rc::Rc;
 
 use dsh_sdk::{Host, Items, NoConfig, Result};
 use dsh_services::events::now;
-use dsh_services::sessions::{Append, Close, List, Open, Opened, RawEvent, Read, Sessions, Summary};
+use dsh_services::sessions::{Append, Close, Delete, List, Open, Opened, RawEvent, Read, Sessions, Summary};
+use dsh_services::sessions::{check_id, locked, not_found, not_open};
 
-use crate::{BATCH_BYTES, not_found, not_open};
+use crate::BATCH_BYTES;
 
 #[derive(Default)]
 struct Session {
@@ -22,12 +23,20 @@ struct Store(RefCell<HashMap<String, Session>>);
 
 pub async fn start(host: Host, _: NoConfig) -> Result<()> {
     let service = host.provide::<Sessions>().state(Rc::new(Store::default()));
-    service.on(Store::open).on(Store::append).on(Store::close).on_stream(Store::read).on(Store::list).add();
+    service
+        .on(Store::open)
+        .on(Store::append)
+        .on(Store::close)
+        .on_stream(Store::read)
+        .on(Store::list)
+        .on(Store::delete)
+        .add();
     Ok(())
 }
 
 impl Store {
     async fn open(&self, Open { session, create }: Open) -> Result<Opened> {
+        check_id(&session)?;
         let mut sessions = self.0.borrow_mut();
         if create {
             sessions.entry(session.clone()).or_default();
@@ -69,8 +78,18 @@ impl Store {
     }
 
     async fn list(&self, _: List) -> Result<Vec<Summary>> {
-        let summary =
-            |(id, stored): (&String, &Session)| Summary::of(id, stored.events.first()?.get(), stored.updated);
+        let summary = |(id, Session { events, updated, .. }): (&String, &Session)| {
+            Some(Summary::of(id, events.first()?.get(), *updated)?.titled(events.iter().map(|raw| raw.get())))
+        };
         Ok(Summary::newest_first(self.0.borrow().iter().filter_map(summary)))
+    }
+
+    async fn delete(&self, Delete { session }: Delete) -> Result<()> {
+        let mut sessions = self.0.borrow_mut();
+        if sessions.get(&session).ok_or_else(|| not_found(&session))?.open {
+            return Err(locked(&session, "this process").into());
+        }
+        sessions.remove(&session);
+        Ok(())
     }
 }

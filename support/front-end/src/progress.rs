@@ -24,28 +24,35 @@ pub fn show(update: Update) -> std::io::Result<()> {
     Ok(())
 }
 
-/// Everything but the model's own words.
+/// Shows an event's [`activity`].
 pub fn show_activity(event: &Event) {
+    activity(event).iter().for_each(|text| note(text));
+}
+
+/// Everything but the model's and the user's own words.
+pub fn activity(event: &Event) -> Option<String> {
     if let Some(ToolStart { name, arguments, .. }) = event.read() {
-        note(&format!("● {name} {}", excerpt(&subject(&arguments), 1, "")));
+        Some(format!("● {name} {}", excerpt(&subject(&arguments), 1, "")))
     } else if let Some(ToolResult { name, content, is_error, .. }) = event.read() {
         let text = text_of(&content);
         let text =
             if is_error && text.lines().count() <= 1 { format!("{name} failed: {text}") } else { text };
-        note(&excerpt(if text.trim().is_empty() { "(no output)" } else { &text }, RESULT_LINES, "  │ "));
+        Some(excerpt(if text.trim().is_empty() { "(no output)" } else { &text }, RESULT_LINES, "  │ "))
     } else if let Some(ModelFailure { error, retry_in_ms: Some(wait), .. }) = event.read() {
-        note(&format!(
+        Some(format!(
             "dsh: {}; trying again in {:.1} s",
             error.message.trim_end_matches('.'),
             wait as f64 / 1000.0
-        ));
+        ))
     } else if let Some(UserMessage { source: Some(source), content }) = event.read() {
-        note(&format!("● {source}: {}", excerpt(&text_of(&content), 1, "")));
+        Some(format!("● {source}: {}", excerpt(&text_of(&content), 1, "")))
     } else if event.data.get().contains("\"notice\"")
         && let Ok(data) = serde_json::from_str::<Value>(event.data.get())
         && let Some(notice) = data["notice"].as_str()
     {
-        note(&format!("dsh: {notice}"));
+        Some(format!("dsh: {notice}"))
+    } else {
+        None
     }
 }
 

@@ -64,7 +64,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         modes: Current List Choose;
         processes: Run Lease;
         prompt: Prepare;
-        sessions: Open Append Close Read List;
+        sessions: Open Append Close Read List Delete Search;
         tools: List Run Salvage;
         turn: Turn;
     }

@@ -1,10 +1,10 @@
-//! The store contract, the files of `session-jsonl`, and resuming.
+//! The files of `session-jsonl`, swapping stores, and resuming.
 
 use std::fs;
 
 use dsh_tests::{Dsh, Model, Remote, Reply, assert_has, repository, until};
 use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Session, done, toys};
 
@@ -17,57 +17,6 @@ fn sample(dsh: &Dsh, change: impl Fn(String) -> String) -> &'static str {
     let log = fs::read_to_string(repository().join("tests/data/sessions/format-1.jsonl")).unwrap();
     dsh.file(dsh.home.join("sessions/sample.jsonl"), change(log));
     "sample"
-}
-
-#[test]
-fn both_stores_keep_the_contract() {
-    for store in ["session-memory", "session-jsonl"] {
-        let dsh = Dsh::new([]);
-        let remote = Remote::bare(&dsh, &format!("plugins.sessions.use = '{store}'"));
-        let call = |method: &str, request: Value| remote.call("sessions", method, request);
-        let first =
-            json!({ "seq": 0, "time": 5, "type": "session.start", "data": { "cwd": "/w" }, "later": true });
-        let events = [
-            first,
-            json!({ "seq": 1, "text": "a\nb 水" }),
-            json!({ "seq": 2, "big": "x".repeat(300_000) }),
-            json!({ "seq": 3 }),
-        ];
-        let append = |from: usize, to: usize| {
-            call("append", json!({ "session": "s", "from": from, "events": events[from..to], "sync": true }))
-        };
-
-        assert_eq!(call("list", json!({})), Ok(json!([])));
-        for (method, session) in [("open", "s"), ("read", "s"), ("read", "../s")] {
-            assert_has(&call(method, json!({ "session": session })).unwrap_err(), &["not_found"]);
-        }
-        assert_has(&append(0, 1).unwrap_err(), &["not_open"]);
-        assert_eq!(
-            call("open", json!({ "session": "s", "create": true })),
-            Ok(json!({ "events": 0, "last": null }))
-        );
-        append(0, 2).unwrap();
-        for (from, to) in [(3, 4), (1, 4), (0, 1)] {
-            assert_has(&append(from, to).unwrap_err(), &["conflict"]);
-        }
-        assert_eq!(call("open", json!({ "session": "s" })), Ok(json!({ "events": 2, "last": events[1] })));
-        append(2, 4).and(append(4, 4)).unwrap();
-        call("close", json!({ "session": "s" })).unwrap();
-        assert_has(&append(0, 1).unwrap_err(), &["not_open"]);
-
-        let read = remote.begin("sessions", "read", json!({ "session": "s" }));
-        remote.end(read).unwrap();
-        assert_eq!(
-            remote.items(read).iter().flat_map(|batch| batch.as_array().unwrap().clone()).collect::<Vec<_>>(),
-            events
-        );
-        assert_eq!(call("open", json!({ "session": "s" })), Ok(json!({ "events": 4, "last": events[3] })));
-        let listed = call("list", json!({})).unwrap();
-        assert_eq!(
-            json!([listed[0]["id"], listed[0]["cwd"], listed[0]["created"], listed[1]]),
-            json!(["s", "/w", 5, null])
-        );
-    }
 }
 
 #[test]
@@ -130,7 +79,7 @@ fn after_a_kill_each_call_has_one_result_and_a_second_writer_is_kept_out_until_t
     let mut running = dsh.start(&["run", "first"]);
     running.close_stdin();
     until("the call", || running.err().contains("● hang"));
-    assert_has(&dsh.run(&["--continue"]).exits(2).err, &["another process is writing"]);
+    assert_has(&dsh.run(&["--continue"]).exits(2).err, &[&format!("in use by process {}", running.pid())]);
     running.signal(Signal::KILL);
     running.finish().exits(-9);
 

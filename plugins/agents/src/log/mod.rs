@@ -21,7 +21,7 @@ use dsh_services::events::{
 };
 use dsh_services::llm::{Delta, Stop};
 use dsh_services::log::{Append, TURN_OVER, Update};
-use dsh_services::sessions::{RawEvent, batch};
+use dsh_services::sessions::{RawEvent, batch, new_id};
 use dsh_services::tools::Partial;
 use dsh_services::turn::TurnResult;
 use serde_json::value::{RawValue, to_raw_value};
@@ -84,9 +84,9 @@ impl OpenLog {
     }
 
     pub async fn create(client: &Client, cwd: PathBuf, parent: Option<Parent>) -> Result<Self> {
-        let id = format!("{:011x}-{:08x}", now(), fastrand::u32(..));
+        let id = new_id();
         let log = Self::new(client, id.clone(), cwd.clone());
-        log.push(&SessionStart { format: FORMAT, id, cwd, parent })?;
+        log.push(&SessionStart { format: FORMAT, id, cwd, parent, forked_from: None })?;
         log.flush(false).await?;
         Ok(log)
     }

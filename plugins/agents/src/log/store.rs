@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use dsh_sdk::{Client, Fault, Next, Result};
-use dsh_services::events::{FORMAT, Outcome, SessionStart};
+use dsh_services::archive::verify;
+use dsh_services::events::{Outcome, SessionStart};
 use dsh_services::sessions::{Append, CONFLICT, Close, NOT_OPEN, Open, Opened, RawEvent, Read, batch};
 use dsh_services::turn::TurnResult;
 use serde_json::Value;
 
-use super::{BATCH_BYTES, OpenLog, parse};
+use super::{BATCH_BYTES, OpenLog};
 
 const DIVERGED: &str = "another process has continued it in this store, so there are two histories. \
     Go back to the earlier store to keep this one, or resume the session in a new dsh to take the other";
@@ -31,19 +32,10 @@ impl OpenLog {
         let mut batches = self.client.stream(Read { session: self.id.clone() });
         while let Next::Item(batch) = batches.next().await? {
             for raw in batch {
-                let (seq, event) = (self.len(), parse(&raw));
-                let event = event.with_context(|| format!("event {seq} is malformed"))?;
-                ensure!(event.seq == seq, "event {} stands where event {seq} should", event.seq);
-                if seq == 0 {
-                    let SessionStart { format, cwd, .. } =
-                        event.read().context("it does not begin as a session does")?;
-                    ensure!(
-                        format <= FORMAT,
-                        "it has format {format}, from a later dsh; this one reads up to {FORMAT}"
-                    );
+                let event = verify(&self.id, self.len(), &raw)?;
+                if let Some(SessionStart { cwd, .. }) = event.read().filter(|_| event.seq == 0) {
                     self.cwd = cwd;
                 }
-                event.check().with_context(|| format!("event {seq}"))?;
                 self.take(&event, raw);
             }
         }

@@ -3,14 +3,18 @@
 //! A crash can leave the last line cut. Readers skip such a line, and the next writer removes it.
 
 use std::cell::{Cell, RefCell};
-use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use dsh_sdk::{Fault, Result, blocking};
-use dsh_services::sessions::{LOCKED, Opened, RawEvent};
+use dsh_services::claim::{Claim, private_file};
+use dsh_services::sessions::{Opened, RawEvent, damaged};
+
+/// The extension of a first append that is being written.
+pub const UNFINISHED: &str = "part";
 
 pub struct Reader {
     path: PathBuf,
@@ -21,23 +25,27 @@ pub struct Reader {
     end: u64,
     /// Whether the last of them lacks its line break.
     unterminated: bool,
+    /// What is wrong with the line after it.
+    damage: Option<Fault>,
 }
 
 impl Reader {
+    fn new(path: PathBuf, file: File) -> Self {
+        Self { path, lines: BufReader::new(file), events: 0, end: 0, unterminated: false, damage: None }
+    }
+
     pub fn open(path: PathBuf) -> Result<Option<Self>> {
         match File::open(&path) {
-            Ok(file) => {
-                Ok(Some(Self { path, lines: BufReader::new(file), events: 0, end: 0, unterminated: false }))
-            }
+            Ok(file) => Ok(Some(Self::new(path, file))),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
         }
     }
 
-    /// The next events, up to about `bytes`; none at the end.
+    /// The next events, up to about `bytes`; none at the end. It fails only once all before the damage is given.
     pub fn batch(&mut self, bytes: usize) -> Result<Vec<RawEvent>> {
         let (mut batch, start, mut line) = (Vec::new(), self.end, Vec::new());
-        while self.end - start < bytes as u64 && !self.unterminated {
+        while self.end - start < bytes as u64 && !self.unterminated && self.damage.is_none() {
             line.clear();
             self.lines
                 .read_until(b'\n', &mut line)
@@ -47,20 +55,24 @@ impl Reader {
                 Ok(event) => batch.push(event),
                 Err(_) if self.unterminated => break,
                 Err(error) => {
-                    bail!("{}:{}: the log is damaged here: {error}", self.path.display(), self.events + 1)
+                    let (path, line) = (self.path.display(), self.events + 1);
+                    let what = format!("{path}:{line}: the log is damaged here (column {})", error.column());
+                    let session = self.path.file_stem().unwrap_or_default().to_string_lossy();
+                    self.damage = Some(damaged(&session, self.events, &what));
+                    break;
                 }
             }
             self.events += 1;
             self.end += line.len() as u64;
         }
-        Ok(batch)
+        self.damage.clone().filter(|_| batch.is_empty()).map_or(Ok(batch), |damage| Err(damage.into()))
     }
 }
 
-/// The one writer of a file, which holds the system's lock on it.
+/// The one writer of a file.
 pub struct Writer {
     path: PathBuf,
-    file: Arc<File>,
+    file: RefCell<Arc<File>>,
     events: Cell<u64>,
     last: RefCell<Option<RawEvent>>,
     /// Where the last whole event ends.
@@ -69,36 +81,26 @@ pub struct Writer {
     synced: Cell<u64>,
     /// Whether something was written since a sync last began.
     dirty: Cell<bool>,
+    _claim: Claim,
 }
 
 impl Writer {
-    pub async fn open(path: PathBuf) -> Result<Self> {
-        blocking(move || {
-            let mut file = create(&path).with_context(|| format!("cannot write {}", path.display()))?;
-            match file.try_lock() {
-                Err(TryLockError::WouldBlock) => {
-                    return Err(
-                        Fault::new(LOCKED, format!("another process is writing {}", path.display())).into()
-                    );
-                }
-                other => other.with_context(|| format!("cannot lock {}", path.display()))?,
-            }
-            let lines = BufReader::new(file.try_clone()?);
-            let mut reader = Reader { path, lines, events: 0, end: 0, unterminated: false };
-            let mut last = RefCell::new(None);
-            while let Some(event) = reader.batch(crate::BATCH_BYTES)?.pop() {
-                *last.get_mut() = Some(event);
-            }
-            let Reader { path, events, mut end, .. } = reader;
-            cut(&file, end)?;
-            if end > 0 && !ends_with_break(&file)? {
-                file.write_all(b"\n")?;
-                end += 1;
-            }
-            let (events, synced, end) = (Cell::new(events), Cell::new(end), Cell::new(end));
-            Ok(Self { path, file: Arc::new(file), events, last, end, synced, dirty: Cell::new(false) })
-        })
-        .await
+    pub fn open(_claim: Claim, path: PathBuf) -> Result<Self> {
+        let failed = format!("cannot write {}", path.display());
+        let mut file = private_file(&path).context(failed.clone())?;
+        let (mut reader, mut last) = (Reader::new(path, file.try_clone()?), RefCell::new(None));
+        while let Some(event) = reader.batch(crate::BATCH_BYTES)?.pop() {
+            *last.get_mut() = Some(event);
+        }
+        let Reader { path, events, mut end, .. } = reader;
+        cut(&file, end).context(failed.clone())?;
+        if end > 0 && !ends_with_break(&file)? {
+            file.write_all(b"\n").context(failed)?;
+            end += 1;
+        }
+        let (events, synced, end) = (Cell::new(events), Cell::new(end), Cell::new(end));
+        let (file, dirty) = (RefCell::new(Arc::new(file)), Cell::new(false));
+        Ok(Self { path, file, events, last, end, synced, dirty, _claim })
     }
 
     pub fn events(&self) -> u64 {
@@ -117,15 +119,31 @@ impl Writer {
             lines.extend(event.get().split('\n'));
             lines.push('\n');
         }
-        if let Err(error) = (&*self.file).write_all(lines.as_bytes()) {
-            let _ = cut(&self.file, self.end.get());
-            return Err(error).with_context(|| format!("cannot write {}", self.path.display()));
-        }
+        let is_copy = self.events() == 0 && events.len() > 1;
+        let written = if is_copy { self.replace(&lines) } else { self.extend(&lines) };
+        written.with_context(|| format!("cannot write {}", self.path.display()))?;
         self.events.set(self.events() + events.len() as u64);
         self.end.set(self.end.get() + lines.len() as u64);
         let Some(last) = events.pop() else { return Ok(false) };
         self.last.replace(Some(last));
         Ok(!self.dirty.replace(true))
+    }
+
+    fn extend(&self, lines: &str) -> io::Result<()> {
+        let mut file: &File = &self.file.borrow();
+        file.write_all(lines.as_bytes()).inspect_err(|_| drop(cut(file, self.end.get())))
+    }
+
+    /// Puts a whole file in the empty one's place, so that no crash leaves half a fork or import.
+    fn replace(&self, lines: &str) -> io::Result<()> {
+        let part = self.path.with_extension(UNFINISHED);
+        let mut file = private_file(&part)?;
+        (cut(&file, 0).and_then(|()| file.write_all(lines.as_bytes())))
+            .and_then(|()| file.sync_data())
+            .and_then(|()| fs::rename(&part, &self.path))
+            .inspect_err(|_| drop(fs::remove_file(&part)))?;
+        self.file.replace(Arc::new(file));
+        Ok(())
     }
 
     pub async fn sync(&self) -> Result<()> {
@@ -136,7 +154,7 @@ impl Writer {
         }
         // A new file's name is not safe until its folder is synced too.
         let folder = self.path.parent().filter(|_| synced == 0 && cfg!(unix)).map(Path::to_owned);
-        let file = Arc::clone(&self.file);
+        let file = Arc::clone(&self.file.borrow());
         let sync = move || {
             file.sync_data()?;
             Ok(folder.map_or(Ok(()), |folder| File::open(folder)?.sync_all())?)
@@ -145,24 +163,6 @@ impl Writer {
         self.synced.set(self.synced.get().max(end));
         Ok(())
     }
-}
-
-impl Drop for Writer {
-    /// A child between its fork and its exec shares the descriptor, and would keep the lock.
-    fn drop(&mut self) {
-        let _ = self.file.unlock();
-    }
-}
-
-fn create(path: &Path) -> io::Result<File> {
-    let (mut folder, mut options) = (DirBuilder::new(), OpenOptions::new());
-    #[cfg(unix)]
-    {
-        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    }
-    folder.recursive(true).create(path.parent().unwrap_or(path))?;
-    options.read(true).write(true).create(true).truncate(false).open(path)
 }
 
 /// Removes what follows `end`, and goes there.

@@ -13,12 +13,14 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::Context;
 use dsh_sdk::config::ConfigPath;
 use dsh_sdk::{Host, Items, Result, blocking};
-use dsh_services::sessions::{Append, Close, List, Open, Opened, RawEvent, Read, Sessions, Summary};
+use dsh_services::claim::Claim;
+use dsh_services::sessions::{Append, Close, Delete, List, Open, Opened, RawEvent, Read, Sessions, Summary};
+use dsh_services::sessions::{check_id, not_found, not_open};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::file::{Reader, Writer};
-use crate::{BATCH_BYTES, not_found, not_open};
+use crate::BATCH_BYTES;
 
 /// Under a second, to leave the sync itself some time.
 const SYNC_DELAY: Duration = Duration::from_millis(800);
@@ -42,7 +44,14 @@ pub async fn start(host: Host, config: Config) -> Result<()> {
     let store =
         Rc::new(Store { host: host.clone(), folder, open: RefCell::default(), opening: Default::default() });
     let service = host.provide::<Sessions>().state(Rc::clone(&store));
-    service.on(Store::open).on(Store::append).on(Store::close).on_stream(Store::read).on(Store::list).add();
+    service
+        .on(Store::open)
+        .on(Store::append)
+        .on(Store::close)
+        .on_stream(Store::read)
+        .on(Store::list)
+        .on(Store::delete)
+        .add();
     host.on_stop(async move {
         for writer in store.open.take().into_values() {
             sync_or_warn(&writer).await;
@@ -52,11 +61,9 @@ pub async fn start(host: Host, config: Config) -> Result<()> {
 }
 
 impl Store {
-    /// An id that could name any other file names no session.
     fn path(&self, session: &str) -> Result<PathBuf> {
-        let plain =
-            session.len() <= 128 && session.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        Ok(plain.then(|| self.folder.join(format!("{session}.jsonl"))).ok_or_else(|| not_found(session))?)
+        check_id(session)?;
+        Ok(self.folder.join(format!("{session}.jsonl")))
     }
 
     fn writer(&self, session: &str) -> Option<Rc<Writer>> {
@@ -72,7 +79,8 @@ impl Store {
         if !create && !path.exists() {
             return Err(not_found(&session).into());
         }
-        let writer = Writer::open(path).await?;
+        let (folder, id) = (self.folder.clone(), session.clone());
+        let writer = blocking(move || Writer::open(Claim::take(&folder, &id)?, path)).await?;
         let opened = writer.opened();
         self.open.borrow_mut().insert(session, Rc::new(writer));
         Ok(opened)
@@ -121,6 +129,19 @@ impl Store {
         })
         .await
     }
+
+    async fn delete(&self, Delete { session }: Delete) -> Result<()> {
+        let (folder, path) = (self.folder.clone(), self.path(&session)?);
+        if !path.exists() {
+            return Err(not_found(&session).into());
+        }
+        blocking(move || {
+            let _claim = Claim::take(&folder, &session)?;
+            let _ = fs::remove_file(path.with_extension(file::UNFINISHED));
+            fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))
+        })
+        .await
+    }
 }
 
 async fn sync_or_warn(writer: &Writer) {
@@ -131,8 +152,9 @@ async fn sync_or_warn(writer: &Writer) {
 
 /// None for a file that is no session.
 fn summary(path: &Path) -> Option<Summary> {
-    let id = path.file_name()?.to_str()?.strip_suffix(".jsonl")?;
+    let id = path.file_name()?.to_str()?.strip_suffix(".jsonl").filter(|id| check_id(id).is_ok())?;
     let file = File::open(path).ok()?;
     let updated = file.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
-    Summary::of(id, &BufReader::new(file).lines().next()?.ok()?, updated.as_millis() as u64)
+    let mut lines = BufReader::new(file).lines().map_while(Result::ok);
+    Some(Summary::of(id, &lines.next()?, updated.as_millis() as u64)?.titled(lines))
 }

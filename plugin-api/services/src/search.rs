@@ -1,0 +1,112 @@
+//! What a [`Search`] matches, so that every store finds the same.
+//!
+//! Words match as substrings, which needs no word boundaries and so serves Chinese too. A store with
+//! a search of its own keeps each event's [`indexed`] text, and looks there for a [`Query`]'s words.
+
+use serde_json::Value;
+
+use crate::content::text_of;
+use crate::events::{Event, ModelReply, ToolResult, ToolStart, UserMessage};
+use crate::sessions::{Hit, Search};
+
+const TITLE_CHARS: usize = 80;
+const SNIPPET_CHARS: usize = 200;
+/// How many of those come before the word.
+const LEAD_CHARS: usize = 60;
+
+/// A [`Search`], ready to match.
+pub struct Query {
+    /// What an [`indexed`] text must all contain.
+    pub words: Vec<String>,
+    /// The most hits; 0 if there are no words.
+    pub limit: usize,
+    /// The most hits of one session.
+    pub per_session: usize,
+}
+
+impl Query {
+    /// Reads a request.
+    pub fn new(search: &Search) -> Self {
+        let words: Vec<_> = fold(&search.text).split_whitespace().map(str::to_owned).collect();
+        let most = |limit: Option<u32>| limit.unwrap_or(u32::MAX) as usize;
+        let limit = if words.is_empty() { 0 } else { most(search.limit) };
+        Self { words, limit, per_session: most(search.per_session) }
+    }
+
+    /// The hit, if this event of `session` has every word.
+    pub fn hit(&self, session: &str, event: &str) -> Option<Hit> {
+        let event: Event = serde_json::from_str(event).ok()?;
+        let text = said(&event)?;
+        let folded = fold(&text);
+        let at = folded.find(self.words.first()?)?;
+        self.words.iter().all(|word| folded.contains(word)).then(|| {
+            let Event { seq, turn, kind, time, .. } = event;
+            Hit { session: session.to_owned(), event: seq, turn, kind, time, snippet: snippet(&text, at) }
+        })
+    }
+}
+
+/// What was said in an event, in lower case and without control characters.
+pub fn indexed(event: &str) -> Option<String> {
+    said(&serde_json::from_str(event).ok()?).map(|text| fold(&text))
+}
+
+/// The title that an event gives its session, unless an earlier one has.
+pub fn title(event: &str) -> Option<String> {
+    let UserMessage { content, source } = serde_json::from_str::<Event>(event).ok()?.read()?;
+    Some(one_line(text_of(&content).trim_start(), TITLE_CHARS))
+        .filter(|it| source.is_none() && !it.is_empty())
+}
+
+/// The first `most` characters of a text, with one space for each run of white space and controls.
+pub fn one_line(text: &str, most: usize) -> String {
+    let end = text.char_indices().nth(most).map_or(text.len(), |(end, _)| end);
+    let words = text[..end].split(|c: char| c.is_whitespace() || c.is_control());
+    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    if text[end..].trim().is_empty() { line } else { line + "…" }
+}
+
+fn said(event: &Event) -> Option<String> {
+    if let Some(ToolStart { arguments, .. }) = event.read() {
+        return Some(strings(&arguments).join("\n"));
+    }
+    let content = (event.read().map(|UserMessage { content, .. }| content))
+        .or_else(|| event.read().map(|ModelReply { content, .. }| content))
+        .or_else(|| event.read().map(|ToolResult { content, .. }| content))?;
+    Some(text_of(&content))
+}
+
+fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn fold(text: &str) -> String {
+    text.chars().map(fold_char).collect()
+}
+
+/// One character for one, so that a place in a folded text is a place in the original.
+fn fold_char(c: char) -> char {
+    match c {
+        _ if c.is_control() => ' ',
+        _ if c.is_ascii() => c.to_ascii_lowercase(),
+        'ς' => 'σ',
+        _ => c.to_lowercase().next().unwrap_or(c),
+    }
+}
+
+/// `at` is a byte's place in the folded text.
+fn snippet(text: &str, at: usize) -> String {
+    let mut passed = 0;
+    let before = text.chars().take_while(|c| {
+        passed += fold_char(*c).len_utf8();
+        passed <= at
+    });
+    let skipped = before.count().saturating_sub(LEAD_CHARS);
+    let start = text.char_indices().nth(skipped).map_or(0, |(start, _)| start);
+    format!("{}{}", if start > 0 { "…" } else { "" }, one_line(&text[start..], SNIPPET_CHARS))
+}

@@ -1,0 +1,125 @@
+//! `dsh session`: the stored sessions, in whichever store is mounted.
+
+mod args;
+mod transfer;
+mod views;
+
+use anyhow::ensure;
+use clap::ArgMatches;
+use dsh_front_end::FAILED;
+use dsh_front_end::terminal::{self, note, out, printable};
+use dsh_sdk::control::{Command, Main};
+use dsh_sdk::{Host, NoConfig, Plugin, Result};
+use dsh_services::archive::{self, Fork, Loaded};
+use dsh_services::sessions::{Delete, List, Search, Sessions};
+use serde::Serialize;
+
+pub fn plugin() -> Plugin {
+    let start = async |host: Host, _: NoConfig| {
+        let run = async |host: &Host, Main { args }: Main| {
+            Ok(main(host, args).await.unwrap_or_else(|error| terminal::report(&error)))
+        };
+        host.entry::<Command>("main", ()).state(host.clone().into()).on(run).add();
+        Ok(())
+    };
+    Plugin::new("cli-session", start)
+        .description("List, search, fork, replay, export, import and delete sessions")
+        .follows::<Sessions>()
+        .without_io()
+}
+
+async fn main(host: &Host, args: Vec<String>) -> Result<u8> {
+    let matches = args::command().try_get_matches_from(args)?;
+    let (action, flags) = matches.subcommand().expect("clap requires one");
+    let id = async || archive::resolve(host, flags.get_one::<String>("id").expect("clap requires it")).await;
+    match action {
+        "list" => list(host, flags).await?,
+        "search" => search(host, flags).await?,
+        "fork" => fork(host, &id().await?, flags.get_one("turn").copied()).await?,
+        "import" => transfer::import(host, flags).await?,
+        "delete" => delete(host, flags).await?,
+        "export" => return transfer::export(host, id().await?).await,
+        _ => {
+            let id = id().await?;
+            let Loaded { events, damage } = archive::load(host, &id).await?;
+            let events = events.iter().map(|(event, _)| event);
+            if action == "replay" {
+                events.filter_map(views::replayed).try_for_each(|text| say(&text))?;
+            } else {
+                let outline = views::Outline::of(&id, events);
+                if flags.get_flag("json") { json(&outline)? } else { say(&outline.text())? }
+            }
+            return Ok(damage.map_or(0, |damage| partial(&damage.message)));
+        }
+    }
+    Ok(0)
+}
+
+/// Prints a line for people, as text even on a pipe, which may end in a pager.
+fn say(text: &str) -> Result<()> {
+    Ok(out(&(printable(text) + "\n"))?)
+}
+
+fn json(value: &impl Serialize) -> Result<()> {
+    Ok(out(&(serde_json::to_string(value)? + "\n"))?)
+}
+
+/// Says why only a part was printed, and gives the exit code.
+fn partial(damage: &str) -> u8 {
+    note(&format!("dsh: {damage}"));
+    FAILED
+}
+
+async fn list(host: &Host, flags: &ArgMatches) -> Result<()> {
+    let mut stored = host.call(List {}).await?;
+    stored.retain(|summary| !flags.get_flag("here") || summary.cwd == host.environment().cwd);
+    if flags.get_flag("json") {
+        return json(&stored);
+    }
+    if stored.is_empty() {
+        note("There are no sessions.");
+    }
+    stored.iter().try_for_each(|summary| say(&views::listed(summary)))
+}
+
+async fn search(host: &Host, flags: &ArgMatches) -> Result<()> {
+    let text = flags.get_many::<String>("text").into_iter().flatten().cloned().collect::<Vec<_>>().join(" ");
+    ensure!(!text.trim().is_empty(), "give words to look for, as in: dsh session search flaky test");
+    let cwd = flags.get_flag("here").then(|| host.environment().cwd.clone());
+    let [limit, per_session] = ["limit", "per-session"].map(|name| flags.get_one::<u32>(name).copied());
+    let hits = archive::search(host, Search { text, cwd, limit, per_session }).await?;
+    if limit == Some(hits.len() as u32) {
+        note(&format!("dsh: there may be more than these {}; raise --limit to see them", hits.len()));
+    }
+    if flags.get_flag("json") {
+        return json(&hits);
+    }
+    if hits.is_empty() {
+        note("No matches.");
+    }
+    hits.iter().try_for_each(|hit| say(&views::found(hit)))
+}
+
+async fn fork(host: &Host, id: &str, turn: Option<u64>) -> Result<()> {
+    let Fork { session, events, salvaged, .. } = archive::fork(host, id, turn).await?;
+    if salvaged {
+        note(&format!("dsh: session {id} is damaged, so the fork has only its events 0 to {}", events - 1));
+    }
+    say(&session)
+}
+
+/// An ambiguous prefix among the ids deletes nothing.
+async fn delete(host: &Host, flags: &ArgMatches) -> Result<()> {
+    let mut sessions = Vec::new();
+    for prefix in flags.get_many::<String>("id").into_iter().flatten() {
+        let session = archive::resolve(host, prefix).await?;
+        if !sessions.contains(&session) {
+            sessions.push(session);
+        }
+    }
+    for session in sessions {
+        host.call(Delete { session: session.clone() }).await?;
+        note(&format!("Deleted {session}."));
+    }
+    Ok(())
+}

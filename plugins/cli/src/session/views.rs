@@ -1,0 +1,114 @@
+//! Sessions as people read them.
+
+use std::path::PathBuf;
+
+use dsh_services::content::text_of;
+use dsh_services::events::{
+    Cleared, Event, EventData, ModelReply, Outcome, Parent, SessionStart, Side, ToolStart, TurnEnd,
+    TurnStart, UserMessage,
+};
+use dsh_services::search::one_line;
+use dsh_services::sessions::{Hit, Summary};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::progress::activity;
+
+const PROMPT_CHARS: usize = 80;
+
+pub fn listed(summary: &Summary) -> String {
+    let (folder, title) = (summary.cwd.to_string_lossy(), summary.title.as_deref().unwrap_or_default());
+    format!("{}  {:12}  {}  {title}", summary.id, summary.age(), folder.replace('\n', "␊"))
+        .trim_end()
+        .to_owned()
+}
+
+pub fn found(Hit { session, turn, kind, snippet, .. }: &Hit) -> String {
+    let turn = turn.map_or_else(String::new, |turn| format!("turn {turn}"));
+    format!("{session}  {turn:8} {:5}  {snippet}", kind.split('.').next().unwrap_or_default())
+}
+
+/// What a conversation showed for this event.
+pub fn replayed(event: &Event) -> Option<String> {
+    if let Some(UserMessage { content, source: None }) = event.read() {
+        Some(format!("\n> {}\n", text_of(&content).trim().replace('\n', "\n> ")))
+    } else if let Some(ModelReply { content, .. }) = event.read() {
+        Some(text_of(&content).trim().to_owned()).filter(|text| !text.is_empty())
+    } else if let Some(TurnEnd { reason, .. }) = event.read() {
+        reason.map(|reason| format!("dsh: {reason}"))
+    } else if event.kind == Cleared::TYPE {
+        Some("\ndsh: the conversation was cleared".to_owned())
+    } else {
+        activity(event)
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct Outline {
+    id: String,
+    cwd: PathBuf,
+    created: u64,
+    parent: Option<Parent>,
+    forked_from: Option<Parent>,
+    events: u64,
+    models: Vec<String>,
+    input_tokens: u64,
+    output_tokens: u64,
+    turns: Vec<Turn>,
+}
+
+#[derive(Default, Serialize)]
+struct Turn {
+    turn: usize,
+    prompt: Option<String>,
+    tool_calls: u64,
+    /// None while it runs, or after a crash.
+    outcome: Option<Outcome>,
+}
+
+impl Outline {
+    pub fn of<'a>(id: &str, events: impl Iterator<Item = &'a Event>) -> Self {
+        let mut outline = Self { id: id.to_owned(), ..Self::default() };
+        events.for_each(|event| outline.apply(event));
+        outline
+    }
+
+    fn apply(&mut self, event: &Event) {
+        self.events += 1;
+        if let Some(SessionStart { cwd, parent, forked_from, .. }) = event.read() {
+            (self.cwd, self.created, self.parent, self.forked_from) = (cwd, event.time, parent, forked_from);
+        } else if event.kind == TurnStart::TYPE {
+            self.turns.push(Turn { turn: self.turns.len() + 1, ..Turn::default() });
+        } else if let Some(ModelReply { model, usage, .. }) =
+            event.read().or_else(|| event.read().map(|Side(it)| it))
+        {
+            let usage = usage.unwrap_or_default();
+            self.input_tokens = self.input_tokens.saturating_add(usage.input);
+            self.output_tokens = self.output_tokens.saturating_add(usage.output);
+            if !model.is_empty() && !self.models.contains(&model) {
+                self.models.push(model);
+            }
+        } else if let Some(turn) = self.turns.last_mut() {
+            turn.tool_calls += u64::from(event.kind == ToolStart::TYPE);
+            if let Some(TurnEnd { outcome, .. }) = event.read() {
+                turn.outcome = Some(outcome);
+            } else if let Some(UserMessage { content, source: None }) = event.read() {
+                turn.prompt.get_or_insert_with(|| one_line(&text_of(&content), PROMPT_CHARS));
+            }
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let mut lines = vec![format!("Session  {}", self.id), format!("Folder   {}", self.cwd.display())];
+        lines.extend(self.parent.iter().map(|parent| format!("Part of  {}", parent.session)));
+        lines.extend(self.forked_from.iter().map(|origin| format!("Fork of  {}", origin.session)));
+        lines.push(format!("Models   {}", self.models.join(", ")));
+        lines.push(format!("Tokens   {} in, {} out", self.input_tokens, self.output_tokens));
+        lines.push(format!("Events   {}\n\nTurn  Outcome    Calls  Prompt", self.events));
+        lines.extend(self.turns.iter().map(|Turn { turn, prompt, tool_calls, outcome }| {
+            let (outcome, prompt) = (json!(outcome), prompt.as_deref().unwrap_or_default());
+            format!("{turn:4}  {:9}  {tool_calls:5}  {prompt}", outcome.as_str().unwrap_or("open"))
+        }));
+        lines.join("\n")
+    }
+}

@@ -1,0 +1,96 @@
+//! Where the server is, and how the way there is protected.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+use tokio_postgres::Config;
+use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+/// How long a network may be silent before its connection counts as lost.
+const SILENCE: Duration = Duration::from_secs(30);
+
+pub struct Server {
+    pub config: Config,
+    ca_file: Option<PathBuf>,
+}
+
+impl Server {
+    pub fn new(url: &str, ca_file: Option<PathBuf>) -> Result<Self> {
+        // Every certificate is verified in full, so these mean the same here.
+        let url = url.trim().replace("sslmode=verify-full", "sslmode=require");
+        // The parser's own message can quote the password.
+        let mut config: Config =
+            url.replace("sslmode=verify-ca", "sslmode=require").parse().map_err(|_| {
+                anyhow!(
+                    "its `url` must be like postgres://USER:PASSWORD@HOST/DATABASE, with special characters \
+                 percent-encoded; name a certificate with `ca_file`, not with `sslrootcert`"
+                )
+            })?;
+        if config.get_ssl_mode() == SslMode::Prefer {
+            config.ssl_mode(if is_local(&config) { SslMode::Disable } else { SslMode::Require });
+        }
+        config.keepalives_idle(SILENCE / 2).keepalives_interval(SILENCE / 6).tcp_user_timeout(SILENCE);
+        config.application_name(format!(
+            "process {} on {}",
+            std::process::id(),
+            whoami::hostname().unwrap_or_default()
+        ));
+        Ok(Self { config, ca_file })
+    }
+
+    pub fn tls(&self) -> Result<MakeRustlsConnect> {
+        let mut roots = RootCertStore::empty();
+        if let Some(file) = &self.ca_file {
+            let read = CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+            roots.add_parsable_certificates(read.with_context(|| format!("cannot read {}", file.display()))?);
+            anyhow::ensure!(!roots.is_empty(), "{} has no certificate in PEM form", file.display());
+        } else if self.config.get_ssl_mode() != SslMode::Disable {
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        }
+        #[expect(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but is far lighter than aws-lc"
+        )]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        Ok(MakeRustlsConnect::new(builder.with_root_certificates(roots).with_no_client_auth()))
+    }
+}
+
+fn is_local(config: &Config) -> bool {
+    let local = |host: &Host| match host {
+        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()),
+        #[cfg(unix)]
+        Host::Unix(_) => true,
+    };
+    config.get_hosts().iter().all(local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Nothing connects here.
+    #[test]
+    fn tls_is_required_off_this_machine_unless_the_url_says_otherwise() {
+        for (url, mode) in [
+            ("postgres://u@localhost/d", SslMode::Disable),
+            ("postgres://u@[::1]:5/d", SslMode::Disable),
+            ("postgres://u@127.0.0.1/d?sslmode=verify-full", SslMode::Require),
+            ("postgres://u@db.invalid/d", SslMode::Require),
+            ("postgres://u@db.invalid/d?sslmode=prefer", SslMode::Require),
+            ("postgres://u@localhost,db.invalid/d", SslMode::Require),
+            ("host=localhost hostaddr=192.0.2.1", SslMode::Require),
+            ("postgres://u@db.invalid/d?sslmode=disable", SslMode::Disable),
+        ] {
+            assert_eq!(Server::new(url, None).unwrap().config.get_ssl_mode(), mode, "{url}");
+        }
+    }
+}
