@@ -2,20 +2,21 @@
 //!
 //! A session is a file with a JSON array for each append, one on each line. A line that a crash has
 //! cut does not count, so an append is all or nothing. No handler waits in the middle of a change,
-//! so changes never overlap.
+//! so changes never overlap. It has no `search`, so dsh searches it by reading.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{ErrorKind, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
-use dsh_sdk::anyhow::{Context, bail, ensure};
+use dsh_sdk::anyhow::{Context, ensure};
 use dsh_sdk::config::ConfigPath;
-use dsh_sdk::{Fault, Host, Items, Plugin, Result};
-use dsh_services::sessions::{Append, Close, List, Open, Opened, Read, Sessions, Summary};
-use dsh_services::sessions::{LOCKED, NOT_FOUND, NOT_OPEN, RawEvent, batch};
+use dsh_sdk::{Host, Items, Plugin, Result};
+use dsh_services::claim::{Claim, private_file};
+use dsh_services::sessions::{Append, Close, Delete, List, Open, Opened, Read, Sessions, Summary};
+use dsh_services::sessions::{RawEvent, batch, check_id, not_found, not_open};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -44,7 +45,7 @@ struct Store {
 
 struct Writer {
     /// Held until the session is closed, to keep other processes out.
-    lock: File,
+    claim: Claim,
     events: u64,
     /// Where the last whole line ends.
     end: u64,
@@ -63,6 +64,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
         .on(Store::close)
         .on_stream(Store::read)
         .on(Store::list)
+        .on(Store::delete)
         .add();
     Ok(())
 }
@@ -70,27 +72,15 @@ async fn start(host: Host, config: Config) -> Result<()> {
 impl Store {
     async fn open(&self, request: Open) -> Result<Opened> {
         let (id, path) = (&request.session, self.path(&request.session)?);
-        if request.create {
-            let mut folder = DirBuilder::new();
-            #[cfg(unix)]
-            std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-            folder.recursive(true).create(&self.folder)?;
-            File::options().create(true).append(true).open(&path)?;
-        }
-        ensure!(path.exists(), fault(NOT_FOUND, id, "does not exist"));
-        let lock = match self.writers.borrow_mut().remove(id) {
-            Some(writer) => writer.lock,
-            None => {
-                let lock = File::create(path.with_extension("lock"))?;
-                match lock.try_lock() {
-                    Err(TryLockError::WouldBlock) => bail!(fault(LOCKED, id, "is in use")),
-                    locked => locked.map(|()| lock)?,
-                }
-            }
+        ensure!(request.create || path.exists(), not_found(id));
+        let claim = match self.writers.borrow_mut().remove(id) {
+            Some(writer) => writer.claim,
+            None => Claim::take(&self.folder, id)?,
         };
+        private_file(&path)?;
         let (mut stored, end) = self.load(id)?;
         let events = stored.len() as u64;
-        let writer = Writer { lock, events, end };
+        let writer = Writer { claim, events, end };
         self.writers.borrow_mut().insert(id.clone(), writer);
         let mut opened = Opened::default();
         (opened.events, opened.last) = (events, stored.pop());
@@ -99,8 +89,7 @@ impl Store {
 
     async fn append(&self, request: Append) -> Result<()> {
         let (id, mut writers) = (&request.session, self.writers.borrow_mut());
-        let closed = || fault(NOT_OPEN, id, "is not open");
-        let writer = writers.get_mut(id).ok_or_else(closed)?;
+        let writer = writers.get_mut(id).ok_or_else(|| not_open(id))?;
         request.check(writer.events)?;
         let line = serde_json::to_string(&request.events)?.replace('\n', " ") + "\n";
         let mut file = File::options().write(true).open(self.path(id)?)?;
@@ -134,7 +123,9 @@ impl Store {
             let id = name.to_str()?.strip_suffix(".jsonl")?;
             let written = file.metadata().ok()?.modified().ok()?;
             let updated = written.duration_since(UNIX_EPOCH).ok()?.as_millis();
-            Summary::of(id, self.load(id).ok()?.0.first()?.get(), updated as u64)
+            let events = self.load(id).ok()?.0;
+            let summary = Summary::of(id, events.first()?.get(), updated as u64)?;
+            Some(summary.titled(events.iter().map(|event| event.get())))
         };
         let files = match fs::read_dir(&self.folder) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
@@ -143,10 +134,17 @@ impl Store {
         Ok(Summary::newest_first(files.filter_map(summary)))
     }
 
+    async fn delete(&self, request: Delete) -> Result<()> {
+        let (id, path) = (&request.session, self.path(&request.session)?);
+        ensure!(path.exists(), not_found(id));
+        let _claim = Claim::take(&self.folder, id)?;
+        Ok(fs::remove_file(path)?)
+    }
+
     /// The events of the whole lines, and where those end.
     fn load(&self, id: &str) -> Result<(Vec<RawEvent>, u64)> {
         let path = self.path(id)?;
-        ensure!(path.exists(), fault(NOT_FOUND, id, "does not exist"));
+        ensure!(path.exists(), not_found(id));
         let (bytes, mut events, mut end) = (fs::read(&path)?, Vec::new(), 0);
         let lines = bytes.split_inclusive(|byte| *byte == b'\n');
         for line in lines.filter(|line| line.ends_with(b"\n")) {
@@ -159,14 +157,7 @@ impl Store {
 
     /// Users type ids, so one must not lead out of the folder.
     fn path(&self, id: &str) -> Result<PathBuf> {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-        let is_id = !id.is_empty() && id.chars().all(is_plain);
-        ensure!(is_id, fault(NOT_FOUND, id, "is not an id"));
+        check_id(id)?;
         Ok(self.folder.join(format!("{id}.jsonl")))
     }
-}
-
-/// An error with a code that callers act on.
-fn fault(code: &str, id: &str, what: &str) -> Fault {
-    Fault::new(code, format!("session {id:?} {what}"))
 }

@@ -5,8 +5,8 @@ use std::io::Write;
 
 use dsh_sdk::Result;
 use dsh_services::events::UserMessage;
-use dsh_services::sessions::{LOCKED, List, NOT_FOUND, Open};
-use dsh_testkit::{Dsh, json, plugin, scripted};
+use dsh_services::sessions::List;
+use dsh_testkit::{Dsh, json, plugin, scripted, stores};
 
 const NAME: &str = "{{name}}";
 
@@ -32,15 +32,8 @@ fn a_conversation_outlives_a_restart_and_a_cut_line() -> Result<()> {
 }
 
 #[test]
-fn another_process_opens_neither_a_session_in_use_nor_a_path() -> Result<()> {
-    let first = store("kept")?;
-    let second = store(&first.workspace().join("kept").to_string_lossy())?;
-    let refusal = |session| {
-        let mut open = Open::default();
-        (open.session, open.create) = (session, true);
-        second.call(open).unwrap_err().code
-    };
-    assert_eq!(refusal(first.session()), LOCKED);
-    assert_eq!(refusal("../outside".into()), NOT_FOUND);
-    Ok(())
+fn it_passes_the_conformance_suite() -> Result<()> {
+    let scratch = store("kept")?;
+    let config = json!({ "path": scratch.workspace().join("shared") });
+    stores::check_durable(plugin(NAME).config(config))
 }
