@@ -39,11 +39,14 @@ impl Dsh {
     /// Uses this model.
     pub fn with(model: Model) -> Self {
         let root = tempfile::Builder::new().prefix("dsh-test-").tempdir().unwrap();
-        let [home, work] = ["home", "work"].map(|name| root.path().canonicalize().unwrap().join(name));
-        fs::create_dir(&home).and_then(|()| fs::create_dir(&work)).unwrap();
+        let [home, work, temp] =
+            ["home", "work", "tmp"].map(|name| root.path().canonicalize().unwrap().join(name));
+        [&home, &work, &temp].into_iter().try_for_each(fs::create_dir).unwrap();
         let env = [
             ("PATH", std::env::var("PATH").unwrap()),
             ("LANG", "C.UTF-8".into()),
+            // The sandbox leaves this writable, and so not the rest of the scratch folder.
+            ("TMPDIR", temp.display().to_string()),
             ("HOME", home.display().to_string()),
             ("DSH_HOME", home.display().to_string()),
             // Shared, so that each library is copied and indexed once for all tests.

@@ -34,3 +34,24 @@ pub fn assert_has(text: &str, parts: &[&str]) {
         assert!(text.contains(part), "{part:?} is not in:\n{text}");
     }
 }
+
+/// Makes two tests of each function, which takes the `--set` setting that forces a sandbox back end.
+#[macro_export]
+macro_rules! on_both_back_ends {
+    ($($test:ident),* $(,)?) => {
+        mod landlock {
+            $(#[test]
+            fn $test() {
+                super::$test("sandbox.backend=landlock");
+            })*
+        }
+
+        mod needs_bubblewrap {
+            $(#[test]
+            #[ignore = "needs bubblewrap; scripts/test-all runs it"]
+            fn $test() {
+                super::$test("sandbox.backend=bubblewrap");
+            })*
+        }
+    };
+}

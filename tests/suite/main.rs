@@ -7,5 +7,6 @@ mod context;
 mod host;
 mod manage;
 mod models;
+mod permissions;
 mod terminal;
 mod tools;

@@ -7,6 +7,7 @@
 //! `..Default::default()` and matches with a `_` arm.
 
 pub mod agents;
+pub mod approval;
 pub mod content;
 mod context;
 pub mod doctor;
@@ -18,6 +19,7 @@ pub mod modes;
 pub mod processes;
 pub mod prompt;
 mod roster;
+pub mod sandbox;
 pub mod sessions;
 pub mod slash;
 pub mod tools;

@@ -23,7 +23,7 @@ command = "remote"
 "#;
 
 /// The variables that dsh gets from the test's own: those that programs and libraries need to run.
-const INHERITED: &str = "PATH LANG TMPDIR LD_LIBRARY_PATH DYLD_FALLBACK_LIBRARY_PATH DSH_LOG RUST_BACKTRACE \
+const INHERITED: &str = "PATH LANG LD_LIBRARY_PATH DYLD_FALLBACK_LIBRARY_PATH DSH_LOG RUST_BACKTRACE \
                          SystemRoot ProgramFiles PATHEXT TEMP TMP";
 
 /// Begins a test of the plugin `name`, which the package under test exports.
@@ -77,14 +77,19 @@ impl Setup {
         let library = absolute(self.library.map_or_else(find::library, Ok)?)?;
 
         let scratch = tempfile::Builder::new().prefix("dsh-testkit-").tempdir()?;
-        let [home, workspace, profile, stderr] =
-            ["home", "workspace", "test.toml", "stderr"].map(|name| scratch.path().join(name));
-        fs::create_dir(&home).and(fs::create_dir(&workspace)).and(fs::write(&profile, PROFILE))?;
+        let [home, workspace, temp, profile, stderr] =
+            ["home", "workspace", "tmp", "test.toml", "stderr"].map(|name| scratch.path().join(name));
+        [&home, &workspace, &temp]
+            .into_iter()
+            .try_for_each(fs::create_dir)
+            .and(fs::write(&profile, PROFILE))?;
 
         let mut command = Command::new(&program);
         command.arg("--profile").arg(profile).arg("remote").current_dir(&workspace).env_clear();
         command.envs(INHERITED.split(' ').filter_map(|name| Some((name, env::var_os(name)?))));
         command.envs(["HOME", "USERPROFILE", "DSH_HOME"].map(|name| (name, &home)));
+        // The sandbox leaves the temp folder writable, so dsh's own must not lie in it.
+        command.env("TMPDIR", temp);
         // In the target folder, so that the bundled plugins are unpacked once for all tests.
         command.env("DSH_CACHE_DIR", env::current_exe()?.with_file_name("dsh-cache")).envs(self.variables);
         let process = Process::start(command, stderr)

@@ -1,47 +1,113 @@
-//! The services through which tools reach files and processes.
+//! The services through which tools reach files and processes, and approval to go past their limits.
 //!
-//! Every path passes through [`paths::Base::resolve`], and every command through
-//! [`processes::Launcher::prepare`], so a policy has two places to stand.
+//! Every change of a file and every command passes the [`gate::Gate`], which holds it against the
+//! session's [`fence::Fence`] and asks the `approval` service where it must.
 
+mod approval;
+mod backends;
+mod fence;
 mod files;
+mod gate;
 mod paths;
 mod processes;
+mod service;
+mod standing;
 
+use std::rc::Rc;
 use std::time::Duration;
 
-use dsh_sdk::{Host, Plugin, Result};
+use dsh_sdk::config::ConfigPath;
+use dsh_sdk::{Class, Host, Plugin, Result};
+use dsh_services::approval::Approval;
 use dsh_services::files::Files;
 use dsh_services::processes::Processes;
+use dsh_services::sandbox::{Level, Sandbox};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::gate::Gate;
+
+dsh_sdk::export!(
+    Plugin::new("sandbox", confined)
+        .description("Gives tools files and processes, and confines what they change")
+        .provides::<Files>()
+        .provides::<Processes>()
+        .provides::<Sandbox>()
+        .flag("level", "sandbox")
+        .variable("level", "DSH_SANDBOX", Class::Sensitive)
+        .writes("the session's folder and the temp folder; other files with approval or full access")
+        .starts("any program that a tool asks for, through bwrap or sandbox-exec where one is used")
+        .contacts("any host, through the programs that it starts, unless `network` is off"),
+    Plugin::new("sandbox-none", unconfined)
+        .description("Gives tools files and processes with no confinement: they have all your rights")
+        .provides::<Files>()
+        .provides::<Processes>()
+        .provides::<Sandbox>()
+        .writes("any file that you can write")
+        .starts("any program that a tool asks for, unconfined")
+        .contacts("any host, through the programs that it starts"),
+    Plugin::new("approval", approval::start)
+        .description("Asks you, your saved rules or a second model before an action")
+        .provides::<Approval>()
+        .flag("policy", "approval")
+        .variable("policy", "DSH_APPROVAL", Class::Sensitive)
+        .writes("the rules folder")
+        .without_io(),
+);
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
-struct Config {
+struct Commands {
     /// Variables that commands get although they hold secrets, or are named as if they did.
     keep_variables: Vec<String>,
     /// How long a command has between TERM and KILL, in milliseconds.
     kill_grace_ms: u64,
 }
 
-impl Default for Config {
+impl Default for Commands {
     fn default() -> Self {
         Self { keep_variables: Vec::new(), kill_grace_ms: 1000 }
     }
 }
 
-async fn start(host: Host, config: Config) -> Result<()> {
-    files::provide(&host);
-    processes::provide(&host, config.keep_variables, Duration::from_millis(config.kill_grace_ms));
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+struct Config {
+    /// What tools may change: read-only, workspace-write (the default) or full-access.
+    level: Option<Level>,
+    /// What confines commands.
+    backend: backends::Choice,
+    /// Whether confined commands may use the network.
+    network: bool,
+    /// More folders that workspace-write lets tools change.
+    writable: Vec<ConfigPath>,
+    #[serde(flatten)]
+    commands: Commands,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let (level, backend, writable, commands) = Default::default();
+        Self { level, backend, network: true, writable, commands }
+    }
+}
+
+async fn confined(host: Host, config: Config) -> Result<()> {
+    let gate = provide(&host, config, true);
+    service::describe(&gate);
     Ok(())
 }
 
-dsh_sdk::export!(
-    Plugin::new("sandbox-none", start)
-        .description("Gives tools files and processes with no confinement: they have all your rights")
-        .provides::<Files>()
-        .provides::<Processes>()
-        .writes("any file that you can write")
-        .starts("any program that a tool asks for, unconfined")
-        .contacts("any host, through the programs that it starts")
-);
+async fn unconfined(host: Host, commands: Commands) -> Result<()> {
+    provide(&host, Config { commands, ..Config::default() }, false);
+    Ok(())
+}
+
+fn provide(host: &Host, config: Config, confines: bool) -> Rc<Gate> {
+    let gate = Rc::new(Gate::new(host, &config, confines));
+    let Commands { keep_variables, kill_grace_ms } = config.commands;
+    files::provide(&gate);
+    processes::provide(&gate, keep_variables, Duration::from_millis(kill_grace_ms));
+    service::provide(&gate);
+    gate
+}

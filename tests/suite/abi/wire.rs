@@ -58,12 +58,14 @@ fn codecs() -> BTreeMap<String, Codec> {
     services! {
         control: List Watch Secrets Inspect Mount Unmount Restart Reload Survey Describe Check Wait;
         agents: Create Resume Run Steer Inject Cancel WhenIdle Clear Close Admit;
+        approval: Oversees Decide;
         files: Read Write Remove Glob Grep;
         llm: Generate Resolve;
         log: Append Messages Measure Outline Latest Read Publish Subscribe;
         modes: Current List Choose;
         processes: Run Lease;
         prompt: Prepare;
+        sandbox: Current Choose Explain;
         sessions: Open Append Close Read List;
         tools: List Run Salvage;
         turn: Turn;

@@ -123,9 +123,7 @@ fn without_a_model_dsh_says_how_to_get_one() {
 fn the_demo_runs_the_real_tools_in_a_scratch_folder_and_says_that_it_is_scripted() {
     for args in [&["--profile", "demo"][..], &["--profile", "demo", "run", "fix the failing test"]] {
         let mut dsh = without_a_model();
-        let temp = dsh.home.join("tmp");
-        std::fs::create_dir(&temp).unwrap();
-        dsh.set("TMPDIR", temp.to_str().unwrap());
+        let temp = dsh.work.with_file_name("tmp");
         dsh.set("DSH_ADAPTER", "deepseek");
         let outcome = dsh.invoke(args).ok();
         assert_has(&outcome.err, &["no model is called", "scripted", "│ FAIL: add 2 3 gave -1", "│ ok\n"]);

@@ -53,7 +53,7 @@ fn an_unknown_or_panicking_tool_gives_a_result_and_a_badly_named_one_is_left_out
     let calls = Reply::calls([("nope", json!({})), ("panic", json!({})), ("say", json!({ "text": "on" }))]);
     let (dsh, err) = with_hooks(calls, &[]);
     let results = dsh.results();
-    assert_has(&results[0], &["There is no tool \"nope\"", "bash, read"]);
+    assert_has(&results[0], &["There is no tool \"nope\"", "The tools are: bash, "]);
     assert_eq!(results[1..], ["Error: the plugin panicked: told to panic", "on"]);
     assert!(!dsh.requests()[0].tools().contains(&"bad name".to_owned()));
     assert_eq!(err.matches("\"bad name\" of row `toys` is left out").count(), 1);

@@ -99,10 +99,11 @@ fn a_plugin_that_does_not_become_active_is_an_error_with_the_reason() {
 
 #[test]
 fn the_death_of_dsh_fails_the_test_and_is_no_fault_to_expect() {
+    let start = || greeter().variable("DSH_SANDBOX", "full-access").start().unwrap();
     let kill = |dsh: &Dsh| drop(dsh.tool("bash", json!({ "command": "kill -KILL $PPID" })));
-    assert_has(&panic_of(|| kill(&greeter().start().unwrap())), &["the call of `run`", "SIGKILL"]);
+    assert_has(&panic_of(|| kill(&start())), &["the call of `run`", "SIGKILL"]);
 
-    let dsh = greeter().start().unwrap();
+    let dsh = start();
     panic_of(|| kill(&dsh));
     assert_has(&panic_of(|| drop(dsh)), &["did not stop in order"]);
 }

@@ -73,7 +73,8 @@ fn two_edits_of_one_version_both_land() {
     lock.lock().unwrap();
     let editors =
         [("one", "ONE"), ("two", "TWO")].map(|(old, new)| calling([edit(path.to_str().unwrap(), old, new)]));
-    let mut running = editors.each_ref().map(|dsh| dsh.start(&["run", "go"]));
+    let writable = format!("sandbox.writable=[{:?}]", folder.path());
+    let mut running = editors.each_ref().map(|dsh| dsh.start(&["run", "--set", &writable, "go"]));
     running.iter_mut().for_each(|running| running.close_stdin());
     let opened_to_write = |pid: u32| {
         let mut descriptors = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();

@@ -5,6 +5,7 @@ mod bash;
 mod edit;
 mod jobs;
 mod minimal;
+#[cfg(target_os = "linux")]
 mod processes;
 mod read;
 mod search;
@@ -14,13 +15,13 @@ use dsh_tests::{Dsh, Reply};
 use serde_json::Value;
 
 /// A dsh whose scripted model makes these calls, one a step, and then answers.
-fn calling(calls: impl IntoIterator<Item = Reply>) -> Dsh {
+pub(crate) fn calling(calls: impl IntoIterator<Item = Reply>) -> Dsh {
     Dsh::new(calls.into_iter().chain([Reply::text("done")]))
 }
 
 /// Runs it with these `--set` settings, and gives what the model read.
 #[track_caller]
-fn results<const N: usize>(dsh: &Dsh, settings: &[&str]) -> [String; N] {
+pub(crate) fn results<const N: usize>(dsh: &Dsh, settings: &[&str]) -> [String; N] {
     let flags: Vec<_> = settings.iter().flat_map(|setting| ["--set", setting]).collect();
     dsh.run(&flags).ok();
     dsh.results().try_into().expect("one result for each call")

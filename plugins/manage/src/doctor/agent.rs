@@ -4,7 +4,7 @@ use dsh_sdk::Host;
 use dsh_sdk::control::{Inspection, State};
 use dsh_services::doctor::Grade;
 use dsh_services::llm::Resolve;
-use dsh_services::processes::Run;
+use dsh_services::processes::{DENIED, Run};
 
 use super::{PATIENCE, Report};
 
@@ -66,6 +66,9 @@ pub(super) async fn shell(host: &Host, all: &Inspection, report: &mut Report) {
             "`bash -c true` fails",
             "Run it by hand to see why; $BASH_ENV is a usual cause.",
         ),
+        Err(fault) if fault.code == DENIED => {
+            report.add("shell", Grade::Note, "not tried, since it needs approval")
+        }
         Err(fault) => report.fail("shell", fault.message, "Install bash, and have it on the PATH."),
     }
 }

@@ -3,17 +3,19 @@
 mod glob;
 mod grep;
 mod hooks;
-mod regular;
+mod permit;
+mod place;
+pub mod regular;
 mod walk;
 mod write;
 
 use std::io::Read as _;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use dsh_sdk::{Host, Items, blocking};
+use dsh_sdk::{Items, blocking};
 use dsh_services::Roster;
 use dsh_services::files::{
     Data, FileHooks, Files, Found, Glob, Grep, Matches, Read, Remove, Version, Write, Written,
@@ -21,14 +23,17 @@ use dsh_services::files::{
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
+use crate::fence::Way;
+use crate::gate::Gate;
 use crate::paths::Base;
 use walk::Cancel;
 
 const CHUNK_BYTES: usize = 64 << 10;
 
-pub fn provide(host: &Host) {
+pub fn provide(gate: &Rc<Gate>) {
+    let host = &gate.host;
     host.provide::<Files>()
-        .state(Rc::new(Service { host: host.clone(), writing: Arc::default(), hooks: Roster::new(host) }))
+        .state(Rc::new(Service { gate: Rc::clone(gate), writing: Arc::default(), hooks: Roster::new(host) }))
         .on_stream(Service::read)
         .on(Service::write)
         .on(Service::remove)
@@ -38,7 +43,7 @@ pub fn provide(host: &Host) {
 }
 
 struct Service {
-    host: Host,
+    gate: Rc<Gate>,
     /// Held by the thread that writes, because a write goes on when its call is cancelled.
     writing: Arc<Mutex<()>>,
     hooks: Roster<FileHooks>,
@@ -46,7 +51,7 @@ struct Service {
 
 impl Service {
     fn base(&self) -> Result<Base> {
-        Base::current(self.host.environment())
+        Base::current(self.gate.host.environment())
     }
 
     async fn read(&self, request: Read, chunks: Items<Data>) -> Result<Version> {
@@ -71,30 +76,39 @@ impl Service {
         }
     }
 
-    async fn write(&self, Write { path, data, expect, .. }: Write) -> Result<Written> {
+    async fn write(&self, Write { path, data, expect, escalate }: Write) -> Result<Written> {
         let path = self.base()?.resolve(&path)?;
-        self.change(path, "write", move |path| write::write(path, &data.0, expect.as_ref())).await
+        let writing = async {
+            let real = Way::of(&path)?.real;
+            let expect = expect.or(permit::check(&self.gate, &real, Some(&data.0), escalate).await?);
+            self.change(&path, move || write::write(&real, &data.0, expect.as_ref())).await
+        };
+        writing.await.with_context(|| format!("cannot write {}", path.display()))
     }
 
     async fn remove(&self, Remove { path, expect }: Remove) -> Result<()> {
         let path = self.base()?.resolve(&path)?;
-        self.change(path, "remove", move |path| write::remove(path, expect.as_ref())).await
+        let removing = async {
+            // Of a link, it is the link that goes.
+            let (folder, name) = path.parent().zip(path.file_name()).context("it is a folder, not a file")?;
+            let real = Way::of(folder)?.real.join(name);
+            permit::check(&self.gate, &real, None, None).await?;
+            self.change(&path, move || write::remove(&real, expect.as_ref())).await
+        };
+        removing.await.with_context(|| format!("cannot remove {}", path.display()))
     }
 
     async fn change<T: Send + 'static>(
         &self,
-        path: PathBuf,
-        verb: &str,
-        work: impl FnOnce(&Path) -> Result<T> + Send + 'static,
+        path: &Path,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (writing, file) = (Arc::clone(&self.writing), path.clone());
+        let writing = Arc::clone(&self.writing);
         let change = blocking(move || {
             let _alone = writing.lock();
-            work(&file)
+            work()
         });
-        hooks::around(&self.hooks, &path, change)
-            .await
-            .with_context(|| format!("cannot {verb} {}", path.display()))
+        hooks::around(&self.hooks, path, change).await
     }
 
     async fn glob(&self, request: Glob) -> Result<Found> {

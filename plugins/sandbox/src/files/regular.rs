@@ -1,6 +1,6 @@
 //! Opening regular files, and nothing else: a pipe or a device could block for ever.
 
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, Metadata};
 use std::io;
 use std::path::Path;
 
@@ -11,14 +11,11 @@ use dsh_services::files::NOT_FOUND;
 /// Opens a file for reading.
 pub fn open(path: &Path) -> Result<File> {
     check(&metadata(path)?)?;
-    open_with(path, File::options().read(true))
-}
-
-/// Opens a path that has been [checked](check). It may have been replaced since, so this checks again.
-pub fn open_with(path: &Path, options: &mut OpenOptions) -> Result<File> {
+    let mut options = File::options();
     #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::custom_flags(options, libc::O_NONBLOCK | libc::O_NOCTTY);
-    let file = options.open(path)?;
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK | libc::O_NOCTTY);
+    let file = options.read(true).open(path)?;
+    // It may have been replaced since.
     check(&file.metadata()?)?;
     Ok(file)
 }

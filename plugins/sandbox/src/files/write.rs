@@ -3,7 +3,7 @@
 //! Renaming a new file over the old one would cut its hard links and drop its owner and extended
 //! attributes. So the file is overwritten, in an order that a full disk cannot turn into a loss.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -13,27 +13,28 @@ use dsh_sdk::Fault;
 use dsh_services::files::{CHANGED, Version, Written};
 use sha2::{Digest, Sha256};
 
+use super::place::Place;
 use super::{regular, version};
 
 /// How long to wait for another process's lock. Another dsh holds it for one write.
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
+/// `path` is a real one, as for [`remove`].
 pub fn write(path: &Path, content: &[u8], expect: Option<&Version>) -> Result<Written> {
     let created = !path.try_exists()?;
     if !created {
         regular::check(&regular::metadata(path)?)?;
     } else if expect.is_some() {
         bail!(changed());
-    } else if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder).context("cannot make its folder")?;
     }
-    let mut file = regular::open_with(path, File::options().read(true).write(true).create(created))?;
+    let place = Place::reach(path, created).context("cannot open or make its folder")?;
+    let mut file = place.open(created)?;
+    regular::check(&file.metadata()?)?;
     lock(&file)?;
     ensure_version(&mut file, expect)?;
     let replaced = replace(&mut file, content);
     if replaced.is_err() && created {
-        // The real path, so that a link that pointed at nothing stays.
-        let _ = fs::canonicalize(path).and_then(fs::remove_file);
+        let _ = place.remove();
     }
     replaced.map(|()| Written { created })
 }
@@ -42,7 +43,7 @@ pub fn remove(path: &Path, expect: Option<&Version>) -> Result<()> {
     let mut file = regular::open(path)?;
     lock(&file)?;
     ensure_version(&mut file, expect)?;
-    Ok(fs::remove_file(path)?)
+    Ok(Place::reach(path, false)?.remove()?)
 }
 
 fn changed() -> Fault {
@@ -134,6 +135,7 @@ fn rescue(file: &mut impl Storage, start: &[u8], length: u64) -> io::Result<Path
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
     use std::io::Cursor;
 
     use super::*;
@@ -205,7 +207,7 @@ mod tests {
     #[test]
     fn of_writers_that_expect_one_version_one_wins() {
         let folder = tempfile::tempdir().unwrap();
-        let path = &folder.path().join("new/file");
+        let path = &folder.path().canonicalize().unwrap().join("new/file");
         assert!(write(path, b"first", None).unwrap().created);
         let first = &version(Sha256::new_with_prefix(b"first"));
         let results = std::thread::scope(|scope| {

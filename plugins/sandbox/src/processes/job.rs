@@ -18,7 +18,7 @@ use super::os::{self, Child, Family, Pipe};
 const CHUNK_BYTES: usize = 64 << 10;
 /// How long killed processes get to go. Only one that is stuck in the kernel takes longer.
 const KILL_PATIENCE: Duration = Duration::from_secs(1);
-/// How often a command's background children are looked for.
+/// How often a command's background children are looked for, at the least.
 const LINGER_CHECK: Duration = Duration::from_secs(1);
 
 /// One command and its descendants.
@@ -66,8 +66,10 @@ impl Job {
 
     /// Waits for the last descendant.
     pub async fn linger(&self) {
+        let mut pause = LINGER_CHECK / 32;
         while !self.has_gone() {
-            sleep(LINGER_CHECK).await;
+            sleep(pause).await;
+            pause = (pause * 2).min(LINGER_CHECK);
         }
     }
 
@@ -177,6 +179,7 @@ mod tests {
             args: vec!["-c".into(), script.into()],
             cwd: "/".into(),
             variables: [("PATH".into(), "/usr/bin:/bin".into())].into(),
+            ..Launch::default()
         };
         Job::start(&launch, PATIENCE).unwrap()
     }
@@ -195,7 +198,7 @@ mod tests {
     #[tokio::test]
     async fn a_slow_caller_gets_all_that_was_written_before_the_exit() {
         let (job, child) = start("sleep 600 & printf 'a\\346\\260'; sleep 0.05; printf '\\264z\\346'");
-        let (text, shell) = (RefCell::new(String::new()), job.family.0);
+        let (text, shell) = (RefCell::new(String::new()), job.family.leader);
         let slow = async |piece: String| {
             assert!(poll(PATIENCE, || rustix::process::test_kill_process(shell).is_err()).await);
             text.borrow_mut().push_str(&piece);

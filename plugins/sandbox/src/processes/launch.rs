@@ -10,18 +10,26 @@ use dsh_sdk::control::SecretList;
 use dsh_services::processes::{NOT_FOUND, Run};
 
 use super::variables::{self, Variables};
+use crate::fence::Fence;
 use crate::paths::Base;
 
 /// Where programs are looked for when there is no PATH.
-const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+pub const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// A command with nothing left to look up.
+#[derive(Default)]
 pub struct Launch {
     pub program: PathBuf,
     pub args: Vec<String>,
     pub cwd: PathBuf,
     /// Its whole environment.
     pub variables: Variables,
+    /// Whether the program only runs the real one, and then exits as a shell would.
+    #[cfg_attr(windows, expect(dead_code))]
+    pub supervised: bool,
+    /// What Landlock holds it to.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    pub landlock: Option<Fence>,
 }
 
 /// Builds commands.
@@ -34,7 +42,7 @@ pub struct Launcher {
 
 impl Launcher {
     /// The command that `request` means.
-    pub fn prepare(&self, request: Run, base: &Base, secrets: &SecretList) -> Result<Launch> {
+    pub fn prepare(&self, request: &Run, base: &Base, secrets: &SecretList) -> Result<Launch> {
         let cwd = base.resolve_or_cwd(request.cwd.as_deref())?;
         ensure!(cwd.is_dir(), "cannot run a command in {}: there is no such folder", cwd.display());
         ensure!(
@@ -42,13 +50,17 @@ impl Launcher {
             "a command cannot hold a NUL character; write it as an escape, such as printf '\\0'"
         );
         let mut variables = variables::for_commands(&self.inherited, secrets, &self.keep_variables);
-        variables.extend(request.variables);
+        variables.extend(request.variables.clone());
         let program = if request.program.contains(std::path::is_separator) {
             Base { cwd: cwd.clone(), home: base.home.clone() }.resolve(Path::new(&request.program))?
         } else {
             locate(&request.program, &variables)?
         };
-        Ok(Launch { program, args: request.args, cwd, variables })
+        ensure!(
+            program.exists(),
+            Fault::new(NOT_FOUND, format!("there is no program {}", program.display()))
+        );
+        Ok(Launch { program, args: request.args.clone(), cwd, variables, ..Launch::default() })
     }
 }
 

@@ -7,43 +7,63 @@ mod leases;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
+mod permit;
 mod variables;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
+use dsh_sdk::Items;
 use dsh_sdk::control::Secrets;
-use dsh_sdk::{Host, Items};
 use dsh_services::processes::{Exit, Lease, Processes, Run};
 
+use crate::backends::refusals::Tail;
+use crate::gate::Gate;
 use crate::paths::Base;
+pub use job::Job;
 use jobs::Jobs;
-pub use launch::Launcher;
+use launch::Launcher;
+pub use launch::{Launch, USUAL_PATH};
 use leases::Leases;
 
-pub fn provide(host: &Host, keep_variables: Vec<String>, grace: Duration) {
+pub fn provide(gate: &Rc<Gate>, keep_variables: Vec<String>, grace: Duration) {
+    let host = &gate.host;
     let launcher = Launcher { inherited: host.environment().variables.clone(), keep_variables };
-    let service =
-        Service { host: host.clone(), launcher, jobs: Jobs::new(host, grace), leases: Leases::default() };
+    let (leases, warned) = Default::default();
+    let service = Service { gate: Rc::clone(gate), launcher, jobs: Jobs::new(host, grace), leases, warned };
     let lease = async |service: &Service, _: Lease, ids| service.leases.hold(ids).await;
     host.provide::<Processes>().state(Rc::new(service)).on_stream(Service::run).on_stream(lease).add();
 }
 
 struct Service {
-    host: Host,
+    gate: Rc<Gate>,
     launcher: Launcher,
     jobs: Rc<Jobs>,
     leases: Leases,
+    warned: permit::Warned,
 }
 
 impl Service {
     async fn run(&self, request: Run, output: Items<String>) -> Result<Exit> {
         // Asked each time, because a row with a new secret may have been mounted since.
-        let secrets = self.host.call(Secrets {}).await?;
+        let secrets = self.gate.host.call(Secrets {}).await?;
+        let launch =
+            self.launcher.prepare(&request, &Base::current(self.gate.host.environment())?, &secrets)?;
+        let confinement = permit::check(&self.gate, &self.warned, &request, &launch).await?;
         let timeout = request.timeout_ms.map(Duration::from_millis);
         let term = request.lease.as_deref().map(|id| self.leases.term(id)).transpose()?;
-        let launch = self.launcher.prepare(request, &Base::current(self.host.environment())?, &secrets)?;
-        self.jobs.run(&launch, timeout, term, async |text| Ok(output.send(text).await?)).await
+        let tail = RefCell::new(Tail::default());
+        let emit = async |text: String| {
+            tail.borrow_mut().push(&text);
+            Ok(output.send(text).await?)
+        };
+        let Some((backend, fence)) = confinement else {
+            return self.jobs.run(&launch, timeout, term, emit).await;
+        };
+        let cwd = launch.cwd.clone();
+        let exit = self.jobs.run(&backend.confine(launch, &fence)?, timeout, term, emit).await?;
+        Ok(Exit { note: tail.take().note(backend, &fence, &cwd, &exit), ..exit })
     }
 }

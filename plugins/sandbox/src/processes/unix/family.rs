@@ -1,15 +1,30 @@
 //! Finding and signalling a command's descendants.
 
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use std::collections::HashSet;
 
-/// The processes of one command. Its first one leads their session and their process group.
-pub struct Family(pub Pid);
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+
+/// The processes of one command.
+#[derive(Clone, Copy)]
+pub struct Family {
+    /// The first, which leads their session and their process group.
+    pub leader: Pid,
+    /// Whether that one only waits for the real command, which runs in a pid namespace.
+    pub supervised: bool,
+}
 
 impl Family {
     /// Asks them all to end.
     pub fn terminate(&self) {
         // A stopped process sees TERM only once it runs again.
-        self.signal(&[Signal::TERM, Signal::CONT]);
+        let signals = [Signal::TERM, Signal::CONT];
+        let Some(running) = self.supervised.then(|| self.running()).flatten() else {
+            return self.signal(&signals);
+        };
+        // The supervisor is spared, to tell how the command ends.
+        for (process, _) in running.into_iter().filter(|(process, _)| *process != self.leader) {
+            let _ = signals.map(|signal| kill_process(process, signal));
+        }
     }
 
     /// Ends them all.
@@ -19,21 +34,22 @@ impl Family {
 
     /// Whether any process still has the family's id, so that it cannot be another's.
     pub fn exists(&self) -> bool {
-        self.group_exists() || self.running_groups().is_some_and(|groups| !groups.is_empty())
+        // A namespace's first process runs until all have gone, and may then stay as a zombie.
+        !self.supervised && self.group_exists() || self.is_running()
     }
 
     /// Whether any has not exited. Orphans can stay as zombies for good, as in many containers.
     pub fn is_running(&self) -> bool {
-        self.running_groups().map_or_else(|| self.group_exists(), |groups| !groups.is_empty())
+        self.running().map_or_else(|| self.group_exists(), |running| !running.is_empty())
     }
 
     fn group_exists(&self) -> bool {
-        test_kill_process_group(self.0).is_ok()
+        test_kill_process_group(self.leader).is_ok()
     }
 
     fn signal(&self, signals: &[Signal]) {
-        let others = self.running_groups().into_iter().flatten().filter(|&group| group != self.0);
-        for group in [self.0].into_iter().chain(others) {
+        let others = self.running().into_iter().flatten().map(|(_, group)| group);
+        for group in others.chain([self.leader]).collect::<HashSet<_>>() {
             for &signal in signals {
                 // It fails for a group that has gone meanwhile.
                 let _ = kill_process_group(group, signal);
@@ -41,24 +57,23 @@ impl Family {
         }
     }
 
-    /// The groups in the session that have a running process, where `/proc` tells. `timeout` and
+    /// The session's running processes and their groups, where `/proc` tells. `timeout` and
     /// shells with job control move their children out of the first group.
-    fn running_groups(&self) -> Option<Vec<Pid>> {
+    fn running(&self) -> Option<Vec<(Pid, Pid)>> {
         if !cfg!(target_os = "linux") {
             return None;
         }
-        let mut groups = Vec::new();
+        let mut running = Vec::new();
         for entry in std::fs::read_dir("/proc").ok()?.flatten() {
             if let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok())
-                && super::spawn::session_of(pid) == Some(self.0)
+                && super::spawn::session_of(pid) == Some(self.leader)
                 && let Ok(stat) = std::fs::read(entry.path().join("stat"))
                 && let Some(group) = group_if_running(&String::from_utf8_lossy(&stat))
-                && !groups.contains(&group)
             {
-                groups.push(group);
+                running.extend(Pid::from_raw(pid).map(|process| (process, group)));
             }
         }
-        Some(groups)
+        Some(running)
     }
 }
 

@@ -9,7 +9,7 @@ use std::os::fd::AsFd;
 
 use dsh_services::processes::Exit;
 use rustix::io::{ioctl_fionread, retry_on_intr};
-use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::process::{WaitOptions, waitpid};
 use tokio::net::unix::pipe::Receiver;
 
 use super::launch::Launch;
@@ -20,19 +20,30 @@ pub use warden::Warden;
 pub fn spawn(launch: &Launch) -> io::Result<(Child, Family, Pipe)> {
     let (reader, writer) = io::pipe()?;
     let pipe = Pipe(Receiver::from_owned_fd(reader.into())?);
-    let leader = spawn::in_new_session(launch, writer.as_fd())?;
-    Ok((Child(leader), Family(leader), pipe))
+    let start = || spawn::in_new_session(launch, writer.as_fd());
+    #[cfg(target_os = "linux")]
+    let start = || match &launch.landlock {
+        Some(fence) => crate::backends::landlock::within(fence, start),
+        None => start(),
+    };
+    let family = Family { leader: start()?, supervised: launch.supervised };
+    Ok((Child(family), family, pipe))
 }
 
 /// A command's first process.
-pub struct Child(Pid);
+pub struct Child(Family);
 
 impl Child {
     /// Blocks until it exits. Waiting this way needs no handler for SIGCHLD, which is the host's.
     pub fn wait(self) -> io::Result<Exit> {
-        let waited = retry_on_intr(|| waitpid(Some(self.0), WaitOptions::empty()))?;
+        let waited = retry_on_intr(|| waitpid(Some(self.0.leader), WaitOptions::empty()))?;
         let (_, status) = waited.ok_or_else(|| io::Error::other("the system gave no status"))?;
-        Ok(Exit { code: status.exit_status(), signal: status.terminating_signal(), ..Exit::default() })
+        let (code, signal) = match status.exit_status() {
+            // A supervisor gives a signal as 128 more, so `exit 139` cannot be told from a crash.
+            Some(code @ 129..160) if self.0.supervised => (None, Some(code - 128)),
+            code => (code, status.terminating_signal()),
+        };
+        Ok(Exit { code, signal, ..Exit::default() })
     }
 }
 

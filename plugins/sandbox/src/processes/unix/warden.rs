@@ -26,7 +26,7 @@ impl Warden {
     /// Replaces its list.
     pub fn watch<'a>(&mut self, families: impl Iterator<Item = &'a Family>) -> io::Result<()> {
         let line =
-            families.map(|family| format!("{} ", family.0.as_raw_nonzero())).collect::<String>() + "\n";
+            families.map(|family| format!("{} ", family.leader.as_raw_nonzero())).collect::<String>() + "\n";
         self.0.stdin.iter_mut().try_for_each(|pipe| pipe.write_all(line.as_bytes()))
     }
 }

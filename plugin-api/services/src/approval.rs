@@ -1,0 +1,50 @@
+//! `approval`: whether an action may go ahead. Without an answer from this service, nothing goes past
+//! the [sandbox](crate::sandbox).
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::user::Detail;
+
+dsh_sdk::contract! {
+    /// Decides for the call's session.
+    service Approval = "approval" {
+        "oversees": Oversees => bool;
+        "decide": Decide => Decision;
+    }
+}
+
+/// Asks whether changes within the sandbox need a [`Decide`] too.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Oversees {}
+
+/// Asks whether an action may go ahead, which can take as long as a person does. A fault is a no.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Decide {
+    /// What would be done, as a verb: `run`, `write`, `remove`, `call`, or one of the caller's own.
+    pub action: String,
+    /// To what: a whole command, a real path, a tool's name. A saved rule is for exactly this.
+    pub subject: String,
+    /// The folder that a command would run in.
+    pub folder: Option<PathBuf>,
+    /// All that whoever decides must see, such as the command or the diff.
+    pub details: Vec<Detail>,
+    /// Whether the sandbox would not confine it.
+    pub beyond: bool,
+    /// Why the model wants it, in the model's words.
+    pub reason: Option<String>,
+    /// Whether only a person may allow it, and only once: no rule and no model.
+    pub sensitive: bool,
+}
+
+/// The answer. The default is no.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Decision {
+    /// Whether it may go ahead.
+    pub allowed: bool,
+    /// If not, what the model is told.
+    pub message: String,
+}

@@ -1,0 +1,53 @@
+//! `sandbox`: how far the provider of `files` and `processes` lets each session go without approval.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+dsh_sdk::contract! {
+    /// The limits of the call's session. A nested session's are never wider than its parent's.
+    service Sandbox = "sandbox" {
+        "current": Current => Limits;
+        "choose": Choose => ();
+        "explain": Explain => String;
+    }
+}
+
+/// What may be changed. A later variant allows less.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    /// All that the user can change.
+    #[serde(rename = "full-access")]
+    FullAccess,
+    /// The session's folder, the temp folder, and those that the settings add.
+    #[serde(rename = "workspace-write")]
+    WorkspaceWrite,
+    /// Nothing. A level from a later version reads as this.
+    #[default]
+    #[serde(rename = "read-only", other)]
+    ReadOnly,
+}
+
+/// Asks for the session's limits.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Current {}
+
+/// A session's limits.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    /// What it may change.
+    pub level: Level,
+}
+
+/// Changes the session's level for later calls. Ask only on the user's word.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Choose {
+    /// The new level.
+    pub level: Level,
+}
+
+/// Asks for a few lines that tell the user what is enforced in the session, and how.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Explain {}

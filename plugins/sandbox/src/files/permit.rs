@@ -1,0 +1,75 @@
+//! Whether a file may be changed, and what whoever approves that is shown.
+
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use dsh_sdk::{Fault, blocking};
+use dsh_services::approval::Decide;
+use dsh_services::files::{DENIED, Version};
+use dsh_services::user::{Detail, DetailKind};
+use sha2::{Digest, Sha256};
+use similar::TextDiff;
+
+use super::{regular, version};
+use crate::gate::{Gate, HOW_TO_ASK};
+
+/// The most bytes of a file that a diff is made of.
+const MAX_DIFF_BYTES: usize = 1 << 20;
+/// After this long the diff is still right, but may not be the shortest.
+const DIFF_PATIENCE: Duration = Duration::from_millis(200);
+
+/// Fails as denied unless `real` may get the `new` content, or be removed if there is none. If a diff
+/// was approved, it gives the version that the diff began at.
+pub async fn check(
+    gate: &Gate,
+    real: &Path,
+    new: Option<&[u8]>,
+    reason: Option<String>,
+) -> Result<Option<Version>> {
+    let (fence, reason) = (gate.fence().await?, reason.filter(|reason| !reason.trim().is_empty()));
+    let objection = fence.as_ref().and_then(|fence| fence.objection(real));
+    match objection {
+        Some(why) if new.is_none() => bail!(Fault::new(DENIED, why)),
+        Some(why) if reason.is_none() => bail!(Fault::new(DENIED, format!("{why}. {HOW_TO_ASK}"))),
+        None if !gate.is_overseen().await? => return Ok(None),
+        _ => {}
+    }
+    let subject = real.to_string_lossy().into_owned();
+    let mut details = vec![Detail { kind: DetailKind::Text, text: subject.clone() }];
+    let (mut shown, mut whole) = (None, true);
+    if let Some(new) = new {
+        let (file, new) = (real.to_owned(), new.to_owned());
+        let diff;
+        (diff, shown) = blocking(move || describe(&file, &new)).await?;
+        whole = diff.kind == DetailKind::Diff;
+        details.push(diff);
+    }
+    let request = Decide {
+        action: if new.is_some() { "write" } else { "remove" }.to_owned(),
+        subject,
+        details,
+        beyond: objection.is_some(),
+        reason,
+        sensitive: !whole || fence.is_some_and(|fence| fence.is_own(real)),
+        ..Decide::default()
+    };
+    gate.approve(request).await?;
+    Ok(shown)
+}
+
+fn describe(real: &Path, new: &[u8]) -> Result<(Detail, Option<Version>)> {
+    let (mut old, exists) = (Vec::new(), real.try_exists()?);
+    if exists {
+        regular::open(real)?.take(MAX_DIFF_BYTES as u64 + 1).read_to_end(&mut old)?;
+    }
+    if [&old, new].iter().any(|bytes| bytes.len() > MAX_DIFF_BYTES || bytes.contains(&0)) {
+        let text = format!("It would get {} bytes. A binary or very large file has no diff.", new.len());
+        return Ok((Detail { kind: DetailKind::Text, text }, None));
+    }
+    let [before, after] = [&old, new].map(String::from_utf8_lossy);
+    let text =
+        TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*before, &*after).unified_diff().to_string();
+    Ok((Detail { kind: DetailKind::Diff, text }, exists.then(|| version(Sha256::new_with_prefix(&old)))))
+}
