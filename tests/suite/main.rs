@@ -7,6 +7,7 @@ mod context;
 mod host;
 mod manage;
 mod models;
+mod permissions;
 mod sessions;
 mod terminal;
 mod tools;

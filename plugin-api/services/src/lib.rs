@@ -7,6 +7,7 @@
 //! `..Default::default()` and matches with a `_` arm.
 
 pub mod agents;
+pub mod approval;
 pub mod archive;
 pub mod claim;
 pub mod content;
@@ -20,6 +21,7 @@ pub mod modes;
 pub mod processes;
 pub mod prompt;
 mod roster;
+pub mod sandbox;
 pub mod search;
 pub mod sessions;
 pub mod slash;

@@ -58,6 +58,7 @@ fn codecs() -> BTreeMap<String, Codec> {
     services! {
         control: List Watch Secrets Inspect Mount Unmount Restart Reload Survey Describe Check Wait;
         agents: Create Resume Run Steer Inject Cancel WhenIdle Clear Close Admit;
+        approval: Oversees Decide;
         files: Read Write Remove Glob Grep;
         llm: Generate Resolve;
         log: Append Messages Measure Outline Latest Read Publish Subscribe;
@@ -65,6 +66,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         processes: Run Lease;
         prompt: Prepare;
         sessions: Open Append Close Read List Delete Search;
+        sandbox: Current Choose Explain;
         tools: List Run Salvage;
         turn: Turn;
     }
