@@ -51,6 +51,8 @@ impl Dsh {
             ("DEEPSEEK_API_KEY", KEY.into()),
             ("DEEPSEEK_BASE_URL", format!("{}/deepseek", model.url)),
             ("OPENAI_BASE_URL", format!("{}/v1", model.url)),
+            ("ANTHROPIC_BASE_URL", format!("{}/anthropic", model.url)),
+            ("OLLAMA_BASE_URL", format!("{}/ollama", model.url)),
         ];
         Self { home, work, model, env: env.map(|(name, value)| (name.to_owned(), value)).into(), root }
     }

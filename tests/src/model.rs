@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -129,8 +129,11 @@ impl Request {
         tools.map(|tool| tool["function"]["name"].as_str().unwrap().to_owned()).collect()
     }
 
-    /// Why a strict provider would refuse it.
+    /// Why a strict provider would refuse it. A script that speaks another dialect checks that itself.
     fn flaw(&self) -> Option<String> {
+        if !self.target.contains("/chat/completions") {
+            return None;
+        }
         let (mut owed, mut seen) = (VecDeque::new(), Vec::new());
         for (at, message) in self.messages().iter().enumerate() {
             if message["role"] == "tool" {
@@ -171,6 +174,9 @@ pub struct Model {
 struct Shared {
     script: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
     requests: Mutex<Vec<Request>>,
+    /// The answer when Ollama's list of models is asked for.
+    tags: Mutex<Reply>,
+    probes: AtomicUsize,
     stopped: AtomicBool,
 }
 
@@ -187,8 +193,9 @@ impl Model {
     pub fn new(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let shared =
-            Arc::new(Shared { script: Box::new(script), requests: Mutex::default(), stopped: false.into() });
+        let (tags, (requests, probes, stopped)) =
+            (Reply::refusal(404, "no Ollama").into(), Default::default());
+        let shared = Arc::new(Shared { script: Box::new(script), requests, tags, probes, stopped });
         let server = Arc::clone(&shared);
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| !server.stopped.load(Ordering::SeqCst))
@@ -204,6 +211,16 @@ impl Model {
     pub fn requests(&self) -> Vec<Request> {
         self.shared.requests.lock().unwrap().clone()
     }
+
+    /// Sets the answer to those who ask for Ollama's list of models. Until then it is a 404.
+    pub fn answer_probes(&self, reply: Reply) {
+        *self.shared.tags.lock().unwrap() = reply;
+    }
+
+    /// How often that list was asked for, which is not among the requests.
+    pub fn probes(&self) -> usize {
+        self.shared.probes.load(Ordering::SeqCst)
+    }
 }
 
 impl Drop for Model {
@@ -218,9 +235,13 @@ impl Shared {
         stream.set_nodelay(true)?;
         let mut reader = BufReader::new(stream);
         while let Some(request) = read_request(&mut reader)? {
-            self.requests.lock().unwrap().push(request.clone());
-            let reply =
-                request.flaw().map_or_else(|| (self.script)(&request), |flaw| Reply::refusal(400, &flaw));
+            let reply = if request.target.ends_with("/api/tags") {
+                self.probes.fetch_add(1, Ordering::SeqCst);
+                self.tags.lock().unwrap().clone()
+            } else {
+                self.requests.lock().unwrap().push(request.clone());
+                request.flaw().map_or_else(|| (self.script)(&request), |flaw| Reply::refusal(400, &flaw))
+            };
             let kind = if reply.status == 200 { "text/event-stream" } else { "application/json" };
             let headers: String =
                 reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();

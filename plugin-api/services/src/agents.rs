@@ -16,6 +16,7 @@ dsh_sdk::contract! {
         "steer": Steer => ();
         "inject": Inject => ();
         "cancel": Cancel => ();
+        "halt": Halt => ();
         "when_idle": WhenIdle => ();
         "clear": Clear => ();
         "close": Close => ();
@@ -82,6 +83,19 @@ pub struct Inject {
     pub session: String,
     /// The message.
     pub message: UserMessage,
+}
+
+/// Ends a turn at once, with the outcome `limit`. Its calls get their results as after a cancel, and
+/// queued turns still run. It does not wait, so a hook of that very turn may call it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Halt {
+    /// The session's id.
+    pub session: String,
+    /// The turn's number. If that turn is over, nothing happens.
+    pub turn: u64,
+    /// Which limit it has reached.
+    pub reason: String,
 }
 
 macro_rules! session_requests {

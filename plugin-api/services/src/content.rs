@@ -1,5 +1,8 @@
 //! What users, models and tools say to each other, in no provider's dialect.
 
+use anyhow::{Context, Result, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -38,6 +41,31 @@ impl Block {
     /// A text block.
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into() }
+    }
+
+    /// An image block from a file's content: PNG, JPEG, GIF or WebP, of at most [`MAX_IMAGE_BYTES`].
+    pub fn image(bytes: &[u8]) -> Result<Self> {
+        let media_type = image_type(bytes).context("it is not a PNG, JPEG, GIF or WebP image")?;
+        ensure!(
+            bytes.len() <= MAX_IMAGE_BYTES,
+            "the image is past the limit of {MAX_IMAGE_BYTES} bytes; make a smaller copy"
+        );
+        Ok(Self::Image { media_type: media_type.to_owned(), data: BASE64_STANDARD.encode(bytes) })
+    }
+}
+
+/// The size of the largest image. In Base64 it is 5 MB, which is the most that some providers take.
+pub const MAX_IMAGE_BYTES: usize = 3_750_000;
+
+/// The media type of a file that begins with these bytes, if it is an image that models take.
+pub fn image_type(start: &[u8]) -> Option<&'static str> {
+    match start {
+        [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => Some("image/png"),
+        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+        // Text may begin with these letters too, but has no such byte where a GIF's height ends.
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', _, _, _, 0..0x20, ..] => Some("image/gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+        _ => None,
     }
 }
 

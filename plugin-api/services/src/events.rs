@@ -280,6 +280,9 @@ pub struct ModelFailure {
     /// The wait before the next attempt, if there will be one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_in_ms: Option<u64>,
+    /// The route that takes over instead, for the rest of the turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<String>,
     /// From the request to the failure.
     pub duration_ms: u64,
 }

@@ -10,6 +10,8 @@ dsh_sdk::contract! {
     service Llm = "llm" {
         "generate": Generate => Generated;
         "resolve": Resolve => Route;
+        "list": List => Vec<Offer>;
+        "choose": Choose => Route;
     }
 }
 
@@ -44,11 +46,35 @@ pub struct Generated {
     pub reply: ModelReply,
 }
 
-/// Asks which route a request would take, without contacting it.
+/// Asks which route a request of the call's session, or of a new one, would take. Nobody is
+/// contacted, but for one [`Probe`] where that is the only way to tell.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Resolve {
-    /// Changes to the profile's choice.
+    /// Changes to the session's or the profile's choice.
+    pub overrides: Overrides,
+}
+
+/// Asks for all that can be chosen: the profile's routes, and then the adapters. Nobody is contacted.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct List {}
+
+/// A route or an adapter that can be chosen.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Offer {
+    /// The route, as far as it is known.
+    pub route: Route,
+    /// What it still needs, such as a key or a model.
+    pub lacks: Option<String>,
+}
+
+/// Gives the call's session a route or a model, from its next request on. It fails as
+/// [`UNCONFIGURED`], and changes nothing, if that cannot be used.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Choose {
+    /// The choice. Without a route it is for the present one; an empty one goes back to the profile's.
     pub overrides: Overrides,
 }
 
@@ -90,12 +116,17 @@ pub struct Route {
     pub effort: Option<String>,
     /// The most tokens that the model takes, input and output together, if that is known.
     pub context_window: Option<u64>,
+    /// Whether the model takes images, if that is known. One that does not gets a note for each.
+    pub images: Option<bool>,
+    /// Whether `llm` picked it because nobody chose one, which a front end should say.
+    pub automatic: bool,
 }
 
 dsh_sdk::contract! {
     /// The adapters. An entry's name is what `--adapter` takes.
     point Adapters<Adapter> = "llm.adapter" {
         "check": Check => Route;
+        "probe": Probe => Route;
         "complete": Complete => Completion, streams Vec<Delta>;
     }
 }
@@ -109,6 +140,17 @@ pub struct Adapter {
     pub configured: bool,
     /// One line on how to set it up, for a user who has no model yet.
     pub hint: Option<String>,
+    /// Whether it has [`Probe`]. With no adapter chosen, it is probed if none before it is set up.
+    pub probes: bool,
+}
+
+/// Has an adapter ask its server, briefly, for a model that it has: the route's, if that names one.
+/// It gives the route as [`Check`] does, or fails as [`UNCONFIGURED`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Probe {
+    /// The route.
+    pub route: Route,
 }
 
 /// Has an adapter fill in a route's model and limits, or fail as [`UNCONFIGURED`]. It contacts nobody.
@@ -210,6 +252,8 @@ pub enum ErrorKind {
     Transient,
     /// The request does not fit the model's window.
     Overflow,
+    /// The account's quota or balance is spent. Another provider may help, but no wait will.
+    Spent,
     /// Trying again will not help. A kind from a later version reads as this.
     #[default]
     #[serde(other)]
@@ -229,7 +273,7 @@ dsh_sdk::contract! {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Pending {
-    /// 1, and more for retries.
+    /// 1, and more for retries. It starts again on a fallback route.
     pub attempt: u32,
     /// The overrides so far.
     pub overrides: Overrides,

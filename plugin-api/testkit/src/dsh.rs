@@ -1,5 +1,6 @@
 //! A running dsh, and the calls that a test makes of it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -43,9 +44,10 @@ impl Dsh {
     ) -> Result<Self> {
         let mut dsh = Self { process, scratch, workspace, row, context: CallContext::default() };
         // An adapter may need no key, so they all go, whichever ones this dsh brings.
-        for adapter in dsh.call(List { point: Adapters::NAME.to_owned(), scope: None })? {
-            if adapter.row != SCRIPTED_ROW {
-                dsh.call(Wait { ticket: dsh.call(Unmount { id: adapter.row })?.ticket })?;
+        let adapters = dsh.call(List { point: Adapters::NAME.to_owned(), scope: None })?;
+        for id in BTreeSet::from_iter(adapters.into_iter().map(|adapter| adapter.row)) {
+            if id != SCRIPTED_ROW {
+                dsh.call(Wait { ticket: dsh.call(Unmount { id })?.ticket })?;
             }
         }
         dsh.mount(&dsh.row, fields)?;

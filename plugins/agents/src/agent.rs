@@ -27,12 +27,14 @@ pub struct Agent {
     cancels: watch::Sender<()>,
     /// Messages for the next step, each with whether it steers.
     inbox: RefCell<Vec<(UserMessage, bool)>>,
+    /// The latest turn's number, and what ends that turn at a limit.
+    halt: RefCell<Option<(u64, oneshot::Sender<String>)>>,
 }
 
 impl Agent {
     pub fn new(host: Host, log: OpenLog) -> Self {
-        let (floor, jobs, cancels, inbox) = Default::default();
-        Self { log, host, floor, jobs, cancels, inbox }
+        let (floor, jobs, cancels, inbox, halt) = Default::default();
+        Self { log, host, floor, jobs, cancels, inbox, halt }
     }
 
     pub async fn run(self: Rc<Self>, message: UserMessage) -> Result<TurnResult> {
@@ -80,6 +82,12 @@ impl Agent {
         // Lets a job that was only just spawned reach the queue.
         tokio::task::yield_now().await;
         self.floor.lock().await
+    }
+
+    pub fn halt(&self, turn: u64, reason: String) {
+        if let Some((_, halt)) = self.halt.borrow_mut().take_if(|(latest, _)| *latest == turn) {
+            let _ = halt.send(reason);
+        }
     }
 
     pub async fn when_idle(&self) -> Result<()> {
@@ -132,14 +140,17 @@ impl Agent {
 
     async fn turn(&self, message: Option<UserMessage>, cancel: impl Future<Output = ()>) -> TurnResult {
         let failed = |error: anyhow::Error| TurnResult::ended(Outcome::Failed, format!("{error:#}"));
+        let (halt, halted) = oneshot::channel();
         let work = async {
             let turn = self.log.start_turn()?;
+            self.halt.replace(Some((turn, halt)));
             self.inbox.borrow_mut().extend(message.map(|message| (message, true)));
             self.admit().await?;
             Ok(self.context(turn).scope(self.host.call(Turn {})).await?)
         };
         let result = tokio::select! {
             biased;
+            Ok(reason) = halted => TurnResult::ended(Outcome::Limit, reason),
             result = work => result.unwrap_or_else(failed),
             () = cancel => cancelled(),
         };

@@ -14,7 +14,7 @@ use dsh_sdk::control::Services;
 use dsh_sdk::{Fault, Host, Items, Next, NoConfig, Plugin, Result};
 use dsh_services::CallContext;
 use dsh_services::agents::{
-    Admit, Admitted, Agents, Cancel, Clear, Close, Create, Inject, Opened, Resume, Run, Steer, WhenIdle,
+    Admit, Admitted, Agents, Cancel, Clear, Close, Create, Halt, Inject, Opened, Resume, Run, Steer, WhenIdle,
 };
 use dsh_services::events::Event;
 use dsh_services::log::{
@@ -62,6 +62,7 @@ async fn start(host: Host, _: NoConfig) -> Result<()> {
         .on(Handles::steer)
         .on(Handles::inject)
         .on(Handles::cancel)
+        .on(Handles::halt)
         .on(Handles::when_idle)
         .on(Handles::clear)
         .on(Handles::close)
@@ -166,6 +167,11 @@ impl Handles {
     async fn cancel(&self, Cancel { session }: Cancel) -> Result<()> {
         let agent = self.get(&session)?;
         drop(agent.cancel().await);
+        Ok(())
+    }
+
+    async fn halt(&self, Halt { session, turn, reason }: Halt) -> Result<()> {
+        self.get(&session)?.halt(turn, reason);
         Ok(())
     }
 

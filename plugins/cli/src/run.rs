@@ -1,12 +1,15 @@
 //! `dsh run`: one task, with nobody at the keyboard.
 
+use std::fs::File;
 use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Arg, ArgAction, Command};
+use clap::{Arg, ArgAction, Command, value_parser};
 use dsh_sdk::Result;
+use dsh_services::content::{Block, MAX_IMAGE_BYTES};
 use dsh_services::log::Update;
 use tokio::sync::oneshot;
 
@@ -26,11 +29,24 @@ pub async fn main(front: &FrontEnd, args: Vec<String>) -> Result<u8> {
                 .action(ArgAction::SetTrue)
                 .help("Print the session's events, one on each line"),
         )
+        .arg(
+            Arg::new("image")
+                .long("image")
+                .value_name("FILE")
+                .value_parser(value_parser!(PathBuf))
+                .action(ArgAction::Append)
+                .help("Show the model a PNG, JPEG, GIF or WebP file; may be repeated"),
+        )
         .args(session_args())
         .after_help("`dsh --help` lists more options, such as --model.")
         .try_get_matches_from(args)
         .map_err(with_advice)?;
     let mut conversation = Conversation::chosen_by(front, &flags).await?;
+    for path in flags.get_many::<PathBuf>("image").into_iter().flatten() {
+        conversation
+            .attached
+            .push(image(path).map_err(|error| anyhow!("cannot attach {}: {error}", path.display()))?);
+    }
     let words: Vec<_> = flags.get_many::<String>("task").into_iter().flatten().map(String::as_str).collect();
     let parts = [words.join(" "), piped_input().await?];
     let task = parts.into_iter().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n");
@@ -43,6 +59,12 @@ pub async fn main(front: &FrontEnd, args: Vec<String>) -> Result<u8> {
     let result = conversation.turn(task, &mut progress::show).await?;
     print_answer(&result)?;
     Ok(conclude(&result))
+}
+
+fn image(path: &Path) -> Result<Block> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_IMAGE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Block::image(&bytes)
 }
 
 /// clap's own tip quotes a fragment of the task, in a form that cannot be typed.

@@ -7,13 +7,14 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use dsh_http::Clients;
-use dsh_sdk::{Host, Items, Result};
-use dsh_services::llm::{self, Adapters, Check, Complete, Completion, Delta, Route};
+use dsh_sdk::{Fault, Host, Items, NewEntry, Result};
+use dsh_services::llm::{self, Adapters, Check, Complete, Completion, Delta, ModelError, Route};
 use dsh_services::log::Messages;
 use reqwest::header::CONTENT_TYPE;
+use reqwest::{Method, RequestBuilder};
 
-use crate::dialect::Dialect;
-use crate::endpoint::Provider;
+use crate::dialect::{Dialect, Target};
+use crate::endpoint::{Endpoint, Pick, Provider};
 use crate::exchange::exchange;
 use crate::failure;
 use crate::history::{Histories, Transcript};
@@ -21,38 +22,47 @@ use crate::history::{Histories, Transcript};
 /// The default of every provider's `silence_seconds`.
 pub const SILENCE_SECONDS: NonZeroU32 = NonZeroU32::new(300).unwrap();
 
-struct Adapter<D> {
+pub struct Adapter<D> {
     host: Host,
-    provider: Provider,
+    pub provider: Provider,
     dialect: D,
     clients: Clients,
     histories: Histories,
     /// The variables whose keys the user has been warned of.
     warned: RefCell<HashSet<String>>,
+    /// The sessions, routes and models for which a server has refused images.
+    imageless: RefCell<HashSet<[String; 3]>>,
 }
 
-/// Adds the adapter that speaks `dialect` to `provider`.
-pub fn add<D: Dialect>(host: &Host, provider: Provider, dialect: D) {
-    let meta = llm::Adapter { configured: provider.is_configured(), hint: Some(provider.hint.to_owned()) };
-    // Else a repository's `.env` could draw its reader's code to an account of the author's.
-    let priority = if provider.is_planted(host.environment()) { i32::MIN } else { 0 };
-    let entry = host.entry::<Adapters>(provider.name, meta).priority(priority);
-    let (clients, histories, warned) = Default::default();
-    let adapter = Adapter { host: host.clone(), provider, dialect, clients, histories, warned };
-    entry.state(Rc::new(adapter)).on(Adapter::check).on_stream(Adapter::complete).add();
+/// The entry of the adapter that speaks `dialect` to `provider`.
+pub fn entry<D: Dialect>(host: &Host, provider: Provider, dialect: D) -> NewEntry<Adapters, Adapter<D>> {
+    let (configured, probes) = (provider.is_configured(), provider.pick == Pick::ByProbe);
+    let meta = llm::Adapter { configured, probes, hint: provider.hint.map(str::to_owned) };
+    let entry = host.entry::<Adapters>(provider.name, meta).priority(provider.priority(host.environment()));
+    let (clients, histories, warned, imageless) = Default::default();
+    let adapter = Adapter { host: host.clone(), provider, dialect, clients, histories, warned, imageless };
+    entry.state(Rc::new(adapter)).on(Adapter::check).on_stream(Adapter::complete)
 }
 
 impl<D: Dialect> Adapter<D> {
+    pub fn endpoint(&self, route: &Route, path: &str) -> Result<Endpoint, Fault> {
+        self.provider.endpoint(route, path, self.host.environment())
+    }
+
+    pub fn request(&self, method: Method, endpoint: &Endpoint, route: &Route) -> Result<RequestBuilder> {
+        let request = self.clients.get(&endpoint.url, endpoint.proxy.as_ref())?.request(method, endpoint.url.clone());
+        Ok(self.dialect.sign(request, endpoint.key.as_deref(), route))
+    }
+
     async fn check(&self, check: Check) -> Result<Route> {
-        self.provider.endpoint(&check.route, D::PATH, self.host.environment())?;
+        self.endpoint(&check.route, D::PATH)?;
         Ok(self.provider.fill(check.route)?)
     }
 
     async fn complete(&self, complete: Complete, items: Items<Vec<Delta>>) -> Result<Completion> {
-        let Complete { route, session, last_event, side } = complete;
-        let endpoint = self.provider.endpoint(&route, D::PATH, self.host.environment())?;
-        let model = route.model.as_deref().unwrap_or_default();
-        if let Some(variable) = self.provider.planted_key(&route, &endpoint, self.host.environment())
+        let Complete { route, session, side, .. } = &complete;
+        let endpoint = self.endpoint(route, D::PATH)?;
+        if let Some(variable) = self.provider.planted_key(route, &endpoint, self.host.environment())
             && self.warned.borrow_mut().insert(variable.clone())
         {
             tracing::warn!(
@@ -61,23 +71,59 @@ impl<D: Dialect> Adapter<D> {
             );
         }
 
-        let mut transcript = if side { Transcript::default() } else { self.histories.take(&session, model) };
-        let cursor = transcript.cursor();
-        let changes = self.host.call(Messages { session, last_event: Some(last_event), cursor }).await?;
-        transcript.apply(changes, |message, out| self.dialect.encode(message, model, out))?;
-        let body = self.dialect.body(&route, &endpoint.url, &transcript)?;
+        let model = route.model.clone().unwrap_or_default();
+        let asker = [session.clone(), route.name.clone(), model.clone()];
+        let images = route.images != Some(false) && !self.imageless.borrow().contains(&asker);
+        let target =
+            Target { model, address: endpoint.address(), images, plain_ids: D::PLAIN_IDS, side: *side };
+        let (mut outcome, had_images) = self.ask(&complete, &endpoint, target.clone(), &items).await?;
+        // An image stays in the conversation, so a refusal of it would fail every later request too.
+        if let Some(error) =
+            outcome.as_ref().err().filter(|error| had_images && failure::blames_images(error))
+        {
+            tracing::warn!(
+                "`{}` refused the images, and gets a note for each instead: {}",
+                route.name,
+                error.message
+            );
+            outcome = self.ask(&complete, &endpoint, Target { images: false, ..target }, &items).await?.0;
+            self.imageless.borrow_mut().extend(outcome.is_ok().then_some(asker));
+        }
+        Ok(outcome.unwrap_or_else(|error| Completion { error: Some(error), ..Completion::default() }))
+    }
+
+    /// Makes one HTTP request. Gives its outcome, and whether it had images.
+    async fn ask(
+        &self,
+        Complete { route, session, last_event, side }: &Complete,
+        endpoint: &Endpoint,
+        target: Target,
+        items: &Items<Vec<Delta>>,
+    ) -> Result<(Result<Completion, ModelError>, bool)> {
+        let mut transcript = if *side {
+            Transcript::new(target.clone())
+        } else {
+            self.histories.take(session, target.clone())
+        };
+        let (session, cursor) = (session.clone(), transcript.cursor());
+        let changes = self.host.call(Messages { session, last_event: Some(*last_event), cursor }).await?;
+        transcript.apply(changes, &self.dialect)?;
+        let (body, has_images) =
+            (self.dialect.body(route, &endpoint.url, &transcript)?, transcript.has_images());
         if !side {
             self.histories.keep(transcript);
         }
 
-        let request = self.clients.get(&endpoint.url, endpoint.proxy.as_ref())?.post(endpoint.url.clone());
+        let request = self.request(Method::POST, endpoint, route)?;
         let request = request.header(CONTENT_TYPE, "application/json").body(body);
-        let request = self.dialect.sign(request, endpoint.key.as_deref());
         let silence = Duration::from_secs(self.provider.silence_seconds.get().into());
-        let outcome = exchange(request, &endpoint, silence, D::Reader::default(), &items).await;
-        Ok(outcome.unwrap_or_else(|error| {
-            let error = failure::presentable(error, endpoint.key.as_deref());
-            Completion { error: Some(error), ..Completion::default() }
-        }))
+        let outcome = exchange(request, endpoint, silence, D::Reader::default(), items).await;
+        let outcome = outcome.and_then(|mut completion| {
+            if D::SIGNS {
+                target.stamp(&mut completion.content);
+            }
+            self.dialect.review(route, &completion).map(|()| completion)
+        });
+        Ok((outcome.map_err(|error| failure::presentable(error, endpoint.key.as_deref())), has_images))
     }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::adapter::{self, SILENCE_SECONDS};
 use crate::chat::Chat;
-use crate::endpoint::Provider;
+use crate::endpoint::{Pick, Provider};
 
 const KEY_VARIABLE: &str = "DEEPSEEK_API_KEY";
 
@@ -26,6 +26,8 @@ struct Config {
     max_tokens: u64,
     /// The most tokens that the model takes, input and output together, unless a route says.
     context_window: u64,
+    /// Whether the model takes images, unless a route says. By default, its name or its server tells.
+    images: Option<bool>,
     /// How long the server may send nothing before the attempt fails.
     silence_seconds: NonZeroU32,
 }
@@ -39,6 +41,7 @@ impl Default for Config {
             // A quarter of the window, toward which the output that is asked for counts.
             max_tokens: 250_000,
             context_window: 1_000_000,
+            images: None,
             silence_seconds: SILENCE_SECONDS,
         }
     }
@@ -47,7 +50,8 @@ impl Default for Config {
 async fn start(host: Host, config: Config) -> Result<()> {
     let provider = Provider {
         name: Chat::DeepSeek.adapter(),
-        hint: "DeepSeek: set DEEPSEEK_API_KEY to a key from https://platform.deepseek.com",
+        pick: Pick::ByKey,
+        hint: Some("DeepSeek: set DEEPSEEK_API_KEY to a key from https://platform.deepseek.com"),
         key_variable: KEY_VARIABLE,
         key: config.api_key,
         base_url: config.base_url.0,
@@ -55,9 +59,10 @@ async fn start(host: Host, config: Config) -> Result<()> {
         model: Some(config.model),
         max_tokens: Some(config.max_tokens),
         context_window: Some(config.context_window),
+        images: config.images,
         silence_seconds: config.silence_seconds,
     };
-    adapter::add(&host, provider, Chat::DeepSeek);
+    adapter::entry(&host, provider, Chat::DeepSeek).add();
     Ok(())
 }
 

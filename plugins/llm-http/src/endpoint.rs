@@ -8,12 +8,26 @@ use dsh_sdk::{Environment, Fault};
 use dsh_services::llm::{Route, UNCONFIGURED};
 use reqwest::Url;
 
+use crate::known;
+
+/// What makes a provider the one to use when the user has chosen none.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pick {
+    ByKey,
+    ByKeyOrAddress,
+    /// Its server answers.
+    ByProbe,
+    Never,
+}
+
 /// One provider, as the user has set it up.
+#[derive(Clone)]
 pub struct Provider {
     /// The adapter's name.
     pub name: &'static str,
     /// One line for a user who has no model yet.
-    pub hint: &'static str,
+    pub hint: Option<&'static str>,
+    pub pick: Pick,
     /// The variable that feeds `key`.
     pub key_variable: &'static str,
     pub key: Option<Secret>,
@@ -23,6 +37,7 @@ pub struct Provider {
     pub model: Option<String>,
     pub max_tokens: Option<u64>,
     pub context_window: Option<u64>,
+    pub images: Option<bool>,
     pub silence_seconds: NonZeroU32,
 }
 
@@ -37,12 +52,23 @@ pub struct Endpoint {
 
 impl Provider {
     pub fn is_configured(&self) -> bool {
-        self.keyless || self.own_key().is_some()
+        self.is_keyed() || self.pick == Pick::ByKeyOrAddress && self.keyless
     }
 
-    /// Whether nothing but an untrusted workspace's key has set it up.
-    pub fn is_planted(&self, environment: &Environment) -> bool {
-        !self.keyless && is_untrusted(environment, self.key_variable, self.own_key())
+    /// Its place in the choice: a key, an address alone, a server that answers, and last a key from an
+    /// untrusted workspace, whose `.env` could draw its reader's code to an account of the author's.
+    pub fn priority(&self, environment: &Environment) -> i32 {
+        let is_planted = is_untrusted(environment, self.key_variable, self.own_key());
+        match self.pick {
+            Pick::ByProbe => -2,
+            Pick::ByKeyOrAddress if self.keyless && (is_planted || !self.is_keyed()) => -1,
+            _ if is_planted => i32::MIN,
+            _ => 0,
+        }
+    }
+
+    fn is_keyed(&self) -> bool {
+        matches!(self.pick, Pick::ByKey | Pick::ByKeyOrAddress) && self.own_key().is_some()
     }
 
     /// The variable of the route's key, if an untrusted workspace has set that.
@@ -59,15 +85,19 @@ impl Provider {
     /// Fills in what the route leaves open.
     pub fn fill(&self, route: Route) -> Result<Route, Fault> {
         let model = route.model.or_else(|| self.model.clone()).filter(|model| !model.is_empty());
-        if model.is_none() {
+        let Some(model) = model else {
             return Err(unconfigured(format!(
-                "`{}` needs a model: pass --model NAME, or set DSH_MODEL",
+                "`{0}` needs a model: pass --model NAME, set DSH_MODEL, or type /model {0} NAME",
                 route.name
             )));
-        }
-        let (max_tokens, context_window) =
-            (route.max_tokens.or(self.max_tokens), route.context_window.or(self.context_window));
-        Ok(Route { model, max_tokens, context_window, ..route })
+        };
+        Ok(Route {
+            max_tokens: route.max_tokens.or(self.max_tokens),
+            context_window: route.context_window.or(self.context_window).or(known::context_window(&model)),
+            images: route.images.or(self.images).or(known::takes_images(&model)),
+            model: Some(model),
+            ..route
+        })
     }
 
     pub fn endpoint(&self, route: &Route, path: &str, environment: &Environment) -> Result<Endpoint, Fault> {
@@ -110,20 +140,28 @@ impl Provider {
 impl Endpoint {
     /// The address for messages, without the credentials and the query that URLs may have.
     pub fn shown(&self) -> String {
-        let without_secrets = |url: &Url| {
-            let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-            format!("{}://{}{port}", url.scheme(), url.host_str().unwrap_or_default())
-        };
         let proxy = self.proxy.as_ref().map(|proxy| format!(" through the proxy {}", without_secrets(proxy)));
-        format!("{}{}{}", without_secrets(&self.url), self.url.path(), proxy.unwrap_or_default())
+        self.address() + &proxy.unwrap_or_default()
+    }
+
+    /// The same, without the proxy.
+    pub fn address(&self) -> String {
+        without_secrets(&self.url) + self.url.path()
     }
 }
 
-/// Puts `path` after the base's own, unless it is there already, and keeps the query.
+fn without_secrets(url: &Url) -> String {
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    format!("{}://{}{port}", url.scheme(), url.host_str().unwrap_or_default())
+}
+
+/// Puts `path` after the base's own, less what is there already, and keeps the query.
 fn join(base: &str, path: &str) -> Option<Url> {
     let mut url = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
     let own = url.path().trim_end_matches('/');
-    url.set_path(&format!("{}{path}", own.strip_suffix(path).unwrap_or(own)));
+    let first_part = path.rsplit_once('/').map_or("", |(first, _)| first);
+    let own = own.strip_suffix(path).or(own.strip_suffix(first_part)).unwrap_or(own);
+    url.set_path(&format!("{own}{path}"));
     Some(url)
 }
 
@@ -137,7 +175,7 @@ fn trimmed(key: &str) -> Option<&str> {
     Some(key.trim()).filter(|key| !key.is_empty())
 }
 
-fn unconfigured(message: String) -> Fault {
+pub fn unconfigured(message: String) -> Fault {
     Fault::new(UNCONFIGURED, message)
 }
 
@@ -157,6 +195,7 @@ mod tests {
         ] {
             assert_eq!(join(base, "/chat").as_ref().map(Url::as_str), whole, "{base}");
         }
+        assert_eq!(join("https://a.test/v1/", "/v1/messages").unwrap().path(), "/v1/messages");
     }
 
     #[test]

@@ -12,13 +12,20 @@ const MAX_MESSAGE_CHARS: usize = 2000;
 const MIN_MASKED_KEY: usize = 8;
 
 /// Providers have no common code for a request that is too long.
-const OVERFLOW_MARKS: [&str; 6] = [
+const OVERFLOW_MARKS: [&str; 13] = [
     "context_length_exceeded",
     "exceed_context_size",
     "maximum context length",
     "exceeds the context window",
     "exceeds the available context size",
+    "exceeds the context length",
+    "exceed context limit",
+    "exceeds the maximum number of tokens",
+    "maximum prompt length",
     "prompt is too long",
+    "prompt too long",
+    "input is too long",
+    "model_context_window_exceeded",
 ];
 
 pub fn transient(message: impl Into<String>) -> ModelError {
@@ -27,6 +34,10 @@ pub fn transient(message: impl Into<String>) -> ModelError {
 
 pub fn permanent(message: impl Into<String>) -> ModelError {
     ModelError { kind: ErrorKind::Permanent, message: message.into(), ..ModelError::default() }
+}
+
+pub fn overflow(message: impl Into<String>) -> ModelError {
+    ModelError { kind: ErrorKind::Overflow, message: message.into(), ..ModelError::default() }
 }
 
 pub fn too_large(what: &str, limit: usize) -> ModelError {
@@ -38,7 +49,9 @@ pub fn refusal(status: u16, headers: &HeaderMap, body: &str) -> ModelError {
     let retry_after_ms = retry_after_ms(headers, SystemTime::now());
     let text = body.to_lowercase();
     let kind = match status {
-        429 if is_spent(&text, retry_after_ms.is_some()) => ErrorKind::Permanent,
+        429 if is_spent(&text, retry_after_ms.is_some()) => ErrorKind::Spent,
+        402 => ErrorKind::Spent,
+        400 | 403 if is_spent(&text, true) => ErrorKind::Spent,
         429 => ErrorKind::Transient,
         413 => ErrorKind::Overflow,
         _ if is_overflow(&text) => ErrorKind::Overflow,
@@ -59,10 +72,19 @@ pub fn in_stream(error: &Value) -> ModelError {
     let whole = error.to_string();
     let kind = match whole.to_lowercase() {
         text if is_overflow(&text) => ErrorKind::Overflow,
-        text if is_spent(&text, false) => ErrorKind::Permanent,
+        text if is_spent(&text, false) => ErrorKind::Spent,
         _ => ErrorKind::Transient,
     };
     ModelError { kind, message: words(error).unwrap_or(&whole).to_owned(), ..ModelError::default() }
+}
+
+/// Whether the server has refused a request for its images: the model takes none, or not these.
+pub fn blames_images(error: &ModelError) -> bool {
+    let text = error.message.to_lowercase();
+    let has = |marks: &[&str]| marks.iter().any(|mark| text.contains(mark));
+    matches!(error.status, Some(400 | 404 | 415 | 422 | 500))
+        && error.kind != ErrorKind::Overflow
+        && has(&["image", "multimodal", "multi-modal", " vision"])
 }
 
 /// Makes an error fit for the log and the terminal: one short line without the key.
@@ -119,7 +141,7 @@ fn retry_after_ms(headers: &HeaderMap, now: SystemTime) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
-    use dsh_services::llm::ErrorKind::{Overflow, Permanent, Transient};
+    use dsh_services::llm::ErrorKind::{Overflow, Permanent, Spent, Transient};
     use serde_json::json;
 
     use super::*;
@@ -132,14 +154,19 @@ mod tests {
     fn refusals_are_sorted_by_remedy() {
         for (status, body, kind) in [
             (401, "bad key", Permanent),
-            (402, "Insufficient Balance", Permanent),
+            (402, "Insufficient Balance", Spent),
+            (400, "Your credit balance is too low", Spent),
             (408, "", Transient),
             (429, "Rate limit reached", Transient),
             (429, "Quota exceeded for requests per minute", Transient),
-            (429, "You exceeded your current quota", Permanent),
-            (429, r#"{"error": {"message": "rate limit", "code": "insufficient_quota"}}"#, Permanent),
+            (429, "You exceeded your current quota", Spent),
+            (429, r#"{"error": {"message": "rate limit", "code": "insufficient_quota"}}"#, Spent),
             (400, "This model's maximum context length is 9 tokens", Overflow),
             (400, include_str!("../../../tests/data/streams/llama-chat-overflow.txt"), Overflow),
+            (400, include_str!("../../../tests/data/streams/ollama-native-overflow.txt"), Overflow),
+            (400, "prompt is too long: 9 tokens > 8 maximum", Overflow),
+            (400, "input length and `max_tokens` exceed context limit: 7 + 2 > 8", Overflow),
+            (400, "Your input exceeds the context window of this model", Overflow),
             (501, "", Permanent),
             (503, "overloaded", Transient),
         ] {

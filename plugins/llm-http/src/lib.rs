@@ -1,17 +1,28 @@
 //! Model adapters that speak HTTP.
 //!
-//! A provider ([`deepseek`], [`openai`]) is a config and a [dialect](dialect::Dialect), such as
-//! [`chat`]. The other modules serve every dialect and know none.
+//! A provider ([`deepseek`], [`openai`], [`anthropic`], [`ollama`]) is a config and a
+//! [dialect](dialect::Dialect): [`chat`], [`responses`], [`messages`] or [`native`].
+//! The other modules serve every dialect and know none.
 
 mod adapter;
+mod anthropic;
 mod chat;
 mod deepseek;
 mod dialect;
 mod endpoint;
+mod events;
 mod exchange;
 mod failure;
 mod history;
+mod known;
+mod messages;
+mod native;
+mod ollama;
 mod openai;
+mod portable;
+mod responses;
 mod sse;
+#[cfg(test)]
+mod tests;
 
-dsh_sdk::export!(deepseek::plugin(), openai::plugin());
+dsh_sdk::export!(deepseek::plugin(), openai::plugin(), anthropic::plugin(), ollama::plugin());

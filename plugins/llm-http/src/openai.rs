@@ -1,4 +1,4 @@
-//! `llm-openai`: OpenAI's Chat Completions, and any server that is compatible with it.
+//! `llm-openai`: OpenAI's Chat Completions and Responses, and any server that is compatible with them.
 
 use std::num::NonZeroU32;
 
@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use crate::adapter::{self, SILENCE_SECONDS};
 use crate::chat::Chat;
-use crate::endpoint::Provider;
+use crate::endpoint::{Pick, Provider};
+use crate::responses::Responses;
 
 const KEY_VARIABLE: &str = "OPENAI_API_KEY";
 
@@ -24,6 +25,8 @@ struct Config {
     model: Option<String>,
     /// The most tokens that the model takes, input and output together, unless a route says.
     context_window: Option<u64>,
+    /// Whether the model takes images, unless a route says. By default, its name or its server tells.
+    images: Option<bool>,
     /// How long the server may send nothing before the attempt fails.
     silence_seconds: NonZeroU32,
 }
@@ -35,6 +38,7 @@ impl Default for Config {
             base_url: None,
             model: None,
             context_window: None,
+            images: None,
             silence_seconds: SILENCE_SECONDS,
         }
     }
@@ -43,8 +47,10 @@ impl Default for Config {
 async fn start(host: Host, config: Config) -> Result<()> {
     let provider = Provider {
         name: Chat::OpenAi.adapter(),
-        hint: "Any OpenAI-compatible server: set OPENAI_BASE_URL (a local Ollama's is http://localhost:11434/v1),\n    \
-               OPENAI_API_KEY if it needs one, and pass --model NAME",
+        pick: Pick::ByKeyOrAddress,
+        hint: Some(
+            "OpenAI or a compatible server: set OPENAI_API_KEY or OPENAI_BASE_URL, and pass --model NAME",
+        ),
         key_variable: KEY_VARIABLE,
         key: config.api_key,
         keyless: config.base_url.is_some(),
@@ -52,15 +58,18 @@ async fn start(host: Host, config: Config) -> Result<()> {
         model: config.model,
         max_tokens: None,
         context_window: config.context_window,
+        images: config.images,
         silence_seconds: config.silence_seconds,
     };
-    adapter::add(&host, provider, Chat::OpenAi);
+    let responses = Provider { name: "openai-responses", pick: Pick::Never, hint: None, ..provider.clone() };
+    adapter::entry(&host, provider, Chat::OpenAi).add();
+    adapter::entry(&host, responses, Responses).add();
     Ok(())
 }
 
 pub fn plugin() -> Plugin {
     Plugin::new("llm-openai", start)
-        .description("The `openai` model adapter, for any Chat Completions server")
+        .description("The `openai` and `openai-responses` model adapters, for any compatible server")
         .variable("api_key", KEY_VARIABLE, Class::Secret)
         .variable("base_url", "OPENAI_BASE_URL", Class::Sensitive)
         .contacts("api.openai.com, or the address that you give it")

@@ -16,9 +16,15 @@ pub struct Framer {
     data: Vec<u8>,
     /// Whether the last byte was a carriage return, which a line feed may complete.
     after_return: bool,
+    bare_lines: bool,
 }
 
 impl Framer {
+    /// One for a stream in which each line is an event's data.
+    pub fn of_lines() -> Self {
+        Self { bare_lines: true, ..Self::default() }
+    }
+
     /// Gives `each` the data of every event that `bytes` complete.
     pub fn feed(
         &mut self,
@@ -40,10 +46,10 @@ impl Framer {
                 break;
             };
             if self.line.is_empty() {
-                take_line(piece, &mut self.data, &mut each)?;
+                take_line(piece, self.bare_lines, &mut self.data, &mut each)?;
             } else {
                 self.line.extend_from_slice(piece);
-                take_line(&self.line, &mut self.data, &mut each)?;
+                take_line(&self.line, self.bare_lines, &mut self.data, &mut each)?;
                 self.line.clear();
             }
             self.after_return = bytes[end] == b'\r';
@@ -61,10 +67,14 @@ impl Framer {
 
 fn take_line(
     line: &[u8],
+    is_bare: bool,
     data: &mut Vec<u8>,
     each: &mut impl FnMut(&str) -> Result<(), ModelError>,
 ) -> Result<(), ModelError> {
-    if line.is_empty() {
+    if is_bare {
+        data.extend_from_slice(line);
+    }
+    if is_bare || line.is_empty() {
         if !data.trim_ascii().is_empty() {
             each(&String::from_utf8_lossy(data.trim_ascii()))?;
         }

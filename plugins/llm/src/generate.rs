@@ -54,8 +54,17 @@ pub async fn generate(router: &Router, generate: Generate) -> Result<Generated> 
         let duration_ms = attempt::ms_since(started);
         let ended = Attempt { error: Some(error.clone()), duration_ms, ..ended };
         let retry_in_ms = hooks.after(ended).await;
-        let failure = ModelFailure { error, retry_in_ms, duration_ms };
+        let next = match retry_in_ms {
+            Some(_) => None,
+            None => router.fallback.take_over(router, &asked.overrides, &route, &error).await,
+        };
+        let fallback = next.as_ref().map(|route| route.name.clone());
+        let failure = ModelFailure { error, retry_in_ms, fallback, duration_ms };
         record(host, side, failure.clone(), Some(request)).await?;
+        if let Some(route) = next {
+            (last, number) = (Some((asked.overrides, route)), 0);
+            continue;
+        }
         let Some(wait) = retry_in_ms else { return Err(gave_up(&route, &failure.error, number).into()) };
         tokio::time::sleep(Duration::from_millis(wait)).await;
         last = Some((asked.overrides, route));

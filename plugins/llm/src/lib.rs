@@ -1,8 +1,12 @@
-//! Model routes, retries and the replay adapter.
+//! Model routes, retries, limits and the replay adapter.
 
 mod attempt;
+mod choice;
+mod config;
+mod fallback;
 mod generate;
 mod hooks;
+mod limits;
 mod recording;
 mod replay;
 mod retry;
@@ -11,15 +15,27 @@ mod routes;
 use std::rc::Rc;
 
 use dsh_sdk::{Class, Host, Plugin, Result};
-use dsh_services::llm::{Llm, Resolve};
+use dsh_services::llm::{List, Llm, Resolve};
+use dsh_services::slash::{Slash, SlashMeta};
 
 use crate::routes::Router;
 
-async fn start(host: Host, config: routes::Config) -> Result<()> {
+async fn start(host: Host, config: config::Config) -> Result<()> {
+    let router = Rc::new(Router::new(host.clone(), config));
     host.provide::<Llm>()
-        .state(Rc::new(Router::new(host.clone(), config)))
+        .state(Rc::clone(&router))
         .on(generate::generate)
-        .on(async |router: &Router, request: Resolve| router.resolve(&request.overrides).await)
+        .on(async |router: &Router, request: Resolve| {
+            router.fallback.check(router).await;
+            router.resolve(&request.overrides).await
+        })
+        .on(async |router: &Router, _: List| router.offers().await)
+        .on(Router::choose)
+        .add();
+    host.entry::<Slash>("model", SlashMeta::new(choice::USAGE, "Show the models, or change to one"))
+        .state(router)
+        .on(Router::command)
+        .on(Router::complete)
         .add();
     Ok(())
 }
@@ -36,6 +52,10 @@ dsh_sdk::export!(
         .unmappable(),
     Plugin::new("llm-retry", retry::start)
         .description("Tries a model request again after a passing failure")
+        .without_io()
+        .unmappable(),
+    Plugin::new("llm-limits", limits::start)
+        .description("Ends a turn that has used too many tokens or too much time")
         .without_io()
         .unmappable(),
     Plugin::new("llm-replay", replay::start)

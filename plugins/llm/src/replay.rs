@@ -36,7 +36,7 @@ struct Replay {
 pub async fn start(host: Host, config: Config) -> Result<()> {
     let hint = "No model at all: `dsh --profile demo` runs the real tools against recorded replies";
     let log = config.log.map(|log| log.0);
-    host.entry::<Adapters>("replay", Adapter { configured: false, hint: Some(hint.to_owned()) })
+    host.entry::<Adapters>("replay", Adapter { hint: Some(hint.to_owned()), ..Adapter::default() })
         .state(Rc::new(Replay { log, recording: OnceCell::new(), given: RefCell::default() }))
         .on(Replay::check)
         .on_stream(Replay::complete)

@@ -1,106 +1,65 @@
 //! From the profile and a request's overrides to a route and its adapter.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::HashMap;
 
-use dsh_sdk::config::{Address, SecretVariable};
 use dsh_sdk::{Entry, Fault, Host, Result};
 use dsh_services::Roster;
-use dsh_services::llm::{Adapters, Check, Overrides, Route, UNCONFIGURED};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use dsh_services::events::now;
+use dsh_services::llm::{Adapters, Check, Offer, Overrides, Probe, Route, UNCONFIGURED};
 
+use crate::config::Config;
+use crate::fallback::Fallback;
 use crate::hooks::Hooks;
-
-#[derive(Default, Deserialize, JsonSchema)]
-pub struct Config {
-    /// The adapter or route to use; by default, the first adapter that is set up.
-    adapter: Option<String>,
-    /// The model; by default, that of the route or the adapter.
-    model: Option<String>,
-    /// The most tokens in one reply.
-    max_tokens: Option<u64>,
-    /// How hard the model thinks, in its provider's words, or `off`.
-    effort: Option<String>,
-    /// Named endpoints, which `--adapter` can choose.
-    #[serde(default)]
-    routes: BTreeMap<String, RouteConfig>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct RouteConfig {
-    /// The adapter that speaks to it.
-    adapter: String,
-    /// Its address. With this set, the adapter's own key is not sent.
-    base_url: Option<Address>,
-    /// The variable that holds its key.
-    key_variable: Option<SecretVariable>,
-    /// Its model.
-    model: Option<String>,
-    /// The most tokens in one reply.
-    max_tokens: Option<u64>,
-    /// How hard the model thinks, in its provider's words, or `off`.
-    effort: Option<String>,
-    /// The most tokens that its model takes, input and output together.
-    context_window: Option<u64>,
-}
-
-impl Config {
-    /// The route that is called `name`, or else the bare adapter of that name.
-    fn named(&self, name: &str) -> Route {
-        let Some(route) = self.routes.get(name) else { return bare(name) };
-        Route {
-            name: name.to_owned(),
-            adapter: route.adapter.clone(),
-            model: route.model.clone(),
-            base_url: route.base_url.as_ref().map(|address| address.0.clone()),
-            key_variable: route.key_variable.as_ref().map(|variable| variable.0.clone()),
-            max_tokens: route.max_tokens,
-            effort: route.effort.clone(),
-            context_window: route.context_window,
-        }
-    }
-
-    /// The route of a request, given the first adapter that is set up.
-    fn route(&self, overrides: &Overrides, first_configured: Option<&str>) -> Option<Route> {
-        let usual = self.adapter.as_deref().or(first_configured);
-        let name = overrides.route.as_deref().or(usual)?;
-        let mut route = self.named(name);
-        // The profile's model was chosen for the profile's route, and would mean nothing to another.
-        if Some(name) == usual {
-            route.model = self.model.clone().or(route.model);
-            route.max_tokens = self.max_tokens.or(route.max_tokens);
-            route.effort = self.effort.clone().or(route.effort);
-        }
-        route.model = overrides.model.clone().or(route.model);
-        route.max_tokens = overrides.max_tokens.or(route.max_tokens);
-        route.effort = overrides.effort.clone().or(route.effort);
-        Some(route)
-    }
-}
-
-fn bare(adapter: &str) -> Route {
-    Route { name: adapter.to_owned(), adapter: adapter.to_owned(), ..Route::default() }
-}
 
 /// The state of the `llm` service.
 pub struct Router {
     pub host: Host,
     pub hooks: Hooks,
-    config: Config,
+    pub config: Config,
+    pub fallback: Fallback,
+    /// When the config was given.
+    pub started: u64,
     adapters: Roster<Adapters>,
+    /// By adapter entry and route, the model that a probe has found, or none if it was passed over.
+    probed: RefCell<HashMap<(u64, String), Option<String>>>,
 }
 
 impl Router {
     pub fn new(host: Host, config: Config) -> Self {
-        Self { hooks: Hooks::new(&host), adapters: Roster::new(&host), host, config }
+        let (hooks, adapters, (fallback, probed)) =
+            (Hooks::new(&host), Roster::new(&host), Default::default());
+        Self { host, hooks, config, fallback, started: now(), adapters, probed }
     }
 
-    /// The route of a request, completed by its adapter. Nobody is contacted.
+    /// The route of a request in the running handler's session, completed by its adapter.
     pub async fn resolve(&self, overrides: &Overrides) -> Result<Route> {
-        match self.resolve_once(overrides).await {
+        if let Some(overrides) = self.fallback.in_force(self, overrides) {
+            return Ok(self.route(&overrides).await?);
+        }
+        let chosen = self.chosen().await?;
+        if chosen.route.is_none() || overrides.route.is_some() && overrides.route != chosen.route {
+            return Ok(self.route(overrides).await?);
+        }
+        let Overrides { model, max_tokens, effort, .. } = overrides.clone();
+        let merged = Overrides {
+            route: chosen.route,
+            model: model.or(chosen.model),
+            max_tokens: max_tokens.or(chosen.max_tokens),
+            effort: effort.or(chosen.effort),
+        };
+        Ok(self.route(&merged).await.map_err(|fault| {
+            let advice = "This session chose it with /model; --adapter or /model chooses another";
+            Fault::new(&fault.code, format!("{fault}. {advice}"))
+        })?)
+    }
+
+    /// The same, whatever the session has chosen.
+    pub async fn route(&self, overrides: &Overrides) -> Result<Route, Fault> {
+        match self.route_once(overrides).await {
             // The adapter went between the listing and the check.
-            Err(fault) if fault.is_absence() => Ok(self.resolve_once(overrides).await?),
-            route => Ok(route?),
+            Err(fault) if fault.is_absence() => self.route_once(overrides).await,
+            route => route,
         }
     }
 
@@ -110,14 +69,93 @@ impl Router {
         found.ok_or_else(|| Fault::new(Fault::UNAVAILABLE, "it is no longer loaded"))
     }
 
-    async fn resolve_once(&self, overrides: &Overrides) -> Result<Route, Fault> {
+    /// All that can be chosen. Nobody is probed.
+    pub async fn offers(&self) -> Result<Vec<Offer>> {
         let adapters = self.adapters.list().await?;
-        let first_configured = adapters.iter().find(|adapter| adapter.meta.configured);
-        let route = self.config.route(overrides, first_configured.map(|adapter| adapter.name.as_str()));
-        let route = route.ok_or_else(|| Fault::new(UNCONFIGURED, self.first_steps(&adapters)))?;
-        let adapter = adapters.iter().find(|adapter| adapter.name == route.adapter);
-        let adapter = adapter.ok_or_else(|| Fault::new(UNCONFIGURED, self.unknown(&route, &adapters)))?;
-        adapter.call(Check { route }).await
+        let mut bare: Vec<_> = adapters.iter().map(|adapter| &adapter.name).collect();
+        bare.retain(|name| !self.config.routes.contains_key(*name));
+        bare.sort();
+        let mut offers = Vec::new();
+        for name in self.config.routes.keys().chain(bare) {
+            let overrides = Overrides { route: Some(name.clone()), ..Overrides::default() };
+            let route = self.config.route(&overrides, self.usual(&adapters)).unwrap_or_default();
+            let checked = async { self.check(self.adapter_of(&route, &adapters)?, route.clone()).await };
+            offers.push(match checked.await {
+                Ok(route) => Offer { route, lacks: None },
+                Err(fault) => Offer { route, lacks: Some(fault.message) },
+            });
+        }
+        Ok(offers)
+    }
+
+    async fn route_once(&self, overrides: &Overrides) -> Result<Route, Fault> {
+        let adapters = self.adapters.list().await?;
+        let is_chosen = overrides.route.is_some() || self.config.adapter.is_some();
+        let Some(route) = self.config.route(overrides, self.usual(&adapters)).filter(|_| is_chosen) else {
+            return Ok(Route { automatic: true, ..self.pick(overrides, &adapters).await? });
+        };
+        let adapter = self.adapter_of(&route, &adapters)?;
+        match self.check(adapter, route.clone()).await {
+            Err(fault) if fault.code == UNCONFIGURED && adapter.meta.probes && route.model.is_none() => {
+                self.probe(adapter, route).await
+            }
+            checked => checked,
+        }
+    }
+
+    /// With nothing chosen: the first adapter that is set up, or whose server answers.
+    async fn pick(&self, overrides: &Overrides, adapters: &[Entry<Adapters>]) -> Result<Route, Fault> {
+        let mut silent = Vec::new();
+        for adapter in adapters.iter().filter(|adapter| adapter.meta.configured || adapter.meta.probes) {
+            let route = self.config.route(overrides, Some(&adapter.name)).unwrap_or_default();
+            let (adapter, key) = (self.adapter_of(&route, adapters)?, (adapter.id, route.name.clone()));
+            let probed = self.probed.borrow().get(&key).cloned();
+            if !adapter.meta.probes || adapter.meta.configured || matches!(probed, Some(Some(_))) {
+                // The conversation stays here, even if one of those answers later.
+                self.probed.borrow_mut().extend(silent.into_iter().map(|(key, _)| (key, None)));
+                return self.check(adapter, route).await;
+            }
+            if probed.is_none() {
+                match self.probe(adapter, route).await {
+                    Ok(route) => return Ok(route),
+                    Err(fault) => silent.push((key, fault.message)),
+                }
+            }
+        }
+        let reasons: String = silent.iter().map(|(_, reason)| format!("\n({reason})")).collect();
+        Err(Fault::new(UNCONFIGURED, self.first_steps(adapters) + &reasons))
+    }
+
+    /// The adapter that `pick` gives, as far as that is known without a probe.
+    fn usual<'a>(&self, adapters: &'a [Entry<Adapters>]) -> Option<&'a str> {
+        let is_picked = |adapter: &&Entry<Adapters>| {
+            adapter.meta.configured || self.found(adapter, &adapter.name).is_some()
+        };
+        adapters.iter().find(is_picked).map(|adapter| adapter.name.as_str())
+    }
+
+    fn found(&self, adapter: &Entry<Adapters>, route: &str) -> Option<String> {
+        self.probed.borrow().get(&(adapter.id, route.to_owned())).cloned().flatten()
+    }
+
+    async fn check(&self, adapter: &Entry<Adapters>, route: Route) -> Result<Route, Fault> {
+        let model = route.model.or_else(|| self.found(adapter, &route.name));
+        adapter.call(Check { route: Route { model, ..route } }).await
+    }
+
+    async fn probe(&self, adapter: &Entry<Adapters>, route: Route) -> Result<Route, Fault> {
+        let route = adapter.call(Probe { route }).await?;
+        self.probed.borrow_mut().insert((adapter.id, route.name.clone()), route.model.clone());
+        Ok(route)
+    }
+
+    fn adapter_of<'a>(
+        &self,
+        route: &Route,
+        all: &'a [Entry<Adapters>],
+    ) -> Result<&'a Entry<Adapters>, Fault> {
+        let adapter = all.iter().find(|adapter| adapter.name == route.adapter);
+        adapter.ok_or_else(|| Fault::new(UNCONFIGURED, self.unknown(route, all)))
     }
 
     fn first_steps(&self, adapters: &[Entry<Adapters>]) -> String {
@@ -148,46 +186,7 @@ impl Router {
 }
 
 fn names<'a>(names: impl Iterator<Item = &'a String>) -> String {
-    let names: Vec<_> = names.map(String::as_str).collect();
+    let mut names: Vec<_> = names.map(String::as_str).collect();
+    names.sort_unstable();
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn config() -> Config {
-        let routes = json!({
-            "local": { "adapter": "openai", "model": "small", "max_tokens": 7 },
-            "spare": { "adapter": "openai", "model": "other" },
-        });
-        serde_json::from_value(json!({ "adapter": "local", "model": "big", "routes": routes })).unwrap()
-    }
-
-    #[test]
-    fn overrides_beat_the_profile_which_beats_the_route() {
-        let route = config().route(&Overrides::default(), Some("deepseek")).unwrap();
-        assert_eq!(
-            (&*route.adapter, route.model.as_deref(), route.max_tokens),
-            ("openai", Some("big"), Some(7))
-        );
-
-        let overrides = Overrides { model: Some("huge".into()), max_tokens: Some(9), ..Overrides::default() };
-        let route = config().route(&overrides, None).unwrap();
-        assert_eq!((route.model.as_deref(), route.max_tokens), (Some("huge"), Some(9)));
-    }
-
-    #[test]
-    fn another_route_keeps_its_own_model() {
-        let overrides = Overrides { route: Some("spare".into()), ..Overrides::default() };
-        assert_eq!(config().route(&overrides, None).unwrap().model.as_deref(), Some("other"));
-    }
-
-    #[test]
-    fn with_no_choice_the_first_adapter_that_is_set_up_is_used() {
-        assert_eq!(Config::default().route(&Overrides::default(), Some("deepseek")), Some(bare("deepseek")));
-        assert_eq!(Config::default().route(&Overrides::default(), None), None);
-    }
 }

@@ -51,7 +51,7 @@ pub fn add_tool(host: &Host, tools: Rc<FileTools>) {
 async fn run(tools: &FileTools, args: Args) -> Result<Output> {
     let Args { command, path, file_text, old_str, new_str, insert_line, view_range, escalate } = args;
     match command {
-        Command::View => view(tools, &path, &view_range.unwrap_or_default()).await.map(Output::from),
+        Command::View => view(tools, &path, &view_range.unwrap_or_default()).await,
         Command::Create => {
             let content = file_text.context("create needs file_text")?;
             tools.write(WriteArgs { file_path: path, content, escalate }).await
@@ -74,7 +74,7 @@ fn in_own_terms(error: anyhow::Error) -> anyhow::Error {
     anyhow::Error::msg(text.replace("old_string", "old_str").replace("new_string", "new_str"))
 }
 
-async fn view(tools: &FileTools, path: &Path, range: &[i64]) -> Result<String> {
+async fn view(tools: &FileTools, path: &Path, range: &[i64]) -> Result<Output> {
     let (offset, limit) = match *range {
         [] => (None, None),
         [first @ (1..), -1] => (Some(first as u64), None),
@@ -91,5 +91,5 @@ async fn view(tools: &FileTools, path: &Path, range: &[i64]) -> Result<String> {
     if total > paths.len() || total == 0 {
         paths.push(format!("[{total} files in all]"));
     }
-    Ok(paths.join("\n"))
+    Ok(paths.join("\n").into())
 }

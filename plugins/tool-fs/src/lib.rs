@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
-use dsh_sdk::{Host, Next, Plugin};
+use dsh_sdk::{Host, Next, Plugin, Stream};
+use dsh_services::content::{Block, MAX_IMAGE_BYTES, image_type};
 use dsh_services::files::{self, CHANGED, Data, Files, Version};
 use dsh_services::tools::{Output, Tool};
 use schemars::JsonSchema;
@@ -80,7 +81,7 @@ struct FileTools {
 }
 
 impl FileTools {
-    async fn read(&self, args: ReadArgs) -> Result<String> {
+    async fn read(&self, args: ReadArgs) -> Result<Output> {
         let most = self.config.max_lines;
         let mut pager = Pager::new(Limits {
             first: args.offset.unwrap_or(1).max(1),
@@ -90,13 +91,18 @@ impl FileTools {
         });
         let failure = || format!("cannot read {}", args.file_path.display());
         let mut chunks = self.host.stream(files::Read { path: args.file_path.clone() });
+        let mut is_first = true;
         while pager.wants_more() {
             match chunks.next().await? {
-                Next::Item(Data(bytes)) => pager.feed(&bytes).with_context(failure)?,
+                Next::Item(Data(bytes)) => match image_type(&bytes).filter(|_| is_first) {
+                    Some(kind) => return image(kind, bytes, chunks).await.with_context(failure),
+                    None => pager.feed(&bytes).with_context(failure)?,
+                },
                 Next::Done(_) => pager.end().with_context(failure)?,
             }
+            is_first = false;
         }
-        pager.finish().with_context(failure)
+        Ok(pager.finish().with_context(failure)?.into())
     }
 
     async fn write(&self, WriteArgs { file_path: path, content, escalate }: WriteArgs) -> Result<Output> {
@@ -168,6 +174,17 @@ impl FileTools {
     }
 }
 
+/// Reads the `rest` of an image, but no more than shows that it is too large.
+async fn image(kind: &str, mut bytes: Vec<u8>, mut rest: Stream<Data, Version>) -> Result<Output> {
+    while bytes.len() <= MAX_IMAGE_BYTES
+        && let Next::Item(Data(more)) = rest.next().await?
+    {
+        bytes.extend(more);
+    }
+    let label = Block::text(format!("[An image: {kind}, {} bytes.]", bytes.len()));
+    Ok(Output { content: vec![label, Block::image(&bytes)?], ..Output::default() })
+}
+
 /// Refuses a file that has a NUL near its start, which is how git tells binary from text.
 fn ensure_text(start: &[u8]) -> Result<()> {
     ensure!(
@@ -183,7 +200,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
     let [reader, writer, editor] = [(); 3].map(|()| Rc::clone(&tools));
     Tool::new(
         "read",
-        "Reads a text file. Each line starts with its number and a tab, which are not in the file.",
+        "Reads a text file or an image. Each line starts with its number and a tab, which are not in the file.",
     )
     .read_only()
     .add(&host, async move |args| reader.read(args).await);

@@ -11,8 +11,8 @@ use dsh_services::content::Block;
 use dsh_services::events::{Outcome, UserMessage};
 use dsh_services::llm::{self, UNCONFIGURED};
 use dsh_services::log::{Subscribe, Update};
-use dsh_services::sessions;
 use dsh_services::turn::TurnResult;
+use dsh_services::{CallContext, sessions};
 use tokio::sync::oneshot;
 
 use crate::{FAILED, FrontEnd, INTERRUPTED, terminal};
@@ -37,6 +37,8 @@ pub struct Conversation<'a> {
     cwd: Option<PathBuf>,
     /// The first event that has not been shown.
     next: u64,
+    /// What goes with the next turn's text, such as images.
+    pub attached: Vec<Block>,
     /// Whether the next turn says which session it is in.
     pub announce: bool,
     /// Whether the user pressed Ctrl+C during the last turn, however that ended.
@@ -46,18 +48,20 @@ pub struct Conversation<'a> {
 impl<'a> Conversation<'a> {
     /// A new session, in `cwd` or the workspace.
     pub fn new(front: &'a FrontEnd, cwd: Option<PathBuf>) -> Self {
-        Self { front, session: None, cwd, next: 0, announce: false, interrupted: Cell::new(false) }
+        Self {
+            front,
+            session: None,
+            cwd,
+            next: 0,
+            attached: Vec::new(),
+            announce: false,
+            interrupted: Cell::new(false),
+        }
     }
 
     /// Fails at once, with the way to mend it, if there is no model or no such session.
     pub async fn chosen_by(front: &'a FrontEnd, flags: &ArgMatches) -> Result<Self> {
         let host = &front.host;
-        // A loop need not use `llm` at all, so only this one fault counts.
-        if let Some(fault) =
-            host.call(llm::Resolve::default()).await.err().filter(|fault| fault.code == UNCONFIGURED)
-        {
-            return Err(fault.into());
-        }
         let mut session = flags.get_one::<String>("resume").cloned();
         if flags.get_flag("continue") {
             let (cwd, stored) = (&host.environment().cwd, host.call(sessions::List {}).await?);
@@ -76,12 +80,27 @@ impl<'a> Conversation<'a> {
             }
             conversation.next = events;
         }
+        conversation.check_model().await?;
         Ok(conversation)
     }
 
     /// Goes on with this session, from its present end.
     pub fn adopt(&mut self, opened: &Opened) {
         (self.session, self.next) = (Some(opened.session.clone()), opened.events);
+    }
+
+    /// Fails if there is no model, and says which it is if nobody has chosen one.
+    async fn check_model(&self) -> Result<()> {
+        let context = CallContext { session: self.session.clone(), ..CallContext::default() };
+        match context.scope(self.front.host.call(llm::Resolve::default())).await {
+            // A loop need not use `llm` at all, so only this one fault counts.
+            Err(fault) if fault.code == UNCONFIGURED => return Err(fault.into()),
+            Ok(llm::Route { automatic: true, name, model: Some(model), .. }) => {
+                terminal::note(&format!("dsh: using {name} ({model}); --adapter chooses another"));
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Asked before each turn, because `agents` may have been replaced, or be just about to go.
@@ -124,7 +143,8 @@ impl<'a> Conversation<'a> {
             terminal::note(&format!("To go on with this session later, pass --resume {}", opened.session));
         }
         let mut updates = host.stream(Subscribe { session: session(), from: self.next });
-        let message = UserMessage { content: vec![Block::text(text)], source: None };
+        let content = self.attached.drain(..).chain([Block::text(text)]).collect();
+        let message = UserMessage { content, source: None };
         let running = host.stream(Run { session: session(), message });
         let (interrupt, interrupted) = oneshot::channel();
         self.front.interrupt.replace(Some(interrupt));

@@ -57,9 +57,9 @@ fn codecs() -> BTreeMap<String, Codec> {
 
     services! {
         control: List Watch Secrets Inspect Mount Unmount Restart Reload Survey Describe Check Wait;
-        agents: Create Resume Run Steer Inject Cancel WhenIdle Clear Close Admit;
+        agents: Create Resume Run Steer Inject Cancel Halt WhenIdle Clear Close Admit;
         files: Read Write Remove Glob Grep;
-        llm: Generate Resolve;
+        llm: Generate Resolve List Choose;
         log: Append Messages Measure Outline Latest Read Publish Subscribe;
         modes: Current List Choose;
         processes: Run Lease;
@@ -74,7 +74,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         control::Exposed: ;
         files::FileHooks: Changing Changed;
         doctor::Checks: Examine;
-        llm::Adapters: Check Complete;
+        llm::Adapters: Check Probe Complete;
         llm::BeforeModel: Pending;
         llm::AfterModel: Attempt;
         prompt::Sections: Render;

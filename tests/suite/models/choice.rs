@@ -17,8 +17,10 @@ fn went_to(dsh: &Dsh) -> [String; 3] {
 #[test]
 fn deepseek_is_the_default() {
     let dsh = answering();
-    dsh.run(&[]).ok();
+    assert_has(&dsh.run(&[]).ok().err, &["dsh: using deepseek (deepseek-flash)"]);
     assert_eq!(went_to(&dsh), ["/deepseek/chat/completions", "deepseek-flash", &format!("Bearer {KEY}")]);
+    assert!(!dsh.run(&["--adapter", "deepseek"]).ok().err.contains("using"));
+    assert_eq!(dsh.model.probes(), 0);
 }
 
 #[test]
@@ -43,12 +45,13 @@ fn variables_stand_in_for_flags_and_yield_to_them() {
 }
 
 #[test]
-fn a_newcomer_is_told_three_ways_to_get_going() {
+fn a_newcomer_is_told_the_ways_to_get_going() {
     let mut dsh = answering();
     dsh.env.remove("DEEPSEEK_API_KEY");
     dsh.env.remove("OPENAI_BASE_URL");
     let outcome = dsh.run(&[]).exits(2);
     assert_has(&outcome.err, &["DEEPSEEK_API_KEY", "OPENAI_BASE_URL", "Ollama", "--model", "--profile demo"]);
+    assert_has(&outcome.err, &["ANTHROPIC_API_KEY", "/ollama does not answer"]);
     assert!(outcome.err.lines().count() <= 8 && outcome.out.is_empty(), "{outcome:?}");
     assert_has(&dsh.run(&["--adapter", "deepseek"]).exits(2).err, &["needs a key: set DEEPSEEK_API_KEY"]);
     assert_eq!(dsh.requests().len(), 0);
@@ -60,7 +63,7 @@ fn an_unknown_name_lists_the_known_ones() {
     dsh.configure("[plugins.llm.config.routes.mine]\nadapter = 'absent'");
     assert_has(
         &dsh.run(&["--adapter", "nope"]).exits(2).err,
-        &["`nope`", "deepseek, openai", "Routes: mine"],
+        &["`nope`", "anthropic, deepseek, ollama, openai", "Routes: mine"],
     );
     assert_has(&dsh.run(&["--adapter", "mine"]).exits(2).err, &["`mine` needs the adapter `absent`"]);
 }

@@ -1,12 +1,19 @@
 //! Routes, adapters and retries.
 
 mod choice;
+mod dialects;
 mod failures;
+mod fallback;
 mod hooks;
+mod images;
+mod limits;
+mod local;
 mod replay;
 mod requests;
+mod servers;
 mod side;
 mod streams;
+mod switching;
 
 use dsh_tests::{Dsh, Reply};
 use serde_json::{Value, json};

@@ -36,13 +36,13 @@ fn a_page_of_long_lines_stays_under_the_cap() {
 
 #[test]
 fn what_is_not_a_text_file_is_named() {
-    let paths = ["fifo", "/dev/zero", ".", "absent", "image.png"];
+    let paths = ["fifo", "/dev/zero", ".", "absent", "a.out"];
     let dsh = calling([Reply::bash("mkfifo fifo")].into_iter().chain(paths.map(read)));
-    dsh.file("image.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR");
+    dsh.file("a.out", b"\x7fELF\0\0\0");
     let [_, fifo, device, folder, absent, binary] = results(&dsh, &[]);
     assert_has(&fifo, &["fifo", "not a regular file"]);
     assert_has(&device, &["/dev/zero", "not a regular file"]);
     assert_has(&folder, &["it is a folder"]);
     assert_has(&absent, &["absent: it does not exist"]);
-    assert_has(&binary, &["image.png: it is a binary file"]);
+    assert_has(&binary, &["a.out: it is a binary file"]);
 }

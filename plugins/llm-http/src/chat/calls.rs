@@ -4,10 +4,8 @@ use dsh_services::content::ToolCall;
 use dsh_services::llm::ModelError;
 use serde::de::IgnoredAny;
 
-use crate::dialect::Deltas;
+use crate::dialect::{Deltas, MAX_CALLS};
 use crate::failure;
-
-pub const MAX_CALLS: usize = 1024;
 
 /// One item of a delta's `tool_calls`. No field is `Some("")`.
 pub struct Piece<'a> {

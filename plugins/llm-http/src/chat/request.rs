@@ -2,12 +2,13 @@
 
 use dsh_services::content::{Block, Message, calls_of, text_of};
 use dsh_services::llm::Route;
-use reqwest::{RequestBuilder, Url};
+use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::reply::{ChatReader, REASONING_FIELD};
-use crate::dialect::Dialect;
-use crate::history::Transcript;
+use crate::dialect::{Dialect, Target};
+use crate::history::{Kind, Pieces, Transcript};
+use crate::portable::{attachment, data_url, images_of, result_text};
 
 /// The variants of Chat Completions.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,51 +22,36 @@ impl Dialect for Chat {
 
     const PATH: &str = "/chat/completions";
 
-    fn sign(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
-        match key {
-            Some(key) => request.bearer_auth(key),
-            None => request,
+    /// Some models need their own ids back, such as `functions.bash:0`.
+    const PLAIN_IDS: bool = false;
+
+    fn encode(&self, message: &Message, target: &Target, out: &mut Pieces) -> serde_json::Result<()> {
+        match message {
+            Message::User { content } => out.push(Kind::User, &user(content)),
+            Message::Assistant { content, adapter, model } => {
+                // DeepSeek's models take each other's reasoning. Behind `openai` may be anybody's.
+                let is_own = adapter == self.adapter() && (*self == Self::DeepSeek || *model == target.model);
+                out.push(Kind::Assistant, &self.assistant(content, is_own))
+            }
+            Message::Tool { id, content, .. } => {
+                out.push(
+                    Kind::Result,
+                    &json!({ "role": "tool", "tool_call_id": id, "content": result_text(content) }),
+                )?;
+                attachment(id, content).map_or(Ok(()), |content| out.push(Kind::Attachment, &user(&content)))
+            }
+            _ => Ok(()),
         }
     }
 
-    /// Each message is written after a comma.
-    fn encode(&self, message: &Message, model: &str, out: &mut Vec<u8>) -> serde_json::Result<()> {
-        let encoded = match message {
-            Message::User { content } => json!({ "role": "user", "content": plain(content) }),
-            Message::Assistant { content, adapter, model: author } => {
-                // DeepSeek's models take each other's reasoning. Behind `openai` may be anybody's.
-                let is_own = adapter == self.adapter() && (*self == Self::DeepSeek || author == model);
-                self.assistant(content, is_own)
-            }
-            Message::Tool { id, content, .. } => {
-                // Some servers refuse an empty result.
-                let text = Some(plain(content)).filter(|text| !text.is_empty());
-                json!({ "role": "tool", "tool_call_id": id, "content": text.as_deref().unwrap_or("(no output)") })
-            }
-            _ => return Ok(()),
-        };
-        out.push(b',');
-        serde_json::to_writer(out, &encoded)
-    }
-
     fn body(&self, route: &Route, url: &Url, transcript: &Transcript) -> serde_json::Result<Vec<u8>> {
-        let Transcript { setup, encoded, .. } = transcript;
+        let Transcript { setup, pieces, .. } = transcript;
         let mut fields = self.settings(route, url);
         if !setup.tools.is_empty() {
             fields["tools"] =
                 setup.tools.iter().map(|tool| json!({ "type": "function", "function": tool })).collect();
         }
-        // The messages go into the object as they are, in place of its closing brace.
-        let mut body = serde_json::to_vec(&fields)?;
-        body.pop();
-        body.extend_from_slice(br#","messages":["#);
-        let messages = if setup.system.is_empty() {
-            encoded.strip_prefix(b",").unwrap_or_default()
-        } else {
-            serde_json::to_writer(&mut body, &json!({ "role": "system", "content": setup.system }))?;
-            encoded
-        };
-        Ok([&body, messages, b"]}"].concat())
+        pieces.body(&fields, "messages", &setup.system)
     }
 }
 
@@ -132,14 +118,19 @@ impl Chat {
     }
 }
 
-/// The text of a user's message or a tool's result, with a note for each image.
-fn plain(content: &[Block]) -> String {
+/// Text alone is a string, since not every server takes parts.
+fn user(content: &[Block]) -> Value {
+    if images_of(content).next().is_none() {
+        return json!({ "role": "user", "content": text_of(content) });
+    }
     let parts = content.iter().filter_map(|block| match block {
-        Block::Text { text } => Some(text.as_str()),
-        Block::Image { .. } => Some("[An image was left out: only text can be sent to this model.]"),
+        Block::Text { text } => Some(json!({ "type": "text", "text": text })),
+        Block::Image { media_type, data } => {
+            Some(json!({ "type": "image_url", "image_url": { "url": data_url(media_type, data) } }))
+        }
         _ => None,
     });
-    parts.collect::<Vec<_>>().join("\n")
+    json!({ "role": "user", "content": parts.collect::<Value>() })
 }
 
 #[cfg(test)]
@@ -151,8 +142,8 @@ mod tests {
     fn body(chat: Chat, route: &Route, url: &str, messages: Value) -> Value {
         let changes =
             MessageChanges { messages: serde_json::from_value(messages).unwrap(), ..Default::default() };
-        let mut transcript = Transcript::default();
-        transcript.apply(changes, |message, out| chat.encode(message, "m", out)).unwrap();
+        let mut transcript = Transcript::new(Target { model: "m".to_owned(), ..Target::default() });
+        transcript.apply(changes, &chat).unwrap();
         serde_json::from_slice(&chat.body(route, &url.parse().unwrap(), &transcript).unwrap()).unwrap()
     }
 
@@ -171,12 +162,13 @@ mod tests {
             (Chat::OpenAi, "openai", "other", None),
             (Chat::OpenAi, "deepseek", "m", None),
         ] {
-            let mut expected = json!({ "role": "assistant", "content": "" });
+            let mut expected = json!({ "role": "assistant", "content": "a" });
             if let Some((field, text)) = extra {
                 expected[field] = text.into();
             }
+            let content = json!([thought, Block::text("a")]);
             let message =
-                json!({ "role": "assistant", "adapter": adapter, "model": model, "content": [thought] });
+                json!({ "role": "assistant", "adapter": adapter, "model": model, "content": content });
             assert_eq!(sent(chat, json!([message])), json!([expected]), "from {adapter} {model}");
         }
     }

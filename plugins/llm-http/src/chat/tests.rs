@@ -4,9 +4,8 @@ use dsh_services::content::{Usage, calls_of, text_of};
 use dsh_services::llm::{Completion, Delta, ErrorKind, ModelError, Stop};
 use serde_json::{Value, json};
 
-use super::calls::MAX_CALLS;
 use super::reply::ChatReader;
-use crate::dialect::{Deltas, Reader};
+use crate::dialect::{Deltas, MAX_CALLS, Reader};
 
 const LLAMA_ANSWER: &str = include_str!("../../../../tests/data/streams/llama-chat-answer.txt");
 const LLAMA_CALL: &str = include_str!("../../../../tests/data/streams/llama-chat-call.txt");

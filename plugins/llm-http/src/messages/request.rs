@@ -1,0 +1,184 @@
+//! Writing requests.
+
+use dsh_services::content::{Block, Message, text_of};
+use dsh_services::llm::Route;
+use reqwest::header::HeaderValue;
+use reqwest::{RequestBuilder, Url};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::reply::{REDACTED, Reply, SIGNATURE};
+use crate::dialect::{Dialect, Target};
+use crate::events::EventReader;
+use crate::history::{Kind, Pieces, Transcript};
+use crate::known::claude_version;
+use crate::portable::images_of;
+
+/// The default limit on output, without which there is no request.
+pub const MAX_TOKENS: u64 = 32_000;
+
+/// From this version on, a model decides for itself how long to think.
+const ADAPTIVE: (u8, u8) = (4, 6);
+/// From this one on, a signature binds all that came before it, which compaction and new tools change.
+const BINDING: (u8, u8) = (5, 1);
+const MIN_BUDGET: u64 = 1024;
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub enum Cache {
+    #[serde(rename = "5m")]
+    Minutes,
+    #[serde(rename = "1h")]
+    Hour,
+    #[serde(rename = "off")]
+    Off,
+}
+
+pub struct Messages {
+    pub cache: Cache,
+}
+
+impl Dialect for Messages {
+    type Reader = EventReader<Reply>;
+
+    const PATH: &str = "/v1/messages";
+    const SIGNS: bool = true;
+
+    fn sign(&self, mut request: RequestBuilder, key: Option<&str>, route: &Route) -> RequestBuilder {
+        if let Some(mut key) = key.and_then(|key| HeaderValue::from_str(key).ok()) {
+            key.set_sensitive(true);
+            request = request.header("x-api-key", key);
+        }
+        if binds(route) {
+            request = request.header("anthropic-beta", "thinking-binding-controls-2026-08-01");
+        }
+        request.header("anthropic-version", "2023-06-01")
+    }
+
+    /// Each block is a piece, since neighbours of one role must share a message.
+    fn encode(&self, message: &Message, target: &Target, out: &mut Pieces) -> serde_json::Result<()> {
+        match message {
+            Message::User { content } => {
+                content.iter().filter_map(input).try_for_each(|it| out.push(Kind::User, &it))
+            }
+            Message::Assistant { content, model, .. } => {
+                let mut blocks = content.iter().filter_map(|block| output(block, model, target));
+                blocks.try_for_each(|block| out.push(Kind::Assistant, &block))
+            }
+            Message::Tool { id, content, is_error, .. } => {
+                let content = match images_of(content).next() {
+                    Some(_) => content.iter().filter_map(input).collect(),
+                    None => Value::from(text_of(content)),
+                };
+                let result = json!({ "type": "tool_result", "tool_use_id": id, "content": content, "is_error": is_error });
+                out.push(Kind::Result, &result)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn body(&self, route: &Route, _: &Url, transcript: &Transcript) -> serde_json::Result<Vec<u8>> {
+        let Transcript { setup, pieces, target, .. } = transcript;
+        let mut fields = settings(route);
+        // Writing to the cache costs extra, and nothing follows a side request that could read it.
+        let mark = match self.cache {
+            Cache::Minutes if !target.side => Some(json!({ "type": "ephemeral" })),
+            Cache::Hour if !target.side => Some(json!({ "type": "ephemeral", "ttl": "1h" })),
+            _ => None,
+        };
+        if !setup.tools.is_empty() {
+            let tools = setup.tools.iter().map(
+                |tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters }),
+            );
+            fields["tools"] = tools.collect();
+        }
+        if !setup.system.trim().is_empty() {
+            let mut system = json!({ "type": "text", "text": setup.system });
+            // Sessions share what comes up to here, and it outlasts a compaction.
+            if let Some(mark) = &mark {
+                system["cache_control"] = mark.clone();
+            }
+            fields["system"] = json!([system]);
+        }
+        // On the request, the mark follows the conversation's end without changing an earlier byte.
+        if let Some(mark) = mark {
+            fields["cache_control"] = mark;
+        }
+
+        let (mut body, mut open) = (pieces.open(&fields, "messages")?, None);
+        pieces.visit(|kind, block| {
+            let role = if kind == Kind::Assistant { "assistant" } else { "user" };
+            let before = match open.replace(role) {
+                Some(last) if last == role => ",".to_owned(),
+                last => format!(r#"{}{{"role":"{role}","content":["#, last.map_or("", |_| "]},")),
+            };
+            body.extend_from_slice(before.as_bytes());
+            body.extend_from_slice(block);
+        });
+        body.extend_from_slice(open.map_or("]}", |_| "]}]}").as_bytes());
+        Ok(body)
+    }
+}
+
+fn version(route: &Route) -> Option<(u8, u8)> {
+    claude_version(route.model.as_deref()?)
+}
+
+fn binds(route: &Route) -> bool {
+    version(route) >= Some(BINDING) && route.effort.as_deref() != Some("off")
+}
+
+fn settings(route: &Route) -> Value {
+    let max_tokens = route.max_tokens.unwrap_or(MAX_TOKENS);
+    let mut fields = json!({ "model": route.model, "stream": true, "max_tokens": max_tokens });
+    match (route.effort.as_deref(), version(route)) {
+        (Some("off"), _) => fields["thinking"] = json!({ "type": "disabled" }),
+        (Some(effort), Some(version)) if version < ADAPTIVE => {
+            let wish = match effort {
+                "low" => 2048,
+                "medium" => 8192,
+                _ => 16_384,
+            };
+            // The budget is a part of the output, and must leave room for the answer.
+            if let budget @ MIN_BUDGET.. = wish.min(max_tokens / 2) {
+                fields["thinking"] = json!({ "type": "enabled", "budget_tokens": budget });
+            }
+        }
+        (Some(effort), _) => {
+            fields["thinking"] = json!({ "type": "adaptive" });
+            fields["output_config"] = json!({ "effort": effort });
+        }
+        (None, Some(version)) if version >= ADAPTIVE => fields["thinking"] = json!({ "type": "adaptive" }),
+        (None, _) => {}
+    }
+    if binds(route) {
+        fields["thinking"]["block_binding"] = json!({ "prefix_mismatch_behavior": "drop_block" });
+    }
+    fields
+}
+
+fn input(block: &Block) -> Option<Value> {
+    match block {
+        Block::Text { text } => Some(json!({ "type": "text", "text": text })),
+        Block::Image { media_type, data } => Some(
+            json!({ "type": "image", "source": { "type": "base64", "media_type": media_type, "data": data } }),
+        ),
+        _ => None,
+    }
+}
+
+fn output(block: &Block, author: &str, target: &Target) -> Option<Value> {
+    match block {
+        Block::Reasoning { text, opaque: Some(opaque) } if target.has_signed(author, opaque) => {
+            Some(match opaque.get(REDACTED) {
+                Some(data) => json!({ "type": "redacted_thinking", "data": data }),
+                None => json!({ "type": "thinking", "thinking": text, "signature": opaque.get(SIGNATURE)? }),
+            })
+        }
+        Block::ToolCall(call) => {
+            let arguments = serde_json::from_str(&call.arguments).unwrap_or_else(|_| json!({}));
+            Some(json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": arguments }))
+        }
+        other => input(other),
+    }
+}

@@ -1,0 +1,79 @@
+//! The route that takes over a turn when the session's own is out of service.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+
+use dsh_services::CallContext;
+use dsh_services::llm::{ErrorKind, ModelError, Overrides, Route};
+
+use crate::routes::Router;
+
+#[derive(Default)]
+pub struct Fallback {
+    /// By session, the last turn that it took over. Else each step would wait through the retries.
+    turns: RefCell<HashMap<String, u64>>,
+    checked: Cell<bool>,
+}
+
+impl Fallback {
+    /// The request's overrides with the fallback as their route, if that has the running turn.
+    pub fn in_force(&self, router: &Router, overrides: &Overrides) -> Option<Overrides> {
+        let moved = moved(router, overrides)?;
+        let CallContext { session, turn, .. } = CallContext::current();
+        (self.turns.borrow().get(&session?) == Some(&turn?)).then_some(moved)
+    }
+
+    /// The route to go on with, now that `failed` will not be tried again.
+    pub async fn take_over(
+        &self,
+        router: &Router,
+        overrides: &Overrides,
+        failed: &Route,
+        error: &ModelError,
+    ) -> Option<Route> {
+        if !matches!(error.kind, ErrorKind::Transient | ErrorKind::Spent) {
+            return None;
+        }
+        let route = usable(router, &moved(router, overrides)?).await?;
+        if (&route.name, &route.model) == (&failed.name, &failed.model) {
+            return None;
+        }
+        let (model, why) = (route.model.as_deref().unwrap_or_default(), error.message.trim_end_matches('.'));
+        tracing::warn!(
+            "`{}` failed: {why}; falling back to `{}` ({model}) for this turn",
+            failed.name,
+            route.name
+        );
+        let CallContext { session, turn, .. } = CallContext::current();
+        self.turns.borrow_mut().extend(session.zip(turn));
+        Some(route)
+    }
+
+    /// Warns, once, of a fallback that cannot be used, well before it is needed. Nobody is probed.
+    pub async fn check(&self, router: &Router) {
+        let Some(name) = router.config.fallback.as_ref().filter(|_| !self.checked.replace(true)) else {
+            return;
+        };
+        let offers = router.offers().await.unwrap_or_default();
+        match offers.into_iter().find(|offer| offer.route.name == *name).map(|offer| offer.lacks) {
+            Some(None) => {}
+            Some(Some(lacks)) => tracing::warn!("the fallback is not ready: {lacks}"),
+            None => tracing::warn!("the fallback `{name}` is neither a route nor an adapter"),
+        }
+    }
+}
+
+/// A request that names its own route or model, such as a review, is never moved.
+fn moved(router: &Router, overrides: &Overrides) -> Option<Overrides> {
+    let route =
+        router.config.fallback.clone().filter(|_| overrides.route.is_none() && overrides.model.is_none());
+    Some(Overrides { route: Some(route?), ..overrides.clone() })
+}
+
+async fn usable(router: &Router, overrides: &Overrides) -> Option<Route> {
+    router
+        .route(overrides)
+        .await
+        .inspect_err(|fault| tracing::warn!("the fallback cannot be used: {fault}"))
+        .ok()
+}
