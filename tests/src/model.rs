@@ -174,7 +174,7 @@ pub struct Model {
 struct Shared {
     script: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
     requests: Mutex<Vec<Request>>,
-    /// The answer when Ollama's list of models is asked for.
+    /// The answer when Ollama is asked about its models.
     tags: Mutex<Reply>,
     probes: AtomicUsize,
     stopped: AtomicBool,
@@ -212,12 +212,12 @@ impl Model {
         self.shared.requests.lock().unwrap().clone()
     }
 
-    /// Sets the answer to those who ask for Ollama's list of models. Until then it is a 404.
+    /// Sets the answer to those who ask Ollama about its models. Until then it is a 404.
     pub fn answer_probes(&self, reply: Reply) {
         *self.shared.tags.lock().unwrap() = reply;
     }
 
-    /// How often that list was asked for, which is not among the requests.
+    /// How often that was asked. These are not among the requests.
     pub fn probes(&self) -> usize {
         self.shared.probes.load(Ordering::SeqCst)
     }
@@ -235,7 +235,7 @@ impl Shared {
         stream.set_nodelay(true)?;
         let mut reader = BufReader::new(stream);
         while let Some(request) = read_request(&mut reader)? {
-            let reply = if request.target.ends_with("/api/tags") {
+            let reply = if ["/api/tags", "/api/show"].iter().any(|path| request.target.ends_with(path)) {
                 self.probes.fetch_add(1, Ordering::SeqCst);
                 self.tags.lock().unwrap().clone()
             } else {

@@ -6,14 +6,16 @@ use std::num::NonZeroU32;
 use std::rc::Rc;
 use std::time::Duration;
 
+use anyhow::ensure;
 use dsh_http::Clients;
 use dsh_sdk::{Fault, Host, Items, NewEntry, Result};
 use dsh_services::llm::{self, Adapters, Check, Complete, Completion, Delta, ModelError, Route};
 use dsh_services::log::Messages;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, RequestBuilder};
+use serde_json::Value;
 
-use crate::dialect::{Dialect, Target};
+use crate::dialect::{Dialect, MAX_REPLY_BYTES, Target};
 use crate::endpoint::{Endpoint, Pick, Provider};
 use crate::exchange::exchange;
 use crate::failure;
@@ -21,6 +23,8 @@ use crate::history::{Histories, Transcript};
 
 /// The default of every provider's `silence_seconds`.
 pub const SILENCE_SECONDS: NonZeroU32 = NonZeroU32::new(300).unwrap();
+
+const INQUIRY_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Adapter<D> {
     host: Host,
@@ -49,8 +53,25 @@ impl<D: Dialect> Adapter<D> {
         self.provider.endpoint(route, path, self.host.environment())
     }
 
-    pub fn request(&self, method: Method, endpoint: &Endpoint, route: &Route) -> Result<RequestBuilder> {
-        let request = self.clients.get(&endpoint.url, endpoint.proxy.as_ref())?.request(method, endpoint.url.clone());
+    /// Asks the route's server something that it should know at once: a GET, or a POST of `question`.
+    pub async fn inquire(&self, route: &Route, path: &str, question: Option<Value>) -> Result<Value> {
+        let endpoint = self.endpoint(route, path)?;
+        let request = match question {
+            Some(question) => self.request(Method::POST, &endpoint, route)?.body(question.to_string()),
+            None => self.request(Method::GET, &endpoint, route)?,
+        };
+        let (mut response, mut body) =
+            (request.timeout(INQUIRY_PATIENCE).send().await?.error_for_status()?, Vec::new());
+        while let Some(bytes) = response.chunk().await? {
+            body.extend_from_slice(&bytes);
+            ensure!(body.len() <= MAX_REPLY_BYTES, "the answer is too long");
+        }
+        Ok(serde_json::from_slice(&body)?)
+    }
+
+    fn request(&self, method: Method, endpoint: &Endpoint, route: &Route) -> Result<RequestBuilder> {
+        let request =
+            self.clients.get(&endpoint.url, endpoint.proxy.as_ref())?.request(method, endpoint.url.clone());
         Ok(self.dialect.sign(request, endpoint.key.as_deref(), route))
     }
 
@@ -112,6 +133,11 @@ impl<D: Dialect> Adapter<D> {
             (self.dialect.body(route, &endpoint.url, &transcript)?, transcript.has_images());
         if !side {
             self.histories.keep(transcript);
+        }
+
+        if has_images && route.images.is_none() && D::is_blind(self, route).await {
+            let error = ModelError { status: Some(400), ..failure::permanent("the model has no vision") };
+            return Ok((Err(error), true));
         }
 
         let request = self.request(Method::POST, endpoint, route)?;

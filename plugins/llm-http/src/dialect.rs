@@ -5,6 +5,7 @@ use dsh_services::llm::{Completion, Delta, ModelError, Route, Stop};
 use reqwest::{RequestBuilder, Url};
 use serde_json::Value;
 
+use crate::adapter::Adapter;
 use crate::failure;
 use crate::history::{Pieces, Transcript};
 
@@ -17,7 +18,7 @@ pub const MAX_CALLS: usize = 1024;
 const ORIGIN: &str = "origin";
 
 /// How to write a protocol's requests.
-pub trait Dialect: 'static {
+pub trait Dialect: Sized + 'static {
     /// What reads its replies.
     type Reader: Reader + Default;
 
@@ -41,6 +42,11 @@ pub trait Dialect: 'static {
 
     /// The whole body of a request to `url`.
     fn body(&self, route: &Route, url: &Url, transcript: &Transcript) -> serde_json::Result<Vec<u8>>;
+
+    /// Whether the model would not see images, for a server that drops them without a word.
+    async fn is_blind(_: &Adapter<Self>, _: &Route) -> bool {
+        false
+    }
 
     /// Fails a whole reply that only the route shows to be a failure.
     fn review(&self, _: &Route, _: &Completion) -> Result<(), ModelError> {

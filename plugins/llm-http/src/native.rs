@@ -5,6 +5,7 @@ use dsh_services::llm::{Completion, ModelError, Route, Stop};
 use reqwest::Url;
 use serde_json::{Value, json};
 
+use crate::adapter::Adapter;
 use crate::dialect::{Deltas, Dialect, Target, arguments, completed, ensure_bounded, text};
 use crate::events::{Draft, EventReader};
 use crate::failure;
@@ -55,6 +56,13 @@ impl Dialect for Native {
                 setup.tools.iter().map(|tool| json!({ "type": "function", "function": tool })).collect();
         }
         pieces.body(&fields, "messages", &setup.system)
+    }
+
+    async fn is_blind(adapter: &Adapter<Self>, route: &Route) -> bool {
+        let shown = adapter.inquire(route, "/api/show", Some(json!({ "model": route.model }))).await;
+        shown.is_ok_and(|shown| {
+            shown["capabilities"].as_array().is_some_and(|all| !all.contains(&"vision".into()))
+        })
     }
 
     /// The server has one word for a reply that reaches its own limit and one that fills the window.

@@ -1,13 +1,10 @@
 //! `llm-ollama`: Ollama's own API, which alone lets a client set the window.
 
 use std::num::{NonZeroU32, NonZeroU64};
-use std::time::Duration;
 
-use anyhow::{Context, ensure};
 use dsh_sdk::config::{Address, Secret};
 use dsh_sdk::{Class, Host, Plugin, Result};
 use dsh_services::llm::{Probe, Route};
-use reqwest::{Method, RequestBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -18,9 +15,6 @@ use crate::endpoint::{Pick, Provider, unconfigured};
 use crate::native::Native;
 
 const KEY_VARIABLE: &str = "OLLAMA_API_KEY";
-
-const PROBE_PATIENCE: Duration = Duration::from_secs(2);
-const MAX_LIST_BYTES: usize = 1 << 20;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
@@ -75,34 +69,21 @@ async fn probe(adapter: &Adapter<Native>, Probe { route }: Probe) -> Result<Rout
     let endpoint = adapter.endpoint(&route, "/api/tags")?;
     let failed =
         |what: &str| unconfigured(format!("Ollama at {} {what}", endpoint.shown().replace("/api/tags", "")));
-    let models = list(adapter.request(Method::GET, &endpoint, &route)?).await.map_err(|error| {
+    let listed = adapter.inquire(&route, "/api/tags", None).await.map_err(|error| {
         tracing::debug!("no list of models from Ollama: {}", error.root_cause());
         failed("does not answer")
     })?;
+    let models = listed["models"].as_array().map_or(&[][..], Vec::as_slice);
     let wanted =
         route.model.clone().or_else(|| adapter.provider.model.clone()).filter(|name| !name.is_empty());
-    let model = choose(&models, wanted.as_deref()).ok_or_else(|| match &wanted {
+    let model = choose(models, wanted.as_deref()).ok_or_else(|| match &wanted {
         Some(name) => failed(&format!("has no model `{name}`; `ollama list` shows those that it has")),
         None => failed("has no local model that can talk; `ollama pull` gets one"),
     })?;
     Ok(adapter.provider.fill(Route { model: Some(model.to_owned()), ..route })?)
 }
 
-async fn list(request: RequestBuilder) -> Result<Vec<Value>> {
-    let (mut response, mut body) =
-        (request.timeout(PROBE_PATIENCE).send().await?.error_for_status()?, Vec::new());
-    while let Some(bytes) = response.chunk().await? {
-        body.extend_from_slice(&bytes);
-        ensure!(body.len() <= MAX_LIST_BYTES, "the list is too long");
-    }
-    match serde_json::from_slice::<Value>(&body)?.get_mut("models").context("it is no list of models")?.take()
-    {
-        Value::Array(models) => Ok(models),
-        _ => Ok(Vec::new()),
-    }
-}
-
-/// The `wanted` model, or else the newest one that may hold a conversation without leaving the machine.
+/// The `wanted` model, or else the first one that may hold a conversation without leaving the machine.
 fn choose<'a>(models: &'a [Value], wanted: Option<&'a str>) -> Option<&'a str> {
     if let Some(wanted) = wanted {
         let is_it = |name: &str| {

@@ -73,6 +73,18 @@ fn a_server_that_refuses_images_gets_notes_from_then_on() {
 }
 
 #[test]
+fn ollama_which_drops_images_silently_is_asked_whether_its_model_sees() {
+    for (capability, sees) in [("vision", true), ("tools", false)] {
+        let dsh = saying([text("done")]);
+        dsh.model.answer_probes(Reply::raw([json!({ "capabilities": [capability] }).to_string()]));
+        dsh.file("dot", GIF);
+        dsh.run(&["--adapter", "ollama", "--model", "m", "--image", "dot"]).ok();
+        let [request] = &dsh.requests()[..] else { panic!("{capability}") };
+        assert_eq!([request.text.contains(ENCODED), request.text.contains(NOTE)], [sees, !sees]);
+    }
+}
+
+#[test]
 fn read_knows_an_image_by_its_content_and_up_to_the_limit() {
     let dsh = saying([reads(["png", "jpeg", "webp", "most", "huge", "text.gif"]), text("done")]);
     dsh.file("png", b"\x89PNG\r\n\x1a\n\0");
