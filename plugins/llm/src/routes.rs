@@ -122,8 +122,8 @@ impl Router {
                 }
             }
         }
-        let reasons: String = silent.iter().map(|(_, reason)| format!("\n({reason})")).collect();
-        Err(Fault::new(UNCONFIGURED, self.first_steps(adapters) + &reasons))
+        let reasons: String = silent.iter().map(|(_, reason)| format!(" ({reason})")).collect();
+        Err(Fault::new(UNCONFIGURED, self.first_steps(adapters, &reasons)))
     }
 
     /// The adapter that `pick` gives, as far as that is known without a probe.
@@ -158,7 +158,7 @@ impl Router {
         adapter.ok_or_else(|| Fault::new(UNCONFIGURED, self.unknown(route, all)))
     }
 
-    fn first_steps(&self, adapters: &[Entry<Adapters>]) -> String {
+    fn first_steps(&self, adapters: &[Entry<Adapters>], reasons: &str) -> String {
         let mut ways: Vec<_> = adapters.iter().filter_map(|adapter| adapter.meta.hint.clone()).collect();
         if !self.config.routes.is_empty() {
             ways.push(format!(
@@ -169,7 +169,10 @@ impl Router {
         if ways.is_empty() {
             return "no model adapter is loaded. Add one to the profile, such as `llm-deepseek`".to_owned();
         }
-        format!("no model is set up yet. Any one of these gets you going:\n  - {}", ways.join("\n  - "))
+        format!(
+            "no model is set up yet{reasons}. Any one of these gets you going:\n  - {}",
+            ways.join("\n  - ")
+        )
     }
 
     fn unknown(&self, route: &Route, adapters: &[Entry<Adapters>]) -> String {
