@@ -18,7 +18,7 @@ pub async fn generate(router: &Router, generate: Generate) -> Result<Generated> 
     let (Router { host, hooks, .. }, session) = (router, CallContext::session()?);
     let (view, side) = (generate.view, generate.view.is_some());
     let mut last: Option<(Overrides, Route)> = None;
-    let mut number = 0;
+    let (mut number, mut has_fallen) = (0, false);
     loop {
         number += 1;
         let pending = Pending { attempt: number, overrides: generate.overrides.clone(), view };
@@ -55,14 +55,14 @@ pub async fn generate(router: &Router, generate: Generate) -> Result<Generated> 
         let ended = Attempt { error: Some(error.clone()), duration_ms, ..ended };
         let retry_in_ms = hooks.after(ended).await;
         let next = match retry_in_ms {
-            Some(_) => None,
-            None => router.fallback.take_over(router, &asked.overrides, &route, &error).await,
+            None if !has_fallen => router.fallback.take_over(router, &asked.overrides, &route, &error).await,
+            _ => None,
         };
         let fallback = next.as_ref().map(|route| route.name.clone());
         let failure = ModelFailure { error, retry_in_ms, fallback, duration_ms };
         record(host, side, failure.clone(), Some(request)).await?;
         if let Some(route) = next {
-            (last, number) = (Some((asked.overrides, route)), 0);
+            (last, number, has_fallen) = (Some((asked.overrides, route)), 0, true);
             continue;
         }
         let Some(wait) = retry_in_ms else { return Err(gave_up(&route, &failure.error, number).into()) };

@@ -91,7 +91,7 @@ fn overflow_is_recognised_in_every_dialect() {
     ];
     for (adapter, reply) in ADAPTERS.map(|adapter| (adapter, generic.clone())).into_iter().chain(own) {
         let dsh = Dsh::with(Model::new(move |_| reply.clone()));
-        let small = ["--set", "ollama.context_window=360"];
+        let small = ["--set", "ollama.context_window=360", "--set", "compaction.enabled=false"];
         dsh.run(&[&["--adapter", adapter, "--model", "m"], &small[..]].concat()).exits(1);
         assert_eq!(data_of(&dsh, "model.failure")[0]["error"]["kind"], "overflow", "{adapter}");
     }
