@@ -57,10 +57,10 @@ fn codecs() -> BTreeMap<String, Codec> {
 
     services! {
         control: List Watch Secrets Inspect Mount Unmount Restart Reload Survey Describe Check Wait;
-        agents: Create Resume Run Steer Inject Cancel WhenIdle Clear Close Admit;
         approval: Oversees Decide;
+        agents: Create Resume Run Steer Inject Cancel Halt WhenIdle Clear Close Admit;
         files: Read Write Remove Glob Grep;
-        llm: Generate Resolve;
+        llm: Generate Resolve List Choose;
         log: Append Messages Measure Outline Latest Read Publish Subscribe;
         modes: Current List Choose;
         processes: Run Lease;
@@ -76,7 +76,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         control::Exposed: ;
         files::FileHooks: Changing Changed;
         doctor::Checks: Examine;
-        llm::Adapters: Check Complete;
+        llm::Adapters: Check Probe Complete;
         llm::BeforeModel: Pending;
         llm::AfterModel: Attempt;
         prompt::Sections: Render;
