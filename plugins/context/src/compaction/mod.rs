@@ -64,10 +64,17 @@ struct Lesson {
     failed_at: Option<u64>,
 }
 
+/// A session, a route and a model.
+type Key = (String, String, Option<String>);
+
+fn key(route: &Route) -> Result<Key> {
+    Ok((CallContext::session()?, route.name.clone(), route.model.clone()))
+}
+
 struct Compaction {
     host: Host,
     config: Config,
-    lessons: RefCell<HashMap<(String, String, Option<String>), Lesson>>,
+    lessons: RefCell<HashMap<Key, Lesson>>,
 }
 
 /// The next request as it stands.
@@ -119,14 +126,12 @@ impl Compaction {
         let (size, route) =
             tokio::join!(measure(&self.host), self.host.call(Resolve { overrides: overrides.clone() }));
         let (size, route) = (size?, route?);
-        let key = (CallContext::session()?, route.name.clone(), route.model.clone());
-        let lesson = self.lessons.borrow().get(&key).copied().unwrap_or_default();
+        let lesson = self.lessons.borrow().get(&key(&route)?).copied().unwrap_or_default();
         Ok(Standing { size, route, overrides, lesson })
     }
 
     fn learn(&self, Standing { route, lesson, .. }: &Standing) -> Result<()> {
-        let key = (CallContext::session()?, route.name.clone(), route.model.clone());
-        self.lessons.borrow_mut().insert(key, *lesson);
+        self.lessons.borrow_mut().insert(key(route)?, *lesson);
         Ok(())
     }
 
