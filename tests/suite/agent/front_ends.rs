@@ -37,7 +37,11 @@ fn piped_input_is_added_to_the_task_or_is_the_task() {
     let tasks: Vec<_> = dsh.requests().iter().flat_map(|request| request.texts("user")).collect();
     assert_eq!(tasks, ["explain this\n\nerror: 水\n", "error: 水\n"]);
 
-    let endless = dsh.command(&["run"]).stdin(std::fs::File::open("/dev/zero").unwrap()).output().unwrap();
+    let endless = dsh
+        .command(&["run", "--adapter", "deepseek"])
+        .stdin(std::fs::File::open("/dev/zero").unwrap())
+        .output()
+        .unwrap();
     assert_eq!(
         (endless.status.code(), &endless.stderr[..]),
         (Some(2), &b"dsh: the piped input is larger than 16 MiB\n"[..])
@@ -85,7 +89,12 @@ fn a_reader_that_goes_away_ends_the_run_quietly() {
     let dsh = Dsh::new([done()]);
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let output = dsh.command(&["run", "--json", "go"]).stdin(Stdio::null()).stdout(writer).output().unwrap();
+    let output = dsh
+        .command(&["run", "--adapter", "deepseek", "--json", "go"])
+        .stdin(Stdio::null())
+        .stdout(writer)
+        .output()
+        .unwrap();
     assert_eq!((output.status.code(), &output.stderr[..]), (Some(1), &b""[..]));
 }
 
