@@ -9,6 +9,7 @@ use dsh_front_end::conversation::Conversation;
 use dsh_sdk::{Entry, Host, Result};
 use dsh_services::CallContext;
 use dsh_services::agents::{Close, Opened, Resume};
+use dsh_services::sessions::Delete;
 use dsh_services::slash::{Effect, Run, Slash, SlashMeta};
 
 /// No session is made or opened for these, so they store nothing, and work while `agents` is down.
@@ -76,9 +77,25 @@ pub async fn switch(host: &Host, conversation: &mut Conversation<'_>, session: S
     let opened = host.call(Resume { session }).await?;
     let Opened { session, cwd, .. } = &opened;
     ensure!(cwd.is_dir(), "session {session} works in {}, which is no longer a folder", cwd.display());
-    if let Some(old) = conversation.session.take().filter(|old| old != session) {
-        let _ = host.call(Close { session: old }).await;
+    if conversation.session.as_ref() != Some(session) {
+        discard_if_unused(host, conversation).await;
+        if let Some(old) = conversation.session.take() {
+            let _ = host.call(Close { session: old }).await;
+        }
+        conversation.is_new = false;
     }
     conversation.adopt(&opened);
     Ok(opened)
+}
+
+/// Removes a session that was made only for a command such as `/resume`, or `--continue` would take it.
+pub async fn discard_if_unused(host: &Host, conversation: &mut Conversation<'_>) {
+    if conversation.is_new
+        && let Some(session) = conversation.session.clone()
+        && conversation.open().await.is_ok_and(|opened| opened.events == 1)
+        && host.call(Close { session: session.clone() }).await.is_ok()
+    {
+        conversation.session = None;
+        let _ = host.call(Delete { session }).await;
+    }
 }

@@ -39,6 +39,7 @@ pub async fn main(front: &FrontEnd, mut conversation: Conversation<'_>) -> Resul
             return Ok(INTERRUPTED);
         }
     }
+    commands::discard_if_unused(&front.host, &mut conversation).await;
     Ok(worst)
 }
 

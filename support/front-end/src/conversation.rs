@@ -34,6 +34,8 @@ pub struct Conversation<'a> {
     front: &'a FrontEnd,
     /// None until the first turn of a new session, so that leaving at once stores nothing.
     pub session: Option<String>,
+    /// Whether the session begins in this run.
+    pub is_new: bool,
     cwd: Option<PathBuf>,
     /// The first event that has not been shown.
     next: u64,
@@ -51,6 +53,7 @@ impl<'a> Conversation<'a> {
         Self {
             front,
             session: None,
+            is_new: true,
             cwd,
             next: 0,
             attached: Vec::new(),
@@ -70,7 +73,7 @@ impl<'a> Conversation<'a> {
                 latest.with_context(|| format!("there is no session to continue in {}", cwd.display()))?.id,
             );
         }
-        let mut conversation = Self { session, ..Self::new(front, None) };
+        let mut conversation = Self { is_new: session.is_none(), session, ..Self::new(front, None) };
         if conversation.session.is_some() {
             let Opened { session, cwd, events } = conversation.open().await?;
             let folder = cwd.display();

@@ -50,3 +50,12 @@ fn plugins_changes_rows_but_not_the_one_that_asks() {
     let has_grep: Vec<_> = dsh.requests().iter().map(|it| it.tools().contains(&"grep".to_owned())).collect();
     assert_eq!(has_grep, [false, true]);
 }
+
+#[test]
+fn resuming_at_once_leaves_no_empty_session_behind() {
+    let dsh = parrot();
+    piped(&dsh, "one\n").ok();
+    let id = dsh.events()[0]["data"]["id"].clone();
+    piped(&dsh, &format!("/resume {}\ntwo\n", id.as_str().unwrap())).ok();
+    assert_eq!((said(&dsh), dsh.logs().len()), (vec!["one".to_owned(), "two".to_owned()], 1));
+}

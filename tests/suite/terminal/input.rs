@@ -63,7 +63,7 @@ fn ctrl_c_clears_the_line_and_leaving_at_once_stores_nothing() {
         let dsh = parrot();
         let mut terminal = Terminal::start(&dsh);
         terminal.press("never mind\x03");
-        terminal.enter("/help", "/clear");
+        terminal.enter("/mode", "* standard");
         terminal.press(keys);
         assert!(!terminal.exits(code).contains("never mind"));
         assert!(dsh.logs().is_empty() && dsh.requests().is_empty());

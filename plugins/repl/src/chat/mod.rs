@@ -128,6 +128,10 @@ pub async fn main(front: &FrontEnd, conversation: Conversation<'_>) -> Result<u8
     loop {
         chat.advance().await;
         if chat.leaving.get() {
+            // An exit does not wait for a turn, or for `agents` to come back.
+            if chat.feed.is_some() && !chat.is_busy() {
+                commands::discard_if_unused(host, &mut chat.conversation).await;
+            }
             drop(diversion);
             while let Ok(input) = inputs.try_recv() {
                 if matches!(input, Input::Warning(_)) {
