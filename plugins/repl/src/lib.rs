@@ -5,6 +5,7 @@ mod clean;
 mod commands;
 mod completion;
 mod editor;
+mod images;
 mod markdown;
 mod pipe;
 mod question;

@@ -2,6 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use dsh_tests::{Dsh, Reply};
+
 use super::{Terminal, parrot, said};
 
 #[test]
@@ -68,4 +70,20 @@ fn ctrl_c_clears_the_line_and_leaving_at_once_stores_nothing() {
         assert!(!terminal.exits(code).contains("never mind"));
         assert!(dsh.logs().is_empty() && dsh.requests().is_empty());
     }
+}
+
+#[test]
+fn the_path_of_an_image_attaches_it() {
+    let dsh = Dsh::new([Reply::text("Seen.")]);
+    for name in ["a.png", "my shot.PNG", "b (1).png", "named.png"] {
+        dsh.file(name, b"\x89PNG\r\n\x1a\n");
+    }
+    dsh.file("fake.png", "text");
+    let terminal = Terminal::start(&dsh);
+    terminal.enter("see fake.png", "cannot attach");
+    terminal.wait_for("> see fake.png");
+    terminal.enter("\x03it's a.png, 'my shot.PNG' b\\ \\(1\\).png `named.png` gone.png a.png", "Seen.");
+    let [message] = &dsh.events_of("user.message")[..] else { panic!("expected one message") };
+    let kinds: Vec<_> = message["data"]["content"].as_array().unwrap().iter().map(|it| &it["type"]).collect();
+    assert_eq!(kinds, ["image", "image", "image", "text"]);
 }

@@ -13,8 +13,8 @@ use dsh_services::slash::Effect;
 use dsh_services::turn::TurnResult;
 
 use super::Chat;
-use crate::commands;
 use crate::text::{DIM, PLAIN, RED, YELLOW};
+use crate::{commands, images};
 
 /// How much of a resumed conversation is read, and how much of that is shown.
 const TAIL_EVENTS: u64 = 200;
@@ -58,7 +58,7 @@ impl<'a> Chat<'a> {
             } else if let Some(line) =
                 self.waiting.iter().position(steers).and_then(|at| self.waiting.remove(at))
             {
-                self.send(&line).await
+                self.send(&line, true).await
             } else if !self.is_busy()
                 && let Some(line) = self.waiting.pop_front()
             {
@@ -74,7 +74,7 @@ impl<'a> Chat<'a> {
 
     async fn begin(&mut self, line: &str) -> Result<()> {
         let found = commands::find(self.host, self.conversation.session.as_deref(), line).await;
-        let Some(command) = found.transpose() else { return self.send(line).await };
+        let Some(command) = found.transpose() else { return self.send(line, true).await };
         if self.transcript.live {
             self.transcript.said(line);
         }
@@ -88,11 +88,13 @@ impl<'a> Chat<'a> {
     }
 
     /// Steers the running turn, or starts one. If it cannot, the text goes back into the input.
-    async fn send(&mut self, line: &str) -> Result<()> {
+    /// Only what the user has `typed` can attach images.
+    async fn send(&mut self, line: &str, typed: bool) -> Result<()> {
         let (host, text) = (self.host, if line.starts_with(" /") { &line[1..] } else { line });
         let sending = async {
-            let session = self.open().await?;
-            let message = UserMessage { content: vec![Block::text(text)], source: None };
+            let mut content = if typed { images::named_in(host, &self.cwd, text)? } else { Vec::new() };
+            content.push(Block::text(text));
+            let (session, message) = (self.open().await?, UserMessage { content, source: None });
             let logged = text_of(&message.content);
             if self.transcript.turn.is_some() {
                 host.call(Steer { session, message }).await?;
@@ -172,7 +174,7 @@ impl<'a> Chat<'a> {
                 }
                 self.resolve();
                 if let Some(prompt) = prompt {
-                    self.send(&prompt).await?;
+                    self.send(&prompt, false).await?;
                 }
                 draft.inspect(|draft| self.offer(draft));
             }
