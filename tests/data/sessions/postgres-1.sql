@@ -1,4 +1,4 @@
--- A database of schema 1 that holds format-1.jsonl. Never change it.
+-- A database of schema 1 that holds events 0 to 22 of format-1.jsonl. Never change it.
 CREATE TABLE IF NOT EXISTS dsh_schema AS SELECT 1 AS version;
 
 -- `folder` is the session's folder as JSON, for a search to compare.

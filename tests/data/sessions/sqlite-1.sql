@@ -1,4 +1,4 @@
--- A database of schema 1 that holds format-1.jsonl. Never change it.
+-- A database of schema 1 that holds events 0 to 22 of format-1.jsonl. Never change it.
 PRAGMA application_id = 6583144;
 PRAGMA user_version = 1;
 PRAGMA foreign_keys=OFF;

@@ -118,10 +118,15 @@ fn sample(name: &str) -> String {
     fs::read_to_string(repository().join("tests/data/sessions").join(name)).unwrap()
 }
 
-/// The sample of format 1 under this id, with this workspace as its folder.
+/// The first three turns of the sample of format 1, which is what the samples of databases hold.
+fn three_turns() -> String {
+    sample("format-1.jsonl").split_inclusive('\n').take(23).collect()
+}
+
+/// Those turns under this id, with this workspace as its folder.
 fn log_of(dsh: &Dsh, id: &str) -> String {
     let start = format!("\"id\":\"{id}\",\"cwd\":{}", serde_json::json!(dsh.work));
-    sample("format-1.jsonl").replace("\"id\":\"sample\",\"cwd\":\"/tmp\"", &start)
+    three_turns().replace("\"id\":\"sample\",\"cwd\":\"/tmp\"", &start)
 }
 
 fn import(dsh: &Dsh, log: impl AsRef<[u8]>, flags: &[&str]) -> Outcome {

@@ -6,7 +6,7 @@ use dsh_tests::{Dsh, Remote, assert_has};
 use rusqlite::Connection;
 use serde_json::json;
 
-use super::{Database, Store, column, json, sample, session};
+use super::{Database, Store, column, json, sample, session, three_turns};
 
 pub fn sqlite(dsh: &Dsh) -> Connection {
     fs::create_dir_all(dsh.home.join("sessions")).unwrap();
@@ -14,7 +14,7 @@ pub fn sqlite(dsh: &Dsh) -> Connection {
 }
 
 fn the_sample_works_until(dsh: &Dsh, upgrade: impl FnOnce()) {
-    assert_eq!(session(dsh, &["export", "sample"]).ok().out, sample("format-1.jsonl"));
+    assert_eq!(session(dsh, &["export", "sample"]).ok().out, three_turns());
     assert_eq!(column(&json(dsh, &["list"]), "title"), ["to be forgotten"]);
     assert_eq!(column(&json(dsh, &["search", "THERE"]), "event"), [16]);
     dsh.run(&["--resume", "sample"]).ok();
