@@ -1,12 +1,15 @@
-//! What is in the model's context: compaction, rewind, and the project's instruction files.
+//! What is in the model's context: compaction, rewind, the project's instruction files, and the ways
+//! to other sessions.
 
 mod compaction;
 mod instructions;
 mod rewind;
+mod sessions;
 
 use dsh_sdk::Plugin;
 use dsh_services::files::Files;
 use dsh_services::llm::Llm;
+use dsh_services::sessions::Sessions;
 
 dsh_sdk::export!(
     Plugin::new("compaction", compaction::start)
@@ -19,6 +22,11 @@ dsh_sdk::export!(
         .follows::<Files>()
         .writes("copies of the files that the agent changes, in `rewind` in the data folder")
         .writes("the files that you have it restore, through the `files` service")
+        .without_io()
+        .unmappable(),
+    Plugin::new("session-tools", sessions::start)
+        .description("The session_search tool, /resume and /fork")
+        .follows::<Sessions>()
         .without_io()
         .unmappable(),
     Plugin::new("instructions", instructions::start)

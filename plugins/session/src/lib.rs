@@ -1,8 +1,7 @@
-//! Session stores in memory and in JSON Lines files, and the ways to stored sessions from a conversation.
+//! Session stores in memory and in JSON Lines files.
 
 mod jsonl;
 mod memory;
-mod tools;
 
 use dsh_sdk::Plugin;
 use dsh_services::sessions::Sessions;
@@ -20,11 +19,6 @@ dsh_sdk::export!(
     Plugin::new("session-memory", memory::start)
         .description("Keeps sessions until it stops, and writes nothing")
         .provides::<Sessions>()
-        .without_io()
-        .unmappable(),
-    Plugin::new("session-tools", tools::start)
-        .description("The session_search tool, /resume and /fork")
-        .follows::<Sessions>()
         .without_io()
         .unmappable(),
 );

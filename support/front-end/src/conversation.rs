@@ -12,7 +12,7 @@ use dsh_services::events::{Outcome, UserMessage};
 use dsh_services::llm::{self, UNCONFIGURED};
 use dsh_services::log::{Subscribe, Update};
 use dsh_services::turn::TurnResult;
-use dsh_services::{CallContext, sessions};
+use dsh_services::{CallContext, archive, sessions};
 use tokio::sync::oneshot;
 
 use crate::{FAILED, FrontEnd, INTERRUPTED, terminal};
@@ -75,7 +75,14 @@ impl<'a> Conversation<'a> {
         }
         let mut conversation = Self { is_new: session.is_none(), session, ..Self::new(front, None) };
         if conversation.session.is_some() {
-            let Opened { session, cwd, events } = conversation.open().await?;
+            let Opened { session, cwd, events } = match conversation.open().await {
+                Err(fault) if fault.code == sessions::NOT_FOUND => {
+                    let start = conversation.session.take().unwrap_or_default();
+                    conversation.session = Some(archive::resolve(host, &start).await?);
+                    conversation.open().await?
+                }
+                opened => opened?,
+            };
             let folder = cwd.display();
             ensure!(cwd.is_dir(), "session {session} works in {folder}, which is no longer a folder");
             if cwd != host.environment().cwd {

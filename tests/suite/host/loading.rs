@@ -51,7 +51,7 @@ fn a_bad_library_gets_one_line_that_names_it_and_the_rest_runs() {
         ("absent.so", "cannot read it"),
     ] {
         dsh.file("bad.toml", format!("[plugins.bad]\nuse = '{file}'"));
-        let outcome = dsh.run(&["--patch", "bad.toml"]).ok();
+        let outcome = dsh.run(&["--patch", "bad.toml", "--adapter", "deepseek"]).ok();
         let complaints = outcome.err.lines().filter(|line| !line.contains("--resume"));
         assert_eq!((outcome.out.as_str(), complaints.count()), ("done\n", 1), "{}", outcome.err);
         assert_has(&outcome.err, &[&format!("row `bad` cannot start: bad.toml:2: {file}: {why}")]);
@@ -67,7 +67,7 @@ fn a_plugin_that_panics_or_never_stops_is_named_and_the_rest_runs() {
         ("on_stop = 'hang'", "row `bad` did not stop within 2000 ms"),
     ] {
         dsh.configure(&("[host]\nstop_timeout_ms = 2000\n".to_owned() + &probe("bad", "leaf", config)));
-        let outcome = dsh.run(&[]).ok();
+        let outcome = dsh.run(&["--adapter", "deepseek"]).ok();
         assert_eq!(outcome.out, "done\n");
         assert_eq!(outcome.err.matches("dsh: ").count(), 1, "{}", outcome.err);
         assert_has(&outcome.err, &[line]);

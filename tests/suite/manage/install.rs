@@ -156,7 +156,7 @@ fn a_command_becomes_a_subcommand() {
     plugin(&dsh, &["remove", "run"]).ok();
     assert_eq!(config(&dsh), "");
 
-    let file = variant(&dsh, "clash.so", "dsh-cli", &[("cli-chat", "cli-help")]);
+    let file = variant(&dsh, "clash.so", "dsh-cli", &[("cli-demo", "cli-help")]);
     refuses(&dsh, &["install", &file, "--plugin", "cli-help"], &["`dsh help` already", "--command"]);
 }
 

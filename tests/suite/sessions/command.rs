@@ -125,3 +125,11 @@ fn files_are_private_and_a_deleted_session_leaves_no_text() {
         assert!(files >= 2, "the open session has its events and its lock");
     }
 }
+
+#[test]
+fn a_session_is_resumed_by_the_start_of_its_id() {
+    let dsh = Store::Jsonl.echoing();
+    dsh.run(&[]).ok();
+    dsh.run(&["--resume", &ids(&dsh)[0][..8]]).ok();
+    assert_eq!(dsh.requests()[1].texts("user"), ["go", "go"]);
+}

@@ -45,8 +45,12 @@ fn random_kills_lose_nothing_and_repeat_nothing(store: Store) {
         let (earlier, mut shown, mut id) = (ids(&dsh).len(), Vec::new(), None::<String>);
         let run = |id: &Option<String>, task| {
             let resume = id.iter().flat_map(|id| ["--resume", id]);
-            let mut running =
-                dsh.start(&["run", "--json", task].into_iter().chain(resume).collect::<Vec<_>>());
+            let mut running = dsh.start(
+                &["run", "--json", "--adapter", "deepseek", task]
+                    .into_iter()
+                    .chain(resume)
+                    .collect::<Vec<_>>(),
+            );
             running.close_stdin();
             running
         };

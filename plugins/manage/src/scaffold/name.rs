@@ -8,7 +8,8 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
 /// Rust's own crates, and those that a plugin names or soon will.
 const CRATES: &str = "alloc core proc_macro std test anyhow dsh_abi dsh_sdk dsh_services dsh_testkit schemars \
     serde serde_json tokio tracing";
-const TOOLS: &str = "bash edit glob grep read write";
+const TOOLS: &str = "ask_user_question bash edit glob grep job_kill job_list job_output read session_search \
+    str_replace_editor write";
 
 /// The name of the library's crate.
 pub fn of_crate(name: &str) -> String {
