@@ -19,7 +19,7 @@ use self::leftovers::Census;
 use crate::config::{Options, default_timeouts};
 use crate::files::{read_json, write_json};
 use crate::kernel::{Change, Kernel, Plan, Spec, Timeouts};
-use crate::library::{Copy, Plugin, wait_for_child};
+use crate::library::{Copy, Plugin, end_with_parent, wait_for_child};
 
 /// Makes `dsh` the child: `dsh FLAG LIBRARY JOB`.
 pub(crate) const CHECK_FLAG: &str = "--check-library";
@@ -61,6 +61,7 @@ pub(crate) fn in_child(program: &Path, copy: &Copy, settings: &[String]) -> Resu
 
 /// The child's work.
 pub(crate) fn run(library: &Path, file: &Path) -> Result<()> {
+    end_with_parent()?;
     let mut checker = Checker { library, file, job: read_json(file)? };
     checker.check()?;
     checker.job.doing = None;

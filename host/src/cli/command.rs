@@ -31,6 +31,8 @@ pub(super) fn take_signals() -> Result<()> {
     if TAKEN.swap(true, Ordering::SeqCst) {
         return Ok(());
     }
+    #[cfg(unix)]
+    super::crash::report_crashes();
     signals::listen(|name, number| RUNNING.wait().deliver(name, number))
 }
 

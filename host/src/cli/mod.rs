@@ -2,6 +2,8 @@
 
 mod args;
 mod command;
+#[cfg(unix)]
+mod crash;
 mod help;
 mod report;
 mod signals;

@@ -97,7 +97,7 @@ impl Profile {
             .chain([&self.workspace.join(CONFIG)])
             .for_each(|path| watch.note(path));
         let snapshot = snapshot.map(Arc::new);
-        self.warn_of_distrust(snapshot.as_deref());
+        self.warn_of_ignored_files(snapshot.as_deref());
         self.read_layers(snapshot.clone())?;
         self.read_dotenvs(snapshot);
         self.options.sets.clone().iter().try_for_each(|setting| self.read_setting(setting))
@@ -113,7 +113,14 @@ impl Profile {
         self.folders.config.join("config.toml")
     }
 
-    fn warn_of_distrust(&mut self, snapshot: Option<&Snapshot>) {
+    fn warn_of_ignored_files(&mut self, snapshot: Option<&Snapshot>) {
+        if self.options.safe && self.user_config().is_file() {
+            let file = self.user_config();
+            self.warnings.push(format!(
+                "--safe ignores {}, with any storage and permissions that it sets",
+                file.display()
+            ));
+        }
         let config = self.workspace.join(CONFIG);
         match snapshot.map(Snapshot::changed) {
             Some(changed) if !changed.is_empty() => self.warnings.push(format!(

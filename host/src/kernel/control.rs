@@ -54,6 +54,7 @@ fn reply(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) -> Result<Option
             Some(json(&kernel.bus.lock().registry.list(&point, scope.as_deref())))
         }
         "secrets" => Some(json(&*kernel.secrets.lock())),
+        "missing" => Some(json(&*kernel.missing.lock())),
         "mount" => queue(Wish::Mount(read(frame)?)),
         "unmount" => queue(Wish::Unmount(read(frame)?)),
         "restart" => queue(Wish::Restart(read(frame)?)),

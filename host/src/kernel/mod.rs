@@ -107,6 +107,8 @@ pub(crate) struct Change {
 pub(crate) struct Kernel {
     bus: Mutex<bus::Bus>,
     secrets: Mutex<SecretList>,
+    /// The required rows that have never been active.
+    missing: Mutex<Vec<String>>,
     /// None once the supervisor has ended.
     queue: Mutex<Option<mpsc::Sender<Message>>>,
     last_ticket: AtomicU64,
@@ -119,8 +121,9 @@ impl Kernel {
     /// answers each with [`apply`](Self::apply) or [`refuse`](Self::refuse).
     pub fn start(on_request: impl Fn(Request) + Send + Sync + 'static) -> std::io::Result<Arc<Self>> {
         let (queue, messages) = mpsc::channel();
-        let (queue, (bus, secrets, last_ticket)) = (Mutex::new(Some(queue)), Default::default());
-        let kernel = Arc::new(Self { bus, secrets, queue, last_ticket, on_request: Box::new(on_request) });
+        let (queue, (bus, secrets, missing, last_ticket)) = (Mutex::new(Some(queue)), Default::default());
+        let kernel =
+            Arc::new(Self { bus, secrets, missing, queue, last_ticket, on_request: Box::new(on_request) });
         let supervisor = Supervisor::new(Arc::clone(&kernel));
         std::thread::Builder::new().name("lifecycle".into()).spawn(move || supervisor.run(&messages))?;
         Ok(kernel)

@@ -34,6 +34,8 @@ pub(super) struct Row {
     pub back_off: Option<Instant>,
     /// What was amiss with it when the rows last settled.
     pub last_trouble: Option<String>,
+    /// Whether it has been active as a required row since it was last enabled.
+    pub has_policed: bool,
 }
 
 impl Row {
@@ -50,6 +52,7 @@ impl Row {
             restarts: 0,
             back_off: None,
             last_trouble: None,
+            has_policed: false,
         }
     }
 
@@ -62,7 +65,7 @@ impl Row {
         (self.spec, self.failure, self.spent) = (wanted.clone(), None, false);
         (self.wanted, self.restarts, self.back_off) = (wanted, 0, None);
         if !self.wanted.enabled {
-            self.fallback = None;
+            (self.fallback, self.has_policed) = (None, false);
         } else if let Err(reason) = self.wanted.plugin.clone() {
             self.fail(reason);
         }

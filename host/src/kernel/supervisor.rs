@@ -77,6 +77,9 @@ impl Supervisor {
             for message in messages.recv_timeout(patience).into_iter().chain(messages.try_iter()) {
                 self.take(message);
             }
+            let missing =
+                self.rows.iter().filter(|row| row.spec.enabled && row.spec.required && !row.has_policed);
+            *self.kernel.missing.lock() = missing.map(|row| row.id().to_owned()).collect();
             self.enforce_deadlines();
             self.stop_doomed();
             if !self.is_shutting_down() {
@@ -182,7 +185,7 @@ impl Supervisor {
         }
         (instance.state, instance.deadline) = (State::Active, None);
         if row.spec.enabled {
-            row.fallback = Some(instance.spec.clone());
+            (row.fallback, row.has_policed) = (Some(instance.spec.clone()), instance.spec.required);
         }
     }
 

@@ -17,7 +17,7 @@ use dsh_abi::manifest::Manifest;
 pub(crate) use self::catalog::Catalog;
 pub(crate) use self::copies::Copy;
 pub(crate) use self::image::{Image, Link};
-pub(crate) use self::probe::{PROBE_FLAG, describe, wait_for_child};
+pub(crate) use self::probe::{PROBE_FLAG, describe, end_with_parent, wait_for_child};
 
 /// One plugin of a library that has been checked.
 #[derive(Clone, Debug, Default)]

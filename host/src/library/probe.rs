@@ -19,11 +19,25 @@ type Report = Result<Vec<Manifest>, String>;
 
 /// The child's work. The report goes to a file, since the library may print what it likes.
 pub(crate) fn describe(library: &Path, report: &Path) -> Result<()> {
+    end_with_parent()?;
     let found: Report = Image::open(library).and_then(|image| {
         serde_json::from_slice(&image.manifests())
             .map_err(|error| format!("its manifests are malformed: {error}"))
     });
     Ok(fs::write(report, serde_json::to_vec(&found)?)?)
+}
+
+/// For a child of [`wait_for_child`], whose stdin ends when its parent does.
+pub(crate) fn end_with_parent() -> Result<()> {
+    std::thread::Builder::new().spawn(|| {
+        let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+        // A plain exit would wait for the loader's lock, which a library that hangs may hold.
+        #[cfg(unix)]
+        signal_hook::low_level::exit(1);
+        #[cfg(not(unix))]
+        std::process::abort();
+    })?;
+    Ok(())
 }
 
 /// Has `program`, which is a `dsh`, describe a library.
@@ -51,7 +65,7 @@ pub(crate) fn wait_for_child(
     timeout: Duration,
 ) -> Result<Option<ExitStatus>> {
     let mut command = Command::new(program);
-    command.arg(flag).args([library, file]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command.arg(flag).args([library, file]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     let mut child =
         command.spawn().with_context(|| format!("cannot start {} to check it", program.display()))?;
     let deadline = Instant::now() + timeout;

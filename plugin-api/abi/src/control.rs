@@ -70,6 +70,11 @@ pub struct SecretList {
     pub values: Vec<String>,
 }
 
+/// Asks for the required rows that should run and never have, and so have left no placeholders. Their
+/// policy is missing, so whoever consults policy must wait for them, and then refuse.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Missing {}
+
 /// Asks for an [`Inspection`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inspect {}

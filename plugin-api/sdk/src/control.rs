@@ -10,6 +10,7 @@ crate::contract! {
         "list": List => Vec<Listed>;
         "watch": Watch => ();
         "secrets": Secrets => SecretList;
+        "missing": Missing => Vec<String>;
         "inspect": Inspect => Inspection;
         "mount": Mount => Ticket;
         "unmount": Unmount => Ticket;

@@ -125,9 +125,11 @@ pub struct Fork {
 }
 
 /// Copies a session up to the end of `turn`, or all that can be read, into a new one that is nested in none.
+/// Later events whose type ends in `.choice` come along: they are settings, such as the permissions.
 pub async fn fork(client: &Client, session: &str, turn: Option<u64>) -> Result<Fork> {
     let Loaded { mut events, mut damage } = load(client, session).await?;
     let turns = events.iter().filter(|(event, _)| event.kind == TurnStart::TYPE).count() as u64;
+    let mut last = events.len() as u64 - 1;
     if let Some(turn) = turn {
         let readable = if damage.is_some() { " before it is damaged" } else { "" };
         ensure!(turn <= turns, "there is no turn {turn}: session {session} has {turns}{readable}");
@@ -137,13 +139,18 @@ pub async fn fork(client: &Client, session: &str, turn: Option<u64>) -> Result<F
             _ => None,
         });
         if let Some(end) = end {
-            events.truncate(end as usize);
-            damage = None;
+            let cut = events.split_off(end as usize).into_iter().map(|(event, _)| event);
+            for (setting, seq) in cut.filter(|event| event.kind.ends_with(".choice")).zip(end..) {
+                let setting = Event { seq, turn: None, parent: None, ..setting };
+                let raw = to_raw_value(&setting)?;
+                events.push((setting, raw));
+            }
+            (damage, last) = (None, end - 1);
         }
     }
     let (id, count) = (new_id(), events.len() as u64);
     let mut events: Vec<_> = events.into_iter().map(|(_, raw)| raw).collect();
-    let origin = Parent { session: session.to_owned(), event: Some(count - 1) };
+    let origin = Parent { session: session.to_owned(), event: Some(last) };
     events[0] = amend(&events[0], Some(now()), json!({ "id": id, "parent": null, "forked_from": origin }))?;
     store(client, &id, events).await?;
     Ok(Fork { session: id, turns: turn.unwrap_or(turns), events: count, salvaged: damage.is_some() })

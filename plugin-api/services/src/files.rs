@@ -83,6 +83,8 @@ pub struct Remove {
     pub path: PathBuf,
     /// Fails as [`CHANGED`] unless the file is still this version.
     pub expect: Option<Version>,
+    /// Asks to go past the sandbox, for this reason. The user decides.
+    pub escalate: Option<String>,
 }
 
 dsh_sdk::contract! {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::marker::PhantomData;
 use std::time::{Duration, Instant};
 
-use dsh_sdk::control::{Inspect, State};
+use dsh_sdk::control::{Inspect, Missing, State};
 use dsh_sdk::{Client, Entry, Fault, Method, Point};
 
 use crate::CallContext;
@@ -25,13 +25,20 @@ pub struct Roster<P> {
     client: Client,
     /// The rows with unscoped entries at the last listing.
     rows: RefCell<Option<BTreeSet<String>>>,
+    is_policy: bool,
     point: PhantomData<P>,
 }
 
 impl<P: Point> Roster<P> {
     /// One that knows no row yet.
     pub fn new(client: &Client) -> Self {
-        Self { client: client.clone(), rows: RefCell::default(), point: PhantomData }
+        Self { client: client.clone(), rows: RefCell::default(), is_policy: false, point: PhantomData }
+    }
+
+    /// One for a point of policy. Its listing fails rather than go on without a row that is still on its
+    /// way back, or without a required row that has never started.
+    pub fn of_policy(client: &Client) -> Self {
+        Self { is_policy: true, ..Self::new(client) }
     }
 
     /// Learns the rows, unless it has listed before. Call it well ahead of the first real listing.
@@ -44,12 +51,24 @@ impl<P: Point> Roster<P> {
         let (session, began) = (CallContext::try_current()?.session, Instant::now());
         let mut awaited = self.rows.borrow().clone().unwrap_or_default();
         loop {
+            // Asked first, so that a row that starts in between is in the listing.
+            let missing = if self.is_policy { self.client.call(Missing {}).await? } else { Vec::new() };
             let entries = self.client.list::<P>(session.as_deref()).await?;
             let unscoped = entries.iter().filter(|entry| entry.scope.is_none());
             let present: BTreeSet<_> = unscoped.map(|entry| entry.row.clone()).collect();
-            if awaited.is_subset(&present) || began.elapsed() > PATIENCE {
-                self.rows.replace(Some(present));
-                return Ok(entries);
+            let late = began.elapsed() > PATIENCE;
+            match missing.first().or_else(|| awaited.difference(&present).next()) {
+                Some(row) if late && self.is_policy => {
+                    return Err(Fault::new(
+                        Fault::UNAVAILABLE,
+                        format!("the row `{row}` holds policy, and is down"),
+                    ));
+                }
+                Some(_) if !late => {}
+                _ => {
+                    self.rows.replace(Some(present));
+                    return Ok(entries);
+                }
             }
             let mut moving = self.client.call(Inspect {}).await?.rows;
             moving.retain(|row| matches!(row.state, State::Pending | State::Starting | State::Stopping));

@@ -82,7 +82,9 @@ async fn start(host: Host, _: NoConfig) -> Result<()> {
     host.spawn(Rc::clone(&handles).follow_store());
     host.on_stop(async move {
         for agent in handles.open.take().into_values() {
-            if let Err(error) = agent.shut().await {
+            // The same edit may have replaced the store.
+            let copied = agent.log.reopen().await;
+            if let Err(error) = agent.shut().await.and(copied) {
                 tracing::warn!("session {}: {error:#}", agent.log.id);
             }
         }
@@ -128,8 +130,12 @@ impl Handles {
         while let Ok(Next::Item(())) = changes.next().await {
             let agents: Vec<_> = self.open.borrow().values().cloned().collect();
             for agent in agents {
-                if let Err(error) = agent.log.reopen().await {
-                    tracing::debug!("session {} is not in the store: {error:#}", agent.log.id);
+                match agent.log.reopen().await {
+                    Err(error) if !error.downcast_ref().is_some_and(Fault::is_absence) => {
+                        tracing::warn!("session {}: {error:#}", agent.log.id);
+                    }
+                    // With no store, the next one's arrival is another change.
+                    _ => {}
                 }
             }
         }

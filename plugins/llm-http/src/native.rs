@@ -72,7 +72,7 @@ impl Dialect for Native {
                 if usage.input.saturating_add(usage.output) >= window =>
             {
                 Err(failure::overflow(format!(
-                    "the reply filled the window of {window} tokens (`context_window`)"
+                    "the reply filled the context window of {window} tokens (`context_window`)"
                 )))
             }
             _ => Ok(()),

@@ -9,6 +9,8 @@ use dsh_front_end::conversation::Conversation;
 use dsh_sdk::{Entry, Host, Result};
 use dsh_services::CallContext;
 use dsh_services::agents::{Close, Opened, Resume};
+use dsh_services::events::{EventData, Setup};
+use dsh_services::log::Latest;
 use dsh_services::sessions::Delete;
 use dsh_services::slash::{Effect, Run, Slash, SlashMeta};
 
@@ -92,10 +94,17 @@ pub async fn switch(host: &Host, conversation: &mut Conversation<'_>, session: S
 pub async fn discard_if_unused(host: &Host, conversation: &mut Conversation<'_>) {
     if conversation.is_new
         && let Some(session) = conversation.session.clone()
-        && conversation.open().await.is_ok_and(|opened| opened.events == 1)
+        && is_unused(host, conversation).await
         && host.call(Close { session: session.clone() }).await.is_ok()
     {
         conversation.session = None;
         let _ = host.call(Delete { session }).await;
     }
+}
+
+/// `/context` logs the prompt in order to measure it.
+async fn is_unused(host: &Host, conversation: &Conversation<'_>) -> bool {
+    let Ok(Opened { session, events, .. }) = conversation.open().await else { return false };
+    let setup = host.call(Latest { session, kind: Setup::TYPE.to_owned() }).await;
+    setup.is_ok_and(|setup| events == 1 + u64::from(setup.is_some()))
 }

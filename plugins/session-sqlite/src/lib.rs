@@ -85,6 +85,12 @@ struct Store {
 async fn start(host: Host, config: Config) -> Result<()> {
     let usual = || host.environment().folders.data.join("sessions").join("sessions.db");
     let path = config.path.map_or_else(usual, |path| path.0);
+    let nearest = path.ancestors().skip(1).find(|above| above.exists());
+    anyhow::ensure!(
+        nearest.is_none_or(|above| above.is_dir()) && !path.is_dir(),
+        "there can be no database at {}",
+        path.display()
+    );
     let [writer, reader] = [(); 2].map(|()| Db { path: path.clone(), connection: Arc::default() });
     let (open, opening, dirty) = Default::default();
     let store = Rc::new(Store { host: host.clone(), writer, reader, open, opening, dirty });

@@ -6,6 +6,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use dsh_sdk::{Host, Items};
@@ -24,7 +25,7 @@ const MAX_STATE_BYTES: usize = 800_000;
 pub async fn start(host: Host, limits: Limits) -> Result<()> {
     let shell = Shell::new(&host, limits);
     let description = "Runs a bash command and gives its stdout and stderr. The folder, variables and functions last \
-        from call to call. There is no stdin or terminal. For a server, use `CMD > log 2>&1 &`.";
+        from call to call; with `escalate`, only the folder does. There is no stdin or terminal. For a server, use `CMD > log 2>&1 &`.";
     let states = RefCell::default();
     shell
         .tool(description)
@@ -35,29 +36,32 @@ pub async fn start(host: Host, limits: Limits) -> Result<()> {
 
 async fn run(
     shell: &Shell,
-    states: &RefCell<HashMap<String, String>>,
+    states: &RefCell<HashMap<String, State>>,
     args: Args,
     text: Items<String>,
 ) -> Result<Output> {
     let (session, command) = (CallContext::session()?, args.command.clone());
     let mut request = args.into_request();
+    let state = states.borrow().get(&session).cloned().unwrap_or_default();
+    // A `workdir` is a `cd`, which must come after the restored one.
+    let enter = if request.cwd.is_some() { "builtin cd -- \"$__dsh_start\" || exit; " } else { "" };
+    // The user is asked about this folder, and a command that has no state starts in it too.
+    request.cwd = request.cwd.or(state.folder.filter(|folder| folder.is_dir()));
     // A function or a PATH that was set inside the sandbox must not change what the user approves.
     if request.escalate.is_some() {
         return shell.run(request, text, |piece| piece).await;
     }
     let mut sieve = Sieve { mark: format!("\u{1}dsh-{:016x}", fastrand::u64(..)), ..Sieve::default() };
-    // A `workdir` is a `cd`, which must come after the restored one.
-    let enter = if request.cwd.is_some() { "builtin cd -- \"$__dsh_start\" || exit; " } else { "" };
     request.args =
         ["-c", MAIN, "bash", SCRIPT, &sieve.mark, &format!("{enter}{command}")].map(str::to_owned).into();
-    let state = states.borrow().get(&session).cloned().unwrap_or_default();
+
     request.args.extend(
-        state.as_bytes().chunks(ARGUMENT_BYTES).map(|part| String::from_utf8_lossy(part).into_owned()),
+        state.script.as_bytes().chunks(ARGUMENT_BYTES).map(|part| String::from_utf8_lossy(part).into_owned()),
     );
     request.shown = Some(command);
 
     let output = shell.run(request, text, |piece| sieve.sift(&piece)).await?;
-    if sieve.whole && sieve.state.len() > MAX_STATE_BYTES {
+    if sieve.whole && sieve.state.script.len() > MAX_STATE_BYTES {
         tracing::warn!(
             "the shell's state has more than {MAX_STATE_BYTES} bytes, so this command's changes to it are dropped"
         );
@@ -67,6 +71,13 @@ async fn run(
     Ok(output)
 }
 
+#[derive(Clone, Default)]
+struct State {
+    /// What restores it.
+    script: String,
+    folder: Option<PathBuf>,
+}
+
 /// Takes the lines of the state out of a command's output.
 #[derive(Default)]
 struct Sieve {
@@ -74,7 +85,7 @@ struct Sieve {
     mark: String,
     /// What may yet turn out to be such a line.
     held: String,
-    state: String,
+    state: State,
     whole: bool,
 }
 
@@ -87,7 +98,8 @@ impl Sieve {
             rest.split_once(&self.mark).and_then(|(before, from)| Some((before, from.split_once('\n')?)))
         {
             passed += before;
-            self.state += line.strip_prefix('+').unwrap_or_default();
+            self.state.script += line.strip_prefix('+').unwrap_or_default();
+            self.state.folder = line.strip_prefix('=').map(PathBuf::from).or(self.state.folder.take());
             (self.whole, rest) = (line == ".", after);
         }
         let begins = |at: &usize| rest[*at..].starts_with(&self.mark) || self.mark.starts_with(&rest[*at..]);
@@ -109,7 +121,7 @@ mod tests {
             let mut sieve = Sieve { mark: "\u{1}M".to_owned(), ..Sieve::default() };
             let pieces = text.as_bytes().chunks(size).map(|piece| str::from_utf8(piece).unwrap());
             let passed: String = pieces.chain([""]).map(|piece| sieve.sift(piece)).collect();
-            assert_eq!((&*passed, &*sieve.state, sieve.whole), ("a\u{1}bnoisez\u{1}", "onetwo", true));
+            assert_eq!((&*passed, &*sieve.state.script, sieve.whole), ("a\u{1}bnoisez\u{1}", "onetwo", true));
         }
     }
 }

@@ -33,6 +33,7 @@ __dsh_save() {
     for ((__dsh_at = 0; __dsh_at < ${#__dsh_state}; __dsh_at += 400)); do
         printf '%s+%s\n' "$__dsh_mark" "${__dsh_state:__dsh_at:400}"
     done
+    [[ $PWD == *$'\n'* ]] || printf '%s=%s\n' "$__dsh_mark" "$PWD"
     printf '%s.\n' "$__dsh_mark"
 }
 

@@ -72,7 +72,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
         begun: RefCell::default(),
         registry: Roster::new(&host),
         before: Roster::new(&host),
-        guards: Roster::new(&host),
+        guards: Roster::of_policy(&host),
         after: Roster::new(&host),
     });
     host.provide::<Tools>().state(runner).on(Runner::list).on(Runner::run).on(Runner::salvage).add();

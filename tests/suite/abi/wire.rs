@@ -56,7 +56,7 @@ fn codecs() -> BTreeMap<String, Codec> {
     }
 
     services! {
-        control: List Watch Secrets Inspect Mount Unmount Restart Reload Survey Describe Check Wait;
+        control: List Watch Secrets Missing Inspect Mount Unmount Restart Reload Survey Describe Check Wait;
         approval: Oversees Decide;
         agents: Create Resume Run Steer Inject Cancel Halt WhenIdle Clear Close Admit;
         files: Read Write Remove Glob Grep;

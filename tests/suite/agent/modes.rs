@@ -54,3 +54,17 @@ fn the_command_changes_one_session() {
     let minimal = [changed, other].map(|session| session.run("go")["outcome"] == "done" && is_minimal(&dsh));
     assert_eq!(minimal, [true, false]);
 }
+
+#[test]
+fn a_fork_of_an_earlier_turn_keeps_the_later_settings() {
+    let dsh = Dsh::new([done(), Reply::bash("touch ran"), done()]);
+    let remote = Remote::start(&dsh, &[]);
+    let session = Session::create(&remote, json!({}));
+    session.run("one");
+    for line in ["/mode minimal", "/permissions read-only"] {
+        session.slash(line).unwrap();
+    }
+    let fork = Session::resume(&remote, &session.slash("/fork 1").unwrap()["session"]);
+    assert_eq!(fork.run("two")["outcome"], "done");
+    assert!(is_minimal(&dsh) && !dsh.work.join("ran").exists());
+}

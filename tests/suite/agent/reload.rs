@@ -257,3 +257,36 @@ mod killed {
         assert_eq!(outcomes(&dsh), ["failed", "done"]);
     }
 }
+
+#[test]
+fn a_guard_that_is_slow_to_come_back_or_is_required_and_new_lets_nothing_through() {
+    for new in [false, true] {
+        let dsh = Dsh::new([done(), say("hi"), done()]);
+        dsh.configure(&("[host]\nstart_timeout_ms = 600000\n".to_owned() + &toys()));
+        let remote = Remote::start(&dsh, &[]);
+        let (session, guard) =
+            (Session::create(&remote, json!({})), row("hook", "hook", new, json!({ "act": "pass" })));
+        if !new {
+            remote.change("mount", guard.clone()).unwrap();
+        }
+        session.run("one");
+        begin_slow_mount(&dsh, &remote, guard);
+        session.run("two");
+        assert_eq!(dsh.results(), ["Denied: the row `hook` holds policy, and is down"]);
+    }
+}
+
+#[test]
+fn one_edit_can_replace_the_store_and_restart_the_agents() {
+    let dsh = Dsh::new([done(), done()]);
+    let remote = Remote::start(&dsh, &[]);
+    let session = Session::create(&remote, json!({}));
+    session.run("one");
+    dsh.configure("plugins.sessions.use = 'session-sqlite'\nplugins.agents.isolation = 'process'");
+    remote.change("reload", json!({})).unwrap();
+    Session::resume(&remote, &session.id).run("two");
+    assert_eq!(dsh.requests()[1].texts("user"), ["one", "two"]);
+
+    dsh.configure("plugins.sessions = { use = 'session-sqlite', config.path = 'config.toml/db' }");
+    until("the warning", || remote.err().contains("goes on as it was: there can be no database"));
+}

@@ -78,8 +78,30 @@ fn a_plugin_that_panics_or_never_stops_is_named_and_the_rest_runs() {
 fn safe_boots_past_a_plugin_that_takes_the_host_down() {
     let dsh = Dsh::new([Reply::text("done")]);
     dsh.configure(&probe("bad", "leaf", "on_start = 'segfault'"));
-    dsh.run(&[]).exits(-11);
-    assert_eq!(dsh.run(&["--safe"]).ok().out, "done\n");
+    assert_has(&dsh.run(&[]).exits(-11).err, &["a crash in the thread `bad`"]);
+    let safe = dsh.run(&["--safe"]).ok();
+    assert_eq!(safe.out, "done\n");
+    assert_has(&safe.err, &["--safe ignores"]);
+}
+
+#[test]
+fn the_child_that_reads_a_library_dies_with_the_host() {
+    let dsh = Dsh::new([]);
+    let source = r#"
+        #include <stdio.h>
+        #include <sys/file.h>
+        #include <unistd.h>
+        __attribute__((constructor)) static void hang(void) {
+            flock(fileno(fopen(HELD, "a")), LOCK_EX);
+            for (;;) pause();
+        }"#;
+    let held = dsh.file("held", "");
+    compile(&dsh, "hang.so", &source.replace("HELD", &format!("{held:?}")));
+    let is_held = || fs::File::open(&held).unwrap().try_lock().is_err();
+    let running = dsh.start(&["--set", "bad.use=./hang.so", "--dump-config"]);
+    dsh_tests::until("the child", is_held);
+    drop(running);
+    dsh_tests::until("the child's end", || !is_held());
 }
 
 #[test]

@@ -155,3 +155,32 @@ fn auto_takes_only_a_plain_yes_from_the_reviewer() {
     assert!(review.body["model"] == "judge" && review.tools().is_empty());
     assert_has(&review.texts("user")[0], &["\"go\"", "touch ../0", "it must"]);
 }
+
+#[test]
+fn the_reviewer_reads_no_message_that_the_user_has_taken_back() {
+    let done = || Reply::text("done");
+    let dsh = Dsh::new([done(), done(), done(), past("true"), Reply::text("DENY"), done()]);
+    let remote = Remote::start(&dsh, &["--approval", "auto"]);
+    let session = Session::create(&remote, json!({}));
+    session.run("cleared");
+    session.call("clear");
+    session.run("kept");
+    session.run("rewound");
+    session.slash("/rewind 3").unwrap();
+    session.run("go");
+    let case: serde_json::Value = dsh.requests()[4].texts("user")[0].parse().unwrap();
+    assert_eq!(case["user_messages"], json!(["kept", "go"]));
+}
+
+#[test]
+fn a_rewind_asks_before_it_removes_a_file_outside_the_sandbox() {
+    let dsh = calling([write_past("../outside")]);
+    dsh.configure(&user(&["once", "once"]));
+    let remote = Remote::start(&dsh, &[]);
+    let session = Session::create(&remote, json!({}));
+    session.run("go");
+    assert!(content(&dsh, "../outside").is_some());
+    session.slash("/rewind 1").unwrap();
+    assert_eq!(content(&dsh, "../outside"), None);
+    assert_eq!(dsh.asked()[1]["title"], "Remove this file outside the sandbox?");
+}

@@ -66,6 +66,7 @@ fn ctrl_c_clears_the_line_and_leaving_at_once_stores_nothing() {
         let mut terminal = Terminal::start(&dsh);
         terminal.press("never mind\x03");
         terminal.enter("/mode", "* standard");
+        terminal.enter("/context", "Context: about");
         terminal.press(keys);
         assert!(!terminal.exits(code).contains("never mind"));
         assert!(dsh.logs().is_empty() && dsh.requests().is_empty());

@@ -43,6 +43,16 @@ fn the_state_survives_whatever_a_command_does() {
 }
 
 #[test]
+fn a_command_past_the_sandbox_is_asked_about_and_run_in_the_shells_folder_without_the_rest() {
+    let beyond =
+        Reply::call("bash", json!({ "command": "echo ${PWD##*/} ${A-unset}", "escalate": "why not" }));
+    let dsh = calling([Reply::bash("mkdir sub; cd sub; export A=set"), beyond]);
+    dsh.configure(&dsh_tests::fixture_row("user", "agent", "user", "config.answers = ['once']"));
+    assert_eq!(results(&dsh, MINIMAL), ["", "sub unset\n"]);
+    assert_has(&dsh.asked()[0].to_string(), &[&format!("In {}/sub", dsh.work.display())]);
+}
+
+#[test]
 fn the_editor_views_creates_replaces_and_inserts() {
     let dsh = calling([
         editor("create", "d/a", json!({ "file_text": "\u{feff}one\r\ntwo" })),

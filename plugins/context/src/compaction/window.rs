@@ -75,6 +75,10 @@ mod tests {
 
     #[test]
     fn the_window_is_read_from_each_providers_words() {
+        assert_eq!(
+            stated("the reply filled the context window of 32768 tokens (`context_window`)"),
+            Some(32768)
+        );
         for (message, window) in [
             (
                 "This model's maximum context length is 131072 tokens. However, you requested 140000",

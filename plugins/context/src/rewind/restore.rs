@@ -83,9 +83,9 @@ impl Rewind {
     }
 
     async fn take(&self, Step { path, copy, expect }: Step) -> Result<()> {
-        let Some(copy) = copy else { return Ok(self.host.call(Remove { path, expect }).await?) };
         let escalate =
             in_workspace(&path).is_none().then(|| "/rewind puts back what this file was".to_owned());
+        let Some(copy) = copy else { return Ok(self.host.call(Remove { path, expect, escalate }).await?) };
         self.host.call(Write { path, data: Data(self.copy(copy).await?), expect, escalate }).await?;
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! `auto`: a second model decides in the user's place. Anything but its plain yes is a no.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -7,7 +8,7 @@ use dsh_sdk::Next;
 use dsh_sdk::control::Secrets;
 use dsh_services::approval::Decide;
 use dsh_services::content::{Block, text_of};
-use dsh_services::events::{EventData, UserMessage, View};
+use dsh_services::events::{Cleared, EventData, Rewound, UserMessage, View};
 use dsh_services::llm::{Generate, Overrides, Stop};
 use dsh_services::log;
 use serde_json::json;
@@ -47,14 +48,25 @@ impl Approver {
     async fn consult(&self, request: &Decide, root: Option<String>) -> Result<String> {
         let size: usize = request.details.iter().map(|detail| detail.text.len()).sum();
         ensure!(size <= MAX_ACTION_BYTES, "it has more than {MAX_ACTION_BYTES} bytes");
-        let (session, types) = (root.context("there is no session")?, vec![UserMessage::TYPE.to_owned()]);
-        let (mut batches, mut said) = (self.host.stream(log::Read { session, from: 0, types }), Vec::new());
+        let (session, types) = (
+            root.context("there is no session")?,
+            [UserMessage::TYPE, Rewound::TYPE, Cleared::TYPE].map(str::to_owned).into(),
+        );
+        let (mut batches, mut said) =
+            (self.host.stream(log::Read { session, from: 0, types }), BTreeMap::new());
         while let Next::Item(events) = batches.next().await? {
-            let own = events
-                .iter()
-                .filter_map(|event| event.read::<UserMessage>().filter(|it| it.source.is_none()));
-            said.extend(own.map(|message| format!("{:.MESSAGE_CHARS$}", text_of(&message.content))));
+            for event in events {
+                // What the user has taken back is no consent.
+                if let Some(Rewound { before, .. }) = event.read() {
+                    said.split_off(&before);
+                } else if event.kind == Cleared::TYPE {
+                    said.clear();
+                } else if let Some(UserMessage { content, source: None }) = event.read() {
+                    said.insert(event.seq, format!("{:.MESSAGE_CHARS$}", text_of(&content)));
+                }
+            }
         }
+        let said: Vec<_> = said.into_values().collect();
         let case = json!({
             "user_messages": said[said.len().saturating_sub(MESSAGES)..],
             "action": request.action,

@@ -86,13 +86,13 @@ impl Service {
         writing.await.with_context(|| format!("cannot write {}", path.display()))
     }
 
-    async fn remove(&self, Remove { path, expect }: Remove) -> Result<()> {
+    async fn remove(&self, Remove { path, expect, escalate }: Remove) -> Result<()> {
         let path = self.base()?.resolve(&path)?;
         let removing = async {
             // Of a link, it is the link that goes.
             let (folder, name) = path.parent().zip(path.file_name()).context("it is a folder, not a file")?;
             let real = Way::of(folder)?.real.join(name);
-            permit::check(&self.gate, &real, None, None).await?;
+            permit::check(&self.gate, &real, None, escalate).await?;
             self.change(&path, move || write::remove(&real, expect.as_ref())).await
         };
         removing.await.with_context(|| format!("cannot remove {}", path.display()))

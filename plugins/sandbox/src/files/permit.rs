@@ -31,7 +31,7 @@ pub async fn check(
     let (fence, reason) = (gate.fence().await?, reason.filter(|reason| !reason.trim().is_empty()));
     let objection = fence.as_ref().and_then(|fence| fence.objection(real));
     match objection {
-        Some(why) if new.is_none() => bail!(Fault::new(DENIED, why)),
+        Some(why) if new.is_none() && reason.is_none() => bail!(Fault::new(DENIED, why)),
         Some(why) if reason.is_none() => bail!(Fault::new(DENIED, format!("{why}. {HOW_TO_ASK}"))),
         None if !gate.is_overseen().await? => return Ok(None),
         _ => {}
