@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -29,14 +30,19 @@ pub(crate) fn describe(library: &Path, report: &Path) -> Result<()> {
 
 /// For a child of [`wait_for_child`], whose stdin ends when its parent does.
 pub(crate) fn end_with_parent() -> Result<()> {
+    // A thread's start needs the loader's lock, which a library that hangs may hold.
+    static STARTED: Barrier = Barrier::new(2);
     std::thread::Builder::new().spawn(|| {
-        let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
-        // A plain exit would wait for the loader's lock, which a library that hangs may hold.
+        let mut parent = std::io::stdin().lock();
+        STARTED.wait();
+        let _ = std::io::copy(&mut parent, &mut std::io::sink());
+        // So does a plain exit.
         #[cfg(unix)]
         signal_hook::low_level::exit(1);
         #[cfg(not(unix))]
         std::process::abort();
     })?;
+    STARTED.wait();
     Ok(())
 }
 

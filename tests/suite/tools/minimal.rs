@@ -48,7 +48,7 @@ fn a_command_past_the_sandbox_is_asked_about_and_run_in_the_shells_folder_withou
         Reply::call("bash", json!({ "command": "echo ${PWD##*/} ${A-unset}", "escalate": "why not" }));
     let dsh = calling([Reply::bash("mkdir sub; cd sub; export A=set"), beyond]);
     dsh.configure(&dsh_tests::fixture_row("user", "agent", "user", "config.answers = ['once']"));
-    assert_eq!(results(&dsh, MINIMAL), ["", "sub unset\n"]);
+    assert_eq!(results(&dsh, MINIMAL), ["(no output)", "sub unset\n"]);
     assert_has(&dsh.asked()[0].to_string(), &[&format!("In {}/sub", dsh.work.display())]);
 }
 
