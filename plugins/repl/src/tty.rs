@@ -14,6 +14,7 @@ pub enum Input {
     /// A line from a terminal that does its own editing.
     Line(String, Instant),
     /// A line that this process has written to stderr.
+    #[cfg_attr(not(unix), expect(dead_code))]
     Warning(String),
     Closed,
 }

@@ -132,6 +132,7 @@ pub async fn main(front: &FrontEnd, conversation: Conversation<'_>) -> Result<u8
             if chat.feed.is_some() && !chat.is_busy() {
                 commands::discard_if_unused(host, &mut chat.conversation).await;
             }
+            #[cfg_attr(not(unix), expect(clippy::drop_non_drop))]
             drop(diversion);
             while let Ok(input) = inputs.try_recv() {
                 if matches!(input, Input::Warning(_)) {
