@@ -43,6 +43,11 @@ impl Desk {
                     Err(error) => self.kernel.refuse(ticket, format!("{error:#}")),
                 },
                 Ok(Some(Request::Errand { call, errand })) => self.run_errand(call, errand),
+                Ok(Some(Request::Trusted { call, question })) => {
+                    let copy = to_vec(&self.profile.trusted(&question.path));
+                    self.kernel
+                        .answer(call, copy.map_err(|error| Fault::new(Fault::FAILED, error.to_string())));
+                }
                 Ok(None) | Err(RecvTimeoutError::Disconnected) => return,
                 Err(RecvTimeoutError::Timeout) => {}
             }

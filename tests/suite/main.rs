@@ -9,5 +9,6 @@ mod manage;
 mod models;
 mod permissions;
 mod sessions;
+mod standard;
 mod terminal;
 mod tools;

@@ -43,6 +43,7 @@ pub struct Profile {
     /// Whether rows are started only to see how they fare, so that no third party's may crash the host.
     pub(super) surveying: bool,
     pub(super) texts: Texts,
+    pub(super) snapshot: Option<Arc<Snapshot>>,
     pub(super) warnings: Vec<String>,
 }
 
@@ -77,6 +78,7 @@ impl Profile {
             command: None,
             alone: None,
             surveying: false,
+            snapshot: None,
             warnings: Vec::new(),
             options,
             workspace,
@@ -97,10 +99,17 @@ impl Profile {
             .chain([&self.workspace.join(CONFIG)])
             .for_each(|path| watch.note(path));
         let snapshot = snapshot.map(Arc::new);
+        self.snapshot.clone_from(&snapshot);
         self.warn_of_ignored_files(snapshot.as_deref());
         self.read_layers(snapshot.clone())?;
         self.read_dotenvs(snapshot);
         self.options.sets.clone().iter().try_for_each(|setting| self.read_setting(setting))
+    }
+
+    /// The copy of a workspace's file that the user has trusted.
+    pub(crate) fn trusted(&self, file: &Path) -> Option<PathBuf> {
+        let path = self.workspace.join(file);
+        self.snapshot.as_ref().filter(|snapshot| snapshot.has(&path))?.locate(&path).ok()
     }
 
     /// The folders that only the user and dsh write.

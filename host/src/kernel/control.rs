@@ -2,7 +2,9 @@
 
 use std::sync::atomic::Ordering;
 
-use dsh_abi::control::{Check, Describe, List, Mount, Restart, Survey, Ticket, Unmount, Wait, Watch};
+use dsh_abi::control::{
+    Check, Describe, List, Mount, Restart, Survey, Ticket, Trusted, Unmount, Wait, Watch,
+};
 use dsh_abi::wire::Fault;
 use serde::de::DeserializeOwned;
 
@@ -29,6 +31,7 @@ pub(crate) enum Errand {
 pub(crate) enum Request {
     Change { ticket: u64, by: String, wish: Wish },
     Errand { call: u64, errand: Errand },
+    Trusted { call: u64, question: Trusted },
 }
 
 pub(super) fn answer(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) {
@@ -62,6 +65,10 @@ fn reply(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) -> Result<Option
         "survey" => queue(Wish::Survey(read(frame)?)),
         "describe" => send_out(Errand::Describe(read(frame)?)),
         "check" => send_out(Errand::Check(read(frame)?)),
+        "trusted" => {
+            (kernel.on_request)(Request::Trusted { call: id, question: read(frame)? });
+            None
+        }
         "watch" => {
             let Watch { point } = read(frame)?;
             kernel.bus.lock().watch(id, point);

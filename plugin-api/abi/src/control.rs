@@ -75,6 +75,15 @@ pub struct SecretList {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Missing {}
 
+/// Asks where the copy of a workspace's file lies that the user has trusted. There is none if the
+/// workspace is not trusted, or the file was not there then. A later `dsh trust` changes the answer.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trusted {
+    /// The file, relative to the workspace.
+    pub path: PathBuf,
+}
+
 /// Asks for an [`Inspection`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inspect {}

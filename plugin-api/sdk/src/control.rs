@@ -1,5 +1,7 @@
 //! The host's own service, and the point of commands.
 
+use std::path::PathBuf;
+
 pub use dsh_abi::control::*;
 pub use dsh_abi::manifest::Manifest;
 use dsh_abi::wire::SERVICE_POINT;
@@ -11,6 +13,7 @@ crate::contract! {
         "watch": Watch => ();
         "secrets": Secrets => SecretList;
         "missing": Missing => Vec<String>;
+        "trusted": Trusted => Option<PathBuf>;
         "inspect": Inspect => Inspection;
         "mount": Mount => Ticket;
         "unmount": Unmount => Ticket;

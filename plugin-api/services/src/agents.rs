@@ -18,10 +18,26 @@ dsh_sdk::contract! {
         "cancel": Cancel => ();
         "halt": Halt => ();
         "when_idle": WhenIdle => ();
+        "when_cancelled": WhenCancelled => ();
         "clear": Clear => ();
         "close": Close => ();
         "admit": Admit => Admitted;
     }
+}
+
+dsh_sdk::contract! {
+    /// The open sessions, each an entry named by its id. Watch it to learn of one that opens or closes.
+    point OpenSessions<OpenSession> = "session.open" {}
+}
+
+/// What is known of an open session without reading its log.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OpenSession {
+    /// Its folder.
+    pub cwd: PathBuf,
+    /// The activity that opened it, for a subagent.
+    pub parent: Option<Parent>,
 }
 
 /// Opens a new session.
@@ -55,7 +71,8 @@ pub struct Opened {
     pub events: u64,
 }
 
-/// Runs a turn, after those that are already queued. Cancelling the call cancels the turn.
+/// Runs a turn after those that are already queued, and then its [sequels](crate::turn::Sequel). The
+/// reply is the last one's. Cancelling the call cancels them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {
@@ -115,6 +132,8 @@ session_requests! {
     Cancel,
     /// Waits until no turn is running or queued.
     WhenIdle,
+    /// Waits until the session is next cancelled, cleared or closed, so that work on its behalf can end.
+    WhenCancelled,
     /// Cancels, then makes the model forget the conversation. The log keeps it.
     Clear,
     /// Cancels, then closes the session. It stays in the store.

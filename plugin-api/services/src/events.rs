@@ -14,6 +14,8 @@ use serde_json::value::RawValue;
 
 use crate::content::{Block, ToolSpec, Usage};
 use crate::llm::{ModelError, Overrides, Stop};
+use crate::plan::{Goal, Planning, Todos};
+use crate::subagents::SubagentStart;
 
 /// The format that this version writes, recorded in each session's first event.
 pub const FORMAT: u32 = 1;
@@ -109,6 +111,10 @@ event_types! {
     Side<ModelRequest> = "side.request",
     Side<ModelReply> = "side.reply",
     Side<ModelFailure> = "side.failure",
+    Planning = "plan.choice",
+    Todos = "todo.list",
+    Goal = "goal.choice",
+    SubagentStart = "subagent.start",
 }
 
 /// `session.start`: always event 0.

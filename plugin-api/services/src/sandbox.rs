@@ -51,3 +51,15 @@ pub struct Choose {
 /// Asks for a few lines that tell the user what is enforced in the session, and how.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Explain {}
+
+dsh_sdk::contract! {
+    /// Policy that forbids a session every change for a time, such as plan mode. While an entry gives a
+    /// reason, the session is read-only whatever its level, and no approval takes it further.
+    point Freezes<()> = "sandbox.freeze" {
+        "check": Frozen => Option<String>;
+    }
+}
+
+/// Asks why the call's session may change nothing, in words for the model. A fault freezes it too.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Frozen {}

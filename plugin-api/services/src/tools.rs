@@ -3,6 +3,9 @@
 //! A call's arguments are checked against the tool's schema; then come the [`BeforeTool`] hooks, the
 //! check again, the [`Guards`], the tool, the cap on its output, and the [`AfterTool`] hooks.
 
+use std::pin::Pin;
+use std::rc::Rc;
+
 use anyhow::{Context, Result};
 use dsh_sdk::config::schema_of;
 use dsh_sdk::{Host, Items, Registration};
@@ -35,7 +38,8 @@ pub struct Run {
     pub reply: Option<u64>,
     /// The calls.
     pub calls: Vec<ToolCall>,
-    /// How many neighbouring read-only calls may run at once. Others always run alone.
+    /// How many neighbouring calls may run at once: read-only ones, or those of one
+    /// [concurrent](ToolMeta::concurrent) tool. Others always run alone.
     pub max_parallel: usize,
 }
 
@@ -57,6 +61,7 @@ dsh_sdk::contract! {
     /// The tools. [`Tool`] adds one.
     point Registry<ToolMeta> = "tool" {
         "invoke": Invoke => Output, streams String;
+        "offered": Offered => bool;
     }
 }
 
@@ -74,7 +79,18 @@ pub struct ToolMeta {
     pub opt_in: bool,
     /// Whether all its changes go through `files` and `processes`, whose provider asks about them.
     pub confined: bool,
+    /// Whether neighbouring calls of it may run at once, although it is not read-only.
+    pub concurrent: bool,
+    /// Whether it is asked, before each request and call, if it is [`Offered`].
+    pub conditional: bool,
+    /// Whether it may be left for the model to find by search, when there are many such tools.
+    pub searchable: bool,
 }
+
+/// Asks a [conditional](ToolMeta::conditional) tool whether the call's session has it. A fault is a no.
+/// A change of the answer costs the provider's cache.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Offered {}
 
 /// Runs a tool. The text that it streams becomes the start of its result, and is capped as it comes.
 ///
@@ -132,13 +148,16 @@ pub struct Tool {
     name: String,
     meta: ToolMeta,
     scope: Option<String>,
+    condition: Option<Condition>,
 }
+
+type Condition = Box<dyn Fn() -> Pin<Box<dyn Future<Output = Result<bool>>>>>;
 
 impl Tool {
     /// A tool with this name and this description.
     pub fn new(name: &str, description: &str) -> Self {
         let meta = ToolMeta { description: description.to_owned(), ..ToolMeta::default() };
-        Self { name: name.to_owned(), meta, scope: None }
+        Self { name: name.to_owned(), meta, scope: None, condition: None }
     }
 
     /// Says that it changes nothing, so that it can run beside other such tools.
@@ -157,6 +176,23 @@ impl Tool {
     /// about the real command or diff there, and not about the call as well.
     pub fn confined(mut self) -> Self {
         self.meta.confined = true;
+        self
+    }
+
+    /// Lets neighbouring calls of it run at once, although it is not read-only.
+    pub fn concurrent(mut self) -> Self {
+        self.meta.concurrent = true;
+        self
+    }
+
+    /// Offers it only while `condition` holds for the call's session. That is asked at every step.
+    pub fn offered_if(mut self, condition: impl AsyncFn() -> Result<bool> + 'static) -> Self {
+        let condition = Rc::new(condition);
+        self.meta.conditional = true;
+        self.condition = Some(Box::new(move || {
+            let condition = Rc::clone(&condition);
+            Box::pin(async move { condition().await })
+        }));
         self
     }
 
@@ -190,6 +226,9 @@ impl Tool {
         let mut entry = host.entry::<Registry>(&self.name, ToolMeta { parameters, ..self.meta });
         if let Some(scope) = &self.scope {
             entry = entry.scope(scope);
+        }
+        if let Some(condition) = self.condition {
+            entry = entry.on(async move |_: &(), _: Offered| condition().await);
         }
         let invoke = async move |_: &(), request: Invoke, text: Items<String>| {
             let arguments = serde_json::from_value(request.arguments).context("the arguments do not fit")?;

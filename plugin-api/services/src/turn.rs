@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::Outcome;
+use crate::events::{Outcome, UserMessage};
 
 dsh_sdk::contract! {
     /// The agent loop. Only `agents` calls it.
@@ -41,4 +41,44 @@ impl TurnResult {
     pub fn ended(outcome: Outcome, reason: impl Into<String>) -> Self {
         Self { outcome, answer: String::new(), reason: Some(reason.into()) }
     }
+}
+
+dsh_sdk::contract! {
+    /// Hooks at a turn's start, once its first message is in the log. The turn waits for them. One that
+    /// fails is skipped, but fails the turn if its row is required.
+    point BeforeTurn<()> = "turn.before" {
+        "before": Begin => ();
+    }
+}
+
+/// Shows a hook the turn of the call's context, before the loop has it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Begin {}
+
+dsh_sdk::contract! {
+    /// Hooks at the end of a turn that was neither cancelled nor halted. The turn lasts until they have
+    /// answered. One that fails is skipped, but fails the turn if its row is required.
+    point AfterTurn<()> = "turn.after" {
+        "after": Ending => Sequel;
+    }
+}
+
+/// Shows a hook how the turn of the call's context is about to end.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ending {
+    /// What the loop gave.
+    pub result: TurnResult,
+    /// 0 for a turn that somebody started, 1 for its sequel, and so on.
+    pub round: u32,
+    /// Whether an earlier hook has asked for a sequel.
+    pub continues: bool,
+}
+
+/// A hook's answer. The default lets the work end. Nothing else bounds sequels, so each hook must.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sequel {
+    /// Starts another turn at once, ahead of the queued ones, with the messages of all hooks.
+    pub message: Option<UserMessage>,
 }

@@ -1,16 +1,19 @@
 //! One session's turns: their queue, their cancellation, and the messages that wait for a step.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use dsh_sdk::{Host, Result, context};
+use dsh_sdk::{Host, Registration, Result, context};
 use dsh_services::CallContext;
-use dsh_services::events::{Cleared, Outcome, UserMessage};
+use dsh_services::agents::{OpenSession, OpenSessions};
+use dsh_services::events::{Cleared, EventData, Outcome, SessionStart, UserMessage};
 use dsh_services::tools::Salvage;
 use dsh_services::turn::{Turn, TurnResult};
 use tokio::sync::{Mutex, MutexGuard, oneshot, watch};
 
+use crate::hooks::Hooks;
 use crate::log::OpenLog;
 
 /// How long a turn's end waits for the output of the calls that it cuts short.
@@ -19,12 +22,17 @@ const SALVAGE_PATIENCE: Duration = Duration::from_secs(2);
 pub struct Agent {
     pub log: OpenLog,
     host: Host,
+    hooks: Rc<Hooks>,
+    /// Its entry among the open sessions.
+    listing: Cell<Option<Registration>>,
     /// Held for a turn. It is fair, so it is the queue too.
     floor: Mutex<()>,
     /// How many jobs are running or queued.
     jobs: watch::Sender<usize>,
     /// Each send cancels the jobs that exist then.
     cancels: watch::Sender<()>,
+    /// Sent at each of those, and when a turn's caller has cancelled it alone.
+    stops: watch::Sender<()>,
     /// Messages for the next step, each with whether it steers.
     inbox: RefCell<Vec<(UserMessage, bool)>>,
     /// The latest turn's number, and what ends that turn at a limit.
@@ -32,9 +40,13 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn new(host: Host, log: OpenLog) -> Self {
-        let (floor, jobs, cancels, inbox, halt) = Default::default();
-        Self { log, host, floor, jobs, cancels, inbox, halt }
+    pub fn new(host: Host, hooks: Rc<Hooks>, log: OpenLog) -> Self {
+        let start =
+            log.latest(SessionStart::TYPE).ok().flatten().and_then(|start| start.read::<SessionStart>());
+        let meta = OpenSession { cwd: log.cwd.clone(), parent: start.and_then(|start| start.parent) };
+        let listing = Some(host.entry::<OpenSessions>(&log.id, meta).add()).into();
+        let (floor, jobs, cancels, stops, inbox, halt) = Default::default();
+        Self { log, host, hooks, listing, floor, jobs, cancels, stops, inbox, halt }
     }
 
     pub async fn run(self: Rc<Self>, message: UserMessage) -> Result<TurnResult> {
@@ -46,7 +58,7 @@ impl Agent {
                 let cancel = async {
                     tokio::select! { _ = cancels.changed() => {}, () = reply.closed() => {} }
                 };
-                agent.turn(Some(message), cancel).await
+                agent.turns(vec![message], cancel).await
             };
             let _ = reply.send(result);
         });
@@ -59,7 +71,7 @@ impl Agent {
         self.enqueue(async |agent, mut cancels| {
             let steered = agent.inbox.borrow().iter().any(|(_, steers)| *steers);
             if steered && !cancels.has_changed().unwrap_or(true) {
-                agent.turn(None, async { drop(cancels.changed().await) }).await;
+                agent.turns(Vec::new(), async { drop(cancels.changed().await) }).await;
             } else if let Err(error) = agent.admit().await {
                 tracing::warn!("session {}: {error:#}", agent.log.id);
             }
@@ -79,6 +91,7 @@ impl Agent {
     /// Cancels every job. No later one starts while the guard lives.
     pub async fn cancel(&self) -> MutexGuard<'_, ()> {
         self.cancels.send_replace(());
+        self.stops.send_replace(());
         // Lets a job that was only just spawned reach the queue.
         tokio::task::yield_now().await;
         self.floor.lock().await
@@ -95,6 +108,10 @@ impl Agent {
         Ok(())
     }
 
+    pub async fn when_cancelled(&self) -> Result<()> {
+        Ok(self.stops.subscribe().changed().await?)
+    }
+
     pub async fn clear(&self) -> Result<()> {
         let _idle = self.cancel().await;
         self.log.push(&Cleared {})?;
@@ -104,6 +121,10 @@ impl Agent {
     /// Ends the turn that the plugin's stop has cut short, if there is one, and closes the log.
     pub async fn shut(&self) -> Result<()> {
         self.cancels.send_replace(());
+        self.stops.send_replace(());
+        if let Some(listing) = self.listing.take() {
+            listing.remove();
+        }
         self.end_turn(&TurnResult::ended(Outcome::Cancelled, "the agent was stopped")).await?;
         self.admit().await?;
         self.log.close().await
@@ -138,31 +159,58 @@ impl Agent {
         self.log.end_turn(result, &partials)
     }
 
-    async fn turn(&self, message: Option<UserMessage>, cancel: impl Future<Output = ()>) -> TurnResult {
+    /// Runs a turn, and then each sequel that the hooks ask for.
+    async fn turns(&self, mut messages: Vec<UserMessage>, cancel: impl Future<Output = ()>) -> TurnResult {
+        let (mut cancel, mut round) = (pin!(cancel), 0);
+        loop {
+            let (result, sequel) = self.turn(messages, round, cancel.as_mut()).await;
+            if result.outcome == Outcome::Cancelled {
+                self.stops.send_replace(());
+            }
+            if sequel.is_empty() {
+                return result;
+            }
+            (messages, round) = (sequel, round + 1);
+        }
+    }
+
+    async fn turn(
+        &self,
+        messages: Vec<UserMessage>,
+        round: u32,
+        cancel: impl Future<Output = ()>,
+    ) -> (TurnResult, Vec<UserMessage>) {
         let failed = |error: anyhow::Error| TurnResult::ended(Outcome::Failed, format!("{error:#}"));
         let (halt, halted) = oneshot::channel();
+        let hooked = async {
+            self.hooks.begin().await?;
+            let result = self.host.call(Turn {}).await.unwrap_or_else(|fault| failed(fault.into()));
+            Ok(match self.hooks.end(&result, round).await {
+                Ok(sequel) => (result, sequel),
+                Err(error) => (TurnResult { answer: result.answer, ..failed(error) }, Vec::new()),
+            })
+        };
         let work = async {
             let turn = self.log.start_turn()?;
             self.halt.replace(Some((turn, halt)));
-            self.inbox.borrow_mut().extend(message.map(|message| (message, true)));
+            self.inbox.borrow_mut().extend(messages.into_iter().map(|message| (message, true)));
             self.admit().await?;
-            Ok(self.context(turn).scope(self.host.call(Turn {})).await?)
+            self.context(turn).scope(hooked).await
         };
-        let result = tokio::select! {
+        let (result, sequel) = tokio::select! {
             biased;
-            Ok(reason) = halted => TurnResult::ended(Outcome::Limit, reason),
-            result = work => result.unwrap_or_else(failed),
-            () = cancel => cancelled(),
+            Ok(reason) = halted => (TurnResult::ended(Outcome::Limit, reason), Vec::new()),
+            ended = work => ended.unwrap_or_else(|error| (failed(error), Vec::new())),
+            () = cancel => (cancelled(), Vec::new()),
         };
         let logged = async {
             self.end_turn(&result).await?;
             self.log.flush(true).await
         };
         match logged.await {
-            Err(error) if result.outcome != Outcome::Failed => {
-                TurnResult { answer: result.answer, ..failed(error) }
-            }
-            _ => result,
+            Ok(()) => (result, sequel),
+            Err(_) if result.outcome == Outcome::Failed => (result, Vec::new()),
+            Err(error) => (TurnResult { answer: result.answer, ..failed(error) }, Vec::new()),
         }
     }
 }

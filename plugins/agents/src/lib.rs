@@ -1,6 +1,7 @@
 //! Agent handles and their open logs.
 
 mod agent;
+mod hooks;
 mod ledger;
 mod log;
 mod transcript;
@@ -14,7 +15,8 @@ use dsh_sdk::control::Services;
 use dsh_sdk::{Fault, Host, Items, Next, NoConfig, Plugin, Result};
 use dsh_services::CallContext;
 use dsh_services::agents::{
-    Admit, Admitted, Agents, Cancel, Clear, Close, Create, Halt, Inject, Opened, Resume, Run, Steer, WhenIdle,
+    Admit, Admitted, Agents, Cancel, Clear, Close, Create, Halt, Inject, Opened, Resume, Run, Steer,
+    WhenCancelled, WhenIdle,
 };
 use dsh_services::events::Event;
 use dsh_services::log::{
@@ -26,6 +28,7 @@ use dsh_services::turn::{Loop, TurnResult};
 use tokio::sync::{Mutex, oneshot};
 
 use self::agent::Agent;
+use self::hooks::Hooks;
 use self::log::OpenLog;
 
 dsh_sdk::export!(
@@ -42,6 +45,7 @@ dsh_sdk::export!(
 struct Handles {
     host: Host,
     this: Weak<Self>,
+    hooks: Rc<Hooks>,
     open: RefCell<HashMap<String, Rc<Agent>>>,
     /// A lock for each session that is being resumed or closed.
     doors: RefCell<HashMap<String, Rc<Mutex<()>>>>,
@@ -51,6 +55,7 @@ async fn start(host: Host, _: NoConfig) -> Result<()> {
     let handles = Rc::new_cyclic(|this| Handles {
         host: host.clone(),
         this: this.clone(),
+        hooks: Rc::new(Hooks::new(&host)),
         open: RefCell::default(),
         doors: RefCell::default(),
     });
@@ -64,6 +69,7 @@ async fn start(host: Host, _: NoConfig) -> Result<()> {
         .on(Handles::cancel)
         .on(Handles::halt)
         .on(Handles::when_idle)
+        .on(Handles::when_cancelled)
         .on(Handles::clear)
         .on(Handles::close)
         .on(Handles::admit)
@@ -100,7 +106,8 @@ impl Handles {
 
     fn keep(&self, log: OpenLog) -> Opened {
         let opened = log.opened();
-        self.open.borrow_mut().insert(log.id.clone(), Rc::new(Agent::new(self.host.clone(), log)));
+        let agent = Agent::new(self.host.clone(), Rc::clone(&self.hooks), log);
+        self.open.borrow_mut().insert(opened.session.clone(), Rc::new(agent));
         opened
     }
 
@@ -183,6 +190,10 @@ impl Handles {
 
     async fn when_idle(&self, WhenIdle { session }: WhenIdle) -> Result<()> {
         self.get(&session)?.when_idle().await
+    }
+
+    async fn when_cancelled(&self, WhenCancelled { session }: WhenCancelled) -> Result<()> {
+        self.get(&session)?.when_cancelled().await
     }
 
     async fn clear(&self, Clear { session }: Clear) -> Result<()> {

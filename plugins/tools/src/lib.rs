@@ -15,8 +15,9 @@ use dsh_services::content::{ToolCall, ToolSpec};
 use dsh_services::events::ToolResult;
 use dsh_services::log;
 use dsh_services::modes::{Mode, selects};
-use dsh_services::tools::{AfterTool, BeforeTool, Guards, List, Output, Registry, Run, Tools};
+use dsh_services::tools::{AfterTool, BeforeTool, Guards, List, Offered, Output, Registry, Run, Tools};
 use dsh_services::{CallContext, Roster};
+use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -86,7 +87,8 @@ impl Runner {
         let rank = |tool: &Entry<Registry>| (tool.scope.is_some(), tool.meta.opt_in);
         let (mode, mut all) = tokio::try_join!(Mode::current(&self.host), self.registry.list())?;
         all.retain(|tool| selects(&mode.tools, tool, tool.meta.opt_in));
-        for tool in all {
+        let offered = join_all(all.iter().map(|tool| self.is_offered(tool))).await;
+        for (tool, _) in all.into_iter().zip(offered).filter(|(_, offered)| *offered) {
             let plain = tool.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
             let problem = match tools.iter_mut().find(|other| other.name == tool.name) {
                 _ if !plain || !(1..=64).contains(&tool.name.len()) => {
@@ -116,6 +118,10 @@ impl Runner {
         Ok(tools)
     }
 
+    async fn is_offered(&self, tool: &Entry<Registry>) -> bool {
+        !tool.meta.conditional || self.registry.call(tool, Offered {}).await == Ok(true)
+    }
+
     async fn list(&self, _: List) -> Result<Vec<ToolSpec>> {
         // A failure here is reported by the listing for a call.
         let _ = tokio::join!(self.before.prime(), self.guards.prime(), self.after.prime());
@@ -138,10 +144,16 @@ impl Runner {
         while !calls.is_empty() {
             // Listed anew each time, since a call can take long and can itself change the tools.
             let tools = self.tools().await?;
-            let reads =
-                |call: &&ToolCall| tools.iter().any(|tool| tool.name == call.name && tool.meta.read_only);
+            let meta =
+                |call: &ToolCall| tools.iter().find(|tool| tool.name == call.name).map(|tool| &tool.meta);
+            let joins_first = |call: &&ToolCall| match (meta(&calls[0]), meta(call)) {
+                (Some(first), Some(this)) => {
+                    first.read_only && this.read_only || this.concurrent && call.name == calls[0].name
+                }
+                _ => false,
+            };
             let group;
-            (group, calls) = calls.split_at(calls.iter().take_while(reads).count().max(1));
+            (group, calls) = calls.split_at(calls.iter().take_while(joins_first).count().max(1));
             let running = stream::iter(group).map(async |call| (call, self.execute(&tools, call).await));
             let mut finished = std::pin::pin!(running.buffered(max_parallel.max(1)));
             while let Some((call, outcome)) = finished.next().await {

@@ -56,9 +56,9 @@ fn codecs() -> BTreeMap<String, Codec> {
     }
 
     services! {
-        control: List Watch Secrets Missing Inspect Mount Unmount Restart Reload Survey Describe Check Wait;
+        control: List Watch Secrets Missing Inspect Mount Unmount Restart Reload Survey Describe Check Wait Trusted;
         approval: Oversees Decide;
-        agents: Create Resume Run Steer Inject Cancel Halt WhenIdle Clear Close Admit;
+        agents: Create Resume Run Steer Inject Cancel Halt WhenIdle WhenCancelled Clear Close Admit;
         files: Read Write Remove Glob Grep;
         llm: Generate Resolve List Choose;
         log: Append Messages Measure Outline Latest Read Publish Subscribe;
@@ -69,6 +69,9 @@ fn codecs() -> BTreeMap<String, Codec> {
         sandbox: Current Choose Explain;
         tools: List Run Salvage;
         turn: Turn;
+        mcp: Connect;
+        plan: Current Choose;
+        subagents: Delegate;
     }
     points! {
         control::Command: Main Signal;
@@ -81,16 +84,23 @@ fn codecs() -> BTreeMap<String, Codec> {
         llm::AfterModel: Attempt;
         prompt::Sections: Render;
         slash::Slash: Run Complete;
-        tools::Registry: Invoke;
+        tools::Registry: Invoke Offered;
         tools::BeforeTool: Before;
         tools::Guards: Guard;
         tools::AfterTool: After;
         user::Users: Ask;
+        agents::OpenSessions: ;
+        sandbox::Freezes: Frozen;
+        subagents::Providers: Task;
+        turn::BeforeTurn: Begin;
+        turn::AfterTurn: Ending;
+        web::Engines: Search;
     }
     events! {
         SessionStart TurnStart TurnEnd UserMessage Setup Cleared Pruned Summary Rewound
         ModelRequest ModelReply ModelFailure ToolStart ToolResult
         View Side<ModelRequest> Side<ModelReply> Side<ModelFailure>
+        plan::Planning plan::Todos plan::Goal subagents::SubagentStart
     }
     let types: &[(&str, Codec)] = &[
         ("wire::Start", codec::<wire::Start>),

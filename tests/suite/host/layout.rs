@@ -23,7 +23,7 @@ fn the_host_knows_only_the_abi_and_plugins_only_the_contracts() {
             "dsh-services" => &["dsh-sdk"],
             "dsh-testkit" => &["dsh-sdk", "dsh-services"],
             _ if manifest.starts_with(repository().join("plugins")) => {
-                &["dsh-sdk", "dsh-services", "dsh-front-end", "dsh-http"]
+                &["dsh-sdk", "dsh-services", "dsh-child", "dsh-front-end", "dsh-http"]
             }
             _ if manifest.starts_with(repository().join("support")) => &["dsh-sdk", "dsh-services"],
             _ => continue,

@@ -21,7 +21,7 @@ pub struct Jobs {
     open: RefCell<Vec<Rc<Job>>>,
     /// Started with the first command.
     #[cfg(unix)]
-    warden: RefCell<Option<super::os::Warden>>,
+    warden: RefCell<Option<dsh_child::Warden>>,
 }
 
 impl Jobs {
@@ -74,8 +74,8 @@ impl Jobs {
     fn tell_warden(&self) {
         #[cfg(unix)]
         {
-            let told = self.warden.take().map_or_else(super::os::Warden::start, Ok).and_then(|mut warden| {
-                warden.watch(self.open.borrow().iter().map(|job| &job.family)).map(|()| warden)
+            let told = self.warden.take().map_or_else(dsh_child::Warden::start, Ok).and_then(|mut warden| {
+                warden.watch(self.open.borrow().iter().map(|job| job.family.leader)).map(|()| warden)
             });
             match told {
                 Ok(warden) => drop(self.warden.replace(Some(warden))),

@@ -5,11 +5,11 @@ use std::env::{consts::EXE_SUFFIX, split_paths};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use dsh_child::variables::{self, Variables};
 use dsh_sdk::Fault;
 use dsh_sdk::control::SecretList;
 use dsh_services::processes::{NOT_FOUND, Run};
 
-use super::variables::{self, Variables};
 use crate::fence::Fence;
 use crate::paths::Base;
 

@@ -8,7 +8,6 @@ mod leases;
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
 mod permit;
-mod variables;
 
 use std::cell::RefCell;
 use std::rc::Rc;

@@ -2,7 +2,6 @@
 
 mod family;
 mod spawn;
-mod warden;
 
 use std::io;
 use std::os::fd::AsFd;
@@ -14,7 +13,6 @@ use tokio::net::unix::pipe::Receiver;
 
 use super::launch::Launch;
 pub use family::Family;
-pub use warden::Warden;
 
 /// Starts a command in a session of its own, with no stdin and with one pipe for stdout and stderr.
 pub fn spawn(launch: &Launch) -> io::Result<(Child, Family, Pipe)> {

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
-use super::Family;
+use rustix::process::Pid;
 
 const SCRIPT: &str =
     r#"while read -r line; do last=$line; done; for id in $last; do kill -s KILL -- "-$id"; done"#;
@@ -24,9 +24,9 @@ impl Warden {
     }
 
     /// Replaces its list.
-    pub fn watch<'a>(&mut self, families: impl Iterator<Item = &'a Family>) -> io::Result<()> {
+    pub fn watch(&mut self, groups: impl IntoIterator<Item = Pid>) -> io::Result<()> {
         let line =
-            families.map(|family| format!("{} ", family.leader.as_raw_nonzero())).collect::<String>() + "\n";
+            groups.into_iter().map(|group| format!("{} ", group.as_raw_nonzero())).collect::<String>() + "\n";
         self.0.stdin.iter_mut().try_for_each(|pipe| pipe.write_all(line.as_bytes()))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use dsh_sdk::control::SecretList;
 
+/// Names and values.
 pub type Variables = BTreeMap<String, String>;
 
 /// Nobody is there to close an editor or a pager, or to type a password.

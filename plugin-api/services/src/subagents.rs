@@ -1,0 +1,74 @@
+//! `subagents`: handing a task to another agent, and the providers that are such agents.
+
+use serde::{Deserialize, Serialize};
+
+use crate::llm::Overrides;
+use crate::turn::TurnResult;
+
+dsh_sdk::contract! {
+    /// Runs subagents for the call's session, within its limits on their number and depth.
+    service Subagents = "subagents" {
+        "delegate": Delegate => Report;
+    }
+}
+
+/// The fault for a session that is nested too deep to have subagents.
+pub const TOO_DEEP: &str = "too_deep";
+
+/// Runs a subagent to its end, as soon as there is room for one. Cancelling the call cancels it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Delegate {
+    /// The provider's name; by default, the first.
+    pub provider: Option<String>,
+    /// What it is to do.
+    pub task: Task,
+}
+
+dsh_sdk::contract! {
+    /// The kinds of agent that can take a task. None may allow it more than the call's session has, and
+    /// a call that is cancelled ends all that it began.
+    point Providers<Provider> = "subagent.provider" {
+        "run": Task => Report;
+    }
+}
+
+/// What a provider says about itself.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Provider {
+    /// What it is, in a few words for the model.
+    pub description: String,
+}
+
+/// A subagent's task. It is nested under the `parent` of the call's context.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Task {
+    /// A few words for the user.
+    pub description: String,
+    /// All that the subagent is told.
+    pub prompt: String,
+    /// Its route or model, where the provider lets one be chosen.
+    pub overrides: Overrides,
+}
+
+/// How a subagent's work ended.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    /// Its outcome and its answer.
+    pub result: TurnResult,
+    /// Its session, if it had one in dsh.
+    pub session: Option<String>,
+}
+
+/// `subagent.start`, in the parent's log: a nested session has been opened for the event that this is under.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SubagentStart {
+    /// The nested session.
+    pub session: String,
+    /// A few words on its task, or its name.
+    pub description: String,
+}

@@ -1,0 +1,39 @@
+//! Child processes that outlive neither their plugin nor dsh, and get none of its secrets.
+//!
+//! These run with the user's full rights, so they are for programs that the user has configured. What
+//! a model asks for goes through the `processes` service.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
+pub mod variables;
+#[cfg(unix)]
+mod warden;
+
+use std::process::Command;
+
+use dsh_sdk::control::Secrets;
+use dsh_sdk::{Fault, Host};
+pub use platform::Child;
+use tokio::io::{AsyncRead, AsyncWrite};
+#[cfg(unix)]
+pub use warden::Warden;
+
+/// The parent's ends of a child's three streams. The plugin needs tokio's I/O driver for them.
+pub struct Pipes {
+    /// Dropping it closes the child's input.
+    pub stdin: Box<dyn AsyncWrite + Send + Unpin>,
+    /// What it prints.
+    pub stdout: Box<dyn AsyncRead + Send + Unpin>,
+    /// It must be read, or the child may block.
+    pub stderr: Box<dyn AsyncRead + Send + Unpin>,
+}
+
+/// A command that runs in the workspace, with dsh's variables but for the secret ones that are not in `keep`.
+pub async fn command(host: &Host, program: &str, keep: &[String]) -> Result<Command, Fault> {
+    let (environment, secrets) = (host.environment(), host.call(Secrets {}).await?);
+    let mut command = Command::new(program);
+    command.current_dir(&environment.cwd).env_clear();
+    command.envs(variables::for_commands(&environment.variables, &secrets, keep));
+    Ok(command)
+}

@@ -1,0 +1,12 @@
+//! What Standard mode adds to the tools for coding.
+
+mod delegates;
+mod goal;
+mod hooks;
+mod mcp;
+mod plan;
+mod schedule;
+mod skills;
+mod subagents;
+mod team;
+mod web;

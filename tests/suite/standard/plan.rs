@@ -1,0 +1,1 @@
+//! The to-do list and plan mode.
