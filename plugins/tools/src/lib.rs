@@ -5,6 +5,7 @@ mod ask;
 mod cap;
 mod pipeline;
 mod redact;
+mod search;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -15,7 +16,7 @@ use dsh_services::content::{ToolCall, ToolSpec};
 use dsh_services::events::ToolResult;
 use dsh_services::log;
 use dsh_services::modes::{Mode, selects};
-use dsh_services::tools::{AfterTool, BeforeTool, Guards, List, Offered, Output, Registry, Run, Tools};
+use dsh_services::tools::{AfterTool, BeforeTool, Guards, List, Offered, Output, Registry, Run, Tool, Tools};
 use dsh_services::{CallContext, Roster};
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
@@ -44,11 +45,13 @@ struct Config {
     max_result_bytes: usize,
     /// The most bytes in that file.
     max_spill_bytes: usize,
+    /// The most searchable tools, such as those of MCP servers, that are all sent. Past it they are found by search.
+    search_threshold: usize,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { max_result_bytes: 50_000, max_spill_bytes: 100_000_000 }
+        Self { max_result_bytes: 50_000, max_spill_bytes: 100_000_000, search_threshold: 30 }
     }
 }
 
@@ -76,6 +79,11 @@ async fn start(host: Host, config: Config) -> Result<()> {
         guards: Roster::of_policy(&host),
         after: Roster::new(&host),
     });
+    let searcher = Rc::clone(&runner);
+    // Not read-only, so that two searches do not each log only their own finds.
+    Tool::new(search::NAME, search::DESCRIPTION)
+        .confined()
+        .add(&host, async move |args| searcher.search(args).await);
     host.provide::<Tools>().state(runner).on(Runner::list).on(Runner::run).on(Runner::salvage).add();
     Ok(())
 }
@@ -86,7 +94,10 @@ impl Runner {
         let mut tools: Vec<Entry<Registry>> = Vec::new();
         let rank = |tool: &Entry<Registry>| (tool.scope.is_some(), tool.meta.opt_in);
         let (mode, mut all) = tokio::try_join!(Mode::current(&self.host), self.registry.list())?;
-        all.retain(|tool| selects(&mode.tools, tool, tool.meta.opt_in));
+        all.retain(|tool| selects(&mode.tools, tool, tool.meta.opt_in) || self.is_search(tool));
+        if all.iter().filter(|tool| tool.meta.searchable).count() <= self.config.search_threshold {
+            all.retain(|tool| !self.is_search(tool));
+        }
         let offered = join_all(all.iter().map(|tool| self.is_offered(tool))).await;
         for (tool, _) in all.into_iter().zip(offered).filter(|(_, offered)| *offered) {
             let plain = tool.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
@@ -125,12 +136,7 @@ impl Runner {
     async fn list(&self, _: List) -> Result<Vec<ToolSpec>> {
         // A failure here is reported by the listing for a call.
         let _ = tokio::join!(self.before.prime(), self.guards.prime(), self.after.prime());
-        let spec = |tool: &Entry<Registry>| ToolSpec {
-            name: tool.name.clone(),
-            description: tool.meta.description.clone(),
-            parameters: tool.meta.parameters.clone(),
-        };
-        Ok(self.tools().await?.iter().map(spec).collect())
+        self.specs(&self.tools().await?).await
     }
 
     async fn run(&self, Run { reply, calls, max_parallel }: Run) -> Result<Vec<Output>> {

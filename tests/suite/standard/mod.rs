@@ -6,6 +6,7 @@ mod hooks;
 mod mcp;
 mod plan;
 mod schedule;
+mod search;
 mod skills;
 mod subagents;
 mod team;
