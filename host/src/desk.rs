@@ -13,7 +13,7 @@ use dsh_abi::wire::Fault;
 use serde_json::{Map, to_vec};
 
 use crate::check;
-use crate::config::{Options, Profile, Resolved};
+use crate::config::{Options, Profile, Resolved, dump_json};
 use crate::files::lies_in;
 use crate::kernel::{Change, Errand, Kernel, Plan, Request, Spec, Wish};
 
@@ -44,9 +44,13 @@ impl Desk {
                 },
                 Ok(Some(Request::Errand { call, errand })) => self.run_errand(call, errand),
                 Ok(Some(Request::Trusted { call, question })) => {
-                    let copy = to_vec(&self.profile.trusted(&question.path));
-                    self.kernel
-                        .answer(call, copy.map_err(|error| Fault::new(Fault::FAILED, error.to_string())));
+                    self.answer(call, to_vec(&self.profile.trusted(&question.path)).map_err(Into::into));
+                }
+                Ok(Some(Request::Dump { call })) => {
+                    self.answer(
+                        call,
+                        self.profile.clone().resolve().map(|resolved| dump_json(&resolved).into()),
+                    );
                 }
                 Ok(None) | Err(RecvTimeoutError::Disconnected) => return,
                 Err(RecvTimeoutError::Timeout) => {}
@@ -57,6 +61,10 @@ impl Desk {
                 next_poll = Instant::now() + POLL;
             }
         }
+    }
+
+    fn answer(&self, call: u64, reply: Result<Vec<u8>>) {
+        self.kernel.answer(call, reply.map_err(|error| Fault::new(Fault::FAILED, format!("{error:#}"))));
     }
 
     /// A plugin's request about a row is one more layer, so it is checked and resolved as any other.

@@ -32,6 +32,7 @@ pub(crate) enum Request {
     Change { ticket: u64, by: String, wish: Wish },
     Errand { call: u64, errand: Errand },
     Trusted { call: u64, question: Trusted },
+    Dump { call: u64 },
 }
 
 pub(super) fn answer(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) {
@@ -67,6 +68,10 @@ fn reply(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) -> Result<Option
         "check" => send_out(Errand::Check(read(frame)?)),
         "trusted" => {
             (kernel.on_request)(Request::Trusted { call: id, question: read(frame)? });
+            None
+        }
+        "dump" => {
+            (kernel.on_request)(Request::Dump { call: id });
             None
         }
         "watch" => {

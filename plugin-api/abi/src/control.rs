@@ -84,6 +84,10 @@ pub struct Trusted {
     pub path: PathBuf,
 }
 
+/// Asks for every setting in force with its origin, as `dsh --dump-config --json` prints them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Dump {}
+
 /// Asks for an [`Inspection`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inspect {}

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 pub use dsh_abi::control::*;
 pub use dsh_abi::manifest::Manifest;
 use dsh_abi::wire::SERVICE_POINT;
+use serde_json::Value;
 
 crate::contract! {
     /// The host: its registry and its lifecycle.
@@ -15,6 +16,7 @@ crate::contract! {
         "missing": Missing => Vec<String>;
         "trusted": Trusted => Option<PathBuf>;
         "inspect": Inspect => Inspection;
+        "dump": Dump => Value;
         "mount": Mount => Ticket;
         "unmount": Unmount => Ticket;
         "restart": Restart => Ticket;

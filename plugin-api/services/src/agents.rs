@@ -30,6 +30,11 @@ dsh_sdk::contract! {
     point OpenSessions<OpenSession> = "session.open" {}
 }
 
+dsh_sdk::contract! {
+    /// The sessions that are in a turn or its sequels, each an entry named by its id.
+    point RunningSessions<()> = "session.running" {}
+}
+
 /// What is known of an open session without reading its log.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -12,6 +12,8 @@ dsh_sdk::contract! {
     service Approval = "approval" {
         "oversees": Oversees => bool;
         "decide": Decide => Decision;
+        "presets": Presets => Vec<Preset>;
+        "choose": Choose => ();
     }
 }
 
@@ -47,4 +49,28 @@ pub struct Decision {
     pub allowed: bool,
     /// If not, what the model is told.
     pub message: String,
+}
+
+/// Asks for the named choices of what a session may do.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Presets {}
+
+/// A sandbox level and an approval policy, under one name.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Preset {
+    /// Its name.
+    pub name: String,
+    /// What it allows.
+    pub description: String,
+    /// Whether it is in force for the call's session, or for a new one. None need be.
+    pub current: bool,
+}
+
+/// Puts a preset in force for the call's session. Ask only on the user's word.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Choose {
+    /// The preset's name.
+    pub name: String,
 }

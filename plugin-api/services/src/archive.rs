@@ -5,7 +5,7 @@ use dsh_sdk::{Client, Fault, Next};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use crate::events::{Event, EventData, FORMAT, Parent, SessionStart, TurnEnd, TurnStart, now};
+use crate::events::{Event, EventData, FORMAT, Parent, SessionStart, Titled, TurnEnd, TurnStart, now};
 use crate::search::Query;
 use crate::sessions::{Append, Close, Delete, Hit, List, Open, RawEvent, Read, Search};
 use crate::sessions::{DAMAGED, NOT_FOUND, check_id, damaged, new_id};
@@ -110,6 +110,13 @@ pub async fn search(client: &Client, search: Search) -> Result<Vec<Hit>> {
         }
     }
     Ok(hits)
+}
+
+/// Names the running handler's session, which must be open.
+pub async fn rename(client: &Client, title: &str) -> Result<()> {
+    let title = crate::search::one_line(title.trim(), 200);
+    ensure!(!title.is_empty(), "a session's name cannot be empty");
+    crate::log::append(client, &Titled { title }).await.map(drop)
 }
 
 /// A new session that [`fork`] made.

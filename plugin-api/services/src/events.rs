@@ -94,6 +94,7 @@ macro_rules! event_types {
 
 event_types! {
     SessionStart = "session.start",
+    Titled = "session.title",
     TurnStart = "turn.start",
     TurnEnd = "turn.end",
     UserMessage = "user.message",
@@ -133,6 +134,14 @@ pub struct SessionStart {
     /// For a fork, the last event that was copied. Each event has the `seq` that it has there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forked_from: Option<Parent>,
+}
+
+/// `session.title`: the user has named the session.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Titled {
+    /// Its name.
+    pub title: String,
 }
 
 /// An event of another session.

@@ -15,6 +15,7 @@ mod context;
 pub mod doctor;
 pub mod events;
 pub mod files;
+pub mod http;
 pub mod llm;
 pub mod log;
 pub mod mcp;

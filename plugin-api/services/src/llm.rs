@@ -12,6 +12,7 @@ dsh_sdk::contract! {
         "resolve": Resolve => Route;
         "list": List => Vec<Offer>;
         "choose": Choose => Route;
+        "recall": Recall => String;
     }
 }
 
@@ -78,6 +79,15 @@ pub struct Choose {
     pub overrides: Overrides,
 }
 
+/// Asks for the body of an earlier request of the call's session, as its adapter writes it from the
+/// log. It is the body that was sent, unless the route's settings have changed since.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Recall {
+    /// The `seq` of its `model.request` or `side.request`.
+    pub event: u64,
+}
+
 /// Settings for one request, over those of the profile.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -128,6 +138,7 @@ dsh_sdk::contract! {
         "check": Check => Route;
         "probe": Probe => Route;
         "complete": Complete => Completion, streams Vec<Delta>;
+        "render": Render => String;
     }
 }
 
@@ -174,6 +185,14 @@ pub struct Complete {
     pub last_event: u64,
     /// Whether it is a side request. Only a cache need care: its messages are not worth keeping.
     pub side: bool,
+}
+
+/// Asks an adapter what it would send for an attempt. It contacts nobody, and need not have this method.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Render {
+    /// The attempt.
+    pub attempt: Complete,
 }
 
 /// A piece of a reply. Adapters send all that they have at hand as one item.

@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use crate::content::text_of;
-use crate::events::{Event, ModelReply, ToolResult, ToolStart, UserMessage};
+use crate::events::{Event, EventData, ModelReply, Titled, ToolResult, ToolStart, UserMessage};
 use crate::sessions::{Hit, Search};
 
 const TITLE_CHARS: usize = 80;
@@ -56,6 +56,13 @@ pub fn title(event: &str) -> Option<String> {
     let UserMessage { content, source } = serde_json::from_str::<Event>(event).ok()?.read()?;
     Some(one_line(text_of(&content).trim_start(), TITLE_CHARS))
         .filter(|it| source.is_none() && !it.is_empty())
+}
+
+/// The title that the last [`Titled`] among `events` gives, which replaces any earlier one.
+pub fn renamed<'a>(events: impl DoubleEndedIterator<Item = &'a str>) -> Option<String> {
+    let read = |event| serde_json::from_str::<Event>(event).ok()?.read::<Titled>();
+    let last = events.rev().filter(|event| event.contains(Titled::TYPE)).find_map(read)?;
+    Some(one_line(last.title.trim_start(), TITLE_CHARS))
 }
 
 /// The first `most` characters of a text, with one space for each run of white space and controls.

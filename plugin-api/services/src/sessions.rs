@@ -222,7 +222,7 @@ pub struct Summary {
     pub created: u64,
     /// When it was last written, likewise.
     pub updated: u64,
-    /// The start of the user's first message, on one line. A store may leave this out.
+    /// The name that the user gave it, or else the start of their first message. A store may leave this out.
     pub title: Option<String>,
 }
 

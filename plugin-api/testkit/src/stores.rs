@@ -126,6 +126,12 @@ fn listing(dsh: &Dsh) -> Result<()> {
     tick();
     older.open(false).and_then(|_| older.append(3, &[message(3, "more")]))?;
     assert_eq!(ids(list()?), [&*older.id, &newer.id], "an append moves a session to the front");
+    for (seq, name) in [(4, "A name"), (5, "Another")] {
+        let event = json!({ "seq": seq, "time": 5, "type": "session.title", "data": { "title": name } });
+        older.append(seq, &[event])?;
+    }
+    let title = list()?.remove(0).title.unwrap_or_default();
+    assert!(["Another", "The title", ""].contains(&&*title), "a store that shows names shows the last");
     Ok(older.close().and(empty.close())?)
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use dsh_sdk::{Host, Registration, Result, context};
 use dsh_services::CallContext;
-use dsh_services::agents::{OpenSession, OpenSessions};
+use dsh_services::agents::{OpenSession, OpenSessions, RunningSessions};
 use dsh_services::events::{Cleared, EventData, Outcome, SessionStart, UserMessage};
 use dsh_services::tools::Salvage;
 use dsh_services::turn::{Turn, TurnResult};
@@ -162,12 +162,14 @@ impl Agent {
     /// Runs a turn, and then each sequel that the hooks ask for.
     async fn turns(&self, mut messages: Vec<UserMessage>, cancel: impl Future<Output = ()>) -> TurnResult {
         let (mut cancel, mut round) = (pin!(cancel), 0);
+        let running = self.host.entry::<RunningSessions>(&self.log.id, ()).add();
         loop {
             let (result, sequel) = self.turn(messages, round, cancel.as_mut()).await;
             if result.outcome == Outcome::Cancelled {
                 self.stops.send_replace(());
             }
             if sequel.is_empty() {
+                running.remove();
                 return result;
             }
             (messages, round) = (sequel, round + 1);

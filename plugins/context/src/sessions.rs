@@ -1,4 +1,4 @@
-//! `session-tools`: the `session_search` tool, `/resume` and `/fork`.
+//! `session-tools`: the `session_search` tool, `/resume`, `/fork` and `/rename`.
 
 use std::rc::Rc;
 
@@ -36,6 +36,14 @@ pub async fn start(host: Host, _: NoConfig) -> Result<()> {
         .add();
     let fork_meta = SlashMeta::new("[TURN]", "Go on in a copy of this session, or of its first turns");
     host.entry::<Slash>("fork", fork_meta).state(Rc::clone(&shared)).on(fork).add();
+    let rename = async |host: &Host, Run { args }| {
+        archive::rename(host, &args).await?;
+        Ok(format!("This session is now called {args}").into())
+    };
+    host.entry::<Slash>("rename", SlashMeta::new("NAME", "Name this session"))
+        .state(Rc::clone(&shared))
+        .on(rename)
+        .add();
     Tool::new("session_search", "Search what was said in this and earlier sessions, newest session first.")
         .read_only()
         .add(&host, async move |args: Args| search(&shared, args).await);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use dsh_http::Clients;
 use dsh_sdk::{Fault, Host, Items, NewEntry, Result};
-use dsh_services::llm::{self, Adapters, Check, Complete, Completion, Delta, ModelError, Route};
+use dsh_services::llm::{self, Adapters, Check, Complete, Completion, Delta, ModelError, Render, Route};
 use dsh_services::log::Messages;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, RequestBuilder};
@@ -45,7 +45,7 @@ pub fn entry<D: Dialect>(host: &Host, provider: Provider, dialect: D) -> NewEntr
     let entry = host.entry::<Adapters>(provider.name, meta).priority(provider.priority(host.environment()));
     let (clients, histories, warned, imageless) = Default::default();
     let adapter = Adapter { host: host.clone(), provider, dialect, clients, histories, warned, imageless };
-    entry.state(Rc::new(adapter)).on(Adapter::check).on_stream(Adapter::complete)
+    entry.state(Rc::new(adapter)).on(Adapter::check).on(Adapter::render).on_stream(Adapter::complete)
 }
 
 impl<D: Dialect> Adapter<D> {
@@ -81,7 +81,7 @@ impl<D: Dialect> Adapter<D> {
     }
 
     async fn complete(&self, complete: Complete, items: Items<Vec<Delta>>) -> Result<Completion> {
-        let Complete { route, session, side, .. } = &complete;
+        let Complete { route, session, .. } = &complete;
         let endpoint = self.endpoint(route, D::PATH)?;
         if let Some(variable) = self.provider.planted_key(route, &endpoint, self.host.environment())
             && self.warned.borrow_mut().insert(variable.clone())
@@ -92,11 +92,7 @@ impl<D: Dialect> Adapter<D> {
             );
         }
 
-        let model = route.model.clone().unwrap_or_default();
-        let asker = [session.clone(), route.name.clone(), model.clone()];
-        let images = route.images != Some(false) && !self.imageless.borrow().contains(&asker);
-        let target =
-            Target { model, address: endpoint.address(), images, plain_ids: D::PLAIN_IDS, side: *side };
+        let target = self.target(&complete, &endpoint);
         let (mut outcome, had_images) = self.ask(&complete, &endpoint, target.clone(), &items).await?;
         // An image stays in the conversation, so a refusal of it would fail every later request too.
         if let Some(error) =
@@ -108,9 +104,25 @@ impl<D: Dialect> Adapter<D> {
                 error.message
             );
             outcome = self.ask(&complete, &endpoint, Target { images: false, ..target }, &items).await?.0;
-            self.imageless.borrow_mut().extend(outcome.is_ok().then_some(asker));
+            self.imageless.borrow_mut().extend(outcome.is_ok().then(|| asker(session, route)));
         }
         Ok(outcome.unwrap_or_else(|error| Completion { error: Some(error), ..Completion::default() }))
+    }
+
+    fn target(&self, Complete { route, session, side, .. }: &Complete, endpoint: &Endpoint) -> Target {
+        let images = route.images != Some(false) && !self.imageless.borrow().contains(&asker(session, route));
+        let model = route.model.clone().unwrap_or_default();
+        Target { model, address: endpoint.address(), images, plain_ids: D::PLAIN_IDS, side: *side }
+    }
+
+    async fn render(&self, Render { attempt }: Render) -> Result<String> {
+        let endpoint = self.endpoint(&attempt.route, D::PATH)?;
+        let mut transcript = Transcript::new(self.target(&attempt, &endpoint));
+        let Complete { route, session, last_event, .. } = attempt;
+        let messages =
+            self.host.call(Messages { session, last_event: Some(last_event), cursor: None }).await?;
+        transcript.apply(messages, &self.dialect)?;
+        Ok(String::from_utf8(self.dialect.body(&route, &endpoint.url, &transcript)?)?)
     }
 
     /// Makes one HTTP request. Gives its outcome, and whether it had images.
@@ -152,4 +164,8 @@ impl<D: Dialect> Adapter<D> {
         });
         Ok((outcome.map_err(|error| failure::presentable(error, endpoint.key.as_deref())), has_images))
     }
+}
+
+fn asker(session: &str, route: &Route) -> [String; 3] {
+    [session.to_owned(), route.name.clone(), route.model.clone().unwrap_or_default()]
 }

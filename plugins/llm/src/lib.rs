@@ -7,6 +7,7 @@ mod fallback;
 mod generate;
 mod hooks;
 mod limits;
+mod recall;
 mod recording;
 mod replay;
 mod retry;
@@ -31,6 +32,7 @@ async fn start(host: Host, config: config::Config) -> Result<()> {
         })
         .on(async |router: &Router, _: List| router.offers().await)
         .on(Router::choose)
+        .on(recall::recall)
         .add();
     host.entry::<Slash>("model", SlashMeta::new(choice::USAGE, "Show the models, or change to one"))
         .state(router)

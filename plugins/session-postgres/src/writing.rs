@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use dsh_services::search::{indexed, title};
+use dsh_services::search::{indexed, renamed, title};
 use dsh_services::sessions::{Append, Open, Opened, Summary, locked, not_found, not_open};
 use serde_json::value::RawValue;
 
@@ -19,7 +19,7 @@ const APPEND: &str = "
     WITH moved AS (
         UPDATE dsh_sessions
         SET events = events + cardinality($3::text[]), updated = extract(epoch FROM clock_timestamp()) * 1000,
-            title = coalesce(title, $5), folder = coalesce(folder, $6), created = coalesce(created, $7)
+            title = coalesce($8, title, $5), folder = coalesce(folder, $6), created = coalesce(created, $7)
         WHERE key = $1 AND events = $2
         RETURNING key
     )
@@ -88,12 +88,15 @@ impl Link {
         let key = self.open.borrow().get(session).copied().ok_or_else(|| not_open(session))?;
         let events: Vec<_> = events.iter().map(|event| event.get()).collect();
         let said: Vec<_> = events.iter().map(|event| indexed(event)).collect();
-        let title = events.iter().find_map(|event| title(event));
+        let (title, name) = (events.iter().find_map(|event| title(event)), renamed(events.iter().copied()));
         let summary = events.first().filter(|_| *from == 0).and_then(|first| Summary::of(session, first, 0));
         let (folder, created) = summary.map(|it| (folder(&it.cwd), it.created as i64)).unzip();
         let from = *from as i64;
         if !events.is_empty()
-            && self.client.execute(APPEND, &[&key, &from, &events, &said, &title, &folder, &created]).await?
+            && self
+                .client
+                .execute(APPEND, &[&key, &from, &events, &said, &title, &folder, &created, &name])
+                .await?
                 > 0
         {
             return Ok(());

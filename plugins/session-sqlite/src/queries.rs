@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use dsh_services::events::now;
-use dsh_services::search::{Query, indexed, title};
+use dsh_services::search::{Query, indexed, renamed, title};
 use dsh_services::sessions::{Append, Hit, Opened, RawEvent, Search, Summary, damaged, not_found};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use serde_json::value::RawValue;
@@ -41,9 +41,9 @@ pub fn append(db: &mut Connection, request: &Append) -> Result<()> {
     let (events, title) = (request.events.len() as i64, request.events.iter().find_map(|it| title(it.get())));
     change
         .prepare_cached(
-            "UPDATE sessions SET events = events + ?, updated = ?, title = coalesce(title, ?) WHERE key = ?",
+            "UPDATE sessions SET events = events + ?, updated = ?, title = coalesce(?, title, ?) WHERE key = ?",
         )?
-        .execute(params![events, now() as i64, title, key])?;
+        .execute(params![events, now() as i64, renamed(request.events.iter().map(|it| it.get())), title, key])?;
     Ok(change.commit()?)
 }
 

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use dsh_sdk::{Host, Items, NoConfig, Result};
 use dsh_services::events::now;
+use dsh_services::search::renamed;
 use dsh_services::sessions::{Append, Close, Delete, List, Open, Opened, RawEvent, Read, Sessions, Summary};
 use dsh_services::sessions::{check_id, locked, not_found, not_open};
 
@@ -79,7 +80,9 @@ impl Store {
 
     async fn list(&self, _: List) -> Result<Vec<Summary>> {
         let summary = |(id, Session { events, updated, .. }): (&String, &Session)| {
-            Some(Summary::of(id, events.first()?.get(), *updated)?.titled(events.iter().map(|raw| raw.get())))
+            let texts = || events.iter().map(|raw| raw.get());
+            let summary = Summary::of(id, events.first()?.get(), *updated)?.titled(texts());
+            Some(Summary { title: renamed(texts()).or(summary.title), ..summary })
         };
         Ok(Summary::newest_first(self.0.borrow().iter().filter_map(summary)))
     }

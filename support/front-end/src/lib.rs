@@ -1,7 +1,8 @@
-//! What the command-line front ends share: the command's entry, a session's turns, and safe output.
+//! What the front ends share: the command's entry, a session's turns and settings, and safe output.
 
 pub mod conversation;
 pub mod progress;
+pub mod settings;
 pub mod terminal;
 
 use std::cell::RefCell;

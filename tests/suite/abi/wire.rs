@@ -56,11 +56,11 @@ fn codecs() -> BTreeMap<String, Codec> {
     }
 
     services! {
-        control: List Watch Secrets Missing Inspect Mount Unmount Restart Reload Survey Describe Check Wait Trusted;
-        approval: Oversees Decide;
+        control: List Watch Secrets Missing Inspect Mount Unmount Restart Reload Survey Describe Check Wait Trusted Dump;
+        approval: Oversees Decide Presets Choose;
         agents: Create Resume Run Steer Inject Cancel Halt WhenIdle WhenCancelled Clear Close Admit;
         files: Read Write Remove Glob Grep;
-        llm: Generate Resolve List Choose;
+        llm: Generate Resolve List Choose Recall;
         log: Append Messages Measure Outline Latest Read Publish Subscribe;
         modes: Current List Choose;
         processes: Run Lease;
@@ -79,7 +79,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         control::Exposed: ;
         files::FileHooks: Changing Changed;
         doctor::Checks: Examine;
-        llm::Adapters: Check Probe Complete;
+        llm::Adapters: Check Probe Complete Render;
         llm::BeforeModel: Pending;
         llm::AfterModel: Attempt;
         prompt::Sections: Render;
@@ -90,6 +90,9 @@ fn codecs() -> BTreeMap<String, Codec> {
         tools::AfterTool: After;
         user::Users: Ask;
         agents::OpenSessions: ;
+        agents::RunningSessions: ;
+        http::Routes: Request;
+        http::Panels: Script;
         sandbox::Freezes: Frozen;
         subagents::Providers: Task;
         turn::BeforeTurn: Begin;
@@ -97,7 +100,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         web::Engines: Search;
     }
     events! {
-        SessionStart TurnStart TurnEnd UserMessage Setup Cleared Pruned Summary Rewound
+        SessionStart Titled TurnStart TurnEnd UserMessage Setup Cleared Pruned Summary Rewound
         ModelRequest ModelReply ModelFailure ToolStart ToolResult
         View Side<ModelRequest> Side<ModelReply> Side<ModelFailure>
         plan::Planning plan::Todos plan::Goal subagents::SubagentStart

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
+use dsh_services::approval::{self, Preset, Presets};
 use dsh_services::sandbox::Level::{FullAccess, ReadOnly, WorkspaceWrite};
 use dsh_services::sandbox::{Choose, Explain, Level};
 use dsh_services::slash::{Complete, Effect, Run, Slash, SlashMeta};
@@ -53,14 +54,36 @@ async fn run(approver: &Approver, Run { args }: Run) -> Result<Effect> {
             PRESETS.map(|preset| preset.0).join(", ")
         ),
     };
+    apply(approver, level, policy).await?;
+    let (level, policy) = current(approver).await?;
+    Ok(format!("Now: sandbox {}, approval {}.", name(level), name(policy)).into())
+}
+
+async fn apply(approver: &Approver, level: Option<Level>, policy: Option<Policy>) -> Result<()> {
     if let Some(level) = level {
         approver.host.call(Choose { level }).await?;
     }
     if let Some(policy) = policy {
         approver.policies.choose(policy).await?;
     }
-    let (level, policy) = current(approver).await?;
-    Ok(format!("Now: sandbox {}, approval {}.", name(level), name(policy)).into())
+    Ok(())
+}
+
+pub async fn presets(approver: &Approver, _: Presets) -> Result<Vec<Preset>> {
+    let now = current(approver).await?;
+    let preset = |(name, level, policy, description): (&str, _, _, &str)| Preset {
+        name: name.to_owned(),
+        description: description.to_owned(),
+        current: (level, policy) == now,
+    };
+    Ok(PRESETS.map(preset).into())
+}
+
+pub async fn choose(approver: &Approver, approval::Choose { name }: approval::Choose) -> Result<()> {
+    let (_, level, policy, _) = PRESETS.into_iter().find(|preset| preset.0 == name).with_context(|| {
+        format!("there are no permissions `{name}`; the presets are {}", PRESETS.map(|it| it.0).join(", "))
+    })?;
+    apply(approver, Some(level), Some(policy)).await
 }
 
 fn among<T: Control>(values: &[T], word: &str) -> Result<T> {

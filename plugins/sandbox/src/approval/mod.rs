@@ -90,6 +90,8 @@ pub async fn start(host: Host, config: Config) -> Result<()> {
         .state(Rc::clone(&approver))
         .on(async |approver: &Approver, _: Oversees| approver.oversees().await)
         .on(Approver::decide)
+        .on(command::presets)
+        .on(command::choose)
         .add();
     // Last, so that nobody is asked about a call that another guard denies.
     host.entry::<Guards>("approval", ())

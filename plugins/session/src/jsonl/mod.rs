@@ -5,7 +5,7 @@ mod file;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, ErrorKind};
+use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -13,7 +13,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::Context;
 use dsh_sdk::config::ConfigPath;
 use dsh_sdk::{Host, Items, Result, blocking};
-use dsh_services::claim::Claim;
+use dsh_services::claim::{Claim, private_file};
+use dsh_services::search::renamed;
 use dsh_services::sessions::{Append, Close, Delete, List, Open, Opened, RawEvent, Read, Sessions, Summary};
 use dsh_services::sessions::{check_id, not_found, not_open};
 use schemars::JsonSchema;
@@ -24,6 +25,9 @@ use crate::BATCH_BYTES;
 
 /// Under a second, to leave the sync itself some time.
 const SYNC_DELAY: Duration = Duration::from_millis(800);
+
+/// The extension of the file that repeats a session's name, so that a listing need not read to its end.
+const TITLE: &str = "title";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Config {
@@ -89,7 +93,17 @@ impl Store {
     async fn append(&self, request: Append) -> Result<()> {
         let writer = self.writer(&request.session).ok_or_else(|| not_open(&request.session))?;
         request.check(writer.events())?;
-        if writer.append(request.events)? {
+        let name = renamed(request.events.iter().map(|event| event.get()));
+        let is_first_unsynced = writer.append(request.events)?;
+        if let Some(name) = name {
+            let path = self.path(&request.session)?.with_extension(TITLE);
+            let kept = private_file(&path)
+                .and_then(|mut file| file.set_len(0).and_then(|()| file.write_all(name.as_bytes())));
+            if let Err(error) = kept {
+                tracing::warn!("cannot write {}: {error}", path.display());
+            }
+        }
+        if is_first_unsynced {
             let writer = Rc::downgrade(&writer);
             self.host.spawn(async move {
                 tokio::time::sleep(SYNC_DELAY).await;
@@ -137,7 +151,8 @@ impl Store {
         }
         blocking(move || {
             let _claim = Claim::take(&folder, &session)?;
-            let _ = fs::remove_file(path.with_extension(file::UNFINISHED));
+            let _ =
+                [file::UNFINISHED, TITLE].map(|extension| fs::remove_file(path.with_extension(extension)));
             fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))
         })
         .await
@@ -156,5 +171,9 @@ fn summary(path: &Path) -> Option<Summary> {
     let file = File::open(path).ok()?;
     let updated = file.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
     let mut lines = BufReader::new(file).lines().map_while(Result::ok);
-    Some(Summary::of(id, &lines.next()?, updated.as_millis() as u64)?.titled(lines))
+    let summary = Summary::of(id, &lines.next()?, updated.as_millis() as u64)?;
+    Some(match fs::read_to_string(path.with_extension(TITLE)) {
+        Ok(name) if !name.is_empty() => Summary { title: Some(name), ..summary },
+        _ => summary.titled(lines),
+    })
 }

@@ -1,0 +1,54 @@
+// Requests to dsh, with the token.
+
+const KEY = "dsh.token";
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status 0 if dsh cannot be reached
+   * @param {string} code
+   * @param {string} message
+   */
+  constructor(status, code, message) {
+    super(message);
+    this.status = status;
+    this.code = code;
+  }
+}
+
+/** Takes the token, or a ticket for it, out of the address, and keeps it for this origin. */
+export async function signIn() {
+  const given = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!given) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  const response = await fetch("/api/token", { method: "POST", headers: { authorization: `Bearer ${given}` } });
+  if (response.ok) localStorage.setItem(KEY, (await response.json()).token);
+}
+
+/**
+ * Gives the response, or throws an {@link ApiError}.
+ * @param {string} method
+ * @param {string} path What follows `/api/`.
+ * @param {unknown} [body]
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Response>}
+ */
+export async function send(method, path, body, signal) {
+  const headers = new Headers({ authorization: `Bearer ${localStorage.getItem(KEY) ?? ""}` });
+  if (body !== undefined) headers.set("content-type", "application/json");
+  const response = await fetch(`/api/${path}`, { method, headers, body: JSON.stringify(body), signal }).catch((error) => {
+    throw signal?.aborted ? error : new ApiError(0, "offline", "dsh cannot be reached");
+  });
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({}));
+  throw new ApiError(response.status, error?.code ?? "failed", error?.message ?? `dsh answered ${response.status}`);
+}
+
+/**
+ * Gives the reply's JSON, or null if it has none.
+ * @param {Parameters<typeof send>} parts
+ * @returns {Promise<any>}
+ */
+export async function request(...parts) {
+  const text = await (await send(...parts)).text();
+  return text ? JSON.parse(text) : null;
+}

@@ -1,0 +1,36 @@
+// Numbers, times and calls, as people read them.
+
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+/** @param {number} count */
+export function tokens(count) {
+  return compact.format(count).replace("K", "k");
+}
+
+/** @param {number} ms */
+export function duration(ms) {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  const seconds = Math.round(ms / 1000);
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
+}
+
+/**
+ * The text blocks of a message or a result.
+ * @param {{type: string, text?: string}[] | undefined} content
+ */
+export function textOf(content) {
+  return (content ?? []).filter((block) => block.type === "text").map((block) => block.text).join("\n");
+}
+
+/**
+ * The argument that says most about a call: for a command, the real one and not the model's words for it.
+ * @param {any} args
+ * @returns {string}
+ */
+export function subjectOf(args) {
+  if (typeof args?.path === "string" && typeof args.command === "string") return `${args.command} ${args.path}`;
+  const telling = ["command", "pattern", "file_path", "url", "query", "name", "description"];
+  return telling.map((key) => args?.[key]).find((value) => typeof value === "string") ?? JSON.stringify(args ?? {});
+}

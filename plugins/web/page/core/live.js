@@ -1,0 +1,141 @@
+// The page's one stream: the server's state, and the log of the session that is shown.
+
+import { ApiError, send } from "./api.js";
+
+/** @import { Delta, LogEvent, State } from "./types.js" */
+
+const RETRY_MS = [250, 1000, 3000];
+
+/** A session's log. It sends `change` when there is more of it. */
+export class Log extends EventTarget {
+  /** @type {LogEvent[]} Each at the place of its `seq`. */
+  events = [];
+  /** @type {Delta[]} The reply in progress. */
+  deltas = [];
+  /** @type {string | null} Why the rest cannot be read. */
+  problem = null;
+
+  /** @param {string} id */
+  constructor(id) {
+    super();
+    this.id = id;
+  }
+
+  /** @param {{events: LogEvent[], deltas: Delta[]}} update */
+  take({ events, deltas }) {
+    for (const event of events) {
+      this.events.push(event);
+      if (event.type.startsWith("model.") || event.type === "turn.end") this.deltas = [];
+    }
+    for (const delta of deltas) {
+      const last = this.deltas.at(-1);
+      if (last && "text" in last && "text" in delta && last.type === delta.type) last.text += delta.text;
+      else this.deltas.push(delta);
+    }
+    this.dispatchEvent(new Event("change"));
+  }
+
+  /** @param {string} problem */
+  fail(problem) {
+    this.problem = problem;
+    this.dispatchEvent(new Event("change"));
+  }
+}
+
+/** It sends `state` when `state` or `connection` has changed. */
+class Live extends EventTarget {
+  /** @type {State} */
+  state = { open: {}, running: [], queued: [], questions: [], panels: [], failures: {}, revision: 0 };
+  /** @type {"connecting" | "up" | "down" | "unauthorized"} */
+  connection = "connecting";
+  /** @type {Log | null} */
+  #log = null;
+  /** @type {AbortController | null} */
+  #stream = null;
+
+  /**
+   * Follows this session in the place of the last one, or none.
+   * @param {string | null} id
+   * @returns {Log | null}
+   */
+  follow(id) {
+    if (this.#stream && (this.#log?.id ?? null) === id) return this.#log;
+    this.#stream?.abort();
+    this.#stream = new AbortController();
+    this.#log = id === null ? null : new Log(id);
+    this.#keepReading(this.#log, this.#stream.signal);
+    return this.#log;
+  }
+
+  /**
+   * @param {Log | null} log
+   * @param {AbortSignal} signal
+   */
+  async #keepReading(log, signal) {
+    for (let failures = 0; !signal.aborted; failures++) {
+      try {
+        const path = log ? `sessions/${encodeURIComponent(log.id)}/events?from=${log.events.length}` : "events";
+        const response = await send("GET", path, undefined, signal);
+        failures = 0;
+        if (log) log.deltas = [];
+        for await (const { name, data } of frames(response)) {
+          if (signal.aborted) return;
+          if (name === "state") this.#tell("up", data);
+          else if (name === "update") log?.take(data);
+          else if (name === "problem") log?.fail(data.message);
+        }
+      } catch (error) {
+        if (signal.aborted) return;
+        if (log && error instanceof ApiError && [404, 422].includes(error.status)) {
+          log.fail(error.message);
+          log = null;
+          continue;
+        }
+        this.#tell(error instanceof ApiError && error.status === 401 ? "unauthorized" : "down", this.state);
+      }
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS[Math.min(failures, RETRY_MS.length - 1)]));
+    }
+  }
+
+  /**
+   * @param {Live["connection"]} connection
+   * @param {State} state
+   */
+  #tell(connection, state) {
+    this.connection = connection;
+    this.state = state;
+    this.dispatchEvent(new Event("state"));
+  }
+}
+
+/**
+ * The server-sent events of a response. `EventSource` cannot send the token.
+ * @param {Response} response
+ * @returns {AsyncGenerator<{name: string, data: any}>}
+ */
+async function* frames(response) {
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let [line, name] = ["", ""];
+  for (let read = await reader?.read(); read && !read.done; read = await reader?.read()) {
+    const [first, ...others] = read.value.split("\n");
+    line += first;
+    for (const next of others) {
+      if (line.startsWith("event:")) name = line.slice(6).trim();
+      else if (line.startsWith("data:")) yield { name, data: JSON.parse(line.slice(5)) };
+      line = next;
+    }
+  }
+}
+
+export const live = new Live();
+
+/**
+ * Another session's log as it is now, such as a subagent's. It holds no connection.
+ * @param {string} id
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<LogEvent[]>}
+ */
+export async function snapshot(id, signal) {
+  const text = await (await send("GET", `sessions/${encodeURIComponent(id)}/export`, undefined, signal)).text();
+  return text.split("\n").filter(Boolean).map((line) => JSON.parse(line));
+}

@@ -1,0 +1,141 @@
+//! Server-sent events: the shared state, and one session's log from any place.
+//!
+//! A browser has six connections to a server, so a session's stream has the state too.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::HeaderMap;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use dsh_sdk::{Fault, Next};
+use dsh_services::archive::verify;
+use dsh_services::log::{Subscribe, Update};
+use dsh_services::sessions::Read;
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+
+use super::{Error, Reply, Shared};
+use crate::app::App;
+
+/// It holds one event, so a client that stalls costs no memory, and catches up from the log.
+type Outlet = mpsc::Sender<Event>;
+
+pub async fn state(State(app): Shared) -> Response {
+    Json(&*app.state.borrow()).into_response()
+}
+
+pub async fn of_server(State(app): Shared) -> Response {
+    let (outlet, response) = stream();
+    tokio::spawn(async move { tell_state(&app, &outlet).await });
+    response
+}
+
+#[derive(Deserialize)]
+pub struct Place {
+    from: Option<u64>,
+}
+
+pub async fn of_session(
+    State(app): Shared,
+    Path(session): Path<String>,
+    Query(Place { from }): Query<Place>,
+    headers: HeaderMap,
+) -> Reply<Response> {
+    let last =
+        headers.get("last-event-id").map(|id| id.to_str().ok()?.trim().parse::<u64>().ok()?.checked_add(1));
+    let after_last =
+        last.map(|next| next.ok_or_else(|| Error::invalid("Last-Event-ID is not an event's seq")));
+    let next = after_last.transpose()?.or(from).unwrap_or(0);
+    if app.folder_of(&session).await?.is_none() {
+        app.client.stream(Read { session: session.clone() }).next().await?;
+    }
+    let (outlet, response) = stream();
+    tokio::spawn(async move {
+        let feed = Feed { app: Arc::clone(&app), session: session.clone(), next, outlet: outlet.clone() };
+        let reading = async {
+            tokio::select! { biased; () = tell_state(&app, &outlet) => {}, () = feed.run() => {} }
+        };
+        app.while_read(&session, reading).await;
+    });
+    Ok(response)
+}
+
+fn stream() -> (Outlet, Response) {
+    let (outlet, mut events) = mpsc::channel(1);
+    let events = futures_util::stream::poll_fn(move |task| {
+        events.poll_recv(task).map(|next| next.map(Ok::<_, Infallible>))
+    });
+    (outlet, Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+}
+
+fn event(name: &str, data: &impl Serialize) -> Event {
+    // An event's own JSON may be laid out on several lines.
+    Event::default()
+        .event(name)
+        .data(serde_json::to_string(data).unwrap_or_default().replace(['\n', '\r'], " "))
+}
+
+/// Ends when the client has gone.
+async fn tell_state(app: &App, outlet: &Outlet) {
+    let mut changes = app.state.subscribe();
+    while let Ok(room) = outlet.reserve().await {
+        room.send(event("state", &*changes.borrow_and_update()));
+        tokio::select! { _ = changes.changed() => {}, () = outlet.closed() => return }
+    }
+}
+
+struct Feed {
+    app: Arc<App>,
+    session: String,
+    next: u64,
+    outlet: Outlet,
+}
+
+impl Feed {
+    /// It follows the session while that is open, and reads the store when it is not. It opens nothing.
+    async fn run(mut self) {
+        let mut changes = self.app.state.subscribe();
+        loop {
+            changes.mark_unchanged();
+            let mut updates =
+                self.app.client.stream(Subscribe { session: self.session.clone(), from: self.next });
+            while let Ok(Next::Item(update)) = updates.next().await {
+                self.send(update).await;
+            }
+            if let Err(fault) = self.send_stored().await {
+                let _ = self.outlet.send(event("problem", &fault)).await;
+            }
+            while changes.changed().await.is_ok() && !changes.borrow().open.contains_key(&self.session) {}
+        }
+    }
+
+    async fn send_stored(&mut self) -> Result<(), Fault> {
+        let (mut batches, mut seq) = (self.app.client.stream(Read { session: self.session.clone() }), 0);
+        while let Next::Item(batch) = batches.next().await? {
+            let (mut events, mut damage) = (Vec::new(), Ok(()));
+            for (raw, seq) in batch.iter().zip(seq..).filter(|(_, seq)| *seq >= self.next) {
+                damage = verify(&self.session, seq, raw).map(|event| events.push(event));
+                if damage.is_err() {
+                    break;
+                }
+            }
+            seq += batch.len() as u64;
+            if !events.is_empty() {
+                self.send(Update { events, deltas: Vec::new() }).await;
+            }
+            damage?;
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self, update: Update) {
+        let mut told = event("update", &update);
+        if let Some(last) = update.events.last() {
+            (told, self.next) = (told.id(last.seq.to_string()), last.seq + 1);
+        }
+        let _ = self.outlet.send(told).await;
+    }
+}

@@ -1,0 +1,120 @@
+//! The JSON API. `docs/web-api.md` defines it, and it only ever grows.
+
+mod commands;
+mod extensions;
+mod feed;
+mod plugins;
+mod sessions;
+mod setup;
+mod turns;
+
+use std::sync::Arc;
+
+use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::middleware::map_response;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, delete, get, post};
+use axum::{Json, Router};
+use dsh_sdk::Fault;
+use dsh_services::sessions::{CONFLICT, LOCKED, NOT_FOUND, NOT_OPEN};
+use serde_json::json;
+
+use crate::app::App;
+use crate::guard::Guard;
+
+const MAX_BODY_BYTES: usize = 1 << 20;
+/// A message can have images.
+const MAX_MESSAGE_BYTES: usize = 32 << 20;
+
+pub type Reply<T> = Result<T, Error>;
+type Shared = axum::extract::State<Arc<App>>;
+
+pub fn router(guard: &Guard) -> Router<Arc<App>> {
+    let token = Json(json!({ "token": guard.token() }));
+    let message = post(turns::send).layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES));
+    Router::new()
+        .route("/token", post(async || token))
+        .route("/options", get(sessions::options))
+        .route("/state", get(feed::state))
+        .route("/events", get(feed::of_server))
+        .route("/search", get(sessions::search))
+        .route("/sessions", get(sessions::list).post(sessions::create))
+        .route("/sessions/{id}", get(sessions::show).patch(sessions::change).delete(sessions::delete))
+        .route("/sessions/{id}/resume", post(sessions::resume))
+        .route("/sessions/{id}/close", post(sessions::close))
+        .route("/sessions/{id}/fork", post(sessions::fork))
+        .route("/sessions/{id}/export", get(sessions::export))
+        .route("/sessions/{id}/requests/{event}", get(sessions::request))
+        .route("/sessions/{id}/events", get(feed::of_session))
+        .route("/sessions/{id}/messages", message)
+        .route("/sessions/{id}/cancel", post(turns::cancel))
+        .route("/queue/{id}", delete(turns::withdraw))
+        .route("/questions/{id}", post(turns::answer))
+        .route("/commands", get(commands::list))
+        .route("/commands/{name}", get(commands::complete).post(commands::run))
+        .route("/plugins", get(plugins::inspect))
+        .route("/plugins/{row}/{action}", post(plugins::change))
+        .route("/reload", post(plugins::reload))
+        .route("/config", get(plugins::config))
+        .route("/setup", get(setup::show).post(setup::save))
+        .fallback(async || Error::missing("route"))
+        .layer(map_response(as_json))
+        .route("/x/{name}", any(extensions::handle))
+        .route("/x/{name}/{*path}", any(extensions::handle))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+}
+
+/// Gives axum's own refusals the form of all others.
+async fn as_json(response: Response) -> Response {
+    let status = response.status();
+    if !status.is_client_error()
+        || response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == "application/json")
+    {
+        return response;
+    }
+    let words = axum::body::to_bytes(response.into_body(), MAX_BODY_BYTES).await.unwrap_or_default();
+    let words =
+        if words.is_empty() { status.to_string() } else { String::from_utf8_lossy(&words).into_owned() };
+    let code = if status == StatusCode::PAYLOAD_TOO_LARGE { Fault::TOO_LARGE } else { Fault::INVALID };
+    Error::new(status, code, words).into_response()
+}
+
+pub struct Error(StatusCode, pub Fault);
+
+impl Error {
+    pub fn new(status: StatusCode, code: &str, message: impl Into<String>) -> Self {
+        Self(status, Fault::new(code, message))
+    }
+
+    pub fn missing(what: &str) -> Self {
+        Fault::new(NOT_FOUND, format!("there is no such {what}")).into()
+    }
+
+    fn invalid(message: impl Into<String>) -> Self {
+        Fault::new(Fault::INVALID, message).into()
+    }
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Error {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        let code = error.downcast_ref::<Fault>().map_or(Fault::FAILED, |fault| &fault.code);
+        let status = match code {
+            NOT_FOUND => StatusCode::NOT_FOUND,
+            LOCKED | CONFLICT | NOT_OPEN => StatusCode::CONFLICT,
+            Fault::TOO_LARGE => StatusCode::PAYLOAD_TOO_LARGE,
+            Fault::UNAVAILABLE | Fault::GONE => StatusCode::SERVICE_UNAVAILABLE,
+            Fault::PANIC => StatusCode::INTERNAL_SERVER_ERROR,
+            _ => StatusCode::UNPROCESSABLE_ENTITY,
+        };
+        Self::new(status, code, format!("{error:#}"))
+    }
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        (self.0, Json(json!({ "error": self.1 }))).into_response()
+    }
+}

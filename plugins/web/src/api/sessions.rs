@@ -1,0 +1,169 @@
+//! Listing, opening, changing and copying sessions.
+
+use std::path::PathBuf;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use dsh_front_end::settings::Settings;
+use dsh_services::agents::{Close, Create};
+use dsh_services::archive::{self, Loaded};
+use dsh_services::log::{Measure, Messages};
+use dsh_services::sessions::{Delete, Hit, List, NOT_OPEN, Search, Summary};
+use dsh_services::{CallContext, approval, llm, modes};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Reply, Shared, turns};
+use crate::app::App;
+
+const HITS: u32 = 100;
+const HITS_PER_SESSION: u32 = 3;
+
+/// What a new session can have, and would have.
+pub async fn options(State(app): Shared) -> Json<Value> {
+    let client = &app.client;
+    let mode = |mode: modes::Mode| json!({ "name": mode.name, "description": mode.description });
+    Json(json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "cwd": app.environment.cwd,
+        "settings": Settings::current(client).await,
+        "modes": client.call(modes::List {}).await.unwrap_or_default().into_iter().map(mode).collect::<Value>(),
+        "models": client.call(llm::List {}).await.unwrap_or_default(),
+        "permissions": client.call(approval::Presets {}).await.unwrap_or_default(),
+    }))
+}
+
+pub async fn list(State(app): Shared) -> Reply<Json<Vec<Summary>>> {
+    Ok(Json(app.client.call(List {}).await?))
+}
+
+#[derive(Deserialize)]
+pub struct Words {
+    text: String,
+    limit: Option<u32>,
+}
+
+pub async fn search(State(app): Shared, Query(Words { text, limit }): Query<Words>) -> Reply<Json<Vec<Hit>>> {
+    let search = Search { text, cwd: None, limit: limit.or(Some(HITS)), per_session: Some(HITS_PER_SESSION) };
+    Ok(Json(archive::search(&app.client, search).await?))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct New {
+    cwd: Option<PathBuf>,
+    settings: Settings,
+}
+
+pub async fn create(State(app): Shared, new: Option<Json<New>>) -> Reply<impl IntoResponse> {
+    let Json(New { cwd, settings }) = new.unwrap_or_default();
+    let session = app.client.call(Create { cwd, parent: None }).await?.session;
+    let context = app.enter(&session).await?;
+    if let Err(error) = context.clone().scope(settings.apply(&app.client)).await {
+        // Or it would be left with other permissions than were asked for.
+        let _ = remove(&app, session).await;
+        return Err(error.into());
+    }
+    Ok((StatusCode::CREATED, describe(&app, context).await?))
+}
+
+/// It opens nothing, so a session that is closed has only its id.
+pub async fn show(State(app): Shared, Path(id): Path<String>) -> Reply<Json<Value>> {
+    match app.folder_of(&id).await? {
+        Some(cwd) => {
+            describe(&app, CallContext { session: Some(id), cwd: Some(cwd), ..CallContext::default() }).await
+        }
+        None => {
+            app.client.stream(dsh_services::sessions::Read { session: id.clone() }).next().await?;
+            Ok(Json(json!({ "id": id, "open": false })))
+        }
+    }
+}
+
+pub async fn resume(State(app): Shared, Path(id): Path<String>) -> Reply<Json<Value>> {
+    describe(&app, app.look(&id).await?).await
+}
+
+pub async fn change(
+    State(app): Shared,
+    Path(id): Path<String>,
+    Json(settings): Json<Settings>,
+) -> Reply<Json<Value>> {
+    let context = app.enter(&id).await?;
+    let applied = context.clone().scope(settings.apply(&app.client)).await;
+    app.revise();
+    applied?;
+    describe(&app, context).await
+}
+
+async fn describe(app: &App, context: CallContext) -> Reply<Json<Value>> {
+    let (client, id, cwd) = (&app.client, context.session.clone().unwrap_or_default(), context.cwd.clone());
+    let size = client.call(Measure { session: id.clone() }).await?;
+    let asking = async { (Settings::current(client).await, client.call(llm::Resolve::default()).await) };
+    let (settings, route) = context.scope(asking).await;
+    let window = route.ok().and_then(|route| route.context_window);
+    Ok(Json(
+        json!({ "id": id, "open": true, "cwd": cwd, "settings": settings, "size": size, "window": window }),
+    ))
+}
+
+pub async fn close(State(app): Shared, Path(id): Path<String>) -> Reply<StatusCode> {
+    turns::empty_queue(&app, &id);
+    match app.client.call(Close { session: id }).await {
+        Err(fault) if fault.code != NOT_OPEN => Err(fault.into()),
+        _ => Ok(StatusCode::NO_CONTENT),
+    }
+}
+
+pub async fn delete(State(app): Shared, Path(id): Path<String>) -> Reply<StatusCode> {
+    remove(&app, id).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+async fn remove(app: &std::sync::Arc<App>, session: String) -> Reply<()> {
+    close(State(app.clone()), Path(session.clone())).await?;
+    app.client.call(Delete { session }).await?;
+    app.revise();
+    Ok(())
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cut {
+    turn: Option<u64>,
+}
+
+pub async fn fork(
+    State(app): Shared,
+    Path(id): Path<String>,
+    cut: Option<Json<Cut>>,
+) -> Reply<impl IntoResponse> {
+    let fork = archive::fork(&app.client, &id, cut.unwrap_or_default().turn).await?;
+    app.revise();
+    Ok((
+        StatusCode::CREATED,
+        Json(json!({ "id": fork.session, "turns": fork.turns, "salvaged": fork.salvaged })),
+    ))
+}
+
+pub async fn export(State(app): Shared, Path(id): Path<String>) -> Reply<impl IntoResponse> {
+    let Loaded { events, damage } = archive::load(&app.client, &id).await?;
+    damage.map_or(Ok(()), Err)?;
+    let lines: String = events.iter().map(|(_, raw)| raw.get().replace(['\n', '\r'], " ") + "\n").collect();
+    Ok(([(CONTENT_TYPE, "application/jsonl")], lines))
+}
+
+/// An adapter that is gone, or cannot say, leaves the messages in no provider's dialect.
+pub async fn request(State(app): Shared, Path((id, event)): Path<(String, u64)>) -> Reply<Json<Value>> {
+    Ok(Json(match app.look(&id).await?.scope(app.client.call(llm::Recall { event })).await {
+        Ok(body) => json!({ "exact": true, "body": body }),
+        Err(fault) => {
+            let seen =
+                app.client.call(Messages { session: id, last_event: Some(event), cursor: None }).await?;
+            let body = json!({ "setup": seen.setup, "messages": seen.messages }).to_string();
+            json!({ "exact": false, "reason": fault.message, "body": body })
+        }
+    }))
+}

@@ -1,0 +1,51 @@
+//! The page's files, and the scripts of plugins' panels. None of them needs the token.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Path, State};
+use axum::http::Uri;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use axum::routing::get;
+use dsh_services::http::{Panels, Script};
+
+use crate::api::{Error, Reply};
+use crate::app::App;
+
+static EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/page.rs"));
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+
+pub fn router() -> Router<Arc<App>> {
+    Router::new().route("/panel-scripts/{name}", get(panel)).fallback(get(file))
+}
+
+async fn panel(State(app): State<Arc<App>>, Path(name): Path<String>) -> Reply<impl IntoResponse> {
+    let panel = app.client.list::<Panels>(None).await?.into_iter().find(|panel| panel.name == name);
+    Ok(([(CONTENT_TYPE, SCRIPT)], panel.ok_or_else(|| Error::missing("panel"))?.call(Script {}).await?))
+}
+
+/// A path that names no file is one of the page's views.
+async fn file(uri: Uri) -> Reply<impl IntoResponse> {
+    let path = uri.path().trim_start_matches('/');
+    let (name, kind) = match path.rsplit_once('.').map(|(_, extension)| extension) {
+        Some("js") => (path, SCRIPT),
+        Some("css") => (path, "text/css; charset=utf-8"),
+        Some("svg") => (path, "image/svg+xml"),
+        Some("png") => (path, "image/png"),
+        Some("webmanifest") => (path, "application/manifest+json"),
+        Some(_) if !path.starts_with("panels/") => return Err(Error::missing("file")),
+        _ => ("index.html", "text/html; charset=utf-8"),
+    };
+    Ok(([(CONTENT_TYPE, kind)], content(name).ok_or_else(|| Error::missing("file"))?))
+}
+
+fn content(name: &str) -> Option<Cow<'static, [u8]>> {
+    if !cfg!(debug_assertions) {
+        return EMBEDDED.iter().find(|(other, _)| *other == name).map(|(_, bytes)| Cow::Borrowed(*bytes));
+    }
+    let page = std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/page"));
+    let is_inside = !name.contains("..") && !name.contains([':', '\\']);
+    is_inside.then(|| std::fs::read(page.join(name)).ok())?.map(Cow::Owned)
+}

@@ -1,0 +1,69 @@
+//! What a user can set for a session, as front ends with pickers or parameters read and change it.
+
+use dsh_sdk::{Client, Fault, Result};
+use dsh_services::llm::{self, Overrides};
+use dsh_services::modes::{self, Mode};
+use dsh_services::{approval, archive, plan};
+use serde::{Deserialize, Serialize};
+
+/// A session's settings. In a change, those that are absent stay as they are.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Its name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// Its mode.
+    pub mode: Option<String>,
+    /// Whether it is in plan mode.
+    pub plan: Option<bool>,
+    /// Its route or adapter.
+    pub route: Option<String>,
+    /// Its model.
+    pub model: Option<String>,
+    /// The preset of its permissions.
+    pub permissions: Option<String>,
+}
+
+impl Settings {
+    /// Those of the running handler's session, or of a new one, but for the title. What the profile has
+    /// no plugin for, or cannot tell, is absent.
+    pub async fn current(client: &Client) -> Self {
+        let route = client.call(llm::Resolve::default()).await.ok();
+        let presets = client.call(approval::Presets {}).await.unwrap_or_default();
+        Self {
+            title: None,
+            mode: client.call(modes::Current {}).await.ok().map(|Mode { name, .. }| name),
+            plan: client.call(plan::Current {}).await.ok().map(|planning| planning.on),
+            model: route.as_ref().and_then(|route| route.model.clone()),
+            route: route.map(|route| route.name),
+            permissions: presets.into_iter().find(|preset| preset.current).map(|preset| preset.name),
+        }
+    }
+
+    /// Changes the running handler's session, on the user's word. It stops at the first that is refused.
+    pub async fn apply(self, client: &Client) -> Result<()> {
+        let Self { title, mode, plan, route, model, permissions } = self;
+        if let Some(name) = permissions {
+            client.call(approval::Choose { name }).await?;
+        }
+        if let Some(on) = plan {
+            match client.call(plan::Choose { on }).await {
+                Err(fault) if !on && fault.code == Fault::UNAVAILABLE => {}
+                chosen => chosen?,
+            }
+        }
+        if let Some(name) = mode {
+            client.call(modes::Choose { name }).await?;
+        }
+        if route.is_some() || model.is_some() {
+            client
+                .call(llm::Choose { overrides: Overrides { route, model, ..Overrides::default() } })
+                .await?;
+        }
+        match title {
+            Some(title) => archive::rename(client, &title).await,
+            None => Ok(()),
+        }
+    }
+}
