@@ -1,0 +1,136 @@
+//! Messages. One is in the lead's log before it is handed over, and counts as read once its number is
+//! in the receiver's. So one that a crash caught between the two is handed over again.
+
+use anyhow::{Result, ensure};
+use dsh_services::agents::Steer;
+use dsh_services::content::{Block, text_of};
+use dsh_services::events::{EventData, UserMessage};
+use dsh_services::log::Append;
+use serde_json::value::to_raw_value;
+
+use crate::record::{Change, LEAD, Letter};
+use crate::team::{Desk, Flow, read};
+
+/// The `source` of what this plugin tells a model.
+pub const SOURCE: &str = "team";
+pub const ALL: &str = "all";
+const MAX_MESSAGE_BYTES: usize = 50_000;
+/// What comes before a message's number. It is read back from logs, so it must stay.
+const HEADING: &str = "[Message ";
+
+#[derive(Default)]
+pub struct Mailbox {
+    /// The first event of the receiver's log that has not been searched for letters.
+    next: u64,
+    /// The number of the last letter that it was handed.
+    pub handed: u64,
+}
+
+pub fn message(text: String) -> UserMessage {
+    UserMessage { content: vec![Block::text(text)], source: Some(SOURCE.to_owned()) }
+}
+
+fn number_of(UserMessage { content, source }: UserMessage) -> Option<u64> {
+    source.filter(|source| source == SOURCE)?;
+    text_of(&content).strip_prefix(HEADING)?.split_once(' ')?.0.parse().ok()
+}
+
+impl Desk {
+    /// Fails unless `text` may be sent now.
+    pub fn admit(&self, text: &str) -> Result<()> {
+        let most = self.config.max_messages;
+        ensure!(!text.trim().is_empty(), "the message is empty");
+        ensure!(text.len() <= MAX_MESSAGE_BYTES, "it is past {MAX_MESSAGE_BYTES} bytes; put it in a file");
+        ensure!(!self.signs.is_stopped(), "not sent: the team has been stopped");
+        ensure!(
+            self.sent < most,
+            "not sent: the team has used its {most} messages (max_messages) until the user's next prompt. \
+             Finish what you can, and give your answer"
+        );
+        Ok(())
+    }
+
+    /// Sends to a name or to all, and says who got it.
+    pub async fn send(&mut self, from: &str, to: &str, text: String) -> Result<String> {
+        self.admit(&text)?;
+        ensure!(to != from, "you are {from}");
+        let names: Vec<_> = match to {
+            ALL => self.record.names().filter(|name| *name != from).map(str::to_owned).collect(),
+            name => vec![name.to_owned()],
+        };
+        ensure!(!names.is_empty(), "you have no teammates");
+        for name in names.iter().filter(|name| *name != LEAD) {
+            self.make_ready(name).await?;
+        }
+        self.sent += 1;
+        self.log(Change::Message { from: from.to_owned(), to: names.clone(), text }).await?;
+        let mut handed = Ok(());
+        for name in &names {
+            handed = handed.and(if name == LEAD { self.tell_lead().await } else { self.wake(name).await });
+        }
+        handed.map(|()| format!("Sent to {}.", names.join(", ")))
+    }
+
+    pub async fn tell_lead(&mut self) -> Result<()> {
+        if self.signs.flow.get() == Flow::Open { self.steer(LEAD).await } else { Ok(()) }
+    }
+
+    pub async fn steer(&mut self, name: &str) -> Result<()> {
+        for (number, message) in self.to_hand(name).await? {
+            self.host.call(Steer { session: self.session_of(name)?, message }).await?;
+            self.mailbox(name).handed = number;
+        }
+        Ok(())
+    }
+
+    /// At the start of the lead's turn, puts the news that was kept into its first request.
+    pub async fn brief_lead(&mut self, turn: Option<u64>) -> Result<()> {
+        for (number, message) in self.to_hand(LEAD).await? {
+            let (kind, data) = (UserMessage::TYPE.to_owned(), to_raw_value(&message)?);
+            self.host
+                .call(Append { session: self.lead.clone(), turn, kind, data, ..Append::default() })
+                .await?;
+            self.mailbox(LEAD).handed = number;
+        }
+        Ok(())
+    }
+
+    /// Whether a message waits for the next step of `name`.
+    pub async fn has_news(&mut self, name: &str) -> Result<bool> {
+        if name == LEAD {
+            self.tell_lead().await?;
+        }
+        Ok(!self.unread(name).await?.is_empty())
+    }
+
+    pub fn mailbox(&mut self, name: &str) -> &mut Mailbox {
+        self.mailboxes.entry(name.to_owned()).or_default()
+    }
+
+    async fn to_hand(&mut self, name: &str) -> Result<Vec<(u64, UserMessage)>> {
+        let handed = self.mailbox(name).handed;
+        let written = |Letter { number, from, text }: &Letter| {
+            (*number, message(format!("{HEADING}{number} from {from}]\n{text}")))
+        };
+        Ok(self.unread(name).await?.iter().filter(|letter| letter.number > handed).map(written).collect())
+    }
+
+    async fn unread(&mut self, name: &str) -> Result<&[Letter]> {
+        if self.record.mail.get(name).is_none_or(Vec::is_empty) {
+            return Ok(&[]);
+        }
+        let (session, mut next) = (self.session_of(name)?, self.mailbox(name).next);
+        let mut last_read = None;
+        for event in read(&self.host, &session, next, &[UserMessage::TYPE]).await? {
+            (next, last_read) = (event.seq + 1, last_read.max(event.read().and_then(number_of)));
+        }
+        self.mailbox(name).next = next;
+        let letters = self.record.mail.entry(name.to_owned()).or_default();
+        letters.retain(|letter| Some(letter.number) > last_read);
+        Ok(letters)
+    }
+
+    fn session_of(&self, name: &str) -> Result<String> {
+        Ok(if name == LEAD { self.lead.clone() } else { self.record.member(name)?.session.clone() })
+    }
+}

@@ -1,0 +1,206 @@
+//! A teammate's life: it joins, works when it gets a message, reports when it goes idle, and leaves.
+
+use anyhow::{Context, Result, ensure};
+use dsh_sdk::Client;
+use dsh_services::CallContext;
+use dsh_services::agents::{Cancel, Close, Create, Resume, WhenIdle};
+use dsh_services::content::{calls_of, text_of};
+use dsh_services::events::{EventData, ModelReply, Outcome, Parent, SessionStart, TurnEnd};
+use dsh_services::llm::{self, Overrides, Resolve, Route};
+use dsh_services::log::{self, Latest};
+use dsh_services::modes::{self, Mode};
+use dsh_services::subagents::SubagentStart;
+use futures_util::future::join_all;
+
+use crate::mail::ALL;
+use crate::record::{Change, LEAD, has_failed};
+use crate::team::{Desk, read};
+
+const MAX_NAME_BYTES: usize = 32;
+
+/// The session that `session` is nested in.
+pub async fn parent_of(client: &Client, session: &str) -> Result<Option<String>> {
+    let first = client.call(Latest { session: session.to_owned(), kind: SessionStart::TYPE.into() }).await?;
+    let first: SessionStart = first.and_then(|first| first.read()).context("the session has no start")?;
+    Ok(first.parent.map(|parent| parent.session))
+}
+
+fn within(session: &str) -> CallContext {
+    CallContext { session: Some(session.to_owned()), ..CallContext::default() }
+}
+
+impl Desk {
+    /// `call` is the context of the lead's tool call.
+    pub async fn spawn(&mut self, name: String, prompt: String, call: CallContext) -> Result<String> {
+        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        ensure!(
+            is_plain && (1..=MAX_NAME_BYTES).contains(&name.len()),
+            "a name has 1 to {MAX_NAME_BYTES} ASCII letters, digits, `-` or `_`"
+        );
+        ensure!(!self.record.has(&name) && name != ALL, "the name {name:?} is taken");
+        let most = self.config.max_teammates;
+        ensure!(self.record.members.len() < most, "the team is full at {most} (max_teammates); dismiss one");
+        self.admit(&prompt)?;
+        let parent = Some(Parent { session: self.lead.clone(), event: call.parent });
+        let session = self.host.call(Create { cwd: call.cwd.clone(), parent }).await?.session;
+        self.signs.open.borrow_mut().insert(session.clone(), name.clone());
+        let start = SubagentStart { session: session.clone(), description: name.clone() };
+        call.scope(log::append(&self.host, &start)).await?;
+        self.log(Change::Join { name: name.clone(), session, lead: self.lead.clone() }).await?;
+        self.send(LEAD, &name, prompt).await?;
+        Ok(format!("{name} is working. Its answer will come as a message."))
+    }
+
+    pub async fn dismiss(&mut self, name: String) -> Result<String> {
+        let session = self.record.member(&name)?.session.clone();
+        if self.working.contains(&name) {
+            self.host.call(Cancel { session: session.clone() }).await?;
+            self.report(&name).await?;
+        }
+        let forfeits = self.record.board.forfeits(&name).unwrap_or_default();
+        self.log(Change::Leave { name: name.clone() }).await?;
+        self.mailboxes.remove(&name);
+        if self.signs.open.borrow_mut().remove(&session).is_some() {
+            self.host.call(Close { session }).await?;
+        }
+        self.tell_lead().await?;
+        Ok(format!("{name} is dismissed. {forfeits}").trim_end().to_owned())
+    }
+
+    /// Opens a teammate that is idle, and gives it the route and the mode that the lead has now.
+    pub async fn make_ready(&mut self, name: &str) -> Result<()> {
+        if self.working.contains(name) {
+            return Ok(());
+        }
+        let (own, lead, host) = (within(&self.open(name).await?), within(&self.lead), &self.host);
+        let settings = |Route { name, model, max_tokens, effort, .. }| Overrides {
+            route: Some(name),
+            model,
+            max_tokens,
+            effort,
+        };
+        let present = async || (host.call(Resolve::default()).await.map(settings), Mode::current(host).await);
+        let (overrides, mode) = lead.scope(present()).await;
+        let (overrides, mode) = (overrides?, mode?);
+        own.scope(async {
+            let (own_overrides, own_mode) = present().await;
+            if own_overrides.ok().as_ref() != Some(&overrides) {
+                host.call(llm::Choose { overrides }).await?;
+            }
+            if own_mode?.name != mode.name {
+                host.call(modes::Choose { name: mode.name }).await?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    async fn open(&self, name: &str) -> Result<String> {
+        let session = self.record.member(name)?.session.clone();
+        let resumed = self.host.call(Resume { session: session.clone() }).await;
+        resumed.with_context(|| format!("the session of {name} cannot be opened"))?;
+        // Its permissions follow this link, and an imported log may name any session.
+        let parent = parent_of(&self.host, &session).await?;
+        ensure!(parent.as_ref() == Some(&self.lead), "the session of {name} is not nested in this one");
+        self.signs.open.borrow_mut().insert(session.clone(), name.to_owned());
+        Ok(session)
+    }
+
+    /// Hands a teammate its messages, and has it report when it is next idle.
+    pub async fn wake(&mut self, name: &str) -> Result<()> {
+        let steered = self.steer(name).await;
+        self.working.insert(name.to_owned());
+        self.watch(name.to_owned())?;
+        steered
+    }
+
+    fn watch(&mut self, name: String) -> Result<()> {
+        let idle = self.host.stream(WhenIdle { session: self.record.member(&name)?.session.clone() });
+        let (team, handed) = (self.team.upgrade().context("the team is gone")?, self.mailbox(&name).handed);
+        self.host.spawn(async move {
+            // If its session is gone, the report says so.
+            let _ = idle.reply().await;
+            let reported = team.with(async move |desk| {
+                // A later message has a watcher of its own.
+                if desk.working.contains(&name) && desk.mailbox(&name).handed == handed {
+                    desk.report(&name).await?;
+                    desk.tell_lead().await?;
+                }
+                Ok(())
+            });
+            match reported.await {
+                Err(error) if !team.signs.is_stopped() => tracing::warn!("a teammate's report: {error:#}"),
+                _ => {}
+            }
+        });
+        Ok(())
+    }
+
+    /// Reports on those whose work the last run left unreported.
+    pub async fn recover(&mut self) -> Result<()> {
+        let owing = self.record.members.iter().filter(|(_, member)| member.owes_report);
+        for name in owing.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            self.report(&name).await?;
+        }
+        Ok(())
+    }
+
+    /// Logs, for the lead, what an idle teammate has answered since its last report. That is read from
+    /// its log, which has it even after a halt or a crash.
+    async fn report(&mut self, name: &str) -> Result<()> {
+        self.working.remove(name);
+        self.signs.changes.send_replace(());
+        let mut events = self.record.member(name)?.reported;
+        let mut end = TurnEnd { reason: Some("it was cut off before it began".into()), ..TurnEnd::default() };
+        let mut parts = Vec::new();
+        let types = [ModelReply::TYPE, TurnEnd::TYPE];
+        let news = async { read(&self.host, &self.open(name).await?, events, &types).await }.await;
+        for event in news.map_err(|error| end.reason = Some(format!("{error:#}"))).unwrap_or_default() {
+            if let Some(ModelReply { content, .. }) = event.read() {
+                let is_answer = calls_of(&content).next().is_none();
+                parts.extend(Some(text_of(&content)).filter(|text| is_answer && !text.trim().is_empty()));
+            }
+            (end, events) = (event.read().unwrap_or(end), event.seq + 1);
+        }
+        let TurnEnd { outcome, reason, .. } = end;
+        parts.push(match outcome {
+            Outcome::Done => format!("({name} is idle.)"),
+            Outcome::Cancelled => format!("({name} was stopped before it finished.)"),
+            _ => format!("({name} has failed: {}.)", reason.unwrap_or_default().trim_end_matches('.')),
+        });
+        parts.extend(self.record.board.forfeits(name).filter(|_| has_failed(outcome)));
+        self.log(Change::Report { name: name.to_owned(), outcome, events, text: parts.join("\n") }).await
+    }
+
+    pub async fn stop(&mut self) -> Result<()> {
+        let open: Vec<_> = self.signs.open.borrow().keys().cloned().collect();
+        // One that cannot be cancelled is closed already.
+        join_all(open.into_iter().map(|session| self.host.call(Cancel { session }))).await;
+        for name in self.working.clone() {
+            self.report(&name).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn close(&mut self) {
+        self.working.clear();
+        let closing = self.signs.open.take().into_keys().map(|session| self.host.call(Close { session }));
+        for fault in join_all(closing).await.into_iter().filter_map(Result::err) {
+            tracing::warn!("cannot close a teammate: {fault}");
+        }
+    }
+
+    pub fn roster(&self) -> String {
+        let width = self.record.members.keys().map(String::len).max().unwrap_or(0);
+        let lines = self.record.members.iter().map(|(name, member)| {
+            let status = match member.outcome {
+                _ if self.working.contains(name) => "working",
+                Outcome::Done => "idle",
+                Outcome::Cancelled => "stopped",
+                _ => "failed",
+            };
+            format!("{name:width$}  {status:7}  session {}", member.session)
+        });
+        lines.reduce(|all, line| format!("{all}\n{line}")).unwrap_or("There are no teammates.".to_owned())
+    }
+}

@@ -1,0 +1,173 @@
+//! One lead's team, and the lock under which it changes.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+use std::rc::{Rc, Weak};
+
+use dsh_sdk::{Client, Host, Next, Result, context};
+use dsh_services::events::{Event, EventData, TurnStart};
+use dsh_services::log::{Append, Read};
+use tokio::sync::{Mutex, oneshot, watch};
+
+use crate::Config;
+use crate::mail::Mailbox;
+use crate::record::{Change, Record, TYPES};
+
+/// Whom a message may wake. The lead's next turn opens it again.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Flow {
+    #[default]
+    Open,
+    /// Its turn has failed with nobody there, so its news is kept for later.
+    NotTheLead,
+    /// It was cancelled.
+    Nobody,
+}
+
+/// What can be read without the lock.
+#[derive(Default)]
+pub struct Signs {
+    pub flow: Cell<Flow>,
+    /// The names of the teammates that are open, by session.
+    pub open: RefCell<HashMap<String, String>>,
+    /// Sent at each change to the record or to who is working.
+    pub changes: watch::Sender<()>,
+}
+
+impl Signs {
+    pub fn is_stopped(&self) -> bool {
+        self.flow.get() == Flow::Nobody
+    }
+}
+
+pub struct Team {
+    host: Host,
+    pub signs: Rc<Signs>,
+    desk: Mutex<Desk>,
+}
+
+/// What the lock guards.
+pub struct Desk {
+    pub host: Host,
+    pub config: Config,
+    pub team: Weak<Team>,
+    pub signs: Rc<Signs>,
+    /// The lead's session.
+    pub lead: String,
+    pub record: Record,
+    /// The first event of the lead's log that the record lacks.
+    next: u64,
+    /// Whether the work that an earlier run left unreported has been looked into.
+    recovered: bool,
+    pub working: BTreeSet<String>,
+    pub mailboxes: HashMap<String, Mailbox>,
+    /// How many messages have been sent since the lead's last prompt.
+    pub sent: usize,
+}
+
+impl Team {
+    pub fn new(host: &Host, config: Config, lead: &str) -> Rc<Self> {
+        let signs = Rc::<Signs>::default();
+        Rc::new_cyclic(|team| {
+            let desk = Desk {
+                host: host.clone(),
+                config,
+                team: team.clone(),
+                signs: Rc::clone(&signs),
+                lead: lead.to_owned(),
+                record: Record::default(),
+                next: 0,
+                recovered: false,
+                working: BTreeSet::new(),
+                mailboxes: HashMap::new(),
+                sent: 0,
+            };
+            Self { host: host.clone(), signs, desk: desk.into() }
+        })
+    }
+
+    /// Queues `job` now. It runs alone, on the present record, and to its end even if the caller is
+    /// cancelled: otherwise a message could be logged and never handed over.
+    pub fn with<T: 'static, Job: AsyncFnOnce(&mut Desk) -> Result<T> + 'static>(
+        self: &Rc<Self>,
+        job: Job,
+    ) -> impl Future<Output = Result<T>> + use<T, Job> {
+        let (team, (reply, result)) = (Rc::clone(self), oneshot::channel());
+        self.host.spawn(context::detached(async move {
+            let mut desk = team.desk.lock().await;
+            let _ = reply.send(match desk.prepare().await {
+                Ok(()) => job(&mut desk).await,
+                Err(error) => Err(error),
+            });
+        }));
+        async { result.await? }
+    }
+
+    /// Waits until `check` gives something. It is asked again after each change.
+    pub async fn until<T: 'static>(
+        self: &Rc<Self>,
+        check: impl AsyncFnOnce(&mut Desk) -> Result<Option<T>> + Clone + 'static,
+    ) -> Result<T> {
+        let mut changes = self.signs.changes.subscribe();
+        loop {
+            if let Some(found) = self.with(check.clone()).await? {
+                return Ok(found);
+            }
+            changes.changed().await?;
+        }
+    }
+
+    /// Cancels the teammates. They stay on the roster.
+    pub fn stop(self: &Rc<Self>) -> impl Future<Output = Result<()>> + use<> {
+        self.signs.flow.set(Flow::Nobody);
+        self.with(async |desk| desk.stop().await)
+    }
+
+    /// Cancels and closes the teammates. It needs no log, since the lead's may be closed.
+    pub async fn close(&self) {
+        self.signs.flow.set(Flow::Nobody);
+        self.desk.lock().await.close().await;
+    }
+}
+
+impl Desk {
+    async fn prepare(&mut self) -> Result<()> {
+        self.catch_up().await?;
+        if !self.recovered {
+            self.recover().await?;
+            self.recovered = true;
+        }
+        Ok(())
+    }
+
+    /// The record changes only by reading the log, so it is what a resume would find.
+    async fn catch_up(&mut self) -> Result<()> {
+        // A turn's start is a bookmark, so that a long talk without the team is not searched again.
+        let types = [&TYPES[..], &[TurnStart::TYPE]].concat();
+        for event in read(&self.host, &self.lead, self.next, &types).await? {
+            if event.kind != TurnStart::TYPE {
+                self.record.apply(&self.lead, &event)?;
+            }
+            self.next = event.seq + 1;
+        }
+        Ok(())
+    }
+
+    pub async fn log(&mut self, change: Change) -> Result<()> {
+        let (kind, data) = change.encode()?;
+        self.host.call(Append { session: self.lead.clone(), kind, data, ..Append::default() }).await?;
+        self.signs.changes.send_replace(());
+        self.catch_up().await
+    }
+}
+
+/// An open session's events of these types.
+pub async fn read(client: &Client, session: &str, from: u64, types: &[&str]) -> Result<Vec<Event>> {
+    let types = types.iter().map(|kind| kind.to_string()).collect();
+    let (mut batches, mut events) =
+        (client.stream(Read { session: session.to_owned(), from, types }), vec![]);
+    while let Next::Item(batch) = batches.next().await? {
+        events.extend(batch);
+    }
+    Ok(events)
+}
