@@ -2,7 +2,7 @@
 
 use std::sync::Barrier;
 
-use dsh_tests::{Remote, assert_has};
+use dsh_tests::{Remote, assert_has, fixture_row};
 
 use super::*;
 
@@ -75,7 +75,8 @@ fn dependencies_order_the_work_and_bad_changes_are_refused() {
 
 #[test]
 fn a_failed_or_dismissed_teammate_loses_its_claim_and_an_idle_one_keeps_it() {
-    let dsh = team("");
+    // With a user there, the lead's turn does not wait for the teammate that hangs.
+    let dsh = team(&fixture_row("user", "agent", "user", "config.answers = []"));
     let remote = Remote::start(&dsh, &[]);
     let lead = Session::create(&remote, json!({}));
     let mates = [("ada", 1, FAIL), ("bob", 2, "later"), ("cy", 3, HANG)]
