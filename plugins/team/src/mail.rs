@@ -76,7 +76,7 @@ impl Desk {
     }
 
     pub async fn steer(&mut self, name: &str) -> Result<()> {
-        for (number, message) in self.to_hand(name).await? {
+        for (number, message) in self.unhanded(name).await? {
             self.host.call(Steer { session: self.session_of(name)?, message }).await?;
             self.mailbox(name).handed = number;
         }
@@ -85,7 +85,7 @@ impl Desk {
 
     /// At the start of the lead's turn, puts the news that was kept into its first request.
     pub async fn brief_lead(&mut self, turn: Option<u64>) -> Result<()> {
-        for (number, message) in self.to_hand(LEAD).await? {
+        for (number, message) in self.unhanded(LEAD).await? {
             let (kind, data) = (UserMessage::TYPE.to_owned(), to_raw_value(&message)?);
             self.host
                 .call(Append { session: self.lead.clone(), turn, kind, data, ..Append::default() })
@@ -107,7 +107,7 @@ impl Desk {
         self.mailboxes.entry(name.to_owned()).or_default()
     }
 
-    async fn to_hand(&mut self, name: &str) -> Result<Vec<(u64, UserMessage)>> {
+    async fn unhanded(&mut self, name: &str) -> Result<Vec<(u64, UserMessage)>> {
         let handed = self.mailbox(name).handed;
         let written = |Letter { number, from, text }: &Letter| {
             (*number, message(format!("{HEADING}{number} from {from}]\n{text}")))
