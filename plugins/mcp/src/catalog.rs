@@ -1,0 +1,87 @@
+//! A server's lists. Their items stay JSON, so that one malformed item does not cost the rest.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, anyhow, bail};
+use rmcp::model::{
+    ClientRequest, ListResourceTemplatesRequest, ListResourcesRequest, ListToolsRequest,
+    PaginatedRequestParams,
+};
+use serde_json::Value;
+
+use crate::connection::Connection;
+use crate::failure;
+
+const MAX_PAGES: usize = 100;
+const MAX_ITEMS: usize = 1000;
+
+#[derive(Clone, Copy)]
+pub enum List {
+    Tools,
+    Resources,
+    Templates,
+}
+
+#[derive(Default)]
+pub struct Listing {
+    pub items: Vec<Value>,
+    /// Why there may be more.
+    pub cut: Option<String>,
+}
+
+impl List {
+    pub async fn all(self, connection: &Connection) -> Result<Listing> {
+        let (mut items, mut cursor, mut seen) = (Vec::new(), None, HashSet::new());
+        let cut = loop {
+            let (page, next) = self.page(connection, cursor).await?;
+            items.extend(page);
+            match &next {
+                _ if items.len() > MAX_ITEMS => break Some(format!("it has more than {MAX_ITEMS} items")),
+                None => break None,
+                Some(next) if !seen.insert(next.clone()) => break Some("a cursor repeats".to_owned()),
+                Some(_) if seen.len() == MAX_PAGES => {
+                    break Some(format!("it has more than {MAX_PAGES} pages"));
+                }
+                Some(_) => cursor = next,
+            }
+        };
+        items.truncate(MAX_ITEMS);
+        Ok(Listing { items, cut })
+    }
+
+    /// The items of one page, and the cursor of the next. An empty cursor is one like any other.
+    async fn page(
+        self,
+        connection: &Connection,
+        cursor: Option<String>,
+    ) -> Result<(Vec<Value>, Option<String>)> {
+        let (params, has) =
+            (PaginatedRequestParams::default().with_cursor(cursor), &connection.info.capabilities);
+        let (key, request): (_, ClientRequest) = match self {
+            Self::Tools if has.tools.is_some() => ("tools", ListToolsRequest::with_param(params).into()),
+            Self::Resources if has.resources.is_some() => {
+                ("resources", ListResourcesRequest::with_param(params).into())
+            }
+            Self::Templates if has.resources.is_some() => {
+                ("resourceTemplates", ListResourceTemplatesRequest::with_param(params).into())
+            }
+            _ => return Ok(Default::default()),
+        };
+        let answer = connection.peer.send_request(request).await;
+        let mut page = serde_json::to_value(answer.map_err(|error| anyhow!(failure::of_request(&error)))?)?;
+        let Some(Value::Array(items)) = page.get_mut(key).map(Value::take) else {
+            bail!("its answer has no list of `{key}`");
+        };
+        Ok((items, page["nextCursor"].as_str().map(str::to_owned)))
+    }
+}
+
+/// A server that cannot list them has none: many declare resources and know only one of the lists.
+pub async fn has_resources(connection: &Connection) -> bool {
+    for list in [List::Resources, List::Templates] {
+        if list.page(connection, None).await.is_ok_and(|(items, next)| !items.is_empty() || next.is_some()) {
+            return true;
+        }
+    }
+    false
+}

@@ -1,0 +1,75 @@
+//! The check for `dsh doctor`. It starts and contacts no server.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::Result;
+use dsh_child::variables;
+use dsh_services::doctor::{Checks, Diagnosis, Examine, Grade};
+
+use crate::hub::Hub;
+use crate::spec::{Program, Spec, Target, looks_secret};
+use crate::{file, process};
+
+pub fn add(hub: &Rc<Hub>) {
+    hub.host.entry::<Checks>("mcp", ()).state(Rc::clone(hub)).on(examine).add();
+}
+
+fn finding(grade: Grade, detail: String, remedy: Option<&str>) -> Diagnosis {
+    Diagnosis { grade, detail, remedy: remedy.map(str::to_owned) }
+}
+
+async fn examine(hub: &Hub, _: Examine) -> Result<Vec<Diagnosis>> {
+    let copy = hub.trusted_file().await?;
+    let (wanted, flaw) = hub.wanted(copy.as_deref());
+    let mut found =
+        Vec::from_iter(flaw.map(|flaw| finding(Grade::Fail, flaw, Some("Mend it, then run `dsh trust`."))));
+    if copy.is_none() && hub.has_file() {
+        found.push(finding(Grade::Note, file::UNTRUSTED.to_owned(), None));
+    }
+    for (name, (_, spec)) in wanted {
+        found.push(match spec.and_then(|spec| describe(hub, &spec)) {
+            Ok(detail) => finding(Grade::Pass, format!("the server {name:?} {detail}"), None),
+            Err(flaw) => finding(
+                Grade::Fail,
+                format!("the server {name:?}: {flaw}"),
+                Some("Mend that, or disable the server."),
+            ),
+        });
+    }
+    for (name, settings) in &hub.config.servers {
+        for (key, _) in settings.env.iter().filter(|(key, value)| looks_secret(key) && !value.contains("${"))
+        {
+            let detail = format!("the server {name:?} has {key} in `env`, which --dump-config shows");
+            found.push(finding(Grade::Note, detail, Some("Move it to `secret_env`.")));
+        }
+    }
+    Ok(found)
+}
+
+fn describe(hub: &Hub, spec: &Spec) -> Result<String, String> {
+    match &spec.target {
+        Target::Endpoint { url, .. } => {
+            Ok(format!("is at {} (not contacted)", url.origin().ascii_serialization()))
+        }
+        Target::Program(program) if !program.cwd.is_dir() => {
+            Err(format!("its folder {} does not exist", program.cwd.display()))
+        }
+        Target::Program(program) if !exists(hub, program) => {
+            Err(spec.presentable(&process::not_found(program)))
+        }
+        Target::Program(program) => {
+            Ok(spec.presentable(&format!("runs `{}` (not started)", program.command)))
+        }
+    }
+}
+
+fn exists(hub: &Hub, Program { command, env, cwd, .. }: &Program) -> bool {
+    let names = [command.clone(), format!("{command}{}", std::env::consts::EXE_SUFFIX)];
+    let is_in = |folder: &Path| names.iter().any(|name| folder.join(name).is_file());
+    if command.contains(std::path::is_separator) {
+        return is_in(cwd);
+    }
+    let path = variables::get(env, "PATH").or(variables::get(&hub.host.environment().variables, "PATH"));
+    std::env::split_paths(path.unwrap_or_default()).any(|folder| is_in(&cwd.join(folder)))
+}

@@ -1,0 +1,78 @@
+//! rmcp's errors, in words for the user and the model.
+
+use std::error::Error;
+
+use rmcp::ServiceError;
+use rmcp::model::ErrorData;
+use rmcp::service::ClientInitializeError;
+use rmcp::transport::DynamicTransportError;
+use rmcp::transport::streamable_http_client::StreamableHttpError;
+
+/// An error page can be long.
+const MAX_CHARS: usize = 1000;
+const MISFIT: &str = "its answer does not fit the protocol";
+
+pub fn of_start(error: &ClientInitializeError) -> String {
+    use ClientInitializeError::*;
+    match error {
+        LegacyFallbackFailed { fallback, .. } => of_start(fallback),
+        TransportError { error, .. } => of_transport(error),
+        JsonRpcError(error) => of_refusal(error),
+        ConnectionClosed(_) => "it closed the connection".to_owned(),
+        ResponseTooLarge { max_line_length } => too_large(*max_line_length),
+        NoCompatibleProtocolVersion { server_supported, .. } => {
+            let versions: Vec<_> = server_supported.iter().map(ToString::to_string).collect();
+            format!("dsh knows none of its protocol versions: {}", shorten(&versions.join(", "), MAX_CHARS))
+        }
+        ResponseDecode { .. } => format!("{MISFIT}: {}", shorten(&error.to_string(), MAX_CHARS)),
+        _ => MISFIT.to_owned(),
+    }
+}
+
+pub fn of_request(error: &ServiceError) -> String {
+    match error {
+        ServiceError::McpError(error) => of_refusal(error),
+        ServiceError::TransportSend(error) => of_transport(error),
+        ServiceError::TransportClosed => "the connection was lost".to_owned(),
+        ServiceError::UnexpectedResponse => MISFIT.to_owned(),
+        ServiceError::ResponseTooLarge { max_line_length } => too_large(*max_line_length),
+        other => shorten(&other.to_string(), MAX_CHARS),
+    }
+}
+
+fn of_refusal(error: &ErrorData) -> String {
+    format!("it answered with error {}: {}", error.code.0, shorten(&error.message, MAX_CHARS))
+}
+
+fn of_transport(error: &DynamicTransportError) -> String {
+    use StreamableHttpError::*;
+    let text = match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+        Some(AuthRequired(_) | InsufficientScope(_)) => {
+            "it wants other credentials; put a token in `headers`, since dsh has no OAuth sign-in".to_owned()
+        }
+        Some(ResponseBodyTooLarge { max_size }) => too_large(*max_size),
+        Some(UnexpectedServerResponse(text)) => format!("it answered {text}"),
+        Some(Client(error)) => {
+            // The error's own text has the whole address.
+            let causes = std::iter::successors(error.source(), |&cause| cause.source());
+            let cause = causes.last().map_or("no cause is known".to_owned(), ToString::to_string);
+            format!(
+                "{}: {cause}",
+                if error.is_connect() { "cannot connect" } else { "the request broke off" }
+            )
+        }
+        _ => error.error.to_string(),
+    };
+    shorten(text.trim_end_matches([' ', ':']), MAX_CHARS)
+}
+
+fn too_large(limit: usize) -> String {
+    format!("its answer is past the limit of {limit} bytes (`max_message_bytes`)")
+}
+
+pub fn shorten(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((at, _)) => format!("{}…", &text[..at]),
+        None => text.to_owned(),
+    }
+}

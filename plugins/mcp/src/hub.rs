@@ -1,0 +1,215 @@
+//! Which servers there are, and when they start.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Result, ensure};
+use dsh_sdk::config::Address;
+use dsh_sdk::control::Trusted;
+use dsh_sdk::{Host, Items};
+use dsh_services::CallContext;
+use dsh_services::mcp::Connect;
+use dsh_services::turn::Begin;
+use dsh_services::user::{self, Users};
+use futures_util::future::join_all;
+
+use crate::config::{Config, Settings, secrets};
+use crate::server::{Place, Server};
+use crate::spec::{Source, Spec};
+use crate::{file, quiet, resources};
+
+pub type Servers = Rc<RefCell<Vec<Rc<Server>>>>;
+
+/// The enabled servers of the config and the file, each with its spec or what is wrong with it.
+pub type Wanted = BTreeMap<String, (Source, Result<Spec, String>)>;
+
+pub struct Hub {
+    pub host: Host,
+    pub config: Config,
+    servers: Servers,
+    /// The trusted copy of the file that `servers` reflect. Its path changes with its content.
+    applied: RefCell<Option<Option<PathBuf>>>,
+    warned: Cell<bool>,
+    last_priority: Cell<i32>,
+    prepared: OnceCell<()>,
+}
+
+impl Hub {
+    pub fn new(host: &Host, config: Config) -> Self {
+        let (servers, applied, warned, last_priority, prepared) = Default::default();
+        Self { host: host.clone(), config, servers, applied, warned, last_priority, prepared }
+    }
+
+    /// Starts the servers while the user types. So `dsh doctor` or `dsh session`, with neither a user
+    /// nor a turn, start none.
+    pub async fn start_for_user(self: Rc<Self>) {
+        let mut changes = self.host.watch::<Users>();
+        while changes.next().await.is_ok() {
+            if self.host.list::<Users>(None).await.is_ok_and(|users| !users.is_empty()) {
+                // The first turn tries again, and reports a failure.
+                let _ = self.update().await;
+                return;
+            }
+        }
+    }
+
+    pub async fn before_turn(&self, _: Begin) -> Result<()> {
+        self.update().await?;
+        let servers = self.visible();
+        let attended = !servers.is_empty() && user::find(&self.host).await?.is_some();
+        for server in servers.iter().filter(|server| !attended || server.place.source == Source::Session) {
+            server.settled().await;
+        }
+        Ok(())
+    }
+
+    pub async fn connect(&self, request: Connect, taken: Items<()>) -> Result<()> {
+        let (session, folder) = (CallContext::session()?, CallContext::try_current()?.cwd);
+        let folder = folder.as_ref().unwrap_or(&self.host.environment().cwd);
+        let mut lease = Lease { hub: self, servers: Vec::new() };
+        for server in request.servers {
+            let has =
+                |old: &Rc<Server>| old.name == server.name && old.place.session.as_ref() == Some(&session);
+            ensure!(
+                !self.servers.borrow().iter().any(has),
+                "the session has two MCP servers named {:?}",
+                server.name
+            );
+            let settings = Settings {
+                command: server.command,
+                args: server.args,
+                env: server.env,
+                url: server.url.map(Address),
+                headers: secrets(server.headers),
+                ..Settings::default()
+            };
+            let spec = self.spec(Ok(&settings), Source::Session, folder);
+            lease.servers.push(self.add(&server.name, Source::Session, Some(session.clone()), spec));
+        }
+        taken.send(()).await?;
+        std::future::pending().await
+    }
+
+    pub fn visible(&self) -> Vec<Rc<Server>> {
+        visible(&self.servers)
+    }
+
+    pub async fn trusted_file(&self) -> Result<Option<PathBuf>> {
+        Ok(if self.config.mcp_json {
+            self.host.call(Trusted { path: file::NAME.into() }).await?
+        } else {
+            None
+        })
+    }
+
+    pub fn has_file(&self) -> bool {
+        self.config.mcp_json && self.host.environment().cwd.join(file::NAME).is_file()
+    }
+
+    /// Also gives what is wrong with the file as a whole. The config's server wins over the file's.
+    pub fn wanted(&self, copy: Option<&Path>) -> (Wanted, Option<String>) {
+        let (listed, flaw) = match copy.map(file::read).transpose() {
+            Ok(listed) => (listed.unwrap_or_default(), None),
+            Err(error) => (BTreeMap::new(), Some(format!("{} is ignored: {error:#}", file::NAME))),
+        };
+        let of_file = listed.iter().map(|(name, settings)| (name, (Source::File, settings.as_ref())));
+        let of_config =
+            self.config.servers.iter().map(|(name, settings)| (name, (Source::Config, Ok(settings))));
+        let mut all: BTreeMap<_, _> = of_file.collect();
+        all.extend(of_config);
+        all.retain(|_, (_, settings)| settings.ok().is_none_or(|settings| settings.enabled));
+        let folder = &self.host.environment().cwd;
+        let specs = all
+            .into_iter()
+            .map(|(name, (source, settings))| (name.clone(), (source, self.spec(settings, source, folder))));
+        (specs.collect(), flaw)
+    }
+
+    /// Makes the servers those of the config and of the file as it is trusted now.
+    pub async fn update(&self) -> Result<()> {
+        let copy = self.trusted_file().await?;
+        if copy.is_none() && !self.warned.get() && self.has_file() {
+            self.warned.set(true);
+            tracing::warn!("{}", file::UNTRUSTED);
+        }
+        if self.applied.replace(Some(copy.clone())).is_some_and(|applied| applied == copy) {
+            return Ok(());
+        }
+        let (mut wanted, flaw) = self.wanted(copy.as_deref());
+        flaw.inspect(|flaw| tracing::warn!("{flaw}"));
+        let shared: Vec<_> =
+            self.servers.borrow().iter().filter(|old| old.place.session.is_none()).cloned().collect();
+        for server in shared {
+            if wanted.get(&server.name).is_some_and(|(_, spec)| *spec == server.spec) {
+                wanted.remove(&server.name);
+            } else {
+                self.remove(server);
+            }
+        }
+        for (name, (source, spec)) in wanted {
+            self.add(&name, source, None, spec);
+        }
+        Ok(())
+    }
+
+    pub async fn stop(&self) {
+        join_all(self.servers.take().into_iter().map(Server::retire)).await;
+    }
+
+    fn spec(
+        &self,
+        settings: Result<&Settings, &anyhow::Error>,
+        source: Source,
+        folder: &Path,
+    ) -> Result<Spec, String> {
+        let place = if source == Source::File { "in .mcp.json, " } else { "" };
+        let tell = |error: &anyhow::Error| format!("{place}{error:#}").replace(char::is_control, " ");
+        Spec::new(settings.map_err(tell)?, source, &self.config, self.host.environment(), folder)
+            .map_err(|error| tell(&error))
+    }
+
+    fn add(
+        &self,
+        name: &str,
+        source: Source,
+        session: Option<String>,
+        spec: Result<Spec, String>,
+    ) -> Rc<Server> {
+        self.prepared.get_or_init(|| {
+            quiet::begin();
+            resources::add(&self.host, &self.servers);
+        });
+        let priority = self.last_priority.get() - 1;
+        self.last_priority.set(priority);
+        let server = Server::start(&self.host, name, Place { source, session, priority }, spec);
+        self.servers.borrow_mut().push(Rc::clone(&server));
+        server
+    }
+
+    fn remove(&self, server: Rc<Server>) {
+        self.servers.borrow_mut().retain(|other| !Rc::ptr_eq(other, &server));
+        self.host.spawn(server.retire());
+    }
+}
+
+/// The servers of the running handler's session. Its own comes before a shared one of that name.
+pub fn visible(servers: &Servers) -> Vec<Rc<Server>> {
+    let (session, mut servers) = (CallContext::current().session, servers.borrow().clone());
+    servers.retain(|server| server.place.session.is_none() || server.place.session == session);
+    servers.sort_by_key(|server| server.place.session.is_none());
+    servers
+}
+
+/// The servers of one `connect`, which end with that call.
+struct Lease<'a> {
+    hub: &'a Hub,
+    servers: Vec<Rc<Server>>,
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        self.servers.drain(..).for_each(|server| self.hub.remove(server));
+    }
+}

@@ -1,0 +1,141 @@
+//! Requests to a server on the model's behalf. None is sent again once the server may have seen it.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use dsh_services::tools::Output;
+use rmcp::ServiceError;
+use rmcp::model::{CallToolRequestParams, ReadResourceRequestParams};
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+
+use super::{Server, State};
+use crate::catalog::{List, Listing};
+use crate::connection::{Connection, Service};
+use crate::{failure, output};
+
+/// How long an answer that a server wrote just before its exit may take to be read.
+const LAST_WORDS: Duration = Duration::from_millis(250);
+/// How long a result waits for a changed list, or for the reason why the connection was lost.
+const SETTLING: Duration = Duration::from_secs(3);
+
+enum Failure {
+    /// The request had no effect, or the server has said what went wrong.
+    Plain(String),
+    /// The server may have acted on it.
+    Unknown(String),
+}
+
+impl Server {
+    pub(super) async fn call(self: &Rc<Self>, tool: &str, arguments: Value) -> Output {
+        let arguments = if let Value::Object(arguments) = arguments { arguments } else { Default::default() };
+        let params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        match self.request(async |service| service.call_tool(params).await).await {
+            Ok(result) => output::of_call(&serde_json::to_value(result).unwrap_or_default()),
+            Err(Failure::Plain(why)) => Output::error(self.blame(&why)),
+            Err(Failure::Unknown(why)) => Output::error(format!(
+                "Outcome unknown; check before you repeat the call. {}",
+                self.blame(&why)
+            )),
+        }
+    }
+
+    pub async fn read(self: &Rc<Self>, uri: String) -> Output {
+        match self
+            .request(async |service| service.read_resource(ReadResourceRequestParams::new(uri)).await)
+            .await
+        {
+            Ok(result) => output::of_resource(&serde_json::to_value(result).unwrap_or_default()),
+            Err(Failure::Plain(why) | Failure::Unknown(why)) => Output::error(self.blame(&why)),
+        }
+    }
+
+    /// Its resources, and then its templates.
+    pub async fn resources(self: &Rc<Self>) -> Result<Listing> {
+        let listing = async {
+            let connection = self.connection().await?;
+            let both =
+                async { tokio::join!(List::Resources.all(&connection), List::Templates.all(&connection)) };
+            match timeout(self.timeout(), both).await.map_err(|_| anyhow!(self.late()))? {
+                (Err(error), Err(_)) => Err(error),
+                (resources, templates) => {
+                    let (mut all, templates) = (resources.unwrap_or_default(), templates.unwrap_or_default());
+                    all.items.extend(templates.items);
+                    Ok(Listing { cut: all.cut.or(templates.cut), ..all })
+                }
+            }
+        };
+        listing.await.map_err(|error| anyhow!(self.blame(&error.to_string())))
+    }
+
+    /// rmcp tells the server of a request that is dropped, by a cancel or at the time-out.
+    async fn request<T>(
+        self: &Rc<Self>,
+        send: impl AsyncFnOnce(&Service) -> Result<T, ServiceError>,
+    ) -> Result<T, Failure> {
+        let connection = self.connection().await.map_err(|error| Failure::Plain(error.to_string()))?;
+        let answer = tokio::select! {
+            biased;
+            answer = async { send(&*connection.service.read().await).await } => answer,
+            () = sleep(self.timeout()) => return Err(Failure::Unknown(self.late())),
+            reason = async {
+                let reason = self.end_of(&connection).await;
+                sleep(LAST_WORDS).await;
+                reason
+            } => return Err(Failure::Unknown(reason)),
+        };
+        let error = match answer {
+            Ok(result) => {
+                // So that the next step has the tools that this call has brought.
+                let announced = *connection.changes().borrow();
+                let _ =
+                    timeout(SETTLING, self.listed.subscribe().wait_for(|listed| *listed >= announced)).await;
+                return Ok(result);
+            }
+            Err(error) => error,
+        };
+        let mut why = failure::of_request(&error);
+        if is_lost(&connection, &error) {
+            connection.give_up();
+            let reason = timeout(SETTLING, self.end_of(&connection)).await;
+            why = reason.ok().filter(|_| connection.is_local()).unwrap_or(why);
+        }
+        Err(if matches!(error, ServiceError::McpError(_)) {
+            Failure::Plain(why)
+        } else {
+            Failure::Unknown(why)
+        })
+    }
+
+    async fn end_of(&self, connection: &Rc<Connection>) -> String {
+        let is_over = |state: &State| !matches!(state, State::Ready(now) if Rc::ptr_eq(now, connection));
+        let _ = self.state.subscribe().wait_for(is_over).await;
+        if let State::Down(reason) = self.state() { reason } else { "it has been restarted".to_owned() }
+    }
+
+    fn timeout(&self) -> Duration {
+        self.spec.as_ref().map_or(Duration::ZERO, |spec| spec.timeout)
+    }
+
+    fn late(&self) -> String {
+        format!("it gave no answer within {} ms (`timeout_ms`)", self.timeout().as_millis())
+    }
+
+    fn blame(&self, why: &str) -> String {
+        let why = self.spec.as_ref().map_or(why.to_owned(), |spec| spec.presentable(why));
+        format!("The MCP server {:?} failed: {why}", self.name)
+    }
+}
+
+/// Whether the next request needs a new connection.
+fn is_lost(connection: &Connection, error: &ServiceError) -> bool {
+    match error {
+        ServiceError::TransportClosed | ServiceError::TransportSend(_) if connection.is_local() => true,
+        // rmcp renews a session after a 404, but many servers say that they know none with a 400.
+        ServiceError::McpError(error) if !connection.is_local() => {
+            error.code.0 == -32000 && error.message.to_lowercase().contains("session")
+        }
+        _ => connection.peer.is_transport_closed(),
+    }
+}

@@ -1,0 +1,68 @@
+//! What a server adds to the registry. It stays while the server is down, so that a request's start
+//! does too, and a call can start the server again.
+
+use std::rc::Rc;
+
+use dsh_sdk::{NewEntry, Point, Registration};
+use dsh_services::prompt::{Section, Sections};
+use dsh_services::tools::{Invoke, Registry};
+
+use super::Server;
+use crate::failure::shorten;
+use crate::tools::{MAX_DESCRIPTION_CHARS, Offer};
+
+#[derive(Default)]
+pub struct Entries {
+    tools: Vec<(Offer, Registration)>,
+    instructions: Option<(String, Registration)>,
+}
+
+impl Entries {
+    pub fn clear(self) {
+        self.tools.into_iter().for_each(|(_, entry)| entry.remove());
+        self.instructions.into_iter().for_each(|(_, entry)| entry.remove());
+    }
+}
+
+impl Server {
+    pub fn tool_names(&self) -> Vec<String> {
+        self.entries.borrow().tools.iter().map(|(offer, _)| offer.name.clone()).collect()
+    }
+
+    /// Touches only the entries that have changed.
+    pub(super) fn publish(self: &Rc<Self>, mut offers: Vec<Offer>, instructions: Option<&str>) {
+        let mut entries = self.entries.borrow_mut();
+        entries.tools.extract_if(.., |(old, _)| !offers.contains(old)).for_each(|(_, entry)| entry.remove());
+        offers.retain(|new| entries.tools.iter().all(|(old, _)| old != new));
+        for offer in offers {
+            let (server, tool) = (Rc::clone(self), offer.original.clone());
+            let invoke = async move |_: &(), call: Invoke| Ok(server.call(&tool, call.arguments).await);
+            let entry = self.entry::<Registry>(&offer.name, offer.meta()).on(invoke).add();
+            entries.tools.push((offer, entry));
+        }
+
+        let text = instructions.map(str::trim).filter(|text| !text.is_empty()).map(|text| {
+            format!(
+                "The MCP server {:?} says this of its tools:\n{}",
+                self.name,
+                shorten(text, MAX_DESCRIPTION_CHARS)
+            )
+        });
+        if let Some((_, entry)) = entries.instructions.take_if(|(old, _)| Some(&*old) != text.as_ref()) {
+            entry.remove();
+        }
+        if let Some(text) = text.filter(|_| entries.instructions.is_none()) {
+            let section = Section { text: Some(text.clone()), ..Section::default() };
+            entries.instructions =
+                Some((text, self.entry::<Sections>(&format!("mcp__{}", self.name), section).add()));
+        }
+    }
+
+    fn entry<P: Point>(&self, name: &str, meta: P::Meta) -> NewEntry<P, ()> {
+        let entry = self.host.entry(name, meta).priority(self.place.priority);
+        match &self.place.session {
+            Some(session) => entry.scope(session),
+            None => entry,
+        }
+    }
+}
