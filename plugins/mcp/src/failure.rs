@@ -40,6 +40,17 @@ pub fn of_request(error: &ServiceError) -> String {
     }
 }
 
+/// Whether the server has refused the request or never got it, so that its outcome is known.
+pub fn had_no_effect(error: &ServiceError) -> bool {
+    use StreamableHttpError::*;
+    let ServiceError::TransportSend(error) = error else { return matches!(error, ServiceError::McpError(_)) };
+    match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+        Some(AuthRequired(_) | InsufficientScope(_)) => true,
+        Some(Client(error)) => error.is_connect(),
+        _ => false,
+    }
+}
+
 fn of_refusal(error: &ErrorData) -> String {
     format!("it answered with error {}: {}", error.code.0, shorten(&error.message, MAX_CHARS))
 }

@@ -101,11 +101,7 @@ impl Server {
             let reason = timeout(SETTLING, self.end_of(&connection)).await;
             why = reason.ok().filter(|_| connection.is_local()).unwrap_or(why);
         }
-        Err(if matches!(error, ServiceError::McpError(_)) {
-            Failure::Plain(why)
-        } else {
-            Failure::Unknown(why)
-        })
+        Err(if failure::had_no_effect(&error) { Failure::Plain(why) } else { Failure::Unknown(why) })
     }
 
     async fn end_of(&self, connection: &Rc<Connection>) -> String {

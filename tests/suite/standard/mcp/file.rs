@@ -27,7 +27,7 @@ fn only_the_trusted_copy_counts_and_a_new_trust_takes_effect() {
     dsh.invoke(&["trust"]).ok();
     until("the trust", || has("mcp__first__echo"));
     write(&second);
-    until("the host's warning", || remote.err().contains("changed since"));
+    until("the host's warning", || remote.err().contains(".mcp.json has changed"));
     assert!(has("mcp__first__echo") && !second.log.exists());
 
     dsh.invoke(&["trust"]).ok();
@@ -86,6 +86,8 @@ fn the_file_is_read_as_people_write_and_save_it() {
 fn an_untrusted_env_file_fills_in_nothing() {
     let dsh = calling([]);
     dsh.file(".env", "PROGRAM=sh\n");
-    dsh.configure(&server("m", "command = '${PROGRAM}'"));
+    // The host lets such a file set a variable that is declared a secret.
+    let declared = "[plugins.mcp.config]\nsecret_variables = ['PROGRAM']\n";
+    dsh.configure(&[declared, &server("m", "command = '${PROGRAM}'")].concat());
     assert_has(&dsh.run(&[]).ok().err, &["PROGRAM is set only in this workspace's .env"]);
 }

@@ -15,6 +15,9 @@ const ON_LOOPBACK: &str = "
     import(process.argv[1]);
 ";
 
+/// Node.js is slow to start on a busy machine.
+const PATIENT: &str = "[plugins.mcp.config]\nstart_timeout_ms = 600_000\n";
+
 fn script(package: &str, file: &str) -> String {
     let modules = std::env::var("DSH_TEST_NODE_MODULES").expect("DSH_TEST_NODE_MODULES names a node_modules");
     format!("{modules}/@modelcontextprotocol/{package}/dist/{file}")
@@ -30,7 +33,7 @@ fn use_everything(row: &str) {
         Reply::call("mcp_resource", json!({ "server": "m", "uri": "demo://resource/dynamic/text/1" })),
         Reply::call("mcp_resource", json!({ "uri": "demo://nothing" })),
     ]);
-    dsh.configure(row);
+    dsh.configure(&[PATIENT, row].concat());
     let err = dsh.run(&[]).ok().err;
     assert!(!err.contains("warning"), "{err}");
     let [sum, _, _, long, list, resource, missing] = results(&dsh);
@@ -74,6 +77,7 @@ fn server_filesystem() {
     ]);
     let files = json!({ "command": "node", "args": [script("server-filesystem", "index.js"), "."] });
     dsh.file(".mcp.json", json!({ "mcpServers": { "m": files } }).to_string());
+    dsh.configure(PATIENT);
     dsh.invoke(&["trust"]).ok();
     dsh.run(&[]).ok();
     let [_, read, absent] = results(&dsh);

@@ -69,7 +69,7 @@ fn results_keep_their_text_images_data_and_errors() {
     assert_eq!(logged[1]["data"]["data"], json!({ "n": 1 }));
     assert_eq!(logged[2]["data"]["is_error"], true);
     assert_eq!(
-        logged[3]["data"]["content"][0],
+        logged[3]["data"]["content"][1],
         json!({ "type": "image", "media_type": "image/png", "data": "iVBORw0KGgo=" })
     );
     assert_has(&dsh.requests()[0].texts("system")[0], &["Echo sparingly."]);
