@@ -1,0 +1,102 @@
+//! The index in the data folder: a card for each session whose schedules this user has started.
+//!
+//! It finds sessions that are not open. And since it does not travel with a log, it tells the schedules
+//! of a fork or an import from those that may fire. Only a session's one writer changes its card.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use dsh_sdk::{Host, blocking};
+use dsh_services::claim::private_file;
+use dsh_services::sessions::check_id;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::book::Schedule;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Card {
+    version: u32,
+    /// The earliest run.
+    pub due: Option<Timestamp>,
+    /// The SHA-256 of each schedule's prompt, by its id.
+    pub schedules: BTreeMap<u64, String>,
+}
+
+impl Default for Card {
+    fn default() -> Self {
+        Self { version: VERSION, due: None, schedules: BTreeMap::new() }
+    }
+}
+
+impl Card {
+    pub fn of<'a>(schedules: impl Iterator<Item = &'a Schedule> + Clone) -> Self {
+        let due = schedules.clone().map(|schedule| schedule.due).min();
+        Self { version: VERSION, due, schedules: schedules.map(|one| (one.id, digest(one))).collect() }
+    }
+
+    pub fn has(&self, schedule: &Schedule) -> bool {
+        self.schedules.get(&schedule.id) == Some(&digest(schedule))
+    }
+}
+
+fn digest(schedule: &Schedule) -> String {
+    format!("{:x}", Sha256::digest(&schedule.prompt))
+}
+
+fn folder(host: &Host) -> PathBuf {
+    host.environment().folders.data.join("schedules")
+}
+
+fn path(host: &Host, session: &str) -> Result<PathBuf> {
+    check_id(session)?;
+    Ok(folder(host).join(format!("{session}.json")))
+}
+
+/// A card that is damaged, or from a later dsh, counts as empty. That pauses schedules and loses none.
+fn load(path: &Path) -> Result<Card> {
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Card::default()),
+        bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    Ok(serde_json::from_slice(&bytes).ok().filter(|card: &Card| card.version <= VERSION).unwrap_or_default())
+}
+
+pub async fn read(host: &Host, session: &str) -> Result<Card> {
+    let path = path(host, session)?;
+    blocking(move || load(&path)).await
+}
+
+pub async fn write(host: &Host, session: &str, card: Card) -> Result<()> {
+    let path = path(host, session)?;
+    blocking(move || store(&path, &card).with_context(|| format!("cannot write {}", path.display()))).await
+}
+
+fn store(path: &Path, card: &Card) -> Result<()> {
+    if card.schedules.is_empty() {
+        return Ok(fs::remove_file(path)?);
+    }
+    let draft = path.with_extension("draft");
+    let mut file = private_file(&draft)?;
+    file.set_len(0)?;
+    file.write_all(&serde_json::to_vec(card)?)?;
+    file.sync_all()?;
+    Ok(fs::rename(draft, path)?)
+}
+
+/// Every card, by its session.
+pub async fn all(host: &Host) -> Result<BTreeMap<String, Card>> {
+    let folder = folder(host);
+    let card = |file: fs::DirEntry| {
+        let session = file.file_name().to_str()?.strip_suffix(".json")?.to_owned();
+        Some((session, load(&file.path()).ok()?))
+    };
+    blocking(move || Ok(fs::read_dir(folder).into_iter().flatten().flatten().filter_map(card).collect()))
+        .await
+}

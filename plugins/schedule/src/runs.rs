@@ -1,0 +1,142 @@
+//! Fires the schedules of the open sessions. A session has one task, so its runs cannot pile up.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use dsh_sdk::{Fault, Host, Next, Result};
+use dsh_services::agents::{OpenSessions, Run, WhenIdle};
+use dsh_services::content::Block;
+use dsh_services::events::UserMessage;
+use dsh_services::sessions::NOT_OPEN;
+use tokio::sync::{Mutex, MutexGuard, Notify};
+use tokio::task::AbortHandle;
+
+use crate::book::{Book, Fired};
+use crate::rule::show;
+use crate::{Scheduler, clock, closed};
+
+/// The wait after a failure of the store, the index or the clock.
+const RETRY: Duration = Duration::from_secs(10);
+
+/// What is kept for an open session.
+pub struct Desk {
+    session: String,
+    book: Mutex<Book>,
+    changed: Notify,
+    /// Whether a scheduled run is under way.
+    pub running: Cell<bool>,
+}
+
+impl Desk {
+    pub fn new(host: &Host, session: &str) -> Self {
+        let book = Mutex::new(Book::new(host, session));
+        Self { session: session.to_owned(), book, changed: Notify::new(), running: Cell::new(false) }
+    }
+
+    pub async fn book(&self) -> Result<MutexGuard<'_, Book>> {
+        let mut book = self.book.lock().await;
+        book.refresh().await?;
+        Ok(book)
+    }
+
+    /// The book, for a change. The session's task looks at it again once it is given back.
+    pub async fn edit(&self) -> Result<MutexGuard<'_, Book>> {
+        let book = self.book().await?;
+        self.changed.notify_one();
+        Ok(book)
+    }
+}
+
+pub async fn follow_sessions(scheduler: Rc<Scheduler>) {
+    let (host, mut tasks) = (&scheduler.host, HashMap::<u64, AbortHandle>::new());
+    let mut changes = host.watch::<OpenSessions>();
+    while let Ok(Next::Item(())) = changes.next().await
+        && let Ok(mut open) = host.list::<OpenSessions>(None).await
+    {
+        open.retain(|session| session.meta.parent.is_none());
+        for (_, task) in tasks.extract_if(|entry, _| open.iter().all(|session| session.id != *entry)) {
+            task.abort();
+        }
+        let is_closed = |name: &String, _: &mut _| open.iter().all(|session| session.name != *name);
+        for (session, _) in scheduler.desks.borrow_mut().extract_if(is_closed) {
+            host.spawn(closed::part_with(Rc::clone(&scheduler), session));
+        }
+        for session in &open {
+            let serve = || host.spawn(serve(Rc::clone(&scheduler), scheduler.desk(&session.name)));
+            tasks.entry(session.id).or_insert_with(serve);
+        }
+    }
+}
+
+async fn serve(scheduler: Rc<Scheduler>, desk: Rc<Desk>) {
+    desk.running.set(false);
+    if let Ok(book) = desk.book().await {
+        for schedule in book.schedules.values() {
+            if let Some(why) = book.pause(schedule) {
+                tracing::warn!("schedule {} of session {} is paused: {why}", schedule.id, desk.session);
+            }
+        }
+    }
+    let mut warned = None;
+    loop {
+        let Err(error) = step(&scheduler, &desk).await else {
+            warned = None;
+            continue;
+        };
+        let closing =
+            error.downcast_ref().is_some_and(|fault: &Fault| fault.is_absence() || fault.code == NOT_OPEN);
+        let text = format!("{error:#}");
+        if !closing && warned.replace(text.clone()).as_ref() != Some(&text) {
+            tracing::warn!("the schedules of session {} are held up: {text}", desk.session);
+        }
+        let _ = tokio::time::timeout(RETRY, desk.changed.notified()).await;
+    }
+}
+
+/// Waits for the next run and sees it through, or ends early when the schedules change.
+async fn step(scheduler: &Scheduler, desk: &Desk) -> Result<()> {
+    let (host, session) = (&scheduler.host, || desk.session.clone());
+    let earliest = desk.book().await?.earliest();
+    let ready = async {
+        match earliest {
+            Some(schedule) if !scheduler.runs_in(&scheduler.config.hold_in).await? => {
+                clock::reach(host, schedule.due).await?;
+            }
+            _ => std::future::pending().await,
+        }
+        // Not `run`'s own queue: there a cancel or an exit would lose a run that is logged as fired, and
+        // the running turn could no longer delete it.
+        anyhow::Ok(host.call(WhenIdle { session: session() }).await?)
+    };
+    tokio::select! {
+        () = desk.changed.notified() => return Ok(()),
+        ready = ready => ready?,
+    }
+    let Some(text) = fire(scheduler, desk).await? else { return Ok(()) };
+    let message = UserMessage { content: vec![Block::text(text)], source: Some("schedule".to_owned()) };
+    desk.running.set(true);
+    let ended = host.call(Run { session: session(), message }).await;
+    desk.running.set(false);
+    Ok(ended.map(drop)?)
+}
+
+/// Logs the run that is due, if one still is, and gives its message.
+async fn fire(scheduler: &Scheduler, desk: &Desk) -> Result<Option<String>> {
+    let mut book = desk.book().await?;
+    let now = clock::now(&scheduler.host).await?;
+    let Some(schedule) = book.earliest().filter(|schedule| schedule.due <= now) else { return Ok(None) };
+    let (id, due, rule, zone) =
+        (schedule.id, schedule.due, &schedule.rule, schedule.zone(&scheduler.zone())?);
+    let next = rule.next(due, now, &zone)?;
+    let missed = match rule.next(due, due, &zone)? == next {
+        true => "",
+        false => " This run also stands for those missed since.",
+    };
+    book.append(&Fired { id, due, next }).await?;
+    // The run is owed now. The next step meets a failure of the index again, and reports it.
+    let _ = book.refresh().await;
+    let (due, now, prompt) = (show(due, &zone), show(now, &zone), &schedule.prompt);
+    Ok(Some(format!("Schedule {id} ({rule}) was due at {due}. It is now {now}.{missed}\n\n{prompt}")))
+}

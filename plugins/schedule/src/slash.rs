@@ -1,0 +1,82 @@
+//! `/schedules`.
+
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+use dsh_services::CallContext;
+use dsh_services::slash::{Complete, Effect, Run, Slash, SlashMeta};
+use dsh_services::user::Choice;
+
+use crate::{Scheduler, closed, tools};
+
+const USAGE: &str = "[delete|start ID|all]";
+const EXCERPT_CHARS: usize = 60;
+
+pub fn add(scheduler: &Rc<Scheduler>) {
+    let meta = SlashMeta::new(USAGE, "List the schedules, delete one, or start one that is paused");
+    let (runner, completer) = (Rc::clone(scheduler), Rc::clone(scheduler));
+    scheduler
+        .host
+        .entry::<Slash>("schedules", meta)
+        .on(async move |_: &(), Run { args }| {
+            runner.whole(async move |this| run(this, &args).await).await.map(Effect::from)
+        })
+        .on(async move |_: &(), _: Complete| complete(&completer).await)
+        .add();
+}
+
+async fn run(scheduler: &Scheduler, args: &str) -> Result<String> {
+    let usage = || format!("usage: /schedules {USAGE}");
+    let (deletes, which) = match args.split_whitespace().collect::<Vec<_>>()[..] {
+        [] | ["list"] => return list(scheduler).await,
+        [verb @ ("delete" | "start"), which] => (verb == "delete", which),
+        _ => anyhow::bail!(usage()),
+    };
+    let desk = scheduler.desk(&CallContext::session()?);
+    let mut book = desk.edit().await?;
+    let chosen: Vec<_> = match which {
+        "all" => book.schedules.values().cloned().collect(),
+        id => vec![book.get(id.parse().ok().with_context(usage)?)?.clone()],
+    };
+    ensure!(!chosen.is_empty(), "this session has no schedules");
+    let mut lines = Vec::new();
+    for schedule in chosen {
+        if deletes {
+            book.delete(schedule.id).await?
+        } else {
+            book.arm(&schedule).await?
+        }
+        let done = if deletes { "Deleted" } else { "Started" };
+        lines.push(format!("{done} schedule {}: {}", schedule.id, excerpt(&schedule.prompt)));
+    }
+    Ok(lines.join("\n"))
+}
+
+/// Prompts are shown whole, since the user may be deciding whether to start somebody else's.
+async fn list(scheduler: &Scheduler) -> Result<String> {
+    let mut text = tools::list(scheduler).await?;
+    for closed in closed::find(&scheduler.host).await? {
+        text += &format!("\nAlso, {}", closed.describe(scheduler));
+    }
+    Ok(text)
+}
+
+async fn complete(scheduler: &Scheduler) -> Result<Vec<Choice>> {
+    let (Some(session), mut choices) = (CallContext::current().session, Vec::new()) else {
+        return Ok(Vec::new());
+    };
+    let desk = scheduler.desk(&session);
+    let book = desk.book().await?;
+    for schedule in book.schedules.values() {
+        let verbs = book.pause(schedule).map(|_| "start").into_iter().chain(["delete"]);
+        choices.extend(
+            verbs.map(|verb| Choice::new(format!("{verb} {}", schedule.id), excerpt(&schedule.prompt))),
+        );
+    }
+    Ok(choices)
+}
+
+fn excerpt(prompt: &str) -> String {
+    let start: String = prompt.chars().take_while(|c| *c != '\n').take(EXCERPT_CHARS).collect();
+    if start == prompt { start } else { start + "…" }
+}

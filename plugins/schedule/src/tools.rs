@@ -1,0 +1,162 @@
+//! `schedule_create`, `schedule_list` and `schedule_delete`.
+
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail, ensure};
+use dsh_services::events::SessionStart;
+use dsh_services::tools::{Output, Tool};
+use dsh_services::{CallContext, log};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::book::{Schedule, VERSION};
+use crate::rule::{self, MAX_SECONDS, MAX_TEXT_BYTES, Rule, show};
+use crate::{Config, Scheduler, clock};
+
+#[derive(Deserialize, JsonSchema)]
+struct Create {
+    /// What to do then. It must make sense by itself.
+    prompt: String,
+    after_seconds: Option<u64>,
+    every_seconds: Option<u64>,
+    /// RFC 3339, or a local time such as 2031-05-04T09:30.
+    at: Option<String>,
+    /// Five fields.
+    cron: Option<String>,
+    /// IANA name, for at and cron. Default: the user's.
+    time_zone: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct List {}
+
+#[derive(Deserialize, JsonSchema)]
+struct Delete {
+    id: u64,
+}
+
+pub fn add(scheduler: &Rc<Scheduler>) {
+    let host = &scheduler.host;
+    // A subagent's session closes with its task, so nothing would ever fire in it.
+    let tool = |name, description| {
+        let host = host.clone();
+        Tool::new(name, description).offered_if(async move || {
+            Ok(log::latest::<SessionStart>(&host).await?.is_some_and(|(start, _)| start.parent.is_none()))
+        })
+    };
+    // Neither change is read-only or confined, so that plan mode and approval see it.
+    let this = Rc::clone(scheduler);
+    tool(
+        "schedule_create",
+        "Runs a prompt later in this session. Give one of after_seconds or at (once), every_seconds or cron (repeating).",
+    )
+    .add(host, async move |args: Create| this.whole(async move |this| create(this, args).await).await);
+    let this = Rc::clone(scheduler);
+    tool("schedule_list", "Lists this session's schedules, and tells the present time.")
+        .read_only()
+        .add(host, async move |_: List| list(&this).await);
+    let this = Rc::clone(scheduler);
+    tool("schedule_delete", "Deletes a schedule.").add(host, async move |Delete { id }| {
+        this.whole(async move |this| this.desk(&CallContext::session()?).edit().await?.delete(id).await)
+            .await?;
+        Ok(format!("Deleted schedule {id}."))
+    });
+}
+
+async fn create(scheduler: &Scheduler, args: Create) -> Result<Output> {
+    let Config { min_interval_seconds: least, max_schedules, max_prompt_bytes, .. } = scheduler.config;
+    let prompt = args.prompt.trim().to_owned();
+    ensure!(!prompt.is_empty(), "the prompt is empty");
+    ensure!(prompt.len() <= max_prompt_bytes, "the prompt is longer than {max_prompt_bytes} bytes");
+    let zone = given("time_zone", &args.time_zone)?.map_or_else(|| Ok(scheduler.zone()), rule::zone_named)?;
+    let now = clock::now(&scheduler.host).await?;
+    let (rule, due) = timing(&args, now, &zone)?;
+    if let Some(gap) = rule.least_gap(due, &zone)? {
+        ensure!(gap >= least, "runs would be {gap} s apart, and the least interval is {least} s");
+    }
+
+    let session = CallContext::session()?;
+    let desk = scheduler.desk(&session);
+    // Otherwise runs that each schedule the next would get round the least interval.
+    ensure!(
+        !desk.running.get() || now.duration_until(due).as_secs().unsigned_abs() >= least,
+        "what a scheduled run sets up must be at least {least} s away"
+    );
+    let caveat = caveat(scheduler, &session).await?;
+    let mut book = desk.edit().await?;
+    ensure!(
+        book.schedules.len() < max_schedules,
+        "a session has at most {max_schedules} schedules; delete one first"
+    );
+    let (id, time_zone) = (book.new_id()?, zone.iana_name().map(str::to_owned));
+    let text = format!(
+        "Created schedule {id} ({rule}), due at {}. It is now {}. {caveat}",
+        show(due, &zone),
+        show(now, &zone)
+    );
+    book.create(&Schedule { version: VERSION, id, prompt, rule, time_zone, due }).await?;
+    Ok(Output { data: Some(json!({ "id": id, "due": due })), ..text.into() })
+}
+
+/// Models fill the fields that they do not mean with blanks.
+fn given<'a>(field: &str, text: &'a Option<String>) -> Result<Option<&'a str>> {
+    let text = text.as_deref().map(str::trim).filter(|text| !text.is_empty());
+    ensure!(text.map_or(0, str::len) <= MAX_TEXT_BYTES, "{field} is longer than {MAX_TEXT_BYTES} bytes");
+    Ok(text)
+}
+
+/// The rule, and the first run.
+fn timing(args: &Create, now: Timestamp, zone: &TimeZone) -> Result<(Rule, Timestamp)> {
+    let [after, every] = [args.after_seconds, args.every_seconds].map(|seconds| seconds.filter(|s| *s > 0));
+    let (rule, due) = match (after, every, given("at", &args.at)?, given("cron", &args.cron)?) {
+        (Some(seconds), None, None, None) => (Rule::Once, rule::after(now, seconds).ok()),
+        (None, Some(seconds), None, None) => (Rule::Every { seconds }, rule::after(now, seconds).ok()),
+        (None, None, Some(at), None) => (Rule::Once, Some(rule::parse_time(at, zone)?)),
+        (None, None, None, Some(pattern)) => {
+            let rule = Rule::Cron { pattern: pattern.split_whitespace().collect::<Vec<_>>().join(" ") };
+            let due = rule.next(now, now, zone)?.with_context(|| format!("{pattern:?} matches no date"))?;
+            (rule, Some(due))
+        }
+        _ => bail!("give exactly one of after_seconds, every_seconds (each 1 or more), at and cron"),
+    };
+    let furthest = rule::after(now, MAX_SECONDS)?;
+    let due = due.filter(|due| *due <= furthest).context("the first run must be within ten years")?;
+    ensure!(due > now, "{} has passed: it is now {}", show(due, zone), show(now, zone));
+    Ok((rule, due))
+}
+
+async fn caveat(scheduler: &Scheduler, session: &str) -> Result<String> {
+    Ok(match scheduler.runs_in(&scheduler.config.hold_in).await? {
+        true => format!(
+            "This dsh exits after its task, so nothing will fire until the user opens the session again \
+             with `dsh --resume {session}`."
+        ),
+        false => {
+            "Schedules fire while this session is open, and a missed one when it is opened again.".to_owned()
+        }
+    })
+}
+
+/// The schedules of the call's session.
+pub async fn list(scheduler: &Scheduler) -> Result<String> {
+    let (session, default) = (CallContext::session()?, scheduler.zone());
+    let desk = scheduler.desk(&session);
+    let book = desk.book().await?;
+    let mut lines = vec![format!("It is now {}.", show(clock::now(&scheduler.host).await?, &default))];
+    for schedule in book.schedules.values() {
+        let state = match book.pause(schedule) {
+            Some(why) => format!("paused: {why}"),
+            None => format!("due at {}", show(schedule.due, &schedule.zone(&default)?)),
+        };
+        let prompt = schedule.prompt.replace('\n', "\n   ");
+        lines.push(format!("{}. {}, {state}\n   {prompt}", schedule.id, schedule.rule));
+    }
+    lines.push(match book.schedules.is_empty() {
+        true => "This session has no schedules.".to_owned(),
+        false => caveat(scheduler, &session).await?,
+    });
+    Ok(lines.join("\n"))
+}
