@@ -44,7 +44,7 @@ pub async fn reach(client: &Client, time: Timestamp) -> Result<()> {
     while now(client).await? < time {
         tokio::select! {
             waited = wait(client, time) => waited?,
-            changed = providers.next() => drop(changed?),
+            changed = providers.next() => changed.map(drop)?,
         }
     }
     Ok(())
