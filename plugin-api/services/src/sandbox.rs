@@ -38,6 +38,8 @@ pub struct Current {}
 pub struct Limits {
     /// What it may change.
     pub level: Level,
+    /// Whether using the network goes past the sandbox.
+    pub offline: bool,
 }
 
 /// Changes the session's level for later calls. Ask only on the user's word.

@@ -12,6 +12,10 @@ use crate::gate::Gate;
 use crate::standing::name;
 
 pub fn provide(gate: &Rc<Gate>) {
+    let current = async |gate: &Gate, _: Current| {
+        let level = gate.level().await?.0;
+        Ok(Limits { level, offline: !gate.network && level != Level::FullAccess })
+    };
     let choose = async |gate: &Gate, Choose { level }| match &gate.levels {
         None if level == Level::FullAccess => Ok(()),
         levels => levels.as_ref().context("`sandbox-none` has only full-access")?.choose(level).await,
@@ -20,13 +24,7 @@ pub fn provide(gate: &Rc<Gate>) {
         let lines = gate.findings().await?.into_iter().flat_map(|found| [Some(found.detail), found.remedy]);
         Ok(lines.flatten().collect::<Vec<_>>().join("\n"))
     };
-    gate.host
-        .provide::<Sandbox>()
-        .state(Rc::clone(gate))
-        .on(async |gate: &Gate, _: Current| Ok(Limits { level: gate.level().await?.0 }))
-        .on(choose)
-        .on(explain)
-        .add();
+    gate.host.provide::<Sandbox>().state(Rc::clone(gate)).on(current).on(choose).on(explain).add();
     let examine = async |gate: &Gate, _: Examine| gate.findings().await;
     gate.host.entry::<Checks>("sandbox", ()).state(Rc::clone(gate)).on(examine).add();
 }

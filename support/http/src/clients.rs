@@ -2,13 +2,15 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use reqwest::redirect::Policy;
-use reqwest::{Client, Proxy, Url};
+use reqwest::{Client, ClientBuilder, Proxy, Url};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const NO_CLIENT: &str = "cannot set up an HTTP client";
 
 /// The clients, by whether they need TLS and by their proxy.
 #[derive(Default)]
@@ -17,18 +19,29 @@ pub struct Clients(RefCell<HashMap<(bool, Option<Url>), Client>>);
 impl Clients {
     /// A client that reaches `url` through `proxy`. It follows no redirect.
     pub fn get(&self, url: &Url, proxy: Option<&Url>) -> Result<Client> {
-        let tls = [url].into_iter().chain(proxy).any(|url| url.scheme() == "https");
+        let tls = needs_tls(url, proxy);
         let (mut clients, key) = (self.0.borrow_mut(), (tls, proxy.cloned()));
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
-        let client = build(tls, proxy.cloned()).context("cannot set up an HTTP client")?;
+        let client = builder(tls, proxy.cloned()).and_then(ClientBuilder::build).context(NO_CLIENT)?;
         clients.insert(key, client.clone());
         Ok(client)
     }
 }
 
-fn build(tls: bool, proxy: Option<Url>) -> reqwest::Result<Client> {
+/// A new client like those of [`Clients`], which takes `addresses` for the host of `url` and does not
+/// look it up. With TLS, building it reads the system's certificates.
+pub fn pinned(url: &Url, proxy: Option<&Url>, addresses: &[SocketAddr]) -> Result<Client> {
+    let builder = builder(needs_tls(url, proxy), proxy.cloned()).context(NO_CLIENT)?;
+    builder.resolve_to_addrs(url.host_str().unwrap_or_default(), addresses).build().context(NO_CLIENT)
+}
+
+fn needs_tls(url: &Url, proxy: Option<&Url>) -> bool {
+    [url].into_iter().chain(proxy).any(|url| url.scheme() == "https")
+}
+
+fn builder(tls: bool, proxy: Option<Url>) -> reqwest::Result<ClientBuilder> {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far lighter than aws-lc")]
     let provider = rustls::crypto::ring::default_provider();
     // This fails only when an earlier client of this library has done it already.
@@ -47,7 +60,7 @@ fn build(tls: bool, proxy: Option<Url>) -> reqwest::Result<Client> {
         // Reading the system's certificates is slow, and fails on a machine that has none.
         builder = builder.tls_certs_only([]);
     }
-    builder.build()
+    Ok(builder)
 }
 
 #[cfg(test)]

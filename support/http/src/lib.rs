@@ -3,5 +3,5 @@
 mod clients;
 mod proxy;
 
-pub use clients::Clients;
+pub use clients::{Clients, pinned};
 pub use proxy::proxy_for;

@@ -1,0 +1,25 @@
+//! When a request to the web needs approval.
+
+use anyhow::{Result, ensure};
+use dsh_sdk::{Fault, Host};
+use dsh_services::approval::{Decide, Decision, Oversees};
+use dsh_services::sandbox;
+use dsh_services::user::{Detail, DetailKind};
+
+/// A request changes nothing here, but it carries data out. So it is asked about where the same `curl`
+/// would be: in a sandbox with no network, and under the policy `always`.
+pub async fn permit(host: &Host, action: &str, subject: &str, text: String) -> Result<()> {
+    let beyond = host.call(sandbox::Current {}).await?.offline;
+    let overseen = match host.call(Oversees {}).await {
+        Err(fault) if fault.code == Fault::UNAVAILABLE => false,
+        answer => answer?,
+    };
+    if beyond || overseen {
+        let (action, subject) = (action.to_owned(), subject.to_owned());
+        let details = vec![Detail { kind: DetailKind::Text, text }];
+        let Decision { allowed, message } =
+            host.call(Decide { action, subject, details, beyond, ..Decide::default() }).await?;
+        ensure!(allowed, "{}{message}", if beyond { "the sandbox has no network: " } else { "" });
+    }
+    Ok(())
+}

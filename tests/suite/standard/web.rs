@@ -1,1 +1,0 @@
-//! `web_fetch` and `web_search`.
