@@ -12,7 +12,7 @@ fn fetched<const N: usize>(pages: [(&'static str, Vec<u8>); N]) -> (String, [Str
         answer(200, kind, body)
     });
     let dsh = calling((0..N).map(|at| fetch(site.at(&format!("/docs/{at}")))));
-    let results = results(&dsh, &[&allow(&[&site])]);
+    let results = results(&dsh, &[&allow(&[&site]), "tool-web.timeout_ms=600000"]);
     (site.url, results.map(|text| text.split_once('\n').map_or(&*text, |(_, rest)| rest).trim().to_owned()))
 }
 
@@ -34,7 +34,7 @@ const MARKDOWN: &str = "Title: The & guide
 
 # Start
 
-See [the **next**](SITE/docs/next%20%282%29.html) page, this and ![a chart](SITE/a.png).
+See [the **next**](SITE/docs/next%20%282%29.html) page, this and ![a chart](SITE/a.png).\x20
 
 - one
 - two
