@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Result, ensure};
 use htmd::element_handler::{Context, HandlerResult, Handlers};
-use htmd::node::{Node, Tree};
+use htmd::node::Node;
 use htmd::options::{BulletListMarker, Options};
 use htmd::{Element, HtmlToMarkdown};
 use reqwest::Url;
@@ -31,7 +31,7 @@ struct Writer {
 }
 
 /// `tags` are those that the page has, and `size` is its length.
-pub fn write(tree: &Tree, tags: &HashSet<String>, base: Url, size: usize, limits: &Limits) -> Result<String> {
+pub fn write(part: &Node, tags: &HashSet<String>, base: Url, size: usize, limits: &Limits) -> Result<String> {
     let room = 4 * size + 1_000_000;
     let writer = Arc::new(Writer { base, limits: limits.clone(), held: AtomicUsize::new(0), room });
     let shared = Arc::clone(&writer);
@@ -44,7 +44,7 @@ pub fn write(tree: &Tree, tags: &HashSet<String>, base: Url, size: usize, limits
     };
     let tags = tags.iter().map(String::as_str).collect();
     let markdown =
-        HtmlToMarkdown::builder().options(options).add_handler(tags, handler).build().convert(tree)?;
+        HtmlToMarkdown::builder().options(options).add_handler(tags, handler).build().convert(part)?;
     ensure!(writer.goes_on(), "the page makes far more Markdown than its size accounts for");
     Ok(markdown)
 }

@@ -57,7 +57,7 @@ pub fn convert(bytes: &[u8], charset: Option<&'static Encoding>, url: &Url, limi
         let html = charset.or_else(|| declared(bytes)).unwrap_or(UTF_8).decode(bytes).0;
         gauge::check(&html, limits)?;
         let tree = parse(&html)?;
-        let (mut tags, mut title, mut base) = (HashSet::new(), None, None);
+        let (mut tags, mut title, mut base, mut mains) = (HashSet::new(), None, None, Vec::new());
         for (node, depth) in nodes(&tree) {
             let Some(tag) = node.tag_name() else { continue };
             // The gauge does not follow each move by which the parser mends a page.
@@ -72,9 +72,15 @@ pub fn convert(bytes: &[u8], charset: Option<&'static Encoding>, url: &Url, limi
                 _ => {}
             }
             tags.insert(tag.to_owned());
+            if tag == "main" && node.attr("hidden").is_none() {
+                mains.push(node);
+            }
         }
         let base = base.filter(is_web).unwrap_or_else(|| url.clone());
-        let markdown = markdown::write(&tree, &tags, base, html.len(), limits)?;
+        let write = |part: &Node| markdown::write(part, &tags, base.clone(), html.len(), limits);
+        // What lies around a page's own choice of content is mostly menus that a style sheet hides.
+        let main = if let [main] = &mains[..] { write(main)? } else { String::new() };
+        let markdown = if main.trim().is_empty() { write(&tree.root())? } else { main };
         Ok(Page { title: title.filter(|title| !title.is_empty()), markdown })
     };
     let thread = std::thread::Builder::new().stack_size((limits.depth + 64) * STACK_PER_LEVEL);

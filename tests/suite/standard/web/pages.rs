@@ -53,12 +53,20 @@ No scripts";
 
 #[test]
 fn a_page_becomes_clean_markdown() {
-    let pages =
-        [PAGE, "<base href=/v2/><a href=a>a</a>", "<div id=app></div>", "<table><td><p>a<p>b</table>"];
-    let (url, [page, based, empty, layout]) = fetched(pages.map(|page| ("text/html", page.into())));
+    let pages = [
+        PAGE,
+        "<base href=/v2/><a href=a>a</a>",
+        "<div id=app></div>",
+        "<table><td><p>a<p>b</table>",
+        "menu<main hidden>old</main><main>main</main>",
+        "around<main> </main>",
+    ];
+    let (url, [page, based, empty, layout, main, around]) =
+        fetched(pages.map(|page| ("text/html", page.into())));
     assert_eq!(page, MARKDOWN.replace("SITE", &url));
     assert_eq!(based, format!("[a]({url}/v2/a)"));
     assert_eq!((&*empty, &*layout), ("(no text; scripts are not run)", "a\n\nb"));
+    assert_eq!((&*main, &*around), ("main", "around"));
 }
 
 #[test]
