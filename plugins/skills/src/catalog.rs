@@ -1,0 +1,197 @@
+//! Where skills are looked for, and which of them a folder has.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use dsh_sdk::Environment;
+
+use crate::Config;
+use crate::document::{clip, one_line};
+use crate::skill::{self, Origin, Skill, Source, plain_name};
+
+const IN_A_PROJECT: [&str; 3] = [".dsh", ".agents", ".claude"];
+const IN_THE_HOME: [&str; 2] = [".agents", ".claude"];
+const FILE_NAMES: [&str; 4] = ["SKILL.md", "skill.md", "Skill.md", "SKILL.MD"];
+const MAX_ENTRIES: usize = 1_000;
+const BUNDLED: [(&str, &str); 5] = [
+    ("docx", include_str!("../bundled/docx/SKILL.md")),
+    ("dsh-plugin", include_str!("../bundled/dsh-plugin/SKILL.md")),
+    ("pdf", include_str!("../bundled/pdf/SKILL.md")),
+    ("pptx", include_str!("../bundled/pptx/SKILL.md")),
+    ("xlsx", include_str!("../bundled/xlsx/SKILL.md")),
+];
+
+/// All that does not depend on a session's folder.
+pub struct Sources {
+    roots: Vec<PathBuf>,
+    bundled: Vec<Skill>,
+    exclude: Vec<String>,
+}
+
+/// The skills of one folder.
+#[derive(Default)]
+pub struct Catalog {
+    /// In the order of their roots, and one of each name.
+    pub skills: Vec<Skill>,
+    /// Those that have lost their name to an earlier one.
+    pub shadowed: Vec<Skill>,
+    pub warnings: Vec<String>,
+    /// Whether each file that was read is good UTF-8, and its skill, by where it was found.
+    read: HashMap<PathBuf, (bool, Skill)>,
+}
+
+impl Sources {
+    pub fn new(environment: &Environment, config: &Config) -> Result<Self> {
+        // The process's own variable, which a `.env` file cannot move.
+        let home = environment.variables.get(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
+        let home = home.map(Path::new).filter(|home| home.is_absolute());
+        let mut roots: Vec<_> = config.roots.iter().map(|root| root.0.clone()).collect();
+        roots.push(environment.folders.config.join("skills"));
+        roots.extend(home.iter().flat_map(|home| IN_THE_HOME.map(|name| home.join(name).join("skills"))));
+        let bundled = BUNDLED.into_iter().filter(|_| config.bundled);
+        let bundled = bundled.map(|(name, text)| Skill::new(name, text, Origin::Bundled(text)));
+        let exclude = config.exclude.iter().map(|name| plain_name(name)).collect();
+        Ok(Self { roots, bundled: bundled.collect::<Result<_>>()?, exclude })
+    }
+
+    /// Takes what has not changed from `known`.
+    pub fn scan(&self, cwd: &Path, known: Option<&Catalog>) -> Catalog {
+        let cwd = dunce::canonicalize(cwd).unwrap_or_else(|_| cwd.to_owned());
+        let project = cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&cwd);
+        let folders = cwd.ancestors().take_while(|folder| folder.starts_with(project));
+        let nearest_first =
+            folders.flat_map(|folder| IN_A_PROJECT.map(|name| folder.join(name).join("skills")));
+        // In the home folder, the project's roots are the user's own.
+        let roots = nearest_first.filter(|root| !self.roots.contains(root)).map(|root| (root, Some(project)));
+
+        let (mut catalog, mut seen) = (Catalog::default(), HashSet::new());
+        for (root, project) in roots.chain(self.roots.iter().map(|root| (root.clone(), None))) {
+            for (alias, path, has_folder) in candidates(&root, &mut catalog.warnings) {
+                if self.exclude.contains(&plain_name(&alias)) {
+                    continue;
+                }
+                let read = locate(&path, has_folder, project).and_then(|source| {
+                    // One skill is often linked into the roots of several agents.
+                    seen.insert(source.real.clone()).then(|| read(&alias, source, known)).transpose()
+                });
+                match read {
+                    Ok(None) => {}
+                    Ok(Some((is_clean, skill))) => {
+                        if !is_clean {
+                            catalog.warn(&path, "has bytes that are not text; save it as UTF-8");
+                        }
+                        catalog.read.insert(path, (is_clean, skill.clone()));
+                        catalog.add(skill);
+                    }
+                    Err(error) => catalog.warn(&path, &format!("is left out: {error}")),
+                }
+            }
+        }
+        self.bundled.iter().for_each(|skill| catalog.add(skill.clone()));
+        catalog.skills.retain(|skill| !self.exclude.contains(&skill.name));
+        catalog
+    }
+}
+
+/// What may be skills in a root, by name: the name, the file, and whether that has a folder to itself.
+fn candidates(root: &Path, warnings: &mut Vec<String>) -> Vec<(String, PathBuf, bool)> {
+    let mut warn = |text: String| warnings.push(one_line(&text));
+    let entries = match fs::read_dir(root) {
+        Ok(entries) => entries,
+        Err(error) => {
+            let is_absent = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+            if !is_absent || root.symlink_metadata().is_ok() {
+                warn(format!("the skills in {} are left out: {error}", root.display()));
+            }
+            return Vec::new();
+        }
+    };
+    let mut paths: Vec<_> = entries.flatten().take(MAX_ENTRIES + 1).map(|entry| entry.path()).collect();
+    if paths.len() > MAX_ENTRIES {
+        warn(format!("the skills in {} are left out: it has over {MAX_ENTRIES} entries", root.display()));
+        return Vec::new();
+    }
+    paths.sort();
+    let candidate = |path: PathBuf| {
+        let name = path.file_name()?.to_string_lossy().to_lowercase();
+        if name.starts_with('.') || name == "readme.md" {
+            return None;
+        }
+        // A file that may be there but cannot be looked at gets its warning when it is read.
+        let is_there = |file: &PathBuf| {
+            file.symlink_metadata().map_or_else(|e| e.kind() != ErrorKind::NotFound, |_| true)
+        };
+        match (fs::metadata(&path), name.strip_suffix(".md")) {
+            (Ok(metadata), _) if metadata.is_dir() => {
+                Some((name, FILE_NAMES.iter().map(|file| path.join(file)).find(is_there)?, true))
+            }
+            (_, Some(stem)) => Some((stem.to_owned(), path, false)),
+            (Err(_), None) => Some((name, path, true)),
+            (Ok(_), None) => None,
+        }
+    };
+    paths.into_iter().filter_map(candidate).collect()
+}
+
+/// A project may link to a skill anywhere, but must not pass off the user's other files as one.
+fn locate(path: &Path, has_folder: bool, project: Option<&Path>) -> Result<Source> {
+    let real = match dunce::canonicalize(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => bail!("it is a link that leads nowhere"),
+        real => real?,
+    };
+    if let Some(project) = project
+        && !FILE_NAMES.iter().any(|name| real.ends_with(name))
+    {
+        let is_markdown = real.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
+        ensure!(
+            is_markdown && real.starts_with(project),
+            "it is a link to neither a SKILL.md nor a Markdown file in {}",
+            project.display()
+        );
+    }
+    let metadata = fs::metadata(&real)?;
+    ensure!(metadata.is_file(), "it is not a regular file");
+    Ok(Source { path: path.to_owned(), real, has_folder, stamp: (metadata.modified().ok(), metadata.len()) })
+}
+
+fn read(alias: &str, source: Source, known: Option<&Catalog>) -> Result<(bool, Skill)> {
+    let known = known.and_then(|known| known.read.get(&source.path));
+    if let Some(known) =
+        known.filter(|(_, skill)| matches!(&skill.origin, Origin::File(old) if *old == source))
+    {
+        return Ok(known.clone());
+    }
+    let text = skill::read(&source.real)?;
+    Ok((!text.contains(char::REPLACEMENT_CHARACTER), Skill::new(alias, &text, Origin::File(source))?))
+}
+
+impl Catalog {
+    fn add(&mut self, skill: Skill) {
+        let is_taken = self.skills.iter().any(|earlier| earlier.name == skill.name);
+        if is_taken { &mut self.shadowed } else { &mut self.skills }.push(skill);
+    }
+
+    fn warn(&mut self, path: &Path, problem: &str) {
+        self.warnings.push(one_line(&format!("the skill {} {problem}", path.display())));
+    }
+
+    pub fn for_model(&self) -> Vec<&Skill> {
+        self.skills.iter().filter(|skill| skill.header.for_model).collect()
+    }
+
+    /// If there is no such skill, the error names those that `may_use` takes, and the broken files.
+    pub fn find(&self, name: &str, may_use: impl Fn(&Skill) -> bool) -> Result<&Skill> {
+        let name = plain_name(name);
+        let named = self.skills.iter().find(|skill| skill.name == name);
+        if let Some(skill) = named.or_else(|| self.skills.iter().find(|skill| skill.alias == name)) {
+            return Ok(skill);
+        }
+        let names: Vec<_> = self.skills.iter().filter(|it| may_use(it)).map(|it| it.name.as_str()).collect();
+        let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        let warnings: String = self.warnings.iter().map(|warning| format!("\nNote: {warning}")).collect();
+        bail!("there is no skill `{}`; there are: {names}{warnings}", clip(&name, 64))
+    }
+}

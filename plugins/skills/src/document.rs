@@ -1,0 +1,158 @@
+//! The text of a `SKILL.md`: front matter, as people really type it, and a body.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value};
+
+const MAX_FRONT_BYTES: usize = 16_384;
+const MAX_DESCRIPTION_CHARS: usize = 1_024;
+const MAX_HINT_CHARS: usize = 60;
+/// The keys that mean something here, as [`plain_key`] spells them.
+const KEYS: [&str; 6] =
+    ["name", "description", "whentouse", "argumenthint", "disablemodelinvocation", "userinvocable"];
+
+type Fields = Map<String, Value>;
+
+/// What a skill says about itself. Each text is one line.
+#[derive(Clone)]
+pub struct Header {
+    pub name: String,
+    pub description: String,
+    pub hint: String,
+    pub for_model: bool,
+    pub for_user: bool,
+}
+
+/// Gives the header and the body of a text whose lines end in `\n`.
+pub fn parse(text: &str) -> Result<(Header, &str)> {
+    let (front, body) = split(text)?;
+    let fields = fields(front)?;
+    let text = |key: &str| match fields.get(key) {
+        None | Some(Value::Null) => String::new(),
+        Some(Value::String(text)) => one_line(text),
+        Some(other) => other.to_string(),
+    };
+    let flag = |key: &str, default| match text(&plain_key(key)).to_lowercase().as_str() {
+        "" => Ok(default),
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        other => bail!("`{key}` must be true or false, not `{}`", clip(other, 20)),
+    };
+    let mut description = one_line(&format!("{} {}", text("description"), text("whentouse")));
+    if description.is_empty() {
+        let mut lines = body.lines().map(|line| one_line(line.trim_start_matches('#')));
+        description = lines.find(|line| !line.is_empty()).context("it has no description and no text")?;
+    }
+    let header = Header {
+        name: text("name"),
+        description: clip(&description, MAX_DESCRIPTION_CHARS),
+        hint: clip(&text("argumenthint"), MAX_HINT_CHARS),
+        for_model: !flag("disable-model-invocation", false)?,
+        for_user: flag("user-invocable", true)?,
+    };
+    Ok((header, body))
+}
+
+fn split(text: &str) -> Result<(&str, &str)> {
+    let is_rule = |line: &str| line.trim().len() >= 3 && line.trim().chars().all(|c| c == '-');
+    let text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}').trim_end();
+    let Some((_, rest)) = text.split_once('\n').filter(|(first, _)| is_rule(first)) else {
+        return Ok(("", text));
+    };
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let (margin, mut end) = (rest.lines().next().map_or(0, indent), 0);
+    for line in rest.split_inclusive('\n') {
+        // A rule that is further in belongs to a value.
+        if indent(line) <= margin + 1 && (is_rule(line) || line.trim() == "...") {
+            return Ok((&rest[..end], rest[end + line.len()..].trim_start_matches('\n')));
+        }
+        end += line.len();
+        ensure!(end <= MAX_FRONT_BYTES, "no `---` line ends its front matter within {MAX_FRONT_BYTES} bytes");
+    }
+    bail!("no `---` line ends its front matter")
+}
+
+fn fields(front: &str) -> Result<Fields> {
+    match yaml(front) {
+        Ok(fields) if is_as_meant(front, &fields) => Ok(fields),
+        Err(error) if matches!(*error, serde_saphyr::Error::Budget { .. }) => {
+            bail!("its front matter has too many aliases, or is nested too deeply")
+        }
+        _ => Ok(entries(front)?.into_iter().map(|(key, text)| (key, value(&text))).collect()),
+    }
+}
+
+/// The fields of [`KEYS`]. The budget bounds what aliases can make of a small text.
+fn yaml(text: &str) -> Result<Fields, Box<serde_saphyr::Error>> {
+    let budget = serde_saphyr::budget! { max_aliases: 12, max_depth: 16 };
+    let options = serde_saphyr::options! { budget: budget, strict_booleans: true, with_snippet: false };
+    let fields: Fields = serde_saphyr::from_str_with_options(text, options)?;
+    let fields = fields.into_iter().map(|(key, value)| (plain_key(&key), value));
+    Ok(fields.filter(|(key, _)| KEYS.contains(&key.as_str())).collect())
+}
+
+/// To YAML, `[file]` is a list, `007` is 7, and `fixes #12` ends in a comment. The writer meant text.
+fn is_as_meant(text: &str, fields: &Fields) -> bool {
+    fields.values().all(|value| match value {
+        Value::String(read) => read.split_whitespace().next_back().is_none_or(|last| {
+            let cut = format!("{last} #");
+            text.split(&cut).skip(1).all(|rest| rest.starts_with(char::is_whitespace))
+        }),
+        other => other.is_null() || other.is_boolean(),
+    })
+}
+
+/// Each key with all that follows its colon, for front matter that is not good YAML as a whole.
+fn entries(front: &str) -> Result<Vec<(String, String)>> {
+    let (mut entries, mut margin) = (Vec::<(String, String)>::new(), usize::MAX);
+    for (at, line) in front.lines().enumerate() {
+        let words = line.trim_start();
+        let indent = line.chars().count() - words.chars().count();
+        let is_key =
+            |key: &str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+        let entry = words.split_once([':', '：']).map(|(key, rest)| (key.trim_end(), rest));
+        // One stray space does not make a known key part of the value above it.
+        let starts = |key: &str| indent <= margin || indent == 1 && KEYS.contains(&plain_key(key).as_str());
+        match (
+            entry.filter(|(key, rest)| is_key(key) && starts(key) && !rest.starts_with("//")),
+            entries.last_mut(),
+        ) {
+            (Some((key, rest)), _) => {
+                margin = margin.min(indent);
+                entries.push((plain_key(key), rest.trim().to_owned()));
+            }
+            _ if words.is_empty() || words.starts_with('#') && indent <= margin => {}
+            (None, Some((_, text))) => *text += &format!("\n  {words}"),
+            (None, None) => bail!("line {} of its front matter is not `key: value`", at + 1),
+        }
+    }
+    entries.retain(|(key, _)| KEYS.contains(&key.as_str()));
+    Ok(entries)
+}
+
+/// One value as YAML or, failing that, as it stands.
+fn value(text: &str) -> Value {
+    let entry = format!("name: {text}\n");
+    let read = yaml(&entry).ok().filter(|fields| is_as_meant(&entry, fields));
+    read.and_then(|mut fields| fields.remove("name")).unwrap_or_else(|| {
+        let text = text.trim();
+        let quoted = ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote));
+        quoted.unwrap_or(text).into()
+    })
+}
+
+/// `whenToUse`, `when_to_use` and `When-to-use` are one key.
+fn plain_key(key: &str) -> String {
+    key.trim().to_lowercase().replace(['-', '_'], "")
+}
+
+pub fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+pub fn clip(text: &str, chars: usize) -> String {
+    match text.char_indices().nth(chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
