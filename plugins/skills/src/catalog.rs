@@ -67,14 +67,17 @@ impl Sources {
         // In the home folder, the project's roots are the user's own.
         let roots = nearest_first.filter(|root| !self.roots.contains(root)).map(|root| (root, Some(project)));
 
-        let (mut catalog, mut seen) = (Catalog::default(), HashSet::new());
+        let (mut catalog, mut seen_roots, mut seen) = (Catalog::default(), HashSet::new(), HashSet::new());
         for (root, project) in roots.chain(self.roots.iter().map(|root| (root.clone(), None))) {
+            // One root, or one skill, is often linked into the places of several agents.
+            if dunce::canonicalize(&root).is_ok_and(|real| !seen_roots.insert((real, project))) {
+                continue;
+            }
             for (alias, path, has_folder) in candidates(&root, &mut catalog.warnings) {
                 if self.exclude.contains(&plain_name(&alias)) {
                     continue;
                 }
                 let read = locate(&path, has_folder, project).and_then(|source| {
-                    // One skill is often linked into the roots of several agents.
                     seen.insert(source.real.clone()).then(|| read(&alias, source, known)).transpose()
                 });
                 match read {

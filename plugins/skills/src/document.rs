@@ -111,7 +111,10 @@ fn entries(front: &str) -> Result<Vec<(String, String)>> {
             |key: &str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
         let entry = words.split_once([':', '：']).map(|(key, rest)| (key.trim_end(), rest));
         // One stray space does not make a known key part of the value above it.
-        let starts = |key: &str| indent <= margin || indent == 1 && KEYS.contains(&plain_key(key).as_str());
+        let starts = |key: &str| {
+            indent <= margin
+                || indent == 1 && line.starts_with(' ') && KEYS.contains(&plain_key(key).as_str())
+        };
         match (
             entry.filter(|(key, rest)| is_key(key) && starts(key) && !rest.starts_with("//")),
             entries.last_mut(),

@@ -1,12 +1,12 @@
-//! The recipes of the bundled skills, run by the `bash` tool in the default sandbox.
+//! The recipes of the bundled skills, run by the `bash` tool.
 
 use dsh_tests::{Dsh, Reply, assert_has};
 
 use super::loading;
 
-/// Runs a skill's Python blocks, then the shell blocks that `also` takes, and then the Python `check`.
+/// Runs a skill's Python blocks, those for LibreOffice if it is to `render`, and then the Python `check`.
 /// Gives all that they print.
-fn run(name: &str, also: fn(&str) -> bool, check: &str) -> String {
+fn run(name: &str, render: bool, check: &str) -> String {
     let python = std::env::var("DSH_TEST_PYTHON")
         .expect("DSH_TEST_PYTHON must name a Python that has tests/python/requirements.txt");
     let loader = loading(&[name]);
@@ -17,12 +17,13 @@ fn run(name: &str, also: fn(&str) -> bool, check: &str) -> String {
     for (language, code) in blocks.chain([("python", check)]) {
         if language == "python" {
             script += &format!("'{python}' - <<'END'\n{code}\nEND\n");
-        } else if also(code) {
+        } else if render && code.contains("soffice") {
             script += &format!("{{\n{code}}} || exit\n");
         }
     }
     let dsh = Dsh::new([Reply::bash(&(script + "echo ALL RAN")), Reply::text("done")]);
-    dsh.run(&[]).ok();
+    // LibreOffice puts a socket in /tmp, which is not the temp folder of a test's dsh.
+    dsh.run(if render { &["--sandbox", "full-access"] } else { &[] }).ok();
     let printed = dsh.results().remove(0);
     assert_has(&printed, &["ALL RAN"]);
     printed
@@ -31,7 +32,7 @@ fn run(name: &str, also: fn(&str) -> bool, check: &str) -> String {
 #[test]
 #[ignore = "needs Python packages; scripts/test-all runs it"]
 fn needs_python_each_recipe_makes_reads_and_edits_its_document() {
-    let run = |name, check| run(name, |_| false, check);
+    let run = |name, check| run(name, false, check);
     let bold = "import docx\nprint([r.text for r in docx.Document('report-edited.docx').paragraphs[2].runs if r.bold])";
     let docx = run("docx", bold);
     assert_has(&docx, &["[Heading 1] Summary", "North | 120 | 3,000", "\nSales rose by 14%.\n", "['14%']"]);
@@ -48,7 +49,7 @@ fn needs_python_each_recipe_makes_reads_and_edits_its_document() {
 #[test]
 #[ignore = "needs Python packages, LibreOffice and Poppler; scripts/test-all runs it"]
 fn needs_libreoffice_each_document_renders_and_the_workbook_calculates() {
-    let run = |name, check| run(name, |code| code.contains("soffice"), check);
+    let run = |name, check| run(name, true, check);
     let docx = run("docx", "");
     assert!(docx.contains("page-1.png") && !docx.contains("page-2.png"), "{docx}");
     assert_has(&run("pptx", ""), &["page-3.png"]);
