@@ -72,6 +72,10 @@ fn split(text: &str) -> Result<(&str, &str)> {
 }
 
 fn fields(front: &str) -> Result<Fields> {
+    ensure!(
+        !front.contains(|c: char| c.is_control() && !c.is_whitespace()),
+        "its front matter has control characters, such as a terminal's colour codes"
+    );
     match yaml(front) {
         Ok(fields) if is_as_meant(front, &fields) => Ok(fields),
         Err(error) if matches!(*error, serde_saphyr::Error::Budget { .. }) => {
@@ -124,8 +128,9 @@ fn entries(front: &str) -> Result<Vec<(String, String)>> {
                 entries.push((plain_key(key), rest.trim().to_owned()));
             }
             _ if words.is_empty() || words.starts_with('#') && indent <= margin => {}
-            (None, Some((_, text))) => *text += &format!("\n  {words}"),
-            (None, None) => bail!("line {} of its front matter is not `key: value`", at + 1),
+            // Prose may wrap without an indent, but a name does not.
+            (None, Some((key, text))) if indent > margin || key != "name" => *text += &format!("\n  {words}"),
+            (None, _) => bail!("line {} of its front matter is not `key: value`", at + 1),
         }
     }
     entries.retain(|(key, _)| KEYS.contains(&key.as_str()));

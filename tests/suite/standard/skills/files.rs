@@ -95,6 +95,8 @@ fn linked_and_oddly_named_skills_load_and_each_file_beyond_repair_gives_one_warn
     file("deep.md", skill("Deep", &format!("a: {}{}\n", "[".repeat(99), "]".repeat(99)), "").as_bytes());
     file("open/SKILL.md", b"---\nname: open\nNever closed");
     file("binary/SKILL.md", b"\x89PNG\0\0");
+    file("coloured.md", skill("\x1b[32mGreen\x1b[0m", "", "").as_bytes());
+    file("keyless.md", b"---\nname: keyless\nShips it\n---\n");
     file("empty/SKILL.md", b"");
     file("huge/SKILL.md", &vec![b'x'; 300_000]);
     file("unsure.md", skill("Unsure", "disable-model-invocation: maybe\n", "").as_bytes());
@@ -118,6 +120,8 @@ fn linked_and_oddly_named_skills_load_and_each_file_beyond_repair_gives_one_warn
         "deep.md is left out: its front matter has too many aliases, or is nested too deeply",
         "open/SKILL.md is left out: no `---` line",
         "binary/SKILL.md is left out: it is binary",
+        "coloured.md is left out: its front matter has control characters",
+        "keyless.md is left out: line 2 of its front matter is not `key: value`",
         "empty/SKILL.md is left out: it has no description",
         "huge/SKILL.md is left out: it is larger than 256 KiB",
         "unsure.md is left out: `disable-model-invocation` must be true or false",
