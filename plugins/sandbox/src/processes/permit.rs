@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 
 use anyhow::{Context, Result};
+use dsh_sdk::Environment;
 use dsh_services::approval::Decide;
 use dsh_services::processes::Run;
 use dsh_services::user::{Detail, DetailKind};
@@ -25,7 +26,8 @@ pub async fn check<'a>(
 ) -> Result<Option<(&'a Backend, Fence)>> {
     let reason = request.escalate.clone().filter(|reason| !reason.trim().is_empty());
     let asking = |beyond: bool| {
-        let subject = request.shown.clone().filter(|_| !beyond).unwrap_or_else(|| spell(request));
+        let shown = request.shown.clone().filter(|_| !beyond);
+        let subject = shown.unwrap_or_else(|| spell(request, gate.host.environment()));
         let (details, reason) =
             (vec![Detail { kind: DetailKind::Command, text: subject.clone() }], reason.clone());
         let (action, folder) = ("run".to_owned(), launch.cwd.canonicalize().ok());
@@ -58,7 +60,7 @@ pub async fn check<'a>(
 }
 
 /// The whole request as a shell command. Two requests that read alike do the same.
-fn spell(Run { program, args, variables, .. }: &Run) -> String {
+fn spell(Run { program, args, variables, .. }: &Run, environment: &Environment) -> String {
     if let ("bash", [flag, script], true) = (program.as_str(), &args[..], variables.is_empty())
         && flag == "-c"
     {
@@ -68,6 +70,10 @@ fn spell(Run { program, args, variables, .. }: &Run) -> String {
         let plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
         if plain { word.clone() } else { format!("'{}'", word.replace('\'', r"'\''")) }
     };
-    let settings = variables.iter().map(|(name, value)| format!("{}={}", quote(name), quote(value)));
+    // One of dsh's own variables may be a key, and this text is shown and logged.
+    let settings = variables.iter().map(|(name, value)| match environment.variable(name) {
+        Some(own) if own == value => format!("{0}=\"${0}\"", quote(name)),
+        _ => format!("{}={}", quote(name), quote(value)),
+    });
     settings.chain([program].into_iter().chain(args).map(quote)).collect::<Vec<_>>().join(" ")
 }

@@ -1,0 +1,211 @@
+//! Subagents that run on after their call, and how their answers reach the model.
+//!
+//! One that ends steers its parent, unless the model or a turn's end is waiting for it. What is still
+//! untold after that, such as a stop by the user, is told at the start of the next turn.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use anyhow::Result;
+use dsh_sdk::Host;
+use dsh_services::agents::{Admit, Steer, WhenCancelled};
+use dsh_services::content::Block;
+use dsh_services::events::{Cleared, EventData, Outcome, UserMessage};
+use dsh_services::log::{self, Latest, Subscribe};
+use dsh_services::subagents::Delegate;
+use dsh_services::turn::{AfterTurn, BeforeTurn, Begin, Ending, Sequel, TurnResult};
+use dsh_services::{CallContext, user};
+use tokio::sync::{Notify, watch};
+
+use crate::control;
+use crate::delegate::Delegator;
+use crate::tool::account;
+
+/// How much of one answer goes into a message. Unlike a tool's result, a message has no cap.
+const MAX_MESSAGE_BYTES: usize = 50_000;
+/// Ends the run of a model that answers each report by starting another subagent.
+const MAX_ROUNDS: u32 = 100;
+
+pub struct Job {
+    pub id: usize,
+    pub description: String,
+    /// The `seq` of the call that started it.
+    pub call: Option<u64>,
+    /// Whether its wait for room is over.
+    pub begun: Cell<bool>,
+    /// Whoever subscribes takes it upon themselves to tell the model.
+    pub result: watch::Sender<Option<TurnResult>>,
+    pub told: Cell<bool>,
+    stop: Notify,
+}
+
+pub struct Background {
+    pub delegator: Rc<Delegator>,
+    /// A job's id is its place in its session's list, from 1.
+    sessions: RefCell<HashMap<String, Vec<Rc<Job>>>>,
+}
+
+impl Background {
+    pub fn new(delegator: Rc<Delegator>) -> Rc<Self> {
+        Rc::new(Self { delegator, sessions: RefCell::default() })
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.delegator.host
+    }
+
+    /// Those of the running handler's session.
+    pub fn jobs(&self) -> Vec<Rc<Job>> {
+        let session = CallContext::current().session.unwrap_or_default();
+        self.sessions.borrow().get(&session).cloned().unwrap_or_default()
+    }
+
+    /// Starts one, and gives its id.
+    pub async fn start(self: &Rc<Self>, request: Delegate) -> Result<usize> {
+        let session = CallContext::session()?;
+        let cancelled = self.host().stream(WhenCancelled { session: session.clone() });
+        // A refusal belongs in this call's result.
+        self.delegator.provider_for(&request).await?;
+        let job = Rc::new(Job {
+            id: self.jobs().len() + 1,
+            description: request.task.description.clone(),
+            call: CallContext::current().parent,
+            begun: Cell::new(false),
+            result: watch::Sender::new(None),
+            told: Cell::new(false),
+            stop: Notify::new(),
+        });
+        let (id, this) = (job.id, Rc::clone(self));
+        self.sessions.borrow_mut().entry(session.clone()).or_default().push(Rc::clone(&job));
+        if id == 1 {
+            self.attend(session.clone());
+        }
+        self.host().spawn(async move {
+            let stopped = |why| (TurnResult::ended(Outcome::Cancelled, why), false);
+            let (result, wakes) = tokio::select! {
+                biased;
+                _ = cancelled.reply() => stopped("it was cancelled with its parent"),
+                () = job.stop.notified() => stopped("it was stopped"),
+                report = this.delegator.delegate(request, || job.begun.set(true)) => match report {
+                    Ok(report) => (report.result, true),
+                    Err(error) => (TurnResult::ended(Outcome::Failed, format!("{error:#}")), true),
+                },
+            };
+            job.result.send_replace(Some(result));
+            if wakes
+                && job.result.receiver_count() == 0
+                && let Some(message) = this.tell(&[job])
+            {
+                // The session may have been closed, and then nobody needs to know.
+                let _ = this.host().call(Steer { session, message }).await;
+            }
+        });
+        Ok(id)
+    }
+
+    /// Gives a session the tool and the hooks until it is closed. Other sessions pay nothing for them.
+    fn attend(self: &Rc<Self>, session: String) {
+        let (host, this) = (self.host(), Rc::clone(self));
+        let entries = [
+            control::add_tool(self, &session),
+            host.entry::<BeforeTurn>("subagents", ())
+                .scope(&session)
+                .state(Rc::clone(self))
+                .on(Self::before)
+                .add(),
+            host.entry::<AfterTurn>("subagents", ())
+                .scope(&session)
+                .state(Rc::clone(self))
+                .on(Self::after)
+                .add(),
+        ];
+        host.spawn(async move {
+            let _ = this.host().call(Subscribe { session: session.clone(), from: u64::MAX }).await;
+            this.sessions
+                .borrow_mut()
+                .remove(&session)
+                .iter()
+                .flatten()
+                .for_each(|job| job.stop.notify_one());
+            entries.into_iter().for_each(dsh_sdk::Registration::remove);
+        });
+    }
+
+    async fn before(&self, _: Begin) -> Result<()> {
+        let latest = Latest { session: CallContext::session()?, kind: Cleared::TYPE.to_owned() };
+        let cleared = self.host().call(latest).await?.map(|event| event.seq);
+        let mut jobs = self.jobs();
+        jobs.retain(|job| job.call > cleared);
+        if let Some(message) = self.tell(&jobs) {
+            log::append(self.host(), &message).await?;
+        }
+        Ok(())
+    }
+
+    /// With nobody there, dsh exits after this turn, and a subagent's session is closed after it.
+    async fn after(&self, Ending { result, round, .. }: Ending) -> Result<Sequel> {
+        if user::find(self.host()).await?.is_some() && self.delegator.place().await?.depth == 0 {
+            return Ok(Sequel::default());
+        }
+        let mut jobs = self.jobs();
+        jobs.retain(|job| job.is_running());
+        all_ended(&jobs).await;
+        // One that ended just after the last step has steered, for a turn that would come too late.
+        let steered = self.host().call(Admit {}).await?.steered;
+        let message = self.tell(&jobs);
+        if result.outcome == Outcome::Done && round < MAX_ROUNDS {
+            let nudge = steered.then(|| self.message("Go on, in the light of the last message.".to_owned()));
+            return Ok(Sequel { message: message.or(nudge) });
+        }
+        // No turn follows, but the answers are there when the session is resumed.
+        if let Some(message) = message {
+            log::append(self.host(), &message).await?;
+        }
+        Ok(Sequel::default())
+    }
+
+    /// A message on those of `jobs` that have ended without the model's knowing.
+    fn tell(&self, jobs: &[Rc<Job>]) -> Option<UserMessage> {
+        let shorten = |(job, mut text): (&Rc<Job>, String)| {
+            if text.len() > MAX_MESSAGE_BYTES {
+                text.truncate(text.floor_char_boundary(MAX_MESSAGE_BYTES));
+                text += &format!("…\n[Cut here. For all of it, wait for {} with subagent_control.]", job.id);
+            }
+            text
+        };
+        let untold = jobs.iter().filter(|job| !job.told.get()).filter_map(|job| Some((job, job.tell()?)));
+        let texts: Vec<_> = untold.map(shorten).collect();
+        (!texts.is_empty()).then(|| self.message(texts.join("\n\n")))
+    }
+
+    fn message(&self, text: String) -> UserMessage {
+        UserMessage { content: vec![Block::text(text)], source: Some(self.host().row().to_owned()) }
+    }
+}
+
+impl Job {
+    pub fn is_running(&self) -> bool {
+        self.result.borrow().is_none()
+    }
+
+    /// Its report in words for the model, if it has ended.
+    pub fn tell(&self) -> Option<String> {
+        let account = account(self.result.borrow().as_ref()?);
+        self.told.set(true);
+        Some(format!("Subagent {} ({}) has ended. Its report:\n{account}", self.id, self.description))
+    }
+
+    pub async fn stop(self: &Rc<Self>) {
+        self.stop.notify_one();
+        all_ended(std::slice::from_ref(self)).await;
+    }
+}
+
+/// Waits for each of `jobs`, none of which steers meanwhile.
+pub async fn all_ended(jobs: &[Rc<Job>]) {
+    let mut results: Vec<_> = jobs.iter().map(|job| job.result.subscribe()).collect();
+    for result in &mut results {
+        let _ = result.wait_for(Option::is_some).await;
+    }
+}

@@ -1,0 +1,126 @@
+//! The provider `dsh`: a subagent is a session, nested in the one that asks.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use anyhow::Result;
+use dsh_sdk::{Fault, Host};
+use dsh_services::agents::{Close, Create, Opened, Run};
+use dsh_services::content::Block;
+use dsh_services::events::{Outcome, Parent, UserMessage};
+use dsh_services::llm::{self, Overrides, Route};
+use dsh_services::modes::{self, Mode};
+use dsh_services::prompt::{Section, Sections};
+use dsh_services::sessions::NOT_OPEN;
+use dsh_services::subagents::{Provider, Providers, Report, SubagentStart, Task};
+use dsh_services::turn::TurnResult;
+use dsh_services::{CallContext, log};
+use tokio::sync::oneshot;
+
+/// What every subagent is told of its part.
+pub const BRIEF: &str = "You are a subagent: another agent has given you a task, and you cannot see its \
+    conversation. It reads only your last message, so put the whole result there, with the paths and facts \
+    that it needs.";
+
+struct Nested {
+    host: Host,
+    configured: Overrides,
+    /// The sessions that it has opened and not yet closed.
+    open: RefCell<HashSet<String>>,
+}
+
+pub fn add(host: &Host, configured: Overrides) {
+    let nested = Rc::new(Nested { host: host.clone(), configured, open: RefCell::default() });
+    let this = Rc::clone(&nested);
+    host.entry::<Providers>("dsh", Provider { description: "an agent like you".to_owned() })
+        .on(async move |_: &(), task: Task| Rc::clone(&this).run(task).await)
+        .add();
+    host.on_stop(async move {
+        for session in nested.open.take() {
+            nested.close(session).await;
+        }
+    });
+}
+
+impl Nested {
+    /// The work is a task of its own, so that the session is closed even if the caller has gone.
+    async fn run(self: Rc<Self>, task: Task) -> Result<Report> {
+        let choice = self.choose_route(task.overrides.clone()).await?;
+        let CallContext { cwd, parent: event, .. } = CallContext::try_current()?;
+        let create = Create { cwd, parent: Some(Parent { session: CallContext::session()?, event }) };
+        let (mut reply, report) = oneshot::channel();
+        self.host.clone().spawn(async move {
+            let child = match self.host.call(create).await {
+                Ok(child) => child,
+                Err(fault) => return drop(reply.send(Err(fault))),
+            };
+            self.open.borrow_mut().insert(child.session.clone());
+            let section = Section { text: Some(BRIEF.to_owned()), ..Section::default() };
+            let section = self.host.entry::<Sections>("subagent", section).scope(&child.session).add();
+            let result = tokio::select! {
+                result = self.work(&child, task, choice) => result,
+                () = reply.closed() => Ok(TurnResult::default()),
+            };
+            self.close(child.session.clone()).await;
+            section.remove();
+            let result =
+                result.unwrap_or_else(|error| TurnResult::ended(Outcome::Failed, format!("{error:#}")));
+            let _ = reply.send(Ok(Report { result, session: Some(child.session) }));
+        });
+        Ok(report.await??)
+    }
+
+    /// The task's choice, else the config's, else the parent's. None if there is no `llm` to ask.
+    async fn choose_route(&self, mut overrides: Overrides) -> Result<Option<Overrides>> {
+        if overrides.route.is_none() {
+            overrides.route = self.configured.route.clone();
+            overrides.model = overrides.model.or_else(|| self.configured.model.clone());
+        }
+        match self.host.call(llm::Resolve { overrides }).await {
+            Err(fault) if fault.code == Fault::UNAVAILABLE => Ok(None),
+            route => {
+                let Route { name, model, max_tokens, effort, .. } = route?;
+                Ok(Some(Overrides { route: Some(name), model, max_tokens, effort }))
+            }
+        }
+    }
+
+    async fn work(&self, child: &Opened, task: Task, choice: Option<Overrides>) -> Result<TurnResult> {
+        let (host, session) = (&self.host, child.session.clone());
+        log::append(host, &SubagentStart { session: session.clone(), description: task.description }).await?;
+        let Mode { name, .. } = Mode::current(host).await?;
+        let within = CallContext {
+            session: Some(session.clone()),
+            cwd: Some(child.cwd.clone()),
+            ..Default::default()
+        };
+        // Detached, since the parent's turn and call mean nothing in the child's log.
+        dsh_sdk::context::detached(async {
+            let work = async {
+                if let Some(overrides) = choice {
+                    host.call(llm::Choose { overrides }).await?;
+                }
+                if !name.is_empty() {
+                    host.call(modes::Choose { name }).await?;
+                }
+                // It has no source: to this session it is the user's word, which compaction keeps.
+                let message = UserMessage { content: vec![Block::text(task.prompt)], source: None };
+                Ok(host.call(Run { session, message }).await?)
+            };
+            within.scope(work).await
+        })
+        .await
+    }
+
+    async fn close(&self, session: String) {
+        match self.host.call(Close { session: session.clone() }).await {
+            // `agents` closes all sessions when it stops.
+            Err(fault) if !fault.is_absence() && fault.code != NOT_OPEN => {
+                tracing::warn!("session {session}: {fault}");
+            }
+            _ => {}
+        }
+        self.open.borrow_mut().remove(&session);
+    }
+}

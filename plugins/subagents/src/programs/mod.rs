@@ -1,0 +1,172 @@
+//! Providers that run another agent's program. It goes through `processes`, so the parent's sandbox
+//! holds for all that it does.
+
+mod claude;
+mod codex;
+mod output;
+#[cfg(unix)]
+mod scratch;
+
+use std::marker::PhantomData;
+use std::rc::Rc;
+
+use anyhow::{Result, bail, ensure};
+use dsh_sdk::config::ConfigPath;
+use dsh_sdk::control::Secrets;
+use dsh_sdk::{Environment, Fault, Host, Next};
+use dsh_services::events::Outcome;
+use dsh_services::processes::{Exit, NOT_FOUND, Run};
+use dsh_services::sandbox::{self, Level};
+use dsh_services::subagents::{Provider, Providers, Report, Task};
+use dsh_services::turn::TurnResult;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub use self::claude::Claude;
+pub use self::codex::Codex;
+use self::output::Output;
+use crate::nested::BRIEF;
+
+/// The prompt is one argument, and Linux takes 128 KiB in each.
+const MAX_PROMPT_BYTES: usize = 100_000;
+/// A shorter key is a stand-in, and hiding that would garble ordinary text.
+const MIN_SECRET_BYTES: usize = 12;
+
+/// What is particular to one program.
+pub trait Program: 'static {
+    /// The name of its provider, and of its executable.
+    const NAME: &str;
+    /// What people call it.
+    const TITLE: &str;
+    /// The variable that names the folder of its settings and its login.
+    const HOME: &str;
+
+    /// Adds its flags and variables to `run`. It may give a folder to keep until the run is over.
+    fn prepare(run: &mut Run, level: Level, environment: &Environment) -> Result<Option<TempDir>>;
+
+    /// Takes in one event of its output. `result` is failed, without a reason, at first.
+    fn read(event: &Value, result: &mut TurnResult);
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Config {
+    /// The executable, if it is not on the PATH under its usual name.
+    program: Option<ConfigPath>,
+    /// The model; by default, the program's own choice.
+    model: Option<String>,
+    /// More flags for it.
+    args: Vec<String>,
+    /// The secret variables that it gets all the same, such as its API key.
+    keep_variables: Vec<String>,
+    /// Another folder for its settings, login and state. Add it to `sandbox.writable` too.
+    home: Option<ConfigPath>,
+    /// How long one task may take.
+    #[schemars(range(min = 1))]
+    timeout_ms: u64,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let (program, model, args, keep_variables, home) = Default::default();
+        Self { program, model, args, keep_variables, home, timeout_ms: 3_600_000 }
+    }
+}
+
+struct Runner<P> {
+    host: Host,
+    config: Config,
+    program: PhantomData<P>,
+}
+
+pub async fn start<P: Program>(host: Host, config: Config) -> Result<()> {
+    let runner = Rc::new(Runner::<P> { host: host.clone(), config, program: PhantomData });
+    let provider = Provider { description: P::TITLE.to_owned() };
+    host.entry::<Providers>(P::NAME, provider).state(runner).on(Runner::run).add();
+    Ok(())
+}
+
+impl<P: Program> Runner<P> {
+    async fn run(&self, task: Task) -> Result<Report> {
+        let (run, _scratch) = self.command(task).await?;
+        let (mut running, mut output) = (self.host.stream(run), Output::new(P::read));
+        let exit = loop {
+            match running.next().await {
+                Ok(Next::Item(text)) => output.push(&text),
+                Ok(Next::Done(exit)) => break exit,
+                Err(fault) if fault.code == NOT_FOUND => {
+                    bail!("{fault}; install {}, or set `{}.program`", P::TITLE, self.host.row())
+                }
+                Err(fault) => return Err(fault.into()),
+            }
+        };
+        let mut result = self.conclude(output, exit);
+        // The answer of a background subagent passes no `tool.after` hook.
+        let mut secrets = self.host.call(Secrets {}).await?.values;
+        secrets.extend(self.kept_variables().map(|(_, value)| value));
+        for secret in secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES) {
+            for text in result.reason.iter_mut().chain([&mut result.answer]) {
+                *text = text.replace(secret, "[secret]");
+            }
+        }
+        Ok(Report { result, session: None })
+    }
+
+    async fn command(&self, Task { prompt, overrides, .. }: Task) -> Result<(Run, Option<TempDir>)> {
+        ensure!(
+            prompt.len() <= MAX_PROMPT_BYTES,
+            "the prompt has more than {MAX_PROMPT_BYTES} bytes; put the rest in a file, and name that"
+        );
+        let level = match self.host.call(sandbox::Current {}).await {
+            Err(fault) if fault.code == Fault::UNAVAILABLE => Level::FullAccess,
+            limits => limits?.level,
+        };
+        let Config { program, model, args, home, timeout_ms, .. } = &self.config;
+        let text = |path: &ConfigPath| path.to_string_lossy().into_owned();
+        let mut run = Run {
+            program: program.as_ref().map_or_else(|| P::NAME.to_owned(), text),
+            variables: self.kept_variables().collect(),
+            timeout_ms: Some(*timeout_ms),
+            ..Run::default()
+        };
+        run.variables.extend(home.as_ref().map(|home| (P::HOME.to_owned(), text(home))));
+        let scratch = P::prepare(&mut run, level, self.host.environment())?;
+        run.args.extend(overrides.model.or_else(|| model.clone()).map(|model| format!("--model={model}")));
+        run.args.extend(args.iter().cloned());
+        // After `--` it is no flag, and after the brief it is neither a slash command nor `-`.
+        run.args.extend(["--".to_owned(), format!("{BRIEF}\n\n{prompt}")]);
+        Ok((run, scratch))
+    }
+
+    fn kept_variables(&self) -> impl Iterator<Item = (String, String)> {
+        let environment = self.host.environment();
+        let names = self.config.keep_variables.iter();
+        let trusted = names.filter(|name| !environment.untrusted_variables.contains(*name));
+        trusted.filter_map(|name| Some((name.clone(), environment.variable(name)?.to_owned())))
+    }
+
+    fn conclude(&self, output: Output, exit: Exit) -> TurnResult {
+        let (result, tail) = output.finish();
+        let (outcome, how) = match (exit, result.reason.clone()) {
+            _ if result.outcome == Outcome::Done => return result,
+            (Exit { timed_out: true, .. }, last) => {
+                let last = last.map(|reason| format!(". Before that: {reason}")).unwrap_or_default();
+                (Outcome::Limit, format!("ran out of its {} ms{last}", self.config.timeout_ms))
+            }
+            (_, Some(reason)) => (Outcome::Failed, format!("failed: {reason}")),
+            (Exit { signal: Some(signal), .. }, _) => {
+                (Outcome::Failed, format!("was killed by signal {signal}\n{tail}"))
+            }
+            (Exit { code, .. }, _) => {
+                (Outcome::Failed, format!("exited with code {} and no result\n{tail}", code.unwrap_or(-1)))
+            }
+        };
+        TurnResult { outcome, reason: Some(format!("{} {}", P::TITLE, how.trim_end())), ..result }
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = String> {
+    text.split(' ').map(str::to_owned)
+}
