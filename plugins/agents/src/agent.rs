@@ -182,9 +182,12 @@ impl Agent {
     ) -> (TurnResult, Vec<UserMessage>) {
         let failed = |error: anyhow::Error| TurnResult::ended(Outcome::Failed, format!("{error:#}"));
         let (halt, halted) = oneshot::channel();
+        // A hook may halt a turn that has its answer.
+        let answer = Cell::new(String::new());
         let hooked = async {
             self.hooks.begin().await?;
             let result = self.host.call(Turn {}).await.unwrap_or_else(|fault| failed(fault.into()));
+            answer.set(result.answer.clone());
             Ok(match self.hooks.end(&result, round).await {
                 Ok(sequel) => (result, sequel),
                 Err(error) => (TurnResult { answer: result.answer, ..failed(error) }, Vec::new()),
@@ -199,7 +202,9 @@ impl Agent {
         };
         let (result, sequel) = tokio::select! {
             biased;
-            Ok(reason) = halted => (TurnResult::ended(Outcome::Limit, reason), Vec::new()),
+            Ok(reason) = halted => {
+                (TurnResult { answer: answer.take(), ..TurnResult::ended(Outcome::Limit, reason) }, Vec::new())
+            }
             ended = work => ended.unwrap_or_else(|error| (failed(error), Vec::new())),
             () = cancel => (cancelled(), Vec::new()),
         };

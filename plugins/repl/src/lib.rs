@@ -8,6 +8,7 @@ mod editor;
 mod images;
 mod markdown;
 mod pipe;
+mod planning;
 mod question;
 mod screen;
 mod text;

@@ -26,8 +26,8 @@ fn start(text: &str) -> &str {
 pub fn about(name: &str, arguments: &Value) -> String {
     match (name, arguments["command"].as_str(), arguments["path"].as_str()) {
         ("str_replace_editor", Some(command), Some(path)) => format!("{command} {path}"),
-        // The questions are shown when they are asked.
-        (ASK, ..) => String::new(),
+        // Questions and plans are shown when they are put, and a list when it is saved.
+        (ASK | "exit_plan_mode" | "todo_write", ..) => String::new(),
         _ => subject(arguments),
     }
 }

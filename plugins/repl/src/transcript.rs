@@ -8,10 +8,12 @@ use dsh_services::events::{
     TurnEnd, TurnStart, UserMessage,
 };
 use dsh_services::llm::Delta;
+use dsh_services::plan::Todos;
 use serde_json::Value;
 
 use crate::clean::strip;
 use crate::markdown::Markdown;
+use crate::planning::{SHOWN_BY_EVENT, checklist};
 use crate::text::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Style, YELLOW, hang, shorten, styled, wrap};
 use crate::tools;
 
@@ -145,7 +147,7 @@ impl Transcript {
         } else if let Some(ToolStart { id, name, arguments }) = event.read() {
             let call =
                 Call { key: (event.parent, id), about: tools::about(&name, &arguments), name, running: true };
-            if !self.live {
+            if !self.live && !SHOWN_BY_EVENT.contains(&&*call.name) {
                 self.block(tools::call(&call.name, &call.about, PLAIN, self.room));
             }
             self.activity = "Running".to_owned();
@@ -153,6 +155,8 @@ impl Transcript {
             self.calls.push(call);
         } else if let Some(result) = event.read() {
             self.result(event.parent, result);
+        } else if let Some(Todos { todos }) = event.read() {
+            self.block(checklist(&todos, self.room));
         } else if event.data.get().contains("\"notice\"")
             && let Ok(data) = serde_json::from_str::<Value>(event.data.get())
             && let Some(notice) = data["notice"].as_str()
@@ -207,10 +211,11 @@ impl Transcript {
         let (about, ran) =
             at.map(|at| self.calls.remove(at)).map(|it| (it.about, it.running)).unwrap_or_default();
         // Its result only repeats what is on the screen.
-        if self.answered && result.name == tools::ASK && !result.is_error {
+        let by_event = SHOWN_BY_EVENT.contains(&&*result.name);
+        if (by_event || self.answered && result.name == tools::ASK) && !result.is_error {
             return;
         }
-        if self.live || !ran {
+        if self.live || !ran || by_event {
             self.block(tools::call(
                 &result.name,
                 &about,

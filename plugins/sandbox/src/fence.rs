@@ -64,6 +64,8 @@ pub struct Fence {
     /// A link on the way to one of dsh's own folders that confined code could replace.
     pub loose_link: Option<PathBuf>,
     pub network: bool,
+    /// Why policy forbids every change, so that no approval goes past this fence.
+    pub frozen: Option<String>,
 }
 
 impl Fence {
@@ -92,6 +94,7 @@ impl Fence {
             loose_link: own.iter().flat_map(|own| &own.links).find(exposed).cloned(),
             own: own.into_iter().map(|own| own.real).collect(),
             network,
+            frozen: None,
         })
     }
 

@@ -15,6 +15,7 @@ use dsh_services::sandbox::Level;
 use crate::Config;
 use crate::backends::Finder;
 use crate::fence::Fence;
+use crate::freeze::Freezer;
 use crate::paths::Base;
 use crate::standing::{Control, Standing, Standings};
 
@@ -32,6 +33,7 @@ pub struct Gate {
     pub host: Host,
     /// None for `sandbox-none`.
     pub levels: Option<Standings<Level>>,
+    pub freezer: Freezer,
     pub finder: Finder,
     /// The temp folder, and then those of the settings.
     pub more: Vec<PathBuf>,
@@ -47,6 +49,7 @@ impl Gate {
         let gate = Self {
             host: host.clone(),
             levels: confines.then(|| Standings::new(host, config.level)),
+            freezer: Freezer::new(host),
             finder: Finder::new(config.backend),
             more: [temp].into_iter().chain(config.writable.iter().map(|folder| folder.0.clone())).collect(),
             network: config.network,
@@ -64,7 +67,7 @@ impl Gate {
         }
     }
 
-    /// The level of the running handler's session, and the folder that it opens.
+    /// The level of the running handler's session, and the folder that it opens, were it not frozen.
     pub async fn level(&self) -> Result<(Level, PathBuf)> {
         let Some(levels) = &self.levels else { return Ok((Level::FullAccess, PathBuf::new())) };
         let Standing { bounds, folder, .. } = levels.current().await?;
@@ -73,6 +76,9 @@ impl Gate {
 
     /// The fence of the running handler's session; none with full access.
     pub async fn fence(&self) -> Result<Option<Fence>> {
+        if let frozen @ Some(_) = self.freezer.reason().await {
+            return Ok(Some(Fence { frozen, ..self.fence_around(None, &[])? }));
+        }
         match self.level().await? {
             (Level::FullAccess, _) => Ok(None),
             (Level::ReadOnly, _) => self.fence_around(None, &[]).map(Some),
@@ -112,6 +118,12 @@ impl Gate {
         // A row that is down may have been overseeing. A profile without one has no such policy.
         let mounted = self.host.list::<Services>(None).await?.iter().any(|each| each.name == Approval::NAME);
         if mounted || fault.code != Fault::UNAVAILABLE { Err(unanswered(&fault).into()) } else { Ok(false) }
+    }
+
+    /// Approves a change of a file, or a command that is not confined. A freeze may begin meanwhile.
+    pub async fn approve_change(&self, request: Decide) -> Result<(), Fault> {
+        self.approve(request).await?;
+        self.freezer.reason().await.map_or(Ok(()), |reason| Err(Fault::new(DENIED, reason)))
     }
 
     /// Fails as denied unless `request` is approved.

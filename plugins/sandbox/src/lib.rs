@@ -7,6 +7,7 @@ mod approval;
 mod backends;
 mod fence;
 mod files;
+mod freeze;
 mod gate;
 mod paths;
 mod processes;

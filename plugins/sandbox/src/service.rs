@@ -23,7 +23,7 @@ pub fn provide(gate: &Rc<Gate>) {
     gate.host
         .provide::<Sandbox>()
         .state(Rc::clone(gate))
-        .on(async |gate: &Gate, _: Current| Ok(Limits { level: gate.level().await?.0 }))
+        .on(async |gate: &Gate, _: Current| Ok(Limits { level: gate.level_in_force().await? }))
         .on(choose)
         .on(explain)
         .add();
@@ -54,6 +54,10 @@ pub fn describe(gate: &Rc<Gate>) {
 }
 
 impl Gate {
+    async fn level_in_force(&self) -> Result<Level> {
+        Ok(if self.freezer.reason().await.is_some() { Level::ReadOnly } else { self.level().await?.0 })
+    }
+
     async fn findings(&self) -> Result<Vec<Diagnosis>> {
         let found = |grade, detail: String| Diagnosis { grade, detail, remedy: None };
         let Some(fence) = self.fence().await? else {
@@ -63,6 +67,10 @@ impl Gate {
         let folders = if folders.is_empty() { "nothing".to_owned() } else { folders.join(", ") };
         let mut all =
             vec![found(Grade::Pass, format!("{}: tools may change {folders}", name(self.level().await?.0)))];
+        all.extend(fence.frozen.clone().map(|frozen| found(Grade::Note, frozen)));
+        if self.levels.is_none() {
+            return Ok(all);
+        }
         let probed = self.finder.find(self).await?;
         all.extend(probed.failures.iter().map(|failure| found(Grade::Note, failure.clone())));
         match probed.for_fence(&fence) {
@@ -71,10 +79,11 @@ impl Gate {
                 all.push(found(Grade::Pass, format!("{} enforces: {enforced}", backend.name())));
                 all.push(found(Grade::Note, format!("not enforced: {not}")));
             }
-            Err(why) => all.push(Diagnosis {
-                remedy: Some(REMEDY.to_owned()),
-                ..found(Grade::Fail, format!("each command needs approval, since {why}"))
-            }),
+            Err(why) => {
+                let fate = if fence.frozen.is_some() { "is refused" } else { "needs approval" };
+                let failure = found(Grade::Fail, format!("each command {fate}, since {why}"));
+                all.push(Diagnosis { remedy: Some(REMEDY.to_owned()), ..failure });
+            }
         }
         Ok(all)
     }

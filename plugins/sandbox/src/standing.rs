@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 /// When this run of dsh began, near enough. It is a static so that it outlasts a restart of the row.
 static BEGAN: LazyLock<u64> = LazyLock::new(now);
 /// Ends a chain of parents that a damaged log has made a circle.
-const MAX_DEPTH: usize = 64;
+pub const MAX_DEPTH: usize = 64;
 
 /// One of the controls.
 pub trait Control: Copy + Serialize + DeserializeOwned + 'static {

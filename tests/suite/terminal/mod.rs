@@ -3,6 +3,7 @@
 mod commands;
 mod input;
 mod output;
+mod planning;
 mod pty;
 mod questions;
 mod turns;

@@ -54,7 +54,7 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        let file_tools = ["write", "edit", "str_replace_editor"].map(str::to_owned).into();
+        let file_tools = ["write", "edit", "str_replace_editor", "todo_write"].map(str::to_owned).into();
         Self { max_file_bytes: 16_000_000, max_total_bytes: 1_000_000_000, keep_days: 30, file_tools }
     }
 }

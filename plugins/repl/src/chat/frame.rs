@@ -119,9 +119,10 @@ impl Chat<'_> {
         });
         let tokens = tokens.map(|tokens| format!(" · {tokens}")).unwrap_or_default();
         let tokens = styled(&tokens, if percent >= Some(80) { YELLOW } else { DIM });
+        let rest = [styled(&self.badges, CYAN), tokens].concat();
         // In a narrow terminal it is the name that gives way.
         let model = styled(&format!("  {}", strip(self.transcript.model.as_deref().unwrap_or("dsh"))), DIM);
-        [clip(&model, self.transcript.room.saturating_sub(tokens.len())), tokens].concat()
+        [clip(&model, self.transcript.room.saturating_sub(rest.len())), rest].concat()
     }
 }
 

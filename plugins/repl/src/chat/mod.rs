@@ -59,6 +59,9 @@ struct Chat<'a> {
     questions: VecDeque<Question>,
     resolving: Slot<'a, Option<Route>>,
     window: Option<u64>,
+    /// What the status line says of plan mode and the goal.
+    badges: String,
+    badging: Slot<'a, String>,
 
     editor: Editor,
     /// For questions, so that a half-typed message is neither lost nor taken for the answer.
@@ -105,6 +108,8 @@ pub async fn main(front: &FrontEnd, conversation: Conversation<'_>) -> Result<u8
         questions: VecDeque::new(),
         resolving: None,
         window: None,
+        badges: String::new(),
+        badging: None,
         editor: if live { Editor::with_history(&environment.folders.data) } else { Editor::new() },
         answer: Editor::new(),
         menu: Menu::default(),
@@ -194,6 +199,7 @@ enum Change {
     Reopened(Opened),
     Finished((Done, u64)),
     Route(Option<Route>),
+    Badges(String),
     Menu(Menu),
 }
 
@@ -209,6 +215,7 @@ impl Chat<'_> {
             opened = end_of(&mut self.reopening) => Change::Reopened(opened),
             finished = end_of(&mut self.job) => Change::Finished(finished),
             route = end_of(&mut self.resolving) => Change::Route(route),
+            badges = end_of(&mut self.badging) => Change::Badges(badges),
             menu = end_of(&mut self.completing) => Change::Menu(menu),
         }
     }
@@ -223,6 +230,7 @@ impl Chat<'_> {
                 (self.transcript.model, self.window) = (route.model, route.context_window)
             }
             Change::Route(None) => {}
+            Change::Badges(badges) => self.badges = badges,
             Change::Menu(menu) => self.menu = menu,
         }
     }

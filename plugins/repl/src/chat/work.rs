@@ -9,12 +9,13 @@ use dsh_services::content::{Block, text_of};
 use dsh_services::events::{Cleared, EventData, Outcome, TurnEnd, TurnStart, UserMessage};
 use dsh_services::llm::Resolve;
 use dsh_services::log::{Read, Subscribe, Update};
+use dsh_services::plan::{Goal, Planning};
 use dsh_services::slash::Effect;
 use dsh_services::turn::TurnResult;
 
 use super::Chat;
 use crate::text::{DIM, PLAIN, RED, YELLOW};
-use crate::{commands, images};
+use crate::{commands, images, planning};
 
 /// How much of a resumed conversation is read, and how much of that is shown.
 const TAIL_EVENTS: u64 = 200;
@@ -187,6 +188,11 @@ impl<'a> Chat<'a> {
         let host = self.host;
         self.resolving =
             Some(Box::pin(self.context().scope(async { host.call(Resolve::default()).await.ok() })));
+        self.badge();
+    }
+
+    fn badge(&mut self) {
+        self.badging = Some(Box::pin(self.context().scope(planning::badges(self.host))));
     }
 
     /// Opens the session, or makes it, and follows it.
@@ -232,6 +238,7 @@ impl<'a> Chat<'a> {
             match event.kind.as_str() {
                 TurnStart::TYPE if self.job.is_none() => self.armed = false,
                 TurnEnd::TYPE => self.resolve(),
+                Planning::TYPE | Goal::TYPE => self.badge(),
                 _ => {}
             }
         }

@@ -39,8 +39,12 @@ impl Tail {
     /// What to tell the model, if anything.
     pub fn note(&self, backend: &Backend, fence: &Fence, cwd: &Path, exit: &Exit) -> Option<String> {
         let (lower, failed) = (self.0.to_ascii_lowercase(), exit.code != Some(0));
+        let advice = match &fence.frozen {
+            Some(frozen) => format!("There is no way past that: {frozen}"),
+            None => HOW_TO_ASK.to_owned(),
+        };
         if failed && !fence.network && OFFLINE.iter().any(|sign| lower.contains(sign)) {
-            return Some(format!("The sandbox has no network. {HOW_TO_ASK}"));
+            return Some(format!("The sandbox has no network. {advice}"));
         }
         let signs: &[_] = match backend {
             Backend::Bubblewrap(_) => &[READ_ONLY, "resource busy"],
@@ -66,7 +70,7 @@ impl Tail {
             let sure = line.contains(READ_ONLY) || fence.writable.is_empty() && !line.contains("(publickey");
             let vague = || (failed && sure).then(|| "The sandbox seems to have refused a change".to_owned());
             if let Some(refusal) = if named.is_empty() { vague() } else { named.iter().find_map(refused) } {
-                return Some(format!("{refusal}. {HOW_TO_ASK}"));
+                return Some(format!("{refusal}. {advice}"));
             }
         }
         None

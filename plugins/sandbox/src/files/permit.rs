@@ -29,6 +29,9 @@ pub async fn check(
     reason: Option<String>,
 ) -> Result<Option<Version>> {
     let (fence, reason) = (gate.fence().await?, reason.filter(|reason| !reason.trim().is_empty()));
+    if let Some(frozen) = fence.as_ref().and_then(|fence| fence.frozen.clone()) {
+        bail!(Fault::new(DENIED, frozen));
+    }
     let objection = fence.as_ref().and_then(|fence| fence.objection(real));
     match objection {
         Some(why) if new.is_none() && reason.is_none() => bail!(Fault::new(DENIED, why)),
@@ -55,7 +58,7 @@ pub async fn check(
         sensitive: !whole || fence.is_some_and(|fence| fence.is_own(real)),
         ..Decide::default()
     };
-    gate.approve(request).await?;
+    gate.approve_change(request).await?;
     Ok(shown)
 }
 

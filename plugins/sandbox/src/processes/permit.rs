@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 
 use anyhow::{Context, Result};
+use dsh_sdk::Fault;
 use dsh_services::approval::Decide;
-use dsh_services::processes::Run;
+use dsh_services::processes::{DENIED, Run};
 use dsh_services::user::{Detail, DetailKind};
 
 use super::Launch;
@@ -32,8 +33,15 @@ pub async fn check<'a>(
         Decide { action, subject, folder, details, beyond, reason, ..Decide::default() }
     };
     let mut fence = gate.fence().await?;
+    if let Some(frozen) = fence.take_if(|fence| fence.frozen.is_some()) {
+        let backend = confine_frozen(gate, &frozen, reason.is_some()).await?;
+        if gate.is_overseen().await? {
+            gate.approve(asking(false)).await?;
+        }
+        return Ok(Some((backend, frozen)));
+    }
     if fence.is_some() && reason.is_some() {
-        return Ok(gate.approve(asking(true)).await.map(|()| None)?);
+        return Ok(gate.approve_change(asking(true)).await.map(|()| None)?);
     }
     let backend = match &fence {
         Some(fence) => Some(gate.finder.find(gate).await?.for_fence(fence)),
@@ -45,16 +53,29 @@ pub async fn check<'a>(
         }
         let (mut request, text) = (asking(true), format!("It cannot be confined, since {why}"));
         request.details.push(Detail { kind: DetailKind::Text, text: text.clone() });
-        return gate.approve(request).await.map(|()| None).context(text);
+        return gate.approve_change(request).await.map(|()| None).context(text);
     }
     if gate.is_overseen().await? {
-        gate.approve(asking(false)).await?;
+        gate.approve_change(asking(false)).await?;
         // The files may have changed while the user thought about it.
         if fence.is_some() {
             fence = gate.fence().await?.or(fence);
         }
     }
     Ok(backend.and_then(Result::ok).zip(fence))
+}
+
+/// In a frozen session a command runs read-only, or not at all.
+async fn confine_frozen<'a>(gate: &'a Gate, fence: &Fence, escalates: bool) -> Result<&'a Backend> {
+    let backend = if escalates {
+        Err("it asks to `escalate`".to_owned())
+    } else if gate.levels.is_none() {
+        Err("`sandbox-none` cannot keep it from making changes".to_owned())
+    } else {
+        gate.finder.find(gate).await?.for_fence(fence)
+    };
+    let frozen = fence.frozen.as_deref().unwrap_or_default();
+    Ok(backend.map_err(|why| Fault::new(DENIED, format!("{frozen}. The command is refused, since {why}")))?)
 }
 
 /// The whole request as a shell command. Two requests that read alike do the same.
