@@ -98,7 +98,7 @@ fn nothing_changes_even_with_full_access_and_a_willing_user(back_end: &str) {
         Reply::bash("cat ../seen; touch b"),
         Reply::call("bash", json!({ "command": "touch c", "escalate": "it must" })),
         Reply::call("bash", json!({ "command": "touch d", "run_in_background": true })),
-        Reply::call("job_output", json!({ "job_id": 1, "wait": true })),
+        Reply::call("job_output", json!({ "job_id": 1, "wait_ms": 60_000 })),
         Reply::call("crowd_write", json!({})),
         Reply::call("crowd_read", json!({})),
     ]);
