@@ -62,14 +62,14 @@ fn blocked_and_out_of_rounds_fail_the_run_keep_its_answer_and_can_be_resumed() {
 
 #[test]
 fn a_failure_or_a_cancel_stops_the_chain_and_a_resume_goes_on_with_the_rest() {
-    let script = [Reply::text("one"), Reply::refusal(400, "no"), Reply::raw([""]).then_hang()];
+    let script = [Reply::text(&"one ".repeat(500)), Reply::refusal(400, "no"), Reply::raw([""]).then_hang()];
     let dsh = Dsh::new(script.into_iter().chain(["the gist", "four", "five"].map(Reply::text)));
     dsh.run(&["--goal", "--set", "goal.max_rounds=5"]).exits(1);
     assert_eq!(dsh.requests().len(), 2);
 
     let remote = Remote::start(&dsh, &[]);
     let session = Session::resume(&remote, &dsh.events()[0]["data"]["id"]);
-    let turn = session.send("run", &"again ".repeat(200));
+    let turn = session.send("run", "again");
     until("the request", || dsh.requests().len() == 3);
     session.call("cancel");
     assert_eq!(remote.end(turn).unwrap()["outcome"], "cancelled");

@@ -61,7 +61,7 @@ fn the_list_is_checked_shown_and_follows_the_conversation() {
     let session = Session::create(&remote, json!({}));
     let save = |todos: Value| call(&dsh, &session, "todo_write", json!({ "todos": todos }));
     let item = |content: &str, status: &str| json!({ "content": content, "status": status });
-    let reminders = || last(&dsh).texts("user").iter().filter(|it| it.contains("Your to-do list")).count();
+    let reminders = || dsh.events().iter().filter(|event| event["data"]["source"] == "tool-todo").count();
     assert_eq!(shown(&session, "/todos"), "There is no to-do list.");
     let first =
         json!([item("read", "completed"), item(" mend\n 水 ", "in_progress"), item("test", "pending")]);
@@ -80,7 +80,7 @@ fn the_list_is_checked_shown_and_follows_the_conversation() {
     save(json!([item("all", "completed")]));
     shown(&session, "/compact");
     session.run("eight");
-    assert_eq!(reminders(), 0);
+    assert_eq!((dsh.events_of("context.summary").len(), reminders()), (2, 1));
 
     shown(&session, "/clear");
     assert_eq!(shown(&session, "/todos"), "There is no to-do list.");
