@@ -52,6 +52,10 @@ pub fn describe(gate: &Rc<Gate>) {
 }
 
 impl Gate {
+    async fn level_in_force(&self) -> Result<Level> {
+        Ok(if self.freezer.reason().await.is_some() { Level::ReadOnly } else { self.level().await?.0 })
+    }
+
     async fn findings(&self) -> Result<Vec<Diagnosis>> {
         let found = |grade, detail: String| Diagnosis { grade, detail, remedy: None };
         let Some(fence) = self.fence().await? else {
@@ -61,6 +65,10 @@ impl Gate {
         let folders = if folders.is_empty() { "nothing".to_owned() } else { folders.join(", ") };
         let mut all =
             vec![found(Grade::Pass, format!("{}: tools may change {folders}", name(self.level().await?.0)))];
+        all.extend(fence.frozen.clone().map(|frozen| found(Grade::Note, frozen)));
+        if self.levels.is_none() {
+            return Ok(all);
+        }
         let probed = self.finder.find(self).await?;
         all.extend(probed.failures.iter().map(|failure| found(Grade::Note, failure.clone())));
         match probed.for_fence(&fence) {
@@ -69,10 +77,11 @@ impl Gate {
                 all.push(found(Grade::Pass, format!("{} enforces: {enforced}", backend.name())));
                 all.push(found(Grade::Note, format!("not enforced: {not}")));
             }
-            Err(why) => all.push(Diagnosis {
-                remedy: Some(REMEDY.to_owned()),
-                ..found(Grade::Fail, format!("each command needs approval, since {why}"))
-            }),
+            Err(why) => {
+                let fate = if fence.frozen.is_some() { "is refused" } else { "needs approval" };
+                let failure = found(Grade::Fail, format!("each command {fate}, since {why}"));
+                all.push(Diagnosis { remedy: Some(REMEDY.to_owned()), ..failure });
+            }
         }
         Ok(all)
     }
