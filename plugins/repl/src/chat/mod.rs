@@ -133,8 +133,9 @@ pub async fn main(front: &FrontEnd, conversation: Conversation<'_>) -> Result<u8
     loop {
         chat.advance().await;
         if chat.leaving.get() {
-            // An exit does not wait for a turn, or for `agents` to come back.
-            if chat.feed.is_some() && !chat.is_busy() {
+            // An exit does not wait for a turn, or for `agents` to come back. The job of
+            // `/exit` itself may not have ended yet.
+            if chat.feed.is_some() && chat.transcript.turn.is_none() && chat.sent.is_empty() {
                 commands::discard_if_unused(host, &mut chat.conversation).await;
             }
             #[cfg_attr(not(unix), expect(clippy::drop_non_drop))]
