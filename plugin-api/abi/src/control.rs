@@ -70,6 +70,22 @@ pub struct SecretList {
     pub values: Vec<String>,
 }
 
+impl SecretList {
+    /// The values that can be told from ordinary text, the longest first, since one may contain another.
+    /// A short one is a stand-in such as `ollama`, or a plain header.
+    pub fn distinctive(&self) -> Vec<&str> {
+        let mut values: Vec<_> =
+            self.values.iter().map(|value| value.trim()).filter(|value| value.len() >= 12).collect();
+        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        values
+    }
+
+    /// `text` with a marker in the place of each distinctive value.
+    pub fn hide(&self, text: String) -> String {
+        self.distinctive().into_iter().fold(text, |text, value| text.replace(value, "[hidden by dsh]"))
+    }
+}
+
 /// Asks for the required rows that should run and never have, and so have left no placeholders. Their
 /// policy is missing, so whoever consults policy must wait for them, and then refuse.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -142,6 +142,8 @@ pub struct Adapter {
     pub hint: Option<String>,
     /// Whether it has [`Probe`]. With no adapter chosen, it is probed if none before it is set up.
     pub probes: bool,
+    /// The scheme, host and port that its key is for, so that no other plugin sends that key elsewhere.
+    pub origin: Option<String>,
 }
 
 /// Has an adapter ask its server, briefly, for a model that it has: the route's, if that names one.

@@ -18,8 +18,6 @@ use serde::Deserialize;
 const HEADING: &str = "Follow these instruction files. A later one outranks an earlier one, and the user's messages outrank all.";
 /// The endings of the files that a project's link may lead to. Keys and settings have others.
 const PROSE: [&str; 6] = [".md", ".markdown", ".mdc", ".rst", ".txt", "rules"];
-/// A shorter key is a stand-in such as `ollama`, and hiding that would garble ordinary text.
-const MIN_SECRET_BYTES: usize = 12;
 /// Past this many sessions, the texts of all are read again.
 const MAX_SESSIONS: usize = 256;
 
@@ -78,13 +76,8 @@ impl Instructions {
         let (cwd, own) = (cwd.unwrap_or_else(|| environment.cwd.clone()), environment.folders.config.clone());
         let (mut files, mut warnings) = blocking(move || Ok(find(&own, &cwd, &config))).await?;
         if !files.is_empty() {
-            let secrets = self.host.call(Secrets {}).await?.values;
-            let mut secrets: Vec<_> = secrets.iter().map(|secret| secret.trim()).collect();
-            // The longest go first, since one may contain another.
-            secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-            for secret in secrets.into_iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES) {
-                files.iter_mut().for_each(|(_, text)| *text = text.replace(secret, "[hidden by dsh]"));
-            }
+            let secrets = self.host.call(Secrets {}).await?;
+            files.iter_mut().for_each(|(_, text)| *text = secrets.hide(std::mem::take(text)));
         }
         warnings.extend(fit(&mut files, self.config.max_bytes));
         for warning in warnings.into_iter().filter(|warning| self.warned.borrow_mut().insert(warning.clone()))

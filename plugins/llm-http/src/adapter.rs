@@ -41,7 +41,9 @@ pub struct Adapter<D> {
 /// The entry of the adapter that speaks `dialect` to `provider`.
 pub fn entry<D: Dialect>(host: &Host, provider: Provider, dialect: D) -> NewEntry<Adapters, Adapter<D>> {
     let (configured, probes) = (provider.is_configured(), provider.pick == Pick::ByProbe);
-    let meta = llm::Adapter { configured, probes, hint: provider.hint.map(str::to_owned) };
+    let origin =
+        reqwest::Url::parse(provider.base_url.trim()).ok().map(|url| url.origin().ascii_serialization());
+    let meta = llm::Adapter { configured, probes, origin, hint: provider.hint.map(str::to_owned) };
     let entry = host.entry::<Adapters>(provider.name, meta).priority(provider.priority(host.environment()));
     let (clients, histories, warned, imageless) = Default::default();
     let adapter = Adapter { host: host.clone(), provider, dialect, clients, histories, warned, imageless };

@@ -13,8 +13,8 @@ use crate::standing::name;
 
 pub fn provide(gate: &Rc<Gate>) {
     let current = async |gate: &Gate, _: Current| {
-        let level = gate.level().await?.0;
-        Ok(Limits { level, offline: !gate.network && level != Level::FullAccess })
+        let offline = !gate.network && gate.level().await?.0 != Level::FullAccess;
+        Ok(Limits { level: gate.level_in_force().await?, offline })
     };
     let choose = async |gate: &Gate, Choose { level }| match &gate.levels {
         None if level == Level::FullAccess => Ok(()),

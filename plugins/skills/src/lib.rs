@@ -33,9 +33,6 @@ dsh_sdk::export!(
         .unmappable()
 );
 
-/// A shorter key is a stand-in such as `ollama`, and hiding that would garble ordinary text.
-const MIN_SECRET_BYTES: usize = 12;
-
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Config {
@@ -160,11 +157,6 @@ impl Skills {
 
     /// For text that reaches the model other than as a tool's result, which the `redact` row sees.
     async fn hide_secrets(&self, text: String) -> Result<String> {
-        let secrets = self.host.call(Secrets {}).await?.values;
-        let mut secrets: Vec<_> = secrets.iter().map(|secret| secret.trim()).collect();
-        secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
-        // The longest go first, since one may contain another.
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Ok(secrets.into_iter().fold(text, |text, secret| text.replace(secret, "[hidden by dsh]")))
+        Ok(self.host.call(Secrets {}).await?.hide(text))
     }
 }

@@ -9,8 +9,6 @@ use dsh_services::content::Block;
 use dsh_services::tools::{After, AfterTool, Guard, Guards, Output, Ruling};
 use serde_json::Value;
 
-/// A shorter key is a stand-in such as `ollama`, and hiding that would garble ordinary text.
-const MIN_SECRET_BYTES: usize = 12;
 /// What the cap and the tools put where they have left text out.
 const CUT: &str = "…";
 /// Less of a secret than this, beside a cut, tells nothing and is likely chance.
@@ -26,12 +24,12 @@ pub async fn start(host: Host, _: NoConfig) -> Result<()> {
 
 /// Each secret with what stands in for it, the longest first since one may contain another.
 async fn markers(host: &Host) -> Result<Vec<(String, String)>> {
-    let mut secrets: Vec<_> =
-        host.call(Secrets {}).await?.values.iter().map(|secret| secret.trim().to_owned()).collect();
-    secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    Ok(secrets
+    Ok(host
+        .call(Secrets {})
+        .await?
+        .distinctive()
         .into_iter()
+        .map(str::to_owned)
         .zip(1..)
         .map(|(secret, number)| (secret, format!("[secret {number} hidden by dsh]")))
         .collect())

@@ -25,10 +25,10 @@ const UNATTENDED: [(&str, &str); 12] = [
 
 /// `inherited` without its secrets, but for those in `keep`, and with nothing set to wait for a person.
 pub fn for_commands(inherited: &Variables, secrets: &SecretList, keep: &[String]) -> Variables {
-    let mut variables = inherited.clone();
+    let (mut variables, values) = (inherited.clone(), secrets.distinctive());
     variables.retain(|name, value| {
         let among = |names: &[String]| names.iter().any(|other| same_name(name, other));
-        let copy_of_secret = !value.is_empty() && secrets.values.contains(value);
+        let copy_of_secret = values.contains(&value.trim());
         among(keep) || !(among(&secrets.variables) || copy_of_secret || looks_secret(name))
     });
     variables.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));

@@ -114,12 +114,18 @@ impl Approver {
     }
 
     async fn guard(&self, Guard { call }: Guard) -> Result<Ruling> {
-        if call.read_only || call.confined || !self.oversees().await? {
+        if call.read_only || call.confined {
+            return Ok(Ruling::default());
+        }
+        // Nothing holds such a tool to the sandbox, and a read-only session must change nothing unasked.
+        let beyond = self.level().await? == Level::ReadOnly;
+        if !beyond && !self.oversees().await? {
             return Ok(Ruling::default());
         }
         let details =
             vec![Detail { kind: DetailKind::Text, text: format!("{} {:#}", call.name, call.arguments) }];
-        let request = Decide { action: "call".to_owned(), subject: call.name, details, ..Decide::default() };
+        let request =
+            Decide { action: "call".to_owned(), subject: call.name, details, beyond, ..Decide::default() };
         let Decision { allowed, message } = self.decide(request).await?;
         Ok(Ruling { deny: (!allowed).then_some(message) })
     }

@@ -11,6 +11,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use dsh_http::{Clients, proxy_for};
 use dsh_sdk::config::{Address, Secret};
 use dsh_sdk::{Class, Host, Plugin, Result};
+use dsh_services::llm::{self, Adapters};
 use dsh_services::web::{Engines, Found, Search};
 use reqwest::{StatusCode, Url};
 use schemars::JsonSchema;
@@ -22,6 +23,7 @@ use crate::one_line;
 use crate::transfer::{self, is_web};
 
 const DEEPSEEK_KEY: &str = "DEEPSEEK_API_KEY";
+const DEEPSEEK_URL: &str = "https://api.deepseek.com";
 const EXA_KEY: &str = "EXA_API_KEY";
 
 pub fn plugin() -> Plugin {
@@ -64,7 +66,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             deepseek_api_key: None,
-            deepseek_base_url: Address("https://api.deepseek.com".to_owned()),
+            deepseek_base_url: Address(DEEPSEEK_URL.to_owned()),
             deepseek_search_base_url: None,
             deepseek_model: "deepseek-flash".to_owned(),
             exa_api_key: None,
@@ -146,10 +148,31 @@ impl Engine {
         Ok(pages)
     }
 
+    /// The key in DeepSeek's variable may be a gateway's, which the profile tells only the model's adapter.
+    async fn check_key_is_for(&self, url: &Url) -> Result<()> {
+        let has_shared_key = self.host.environment().variable(DEEPSEEK_KEY).map(str::trim) == Some(&self.key);
+        if !has_shared_key || !matches!(self.dialect, Dialect::DeepSeek { derived: true, .. }) {
+            return Ok(());
+        }
+        let adapters = self.host.list::<Adapters>(None).await?;
+        let adapter = adapters.iter().find(|it| it.name == "deepseek").and_then(|it| it.meta.origin.clone());
+        let routes =
+            self.host.call(llm::List {}).await.unwrap_or_default().into_iter().map(|offer| offer.route);
+        let routes = routes.filter(|route| route.key_variable.as_deref() == Some(DEEPSEEK_KEY));
+        let mut addresses = adapter.into_iter().chain(routes.filter_map(|route| route.base_url));
+        ensure!(
+            addresses.all(|address| Url::parse(&address).is_ok_and(|other| other.origin() == url.origin())),
+            "the profile sends {DEEPSEEK_KEY} to another server, so it is not used for searches. \
+             The user can set DEEPSEEK_SEARCH_BASE_URL, or another engine"
+        );
+        Ok(())
+    }
+
     async fn ask(&self, search: &Search) -> Result<Vec<Found>> {
         let Self { dialect, key, variable, .. } = self;
         let base = Url::parse(&self.base).ok().filter(is_web);
         let url = dialect.url(base.context("its base URL does not begin with http:// or https://")?, search);
+        self.check_key_is_for(&url).await?;
         let typed = key.bytes().all(|byte| matches!(byte, b' '..=b'~'));
         ensure!(typed, "{variable} has a character that no key has: copy it again");
         let proxy = proxy_for(&url, self.host.environment()).map_err(anyhow::Error::msg)?;
