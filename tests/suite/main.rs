@@ -4,6 +4,7 @@ mod abi;
 mod agent;
 mod authoring;
 mod context;
+mod front;
 mod host;
 mod manage;
 mod models;

@@ -1,0 +1,7 @@
+//! The web app, editors over ACP, and the SDKs.
+
+mod acp;
+mod api;
+mod browser;
+mod embed;
+mod sdk;
