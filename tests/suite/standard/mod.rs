@@ -11,3 +11,4 @@ mod skills;
 mod subagents;
 mod team;
 mod web;
+mod whole;

@@ -37,6 +37,18 @@ fn deepseek_searches_on_the_server_that_has_its_key() {
 }
 
 #[test]
+fn a_key_that_a_route_sends_to_a_gateway_is_not_sent_to_deepseeks_search() {
+    let deepseek = Site::new(|_| panic!("the gateway's key has left the gateway"));
+    let mut dsh = calling([search(&["rust"])]);
+    dsh.set("DEEPSEEK_BASE_URL", deepseek.at("/"));
+    let route =
+        format!("adapter = 'deepseek', base_url = '{}', key_variable = 'DEEPSEEK_API_KEY'", dsh.model.url);
+    dsh.configure(&format!("plugins.llm.config = {{ adapter = 'gateway', routes.gateway = {{ {route} }} }}"));
+    let [result] = results(&dsh, &[]);
+    assert_has(&result, &["sends DEEPSEEK_API_KEY to another server"]);
+}
+
+#[test]
 fn queries_run_at_once_and_each_page_comes_once() {
     let together = Barrier::new(3);
     let site = Site::new(move |request| {
