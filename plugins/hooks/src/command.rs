@@ -1,5 +1,6 @@
 //! One run of a hook's command: JSON in, and JSON or an exit code out.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,6 +9,7 @@ use dsh_sdk::Host;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::time::{sleep, timeout};
 
 use crate::Config;
 
@@ -16,6 +18,8 @@ const DENY: i32 = 2;
 const MAX_ANSWER_BYTES: usize = 16 << 20;
 /// How much of stderr's start becomes a reason.
 const MAX_REASON_BYTES: usize = 16_000;
+/// How long the pipes are read after the exit. A daemon that the command has started may hold them for good.
+const LAST_WORDS: Duration = Duration::from_secs(1);
 const SHELL: [&str; 2] = if cfg!(windows) { ["cmd", "/C"] } else { ["/bin/sh", "-c"] };
 
 /// What a command has said. The default changes nothing.
@@ -32,7 +36,7 @@ pub async fn run(host: &Host, config: &Config, facts: &Value, allowed: &[&str]) 
     command
         .args([SHELL[1], &config.command])
         .envs(config.file.as_ref().map(|file| ("DSH_HOOK_FILE", &file.0)));
-    if let Some(cwd) = facts["cwd"].as_str() {
+    if let Some(cwd) = facts["cwd"].as_str().filter(|_| config.in_workspace) {
         command.current_dir(cwd);
     }
     let (mut child, Pipes { mut stdin, stdout, stderr }) =
@@ -43,18 +47,28 @@ pub async fn run(host: &Host, config: &Config, facts: &Value, allowed: &[&str]) 
         drop(stdin);
         std::future::pending().await
     };
-    let ended = async {
-        tokio::try_join!(
-            child.wait(),
-            start_of(stdout, MAX_ANSWER_BYTES + 1),
-            start_of(stderr, MAX_REASON_BYTES)
-        )
-    };
-    let seconds = config.timeout_seconds;
-    let (status, out, err) = tokio::select! {
-        ended = ended => ended?,
-        never = feed => never,
-        () = tokio::time::sleep(Duration::from_secs(seconds)) => bail!("it ran for more than {seconds} s (timeout_seconds)"),
+    let (seconds, mut out, mut err) = (config.timeout_seconds, Vec::new(), Vec::new());
+    let status = {
+        let mut reading = pin!(async {
+            let _ = tokio::join!(
+                keep(stdout, MAX_ANSWER_BYTES + 1, &mut out),
+                keep(stderr, MAX_REASON_BYTES, &mut err)
+            );
+        });
+        let (mut deadline, mut feed) = (pin!(sleep(Duration::from_secs(seconds))), pin!(feed));
+        let mut has_read = false;
+        let status = loop {
+            tokio::select! {
+                status = child.wait() => break status?,
+                () = &mut reading, if !has_read => has_read = true,
+                never = &mut feed => never,
+                () = &mut deadline => bail!("it ran for more than {seconds} s (timeout_seconds)"),
+            }
+        };
+        if !has_read {
+            let _ = timeout(LAST_WORDS, reading).await;
+        }
+        status
     };
     let err = String::from_utf8_lossy(&err).trim().to_owned();
     if status.code() == Some(DENY) {
@@ -67,11 +81,9 @@ pub async fn run(host: &Host, config: &Config, facts: &Value, allowed: &[&str]) 
 }
 
 /// Reads on past `limit`, so that the command does not block.
-async fn start_of(mut stream: impl AsyncRead + Unpin, limit: usize) -> io::Result<Vec<u8>> {
-    let mut start = Vec::new();
-    (&mut stream).take(limit as u64).read_to_end(&mut start).await?;
-    io::copy(&mut stream, &mut io::sink()).await?;
-    Ok(start)
+async fn keep(mut stream: impl AsyncRead + Unpin, limit: usize, start: &mut Vec<u8>) -> io::Result<()> {
+    (&mut stream).take(limit as u64).read_to_end(start).await?;
+    io::copy(&mut stream, &mut io::sink()).await.map(drop)
 }
 
 /// Anything unexpected is an error, because a misspelt denial must not read as consent.

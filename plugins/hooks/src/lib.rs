@@ -2,28 +2,31 @@
 
 mod command;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use dsh_sdk::config::InputFile;
+use dsh_sdk::control::Secrets;
 use dsh_sdk::{Host, Plugin, Result};
 use dsh_services::CallContext;
 use dsh_services::agents::Halt;
 use dsh_services::content::{Block, text_of};
 use dsh_services::events::{Outcome, SessionStart, UserMessage};
-use dsh_services::log;
 use dsh_services::tools::{
-    After, AfterTool, Before, BeforeTool, Call, Guard, Guards, Output, Ruling, Verdict,
+    After, AfterTool, Before, BeforeTool, Call, Guard, Guards, Output, Registry, Ruling, Verdict,
 };
 use dsh_services::turn::{AfterTurn, Ending, Sequel};
-use glob::Pattern;
+use dsh_services::{log, plan};
+use glob::{MatchOptions, Pattern};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::command::Answer;
+
+const MAX_TEXT_BYTES: usize = 50_000;
 
 dsh_sdk::export!(
     Plugin::new("hook-command", start)
@@ -40,6 +43,9 @@ struct Config {
     command: String,
     /// A script for the command to run, which gets its path in `DSH_HOOK_FILE`.
     file: Option<InputFile>,
+    /// Whether it runs in the session's folder, where the agent can leave code for it to load.
+    #[serde(default)]
+    in_workspace: bool,
     /// The tools that it is for, with `*` as a wildcard; by default, all.
     #[serde(default)]
     tools: Vec<String>,
@@ -81,6 +87,8 @@ struct Hook {
     host: Host,
     config: Config,
     tools: Vec<Pattern>,
+    /// Whether those have been held against the tools that exist.
+    has_checked: Cell<bool>,
     /// For each session, how many ends of a turn it has refused in a row.
     denials: RefCell<HashMap<String, u32>>,
 }
@@ -94,8 +102,16 @@ async fn start(host: Host, config: Config) -> Result<()> {
     let pattern =
         |text: &String| Pattern::new(text).with_context(|| format!("`tools` has a bad pattern, {text:?}"));
     let (on, tools) = (config.on, config.tools.iter().map(pattern).collect::<Result<_>>()?);
-    let (name, hook) =
-        (host.row(), Rc::new(Hook { host: host.clone(), config, tools, denials: RefCell::default() }));
+    let (name, hook) = (
+        host.row(),
+        Rc::new(Hook {
+            host: host.clone(),
+            config,
+            tools,
+            has_checked: Cell::default(),
+            denials: RefCell::default(),
+        }),
+    );
     match on {
         Moment::BeforeTool => host.entry::<BeforeTool>(name, ()).state(hook).on(Hook::before).add(),
         Moment::Guard => host.entry::<Guards>(name, ()).state(hook).on(Hook::guard).add(),
@@ -138,35 +154,52 @@ impl Hook {
     async fn end(&self, Ending { result, round, continues }: Ending) -> Result<Sequel> {
         let session = CallContext::session()?;
         let denials = self.denials.borrow_mut().remove(&session).filter(|_| round > 0).unwrap_or(0);
+        let planning = self.host.call(plan::Current {}).await.is_ok_and(|plan| plan.on);
         let facts = json!({
             "outcome": result.outcome, "answer": result.answer, "reason": result.reason,
-            "continues": continues, "denials": denials,
+            "continues": continues, "denials": denials, "planning": planning,
         });
         let denial = self.ask(facts, &[]).await?.deny;
-        let Some(reason) = denial.filter(|_| result.outcome == Outcome::Done) else {
+        // In plan mode the agent could not mend what the command objects to.
+        let Some(reason) = denial.filter(|_| result.outcome == Outcome::Done && !planning) else {
             return Ok(Sequel::default());
         };
         let row = self.host.row();
-        if denials >= self.config.max_denials {
+        if denials >= self.config.max_denials && !continues {
             let reason =
                 format!("the hook `{row}` still objects after {denials} more turns (max_denials): {reason}");
             let turn = CallContext::try_current()?.turn.unwrap_or_default();
             self.host.call(Halt { session, turn, reason }).await?;
             return Ok(Sequel::default());
         }
-        self.denials.borrow_mut().insert(session, denials + 1);
+        // A turn that would follow anyway is bounded by the hook that has asked for it.
+        self.denials.borrow_mut().insert(session, denials + u32::from(!continues));
         let content =
             vec![Block::text(format!("The user's check `{row}` does not let you finish yet:\n{reason}"))];
         Ok(Sequel { message: Some(UserMessage { content, source: Some(row.to_owned()) }) })
     }
 
     async fn ask_about(&self, call: &Call, mut facts: Value, allowed: &[&str]) -> Result<Answer> {
-        if !self.tools.is_empty() && !self.tools.iter().any(|pattern| pattern.matches(&call.name)) {
+        self.warn_of_idle_patterns().await?;
+        if !self.tools.is_empty() && !self.tools.iter().any(|pattern| fits(pattern, &call.name)) {
             return Ok(Answer::default());
         }
         (facts["tool"], facts["id"]) = (call.name.clone().into(), call.id.clone().into());
         facts["arguments"] = call.arguments.clone();
         self.ask(facts, allowed).await
+    }
+
+    /// A misspelt name would turn a guard off in silence.
+    async fn warn_of_idle_patterns(&self) -> Result<()> {
+        if !self.has_checked.replace(true) {
+            let tools = self.host.list::<Registry>(Some(&CallContext::session()?)).await?;
+            for idle in
+                self.tools.iter().filter(|pattern| !tools.iter().any(|tool| fits(pattern, &tool.name)))
+            {
+                tracing::warn!("no tool fits {:?} of its `tools`", idle.as_str());
+            }
+        }
+        Ok(())
     }
 
     /// `allowed` are the keys that the answer may have beside `deny`.
@@ -179,6 +212,21 @@ impl Hook {
         }
         (facts["on"], facts["session"], facts["turn"]) = (json!(on), session.into(), turn.into());
         (facts["cwd"], facts["parent_session"]) = (json!(cwd), parent.map(|parent| parent.session).into());
-        command::run(&self.host, &self.config, &facts, allowed).await
+        let secrets = self.host.call(Secrets {}).await?;
+        let answer = command::run(&self.host, &self.config, &facts, allowed).await;
+        let mut answer = answer.map_err(|error| anyhow!(secrets.hide(format!("{error:#}"))))?;
+        // These go to the model after the cap and the redaction of a tool's own output.
+        for text in [&mut answer.deny, &mut answer.output, &mut answer.note].into_iter().flatten() {
+            *text = secrets.hide(std::mem::take(text));
+            if text.len() > MAX_TEXT_BYTES {
+                text.replace_range(text.floor_char_boundary(MAX_TEXT_BYTES).., "… [the rest is left out]");
+            }
+        }
+        Ok(answer)
     }
+}
+
+/// Other agents spell the same tools `Bash` and `Edit`.
+fn fits(pattern: &Pattern, tool: &str) -> bool {
+    pattern.matches_with(tool, MatchOptions { case_sensitive: false, ..MatchOptions::new() })
 }

@@ -54,7 +54,7 @@ pub struct Settings {
     // Apart from `env`, since a secret is hidden wherever it occurs, and a path or a `1` must not be.
     /// More variables, whose values are secrets.
     pub secret_env: BTreeMap<String, Secret>,
-    /// Its folder, from the workspace.
+    /// Its folder, from the workspace; by default, dsh's config folder.
     pub cwd: Option<String>,
     /// A streamable HTTP endpoint.
     pub url: Option<Address>,

@@ -59,10 +59,9 @@ impl Spec {
         environment: &Environment,
         folder: &Path,
     ) -> Result<Self> {
-        let mut filler =
-            Filler { environment, config, literal: source == Source::Session, secrets: Vec::new() };
+        let mut filler = Filler { environment, config, source, folder, secrets: Vec::new() };
         let target = match (&settings.command, &settings.url) {
-            (Some(command), None) => Target::Program(filler.program(command, settings, folder)?),
+            (Some(command), None) => Target::Program(filler.program(command, settings)?),
             (None, Some(url)) => filler.endpoint(url, settings)?,
             (Some(_), Some(_)) => bail!("it has both a `command` and a `url`; keep one"),
             (None, None) => bail!("it needs a `command` or a `url`"),
@@ -91,8 +90,11 @@ impl Spec {
 
     /// Makes a text that quotes the server fit to be shown: no secrets, and no control characters.
     pub fn presentable(&self, text: &str) -> String {
-        let text = self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "********"));
-        text.replace(|c: char| c.is_control() && c != '\n', " ")
+        self.masked(text).replace(|c: char| c.is_control() && c != '\n', " ")
+    }
+
+    pub fn masked(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "********"))
     }
 }
 
@@ -109,13 +111,14 @@ pub fn looks_secret(name: &str) -> bool {
 struct Filler<'a> {
     environment: &'a Environment,
     config: &'a Config,
-    /// An editor's values are final.
-    literal: bool,
+    source: Source,
+    /// The workspace, or the folder of the session that brings the server.
+    folder: &'a Path,
     secrets: Vec<String>,
 }
 
 impl Filler<'_> {
-    fn program(&mut self, command: &str, settings: &Settings, folder: &Path) -> Result<Program> {
+    fn program(&mut self, command: &str, settings: &Settings) -> Result<Program> {
         ensure!(settings.headers.is_empty(), "`headers` are for a server with a `url`");
         let command = self.path(command)?;
         ensure!(!command.is_empty(), "its `command` is empty");
@@ -130,8 +133,10 @@ impl Filler<'_> {
         }
         let args = settings.args.iter().map(|arg| self.fill(arg)).collect::<Result<_>>()?;
         let cwd = match &settings.cwd {
-            Some(cwd) => folder.join(self.path(cwd)?),
-            None => folder.to_owned(),
+            Some(cwd) => self.folder.join(self.path(cwd)?),
+            // The user's own servers start in every workspace, trusted or not.
+            None if self.source == Source::Config => dsh_child::neutral_folder(self.environment).to_owned(),
+            None => self.folder.to_owned(),
         };
         Ok(Program { command, args, env, cwd })
     }
@@ -170,10 +175,10 @@ impl Filler<'_> {
         })
     }
 
-    /// Replaces each `${NAME}` and `${NAME:-default}`.
+    /// Replaces each `${NAME}` and `${NAME:-default}`. An editor's values are final.
     fn fill(&mut self, mut text: &str) -> Result<String> {
         let mut filled = String::new();
-        while let Some((before, rest)) = text.split_once("${").filter(|_| !self.literal) {
+        while let Some((before, rest)) = text.split_once("${").filter(|_| self.source != Source::Session) {
             let (inside, after) = rest.split_once('}').context("a `${` has no `}`")?;
             filled += before;
             filled += &self.value(inside)?;
@@ -189,6 +194,9 @@ impl Filler<'_> {
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'),
             "{name:?} is no variable's name; write ${{NAME}} or ${{NAME:-default}}"
         );
+        if name == "WORKSPACE" {
+            return Ok(self.folder.to_string_lossy().into_owned());
+        }
         // An untrusted `.env` must not choose what runs, or where a secret goes.
         let untrusted = self.environment.untrusted_variables.contains(name);
         let Some(value) = self.environment.variable(name).filter(|_| !untrusted) else {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::{Context, ensure};
 use dsh_sdk::{Host, Result};
 use dsh_services::CallContext;
-use dsh_services::agents::Halt;
+use dsh_services::agents::{Halt, OpenSessions, RunningSessions};
 use dsh_services::content::text_of;
 use dsh_services::events::{Outcome, SessionStart, UserMessage, now};
 use dsh_services::log;
@@ -14,7 +14,7 @@ use dsh_services::prompt::{Render, Section, Sections};
 use dsh_services::slash::{self, Effect, Slash, SlashMeta};
 use dsh_services::tools::{self, Tool};
 use dsh_services::turn::{AfterTurn, BeforeTurn, Begin, Ending, Sequel};
-use dsh_services::user::Choice;
+use dsh_services::user::{self, Choice};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -127,6 +127,18 @@ impl Keeper {
         }
     }
 
+    /// Whether a nested session is at work. Its report starts the next round, and none is spent waiting.
+    /// With nobody there, the hooks of subagents and teams have waited already.
+    async fn awaits_report(&self) -> Result<bool> {
+        let (host, session) = (&self.host, CallContext::session()?);
+        let (open, running) =
+            (host.list::<OpenSessions>(None).await?, host.list::<RunningSessions>(None).await?);
+        let mut nested =
+            open.iter().filter(|it| it.meta.parent.as_ref().is_some_and(|parent| parent.session == session));
+        Ok(nested.any(|child| running.iter().any(|it| it.name == child.name))
+            && user::find(host).await?.is_some())
+    }
+
     async fn begin(&self, _: Begin) -> Result<()> {
         if self.config.at_start {
             self.adopt_task().await?;
@@ -160,7 +172,7 @@ impl Keeper {
         let Goal { status, rounds, max_rounds, .. } = goal;
         if status == GoalStatus::Blocked && turn == CallContext::try_current()?.turn {
             return self.halt("the goal is blocked; /goal resume goes on with it").await;
-        } else if status != GoalStatus::Active || self.is_planning().await? {
+        } else if status != GoalStatus::Active || self.is_planning().await? || self.awaits_report().await? {
             return Ok(Sequel::default());
         } else if rounds >= max_rounds {
             let notice = Some(format!("The goal is out of rounds, after {rounds} (goal.max_rounds)."));

@@ -80,10 +80,13 @@ async fn create(scheduler: &Scheduler, args: Create) -> Result<Output> {
 
     let session = CallContext::session()?;
     let desk = scheduler.desk(&session);
-    // Otherwise runs that each schedule the next would get round the least interval.
+    // Otherwise runs that each schedule the next, perhaps by way of a subagent's report, would get round
+    // the least interval.
+    let latest = dsh_services::log::latest::<dsh_services::events::UserMessage>(&scheduler.host).await?;
+    let is_asked_for = !desk.running.get() && latest.is_none_or(|(message, _)| message.source.is_none());
     ensure!(
-        !desk.running.get() || now.duration_until(due).as_secs().unsigned_abs() >= least,
-        "what a scheduled run sets up must be at least {least} s away"
+        is_asked_for || now.duration_until(due).as_secs().unsigned_abs() >= least,
+        "what a scheduled run sets up must be at least {least} s away, as must all that the user has not just asked for"
     );
     let caveat = caveat(scheduler, &session).await?;
     let mut book = desk.edit().await?;

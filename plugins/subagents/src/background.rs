@@ -7,15 +7,16 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use anyhow::Result;
-use dsh_sdk::Host;
+use anyhow::{Result, ensure};
+use dsh_sdk::{Host, Next};
 use dsh_services::agents::{Admit, Steer, WhenCancelled};
 use dsh_services::content::Block;
-use dsh_services::events::{Cleared, EventData, Outcome, UserMessage};
-use dsh_services::log::{self, Latest, Subscribe};
+use dsh_services::events::{Cleared, EventData, Outcome, Rewound, UserMessage};
+use dsh_services::log::{self, Append, Latest, Subscribe};
 use dsh_services::subagents::Delegate;
 use dsh_services::turn::{AfterTurn, BeforeTurn, Begin, Ending, Sequel, TurnResult};
 use dsh_services::{CallContext, user};
+use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, watch};
 
 use crate::control;
@@ -24,8 +25,18 @@ use crate::tool::account;
 
 /// How much of one answer goes into a message. Unlike a tool's result, a message has no cap.
 const MAX_MESSAGE_BYTES: usize = 50_000;
-/// Ends the run of a model that answers each report by starting another subagent.
+/// How many turns in a row reports may start. A model might answer each by starting another subagent.
 const MAX_ROUNDS: u32 = 100;
+
+/// The subagents whose reports the model is waiting for, so that a later run can say that none will come.
+#[derive(Default, Serialize, Deserialize)]
+struct Awaited {
+    descriptions: Vec<String>,
+}
+
+impl EventData for Awaited {
+    const TYPE: &'static str = "subagent.awaited";
+}
 
 pub struct Job {
     pub id: usize,
@@ -44,11 +55,22 @@ pub struct Background {
     pub delegator: Rc<Delegator>,
     /// A job's id is its place in its session's list, from 1.
     sessions: RefCell<HashMap<String, Vec<Rc<Job>>>>,
+    /// For each of those sessions, how many turns in a row reports have started.
+    rounds: RefCell<HashMap<String, u32>>,
 }
 
 impl Background {
     pub fn new(delegator: Rc<Delegator>) -> Rc<Self> {
-        Rc::new(Self { delegator, sessions: RefCell::default() })
+        let this = Rc::new(Self { delegator, sessions: RefCell::default(), rounds: RefCell::default() });
+        // First, while the turn's own message is the last one.
+        this.host()
+            .entry::<BeforeTurn>("subagents", ())
+            .priority(200)
+            .state(Rc::clone(&this))
+            .on(Self::count)
+            .add();
+        this.host().entry::<BeforeTurn>("reports", ()).state(Rc::clone(&this)).on(Self::before).add();
+        this
     }
 
     pub fn host(&self) -> &Host {
@@ -64,6 +86,10 @@ impl Background {
     /// Starts one, and gives its id.
     pub async fn start(self: &Rc<Self>, request: Delegate) -> Result<usize> {
         let session = CallContext::session()?;
+        ensure!(
+            self.rounds.borrow().get(&session).is_none_or(|rounds| *rounds < MAX_ROUNDS),
+            "reports have started {MAX_ROUNDS} turns in a row, so no more run in the background until the next prompt"
+        );
         let cancelled = self.host().stream(WhenCancelled { session: session.clone() });
         // A refusal belongs in this call's result.
         self.delegator.provider_for(&request).await?;
@@ -79,7 +105,7 @@ impl Background {
         let (id, this) = (job.id, Rc::clone(self));
         self.sessions.borrow_mut().entry(session.clone()).or_default().push(Rc::clone(&job));
         if id == 1 {
-            self.attend(session.clone());
+            self.attend(session.clone(), job.call);
         }
         self.host().spawn(async move {
             let stopped = |why| (TurnResult::ended(Outcome::Cancelled, why), false);
@@ -101,19 +127,21 @@ impl Background {
                 let _ = this.host().call(Steer { session, message }).await;
             }
         });
-        Ok(id)
+        self.note_awaited().await.map(|()| id)
     }
 
-    /// Gives a session the tool and the hooks until it is closed. Other sessions pay nothing for them.
-    fn attend(self: &Rc<Self>, session: String) {
+    async fn note_awaited(&self) -> Result<()> {
+        let jobs = self.jobs().into_iter().filter(|job| !job.told.get());
+        let awaited = Awaited { descriptions: jobs.map(|job| job.description.clone()).collect() };
+        self.host().call(Append { parent: None, if_changed: true, ..Append::of(&awaited)? }).await?;
+        Ok(())
+    }
+
+    /// Gives a session the tool and the hook at a turn's end until it is closed. Other sessions pay nothing for them.
+    fn attend(self: &Rc<Self>, session: String, from: Option<u64>) {
         let (host, this) = (self.host(), Rc::clone(self));
         let entries = [
             control::add_tool(self, &session),
-            host.entry::<BeforeTurn>("subagents", ())
-                .scope(&session)
-                .state(Rc::clone(self))
-                .on(Self::before)
-                .add(),
             host.entry::<AfterTurn>("subagents", ())
                 .scope(&session)
                 .state(Rc::clone(self))
@@ -121,7 +149,23 @@ impl Background {
                 .add(),
         ];
         host.spawn(async move {
-            let _ = this.host().call(Subscribe { session: session.clone(), from: u64::MAX }).await;
+            let mut updates =
+                this.host().stream(Subscribe { session: session.clone(), from: from.unwrap_or(u64::MAX) });
+            while let Ok(Next::Item(update)) = updates.next().await {
+                for (seq, Rewound { before, .. }) in
+                    update.events.iter().filter_map(|it| Some((it.seq, it.read()?)))
+                {
+                    for job in this
+                        .jobs()
+                        .iter()
+                        .filter(|job| job.call.is_some_and(|call| (before..seq).contains(&call)))
+                    {
+                        job.told.set(true);
+                        job.stop.notify_one();
+                    }
+                }
+            }
+            this.rounds.borrow_mut().remove(&session);
             this.sessions
                 .borrow_mut()
                 .remove(&session)
@@ -132,7 +176,28 @@ impl Background {
         });
     }
 
+    async fn count(&self, _: Begin) -> Result<()> {
+        if !self.jobs().is_empty() {
+            let opener =
+                log::latest::<UserMessage>(self.host()).await?.and_then(|(message, _)| message.source);
+            let mut all = self.rounds.borrow_mut();
+            let rounds = all.entry(CallContext::session()?).or_default();
+            *rounds = if opener.as_deref() == Some(self.host().row()) { *rounds + 1 } else { 0 };
+        }
+        Ok(())
+    }
+
     async fn before(&self, _: Begin) -> Result<()> {
+        if self.jobs().is_empty() {
+            let lost = log::latest::<Awaited>(self.host()).await?.unwrap_or_default().0.descriptions;
+            if !lost.is_empty() {
+                let text =
+                    format!("These subagents no longer run, and no report will come: {}", lost.join("; "));
+                log::append(self.host(), &self.message(text)).await?;
+                self.note_awaited().await?;
+            }
+            return Ok(());
+        }
         let latest = Latest { session: CallContext::session()?, kind: Cleared::TYPE.to_owned() };
         let cleared = self.host().call(latest).await?.map(|event| event.seq);
         let mut jobs = self.jobs();
@@ -140,29 +205,29 @@ impl Background {
         if let Some(message) = self.tell(&jobs) {
             log::append(self.host(), &message).await?;
         }
-        Ok(())
+        self.note_awaited().await
     }
 
     /// With nobody there, dsh exits after this turn, and a subagent's session is closed after it.
-    async fn after(&self, Ending { result, round, .. }: Ending) -> Result<Sequel> {
+    async fn after(&self, Ending { result, .. }: Ending) -> Result<Sequel> {
         if user::find(self.host()).await?.is_some() && self.delegator.place().await?.depth == 0 {
-            return Ok(Sequel::default());
+            return self.note_awaited().await.map(|()| Sequel::default());
         }
         let mut jobs = self.jobs();
         jobs.retain(|job| job.is_running());
         all_ended(&jobs).await;
         // One that ended just after the last step has steered, for a turn that would come too late.
         let steered = self.host().call(Admit {}).await?.steered;
-        let message = self.tell(&jobs);
-        if result.outcome == Outcome::Done && round < MAX_ROUNDS {
-            let nudge = steered.then(|| self.message("Go on, in the light of the last message.".to_owned()));
-            return Ok(Sequel { message: message.or(nudge) });
+        // Logged here, because a later hook may keep the sequel from running.
+        let reports = self.tell(&jobs);
+        if let Some(reports) = &reports {
+            log::append(self.host(), reports).await?;
         }
-        // No turn follows, but the answers are there when the session is resumed.
-        if let Some(message) = message {
-            log::append(self.host(), &message).await?;
-        }
-        Ok(Sequel::default())
+        self.note_awaited().await?;
+        let goes_on = result.outcome == Outcome::Done && (steered || reports.is_some());
+        Ok(Sequel {
+            message: goes_on.then(|| self.message("Go on, in the light of the last report.".to_owned())),
+        })
     }
 
     /// A message on those of `jobs` that have ended without the model's knowing.

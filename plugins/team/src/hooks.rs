@@ -13,7 +13,7 @@ use dsh_services::turn::{AfterTurn, BeforeTurn, Begin, Ending, Sequel};
 use dsh_services::user::Choice;
 use dsh_services::{CallContext, user};
 
-use crate::mail::{SOURCE, message};
+use crate::mail::message;
 use crate::record::{JOIN, LEAD};
 use crate::team::Flow;
 use crate::teams::Teams;
@@ -22,8 +22,8 @@ pub fn add(host: &Host, teams: &Rc<Teams>) {
     let teams = Rc::new(Rc::clone(teams));
     // First, so that the latest message is still the one that began the turn.
     host.entry::<BeforeTurn>("team", ()).priority(100).state(Rc::clone(&teams)).on(before).add();
-    // Last, so that it knows whether the lead goes on anyway.
-    host.entry::<AfterTurn>("team", ()).priority(-100).state(Rc::clone(&teams)).on(after).add();
+    // Late, to know whether the lead goes on anyway; but before a goal, which would spend rounds waiting.
+    host.entry::<AfterTurn>("team", ()).priority(-50).state(Rc::clone(&teams)).on(after).add();
     host.entry::<Sections>("team", Section::default()).state(Rc::clone(&teams)).on(section).add();
     let stop = Choice::new("stop", "Cancel what the teammates are doing");
     host.entry::<Slash>("team", SlashMeta::new("[stop]", "Show the teammates and their board, or stop them"))
@@ -41,7 +41,8 @@ async fn before(teams: &Rc<Teams>, _: Begin) -> Result<()> {
         return Ok(());
     }
     let opener = log::latest::<UserMessage>(&teams.host).await?;
-    let is_prompt = opener.is_some_and(|(message, _)| message.source.as_deref() != Some(SOURCE));
+    let is_prompt =
+        opener.is_some_and(|(message, _)| matches!(message.source.as_deref(), None | Some("schedule")));
     let (team, _) = teams.seat().await?;
     team.with(async move |desk| {
         desk.signs.flow.set(Flow::Open);
@@ -65,6 +66,7 @@ async fn after(teams: &Rc<Teams>, Ending { result, continues, .. }: Ending) -> R
     if !goes_on {
         team.signs.flow.set(Flow::NotTheLead);
     }
+    let _waiting = team.signs.wait_as(LEAD);
     let has_news = team.until(async move |desk| {
         let has_news = goes_on && desk.has_news(LEAD).await?;
         Ok((has_news || desk.working.is_empty()).then_some(has_news))

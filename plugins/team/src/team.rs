@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, oneshot, watch};
 
 use crate::Config;
 use crate::mail::Mailbox;
-use crate::record::{Change, Record, TYPES};
+use crate::record::{Change, LEAD, Record, TYPES};
 
 /// Whom a message may wake. The lead's next turn opens it again.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -32,9 +32,26 @@ pub struct Signs {
     pub open: RefCell<HashMap<String, String>>,
     /// Sent at each change to the record or to who is working.
     pub changes: watch::Sender<()>,
+    /// Who is waiting for news.
+    waiting: RefCell<BTreeSet<String>>,
+}
+
+/// Counts a member as waiting, for as long as it lives.
+pub struct Waiting<'a>(&'a Signs, String);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.waiting.borrow_mut().remove(&self.1);
+    }
 }
 
 impl Signs {
+    pub fn wait_as(&self, name: &str) -> Waiting<'_> {
+        self.waiting.borrow_mut().insert(name.to_owned());
+        self.changes.send_replace(());
+        Waiting(self, name.to_owned())
+    }
+
     pub fn is_stopped(&self) -> bool {
         self.flow.get() == Flow::Nobody
     }
@@ -151,6 +168,17 @@ impl Desk {
             self.next = event.seq + 1;
         }
         Ok(())
+    }
+
+    /// Whether the lead and all who are at work wait for news that none of them has.
+    pub async fn is_at_standstill(&mut self) -> Result<bool> {
+        for name in self.working.clone().iter().map(String::as_str).chain([LEAD]) {
+            let is_waiting = self.signs.waiting.borrow().contains(name);
+            if !is_waiting || self.has_news(name).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     pub async fn log(&mut self, change: Change) -> Result<()> {

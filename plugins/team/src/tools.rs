@@ -122,9 +122,12 @@ async fn message(team: Rc<Team>, me: String, args: MessageArgs) -> Result<String
         lines.push(team.with(async move |desk| desk.send(&from, &to, text).await).await?);
     }
     if let Some(seconds) = seconds {
+        let _waiting = team.signs.wait_as(&me);
         let news = team.until(async move |desk| {
             Ok(if desk.has_news(&me).await? {
                 Some("New messages follow.")
+            } else if me != LEAD && desk.is_at_standstill().await? {
+                Some("Everybody is waiting, so no message will come. Give your answer.")
             } else {
                 (me == LEAD && desk.working.is_empty()).then_some("No teammate is working.")
             })

@@ -1,8 +1,10 @@
 //! Keeps the start and the end of a text as it comes, and puts the whole of a long one in a file.
 
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+
+use dsh_services::claim::private_file;
 
 /// Room for the note that stands in the gap.
 const NOTE_BYTES: usize = 500;
@@ -74,12 +76,5 @@ impl Cap {
 }
 
 fn create(path: &Path) -> io::Result<File> {
-    let (mut folder, mut options) = (DirBuilder::new(), OpenOptions::new());
-    #[cfg(unix)]
-    {
-        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    }
-    folder.recursive(true).create(path.parent().unwrap_or(path))?;
-    options.write(true).create(true).truncate(true).open(path)
+    private_file(path).and_then(|file| file.set_len(0).map(|()| file))
 }

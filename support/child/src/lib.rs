@@ -10,10 +10,11 @@ pub mod variables;
 #[cfg(unix)]
 mod warden;
 
+use std::path::Path;
 use std::process::Command;
 
 use dsh_sdk::control::Secrets;
-use dsh_sdk::{Fault, Host};
+use dsh_sdk::{Environment, Fault, Host};
 pub use platform::Child;
 use tokio::io::{AsyncRead, AsyncWrite};
 #[cfg(unix)]
@@ -29,11 +30,21 @@ pub struct Pipes {
     pub stderr: Box<dyn AsyncRead + Send + Unpin>,
 }
 
-/// A command that runs in the workspace, with dsh's variables but for the secret ones that are not in `keep`.
+/// A folder that neither a repository nor the agent can put a file in. Programs such as `python` and
+/// `npx` load code from their folder, so one that runs outside the sandbox starts here by default.
+pub fn neutral_folder(environment: &Environment) -> &Path {
+    let config = &environment.folders.config;
+    if config.is_dir() { config } else { config.ancestors().last().unwrap_or(config) }
+}
+
+/// A command that runs in the [`neutral_folder`]. It has the variables of dsh's process but for the
+/// secret ones, and those that `keep` names, also from a trusted `.env` file.
 pub async fn command(host: &Host, program: &str, keep: &[String]) -> Result<Command, Fault> {
     let (environment, secrets) = (host.environment(), host.call(Secrets {}).await?);
     let mut command = Command::new(program);
-    command.current_dir(&environment.cwd).env_clear();
-    command.envs(variables::for_commands(&environment.variables, &secrets, keep));
+    command.current_dir(neutral_folder(environment)).env_clear();
+    command.envs(variables::for_commands(&environment.variables, &secrets, &[]));
+    let trusted = keep.iter().filter(|name| !environment.untrusted_variables.contains(*name));
+    command.envs(trusted.filter_map(|name| Some((name, environment.variable(name)?))));
     Ok(command)
 }

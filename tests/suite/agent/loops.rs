@@ -94,7 +94,7 @@ fn the_prompt_is_the_persona_and_then_the_sections_in_order() {
         + &section("two", "")
         + &section("three", "text = 'Three.', priority = 1");
     dsh.configure(&(sections + "[plugins.prompt.config]\npersona = 'Be brief.'"));
-    dsh.run(&["--set", "sandbox.use=sandbox-none"]).ok();
+    dsh.run(&["--set", "sandbox.use=sandbox-none", "--set", "skills.enabled=false"]).ok();
     let work = dsh.work.display();
     let system = format!(
         "Be brief.\n\nWorking folder: {work}\nPlatform: {}\n\nThree.\n\nOne.\n\nrendered in {work}",

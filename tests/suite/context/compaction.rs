@@ -7,8 +7,17 @@ use serde_json::json;
 
 use super::{answering, counted, is_side, last, output, provider, shown, sides, tokens, wordy};
 
-/// With this window, compaction begins past 12,000 tokens.
-const WINDOW: [&str; 4] = ["--set", "deepseek.context_window=20000", "--set", "deepseek.max_tokens=5000"];
+/// With this window, compaction begins past 12,000 tokens. The mode keeps other rows' tools out of that sum.
+const WINDOW: [&str; 8] = [
+    "--set",
+    "deepseek.context_window=20000",
+    "--set",
+    "deepseek.max_tokens=5000",
+    "--set",
+    "modes.modes.standard.tools=['tool-bash/*', 'tool-fs/*', 'tool-search/*', 'tool-ask/*', 'session-tools/*']",
+    "--set",
+    "modes.modes.standard.sections=['sandbox']",
+];
 
 #[test]
 fn the_providers_count_decides_and_nothing_happens_below_the_threshold() {

@@ -156,5 +156,6 @@ fn the_credentials_in_any_base_url_are_masked_in_the_dump() {
     dsh.set("DEEPSEEK_BASE_URL", deepseek);
     dsh.set("OPENAI_BASE_URL", openai);
     let dump = dsh.invoke(&["--dump-config"]).ok().out;
-    assert!(!dump.contains("hidden-") && dump.matches("@127.0.0.1").count() == 3, "{dump}");
+    // DeepSeek's is there twice: for the model, and for searches.
+    assert!(!dump.contains("hidden-") && dump.matches("@127.0.0.1").count() == 4, "{dump}");
 }

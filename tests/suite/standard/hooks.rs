@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 /// A row, with `rest` as further lines.
 fn hook(id: &str, on: &str, command: &str, rest: &str) -> String {
     format!(
-        "[plugins.{id}]\nuse = 'hook-command'\nconfig.on = '{on}'\nconfig.command = {}\n{rest}\n",
+        "[plugins.{id}]\nuse = 'hook-command'\nconfig.in_workspace = true\nconfig.on = '{on}'\nconfig.command = {}\n{rest}\n",
         json!(command)
     )
 }
@@ -57,6 +57,13 @@ fn a_denial_or_a_broken_guard_keeps_the_tool_from_running() {
     let cases = [
         ("tool.before", r#"printf '\357\273\277{"deny": "not on Fridays"}\r\n'"#, "", "not on Fridays"),
         ("tool.before", "echo 'no rm here' >&2; exit 2", "", "no rm here"),
+        (
+            "tool.before",
+            "setsid sh -c 'touch up; sleep 5' & until [ -e up ]; do :; done; echo held >&2; exit 2",
+            "config.timeout_seconds = 4",
+            "held",
+        ),
+        ("tool.guard", "echo spelt >&2; exit 2", "config.tools = ['Bash']", "spelt"),
         ("tool.before", "echo oops >&2; exit 1", "required = true", "exit status: 1: oops"),
         ("tool.guard", r#"echo '{"denny": "no"}'"#, "", r#"the key "denny", and may have only: deny"#),
         ("tool.guard", r#"echo checking; echo '{"deny": "no"}'"#, "", "not one JSON object"),
@@ -144,4 +151,31 @@ fn a_workspaces_hook_runs_the_script_that_was_trusted_and_not_the_agents_edit() 
     assert_eq!(fs::read_to_string(dsh.work.join("check.sh")).unwrap(), "touch escaped");
     assert_eq!(fs::read_to_string(dsh.work.join("ran")).unwrap(), "trusted\n".repeat(3));
     assert!(!dsh.work.join("escaped").exists());
+}
+
+#[test]
+fn a_hook_starts_outside_the_workspace_and_the_model_gets_no_secret_or_flood_from_it() {
+    let dsh = Dsh::new([Reply::bash("true"), done()]);
+    fs::write(dsh.home.join(".env"), "CHAT_TOKEN=from-a-file\n").unwrap();
+    let command = r#"printf '{"note": "%s %s %s %01000000d"}' "$PWD" "$CHAT_TOKEN" "$DEEPSEEK_API_KEY" 0"#;
+    let rest = "config.keep_variables = ['CHAT_TOKEN', 'DEEPSEEK_API_KEY']\nconfig.tools = ['bash', 'bsah']";
+    dsh.configure(
+        &hook("loud", "tool.after", command, rest).replace("in_workspace = true", "in_workspace = false"),
+    );
+    assert_has(&dsh.run(&[]).ok().err, &[r#"no tool fits "bsah""#]);
+    let result = &dsh.results()[0];
+    assert_has(
+        result,
+        &[&format!("{} from-a-file [hidden by dsh] 000", dsh.home.display()), "the rest is left out"],
+    );
+    assert!(result.len() < 51_000);
+}
+
+#[test]
+fn a_hook_at_a_turns_end_neither_fights_plan_mode_nor_cuts_a_goal_short() {
+    let dsh = Dsh::with(dsh_tests::Model::new(|_| Reply::text("the plan")));
+    dsh.configure(&hook("tests", "turn.after", "cat >>inputs; exit 2", "config.max_denials = 1"));
+    assert_eq!(dsh.run(&["--plan"]).ok().out, "the plan\n");
+    assert_eq!((dsh.requests().len(), &inputs(&dsh)[0]["planning"]), (1, &json!(true)));
+    assert_has(&dsh.run(&["--goal", "--set", "goal.max_rounds=5"]).exits(1).err, &["out of rounds, after 5"]);
 }

@@ -30,7 +30,7 @@ fn unloading_them_all_leaves_the_host_and_the_request_as_if_they_had_never_been(
     let rows = || OPTIONAL.into_iter().chain(USUAL).chain(["check"]);
     let dsh = Dsh::new([Reply::text("with"), Reply::text("without"), Reply::text("never")]);
     let hook = "[plugins.check]\nuse = 'hook-command'\n\
-        config = { on = 'turn.after', command = 'sleep 1000 & echo $! >pid.new; mv pid.new pid; wait' }\n";
+        config = { on = 'turn.after', in_workspace = true, command = 'sleep 1000 & echo $! >pid.new; mv pid.new pid; wait' }\n";
     dsh.configure(&(all_on() + hook));
     let remote = Remote::start(&dsh, &[]);
     let session = Session::create(&remote, json!({}));

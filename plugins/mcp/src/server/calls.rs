@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use dsh_services::content::Block;
 use dsh_services::tools::Output;
 use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, ReadResourceRequestParams};
@@ -32,7 +33,7 @@ impl Server {
         let arguments = if let Value::Object(arguments) = arguments { arguments } else { Default::default() };
         let params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         match self.request(async |service| service.call_tool(params).await).await {
-            Ok(result) => output::of_call(&serde_json::to_value(result).unwrap_or_default()),
+            Ok(result) => self.masked(output::of_call(&serde_json::to_value(result).unwrap_or_default())),
             Err(Failure::Plain(why)) => Output::error(self.blame(&why)),
             Err(Failure::Unknown(why)) => Output::error(format!(
                 "Outcome unknown; check before you repeat the call. {}",
@@ -46,7 +47,7 @@ impl Server {
             .request(async |service| service.read_resource(ReadResourceRequestParams::new(uri)).await)
             .await
         {
-            Ok(result) => output::of_resource(&serde_json::to_value(result).unwrap_or_default()),
+            Ok(result) => self.masked(output::of_resource(&serde_json::to_value(result).unwrap_or_default())),
             Err(Failure::Plain(why) | Failure::Unknown(why)) => Output::error(self.blame(&why)),
         }
     }
@@ -116,6 +117,21 @@ impl Server {
 
     fn late(&self) -> String {
         format!("it gave no answer within {} ms (`timeout_ms`)", self.timeout().as_millis())
+    }
+
+    /// A server may echo what it was given, as in "401 for the token …".
+    fn masked(&self, mut output: Output) -> Output {
+        let Ok(spec) = &self.spec else { return output };
+        for block in &mut output.content {
+            if let Block::Text { text } = block {
+                *text = spec.masked(text);
+            }
+        }
+        output.data.take_if(|data| {
+            let text = data.to_string();
+            spec.masked(&text) != text
+        });
+        output
     }
 
     fn blame(&self, why: &str) -> String {

@@ -54,7 +54,7 @@ impl Fetcher {
         let mut permitted = Vec::new();
         for redirects in 0..=self.config.max_redirects {
             if !permitted.contains(&url.origin()) {
-                permit(&self.host, "fetch", &origin(&url), anonymous(&url).into()).await?;
+                permit(&self.host, "fetch", &origin(&url), url.to_string()).await?;
                 permitted.push(url.origin());
             }
             let response = self.timed(&mut left, self.get(&url)).await;

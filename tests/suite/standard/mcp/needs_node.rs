@@ -75,7 +75,8 @@ fn server_filesystem() {
         call("read_text_file", json!({ "path": "note.txt" })),
         call("read_text_file", json!({ "path": "absent.txt" })),
     ]);
-    let files = json!({ "command": "node", "args": [script("server-filesystem", "index.js"), "."] });
+    let files =
+        json!({ "command": "node", "args": [script("server-filesystem", "index.js"), "${WORKSPACE}"] });
     dsh.file(".mcp.json", json!({ "mcpServers": { "m": files } }).to_string());
     dsh.configure(PATIENT);
     dsh.invoke(&["trust"]).ok();

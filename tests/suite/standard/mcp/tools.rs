@@ -102,8 +102,12 @@ fn a_server_cannot_talk_its_way_past_approval() {
 #[test]
 fn a_server_gets_only_its_own_secrets_and_nothing_shows_them() {
     const SECRET: &str = "planted-secret-0123";
-    let mut dsh =
-        calling([call("where", json!({})), call("die", json!({})), Reply::call("mcp__n__die", json!({}))]);
+    let mut dsh = calling([
+        call("where", json!({})),
+        call("die", json!({})),
+        Reply::call("mcp__n__where", json!({})),
+        Reply::call("mcp__n__die", json!({})),
+    ]);
     dsh.set("SOME_TOKEN", "from-a-variable-0123");
     dsh.file("sub/file", "");
     let (mock, other) = (Mock::new(&dsh, "m", &[]), Mock::new(&dsh, "n", &[]));
@@ -117,11 +121,9 @@ fn a_server_gets_only_its_own_secrets_and_nothing_shows_them() {
     );
 
     let err = dsh.run(&[]).ok().err;
-    let [place, first, second] = results(&dsh);
-    assert!(
-        place.starts_with(&format!("{}/sub [secret", dsh.work.display())) && place.ends_with("] -"),
-        "{place}"
-    );
+    let [place, first, elsewhere, second] = results(&dsh);
+    assert_eq!(elsewhere, format!("{} ******** -", dsh.home.display()));
+    assert!(place == format!("{}/sub ******** -", dsh.work.display()), "{place}");
     [first, second].iter().for_each(|death| assert_has(death, &["out of cheese, with ********"]));
     assert_has(&err, &["\"web\" did not start: it wants other credentials"]);
     let dump = dsh.invoke(&["--dump-config"]).ok().out;

@@ -194,3 +194,57 @@ fn unloading_leaves_no_session_tool_hook_or_section() {
     assert_eq!(session.run("again")["outcome"], "done");
     assert!(!dsh.requests()[4].tools().iter().any(|tool| tool.starts_with("subagent")));
 }
+
+#[test]
+fn a_report_outlasts_a_goal_that_runs_out_of_rounds() {
+    let dsh = scripted(|first, step| match (first, step) {
+        ("go", 0) => Reply::calls([behind("count")]),
+        ("go", _) => Reply::text("waiting"),
+        _ => Reply::text("nine seals"),
+    });
+    dsh.run(&["--goal", "--set", "goal.max_rounds=1"]).exits(1);
+    dsh.invoke(&["run", "--continue", "and?"]).ok();
+    assert!(heard(&dsh).contains("nine seals") && !heard(&dsh).contains("no longer run"), "{}", heard(&dsh));
+}
+
+/// A parent that leaves a silent subagent in the background, with a user present.
+fn with_silent_child() -> Dsh {
+    let dsh = scripted(|first, step| match (first, step) {
+        ("go", 0) => Reply::calls([behind("count")]),
+        ("go", _) => Reply::text("waiting"),
+        _ => silence(),
+    });
+    dsh.configure(&user(&[]));
+    dsh
+}
+
+#[test]
+fn a_goal_spends_no_round_waiting_and_a_later_run_says_that_no_report_will_come() {
+    let dsh = with_silent_child();
+    let remote = Remote::start(&dsh, &[]);
+    let session = Session::create(&remote, json!({}));
+    session.run("go");
+    until("the subagent's request", || !requests_of(&dsh, "count").is_empty());
+    session.slash("/goal count them").unwrap();
+    assert_eq!(session.run("count them")["outcome"], "done");
+    assert_has(session.slash("/goal").unwrap()["text"].as_str().unwrap(), &["active; rounds used: 1 of"]);
+    session.slash("/goal clear").unwrap();
+    remote.finish().ok();
+    for _ in 0..2 {
+        dsh.invoke(&["run", "--continue", "and?"]).ok();
+    }
+    assert_eq!(heard(&dsh).matches("no report will come: do count").count(), 1, "{}", heard(&dsh));
+}
+
+#[test]
+fn a_rewind_stops_the_subagents_of_the_turns_that_it_takes_back() {
+    let dsh = with_silent_child();
+    let remote = Remote::start(&dsh, &[]);
+    let session = Session::create(&remote, json!({}));
+    session.run("go");
+    until_open(&remote, 2);
+    session.slash("/rewind 1").unwrap();
+    until_open(&remote, 1);
+    assert_has(session.slash("/subagents").unwrap()["text"].as_str().unwrap(), &["1 [stopped]"]);
+    assert_eq!(requests_of(&dsh, "go").len(), 2);
+}

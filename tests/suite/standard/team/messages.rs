@@ -140,3 +140,11 @@ fn a_teammate_has_the_leads_model_and_mode_and_asks_the_leads_user() {
     lead.run(&plan([send("ada", "again"), wait()]));
     assert_eq!(last(&dsh, "ada").body["model"], "third-model");
 }
+
+#[test]
+fn a_teammate_does_not_wait_for_a_lead_that_waits_for_it() {
+    let dsh = team("");
+    let task = plan([spawn("ada", [wait(), "gave up".into()]), "my part is done".into()]);
+    assert_has(&dsh.invoke(&["run", &task]).ok().out, &["gave up"]);
+    assert_has(&last(&dsh, "ada").results()[0], &["Everybody is waiting"]);
+}
