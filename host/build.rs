@@ -10,7 +10,7 @@ use std::{env, fs, io};
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rustc-check-cfg=cfg(embedded)");
     println!("cargo::rerun-if-changed=build.rs");
-    if env::var("PROFILE")? != "release" {
+    if env::var("PROFILE")? != "release" || env::var_os("CARGO_FEATURE_BUNDLE").is_none() {
         return Ok(());
     }
     println!("cargo::rustc-cfg=embedded");

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::config::{Options, Profile};
 use crate::desk::Desk;
-use crate::kernel::{Change, Kernel, PendingCall, Request};
+use crate::kernel::{Change, Guest, Kernel, PendingCall, Request};
 
 /// The rows of one profile, running. Dropping it shuts them down.
 pub struct Host {
@@ -58,6 +58,12 @@ impl Host {
     /// Calls an entry by its id.
     pub fn call_entry(&self, entry: u64, method: &str, request: &impl Serialize) -> PendingCall {
         self.kernel.call("", entry, method, request)
+    }
+
+    /// Gives the program around the host a place on the bus, where its entries count as those of the
+    /// row `name`. Its calls of the services that it `follows` wait briefly for a successor.
+    pub fn attach(&self, name: &str, follows: &[&str]) -> Guest {
+        Guest::attach(&self.kernel, name, follows)
     }
 
     /// Stops every row, dependents first, and waits for that.

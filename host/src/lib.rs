@@ -17,4 +17,4 @@ mod watch;
 
 pub use config::{Options, Profile};
 pub use host::Host;
-pub use kernel::PendingCall;
+pub use kernel::{Frame, Guest, PendingCall};

@@ -28,6 +28,8 @@ pub struct Options {
     pub variables: BTreeMap<String, String>,
     /// A `dsh` executable, which the host runs as a child to look into libraries.
     pub program: PathBuf,
+    /// Whether this process is some other program, which takes the bundled files from `program`.
+    pub foreign: bool,
 }
 
 impl Options {

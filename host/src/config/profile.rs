@@ -69,7 +69,7 @@ impl Profile {
         let (folders, workspace) = (options.folders()?, options.workspace()?);
         let texts = Texts::default();
         let mut profile = Self {
-            catalog: Catalog::new(&folders, &options.program, texts.watch.clone())?,
+            catalog: Catalog::new(&folders, &options, texts.watch.clone())?,
             layers: Vec::new(),
             wishes: IndexMap::new(),
             file_variables: Vec::new(),

@@ -108,10 +108,8 @@ pub(crate) fn trust(options: &Options) -> Result<Vec<String>> {
     let mut paths: Vec<_> = ROOTS.iter().map(|name| workspace.join(name)).collect();
     if paths[0].is_file() {
         let texts = Texts::default();
-        let profiles = [
-            folders.config.join("profiles"),
-            Catalog::new(&folders, &options.program, Watch::default())?.profiles,
-        ];
+        let profiles =
+            [folders.config.join("profiles"), Catalog::new(&folders, options, Watch::default())?.profiles];
         let mut stack = Stack::new(&profiles, options.home(), &texts);
         stack.push_file(Source { shown: CONFIG.to_owned(), path: paths[0].clone(), snapshot: None })?;
         let plugins =

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 /// A [`dsh_abi::Frame`] that owns its bytes.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Frame {
+#[expect(missing_docs, reason = "the ABI's frame describes each field")]
+pub struct Frame {
     pub kind: Kind,
     pub credits: u32,
     pub call: u64,
@@ -18,6 +19,7 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
+    /// A frame about a call.
     pub fn new(kind: Kind, call: u64, payload: Vec<u8>) -> Self {
         Self { kind, call, payload, ..Self::default() }
     }

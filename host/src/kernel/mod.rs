@@ -4,6 +4,7 @@ mod bus;
 mod calls;
 mod control;
 mod frame;
+mod guest;
 mod images;
 mod instance;
 mod obstacles;
@@ -25,7 +26,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use self::control::{Errand, Request, Wish};
-pub(crate) use self::frame::Frame;
+pub use self::frame::Frame;
+pub use self::guest::Guest;
 pub use self::port::PendingCall;
 pub(crate) use self::port::Port;
 use self::supervisor::{Message, Supervisor};

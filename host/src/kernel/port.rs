@@ -18,7 +18,7 @@ use crate::library::Link;
 pub(crate) struct Port {
     pub(super) peer: PeerId,
     pub(super) row: String,
-    kernel: Arc<Kernel>,
+    pub(super) kernel: Arc<Kernel>,
     frames: Mutex<mpsc::Receiver<Frame>>,
 }
 

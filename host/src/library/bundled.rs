@@ -2,6 +2,7 @@
 //!
 //! A release build carries them (see `build.rs`) and unpacks them once, because `cargo install`
 //! copies only executables. A debug build uses the libraries beside it and the checkout's profiles.
+//! Any other program [borrows](super::lending) them from a `dsh`.
 
 use std::path::PathBuf;
 

@@ -11,7 +11,8 @@ use dsh_abi::manifest::Manifest;
 use dsh_abi::wire::Folders;
 
 use super::copies::{Copies, Copy};
-use super::{Plugin, bundled};
+use super::{Plugin, bundled, lending};
+use crate::config::Options;
 use crate::spelling::suggestion;
 use crate::watch::Watch;
 
@@ -30,9 +31,10 @@ pub(crate) struct Catalog {
 }
 
 impl Catalog {
-    pub fn new(folders: &Folders, program: &Path, watch: Watch) -> Result<Self> {
-        let copies = Copies { folder: folders.cache.join("libraries"), program: program.to_owned() };
-        let bundled::Bundled { profiles, libraries } = bundled::find(&copies)?;
+    pub fn new(folders: &Folders, options: &Options, watch: Watch) -> Result<Self> {
+        let copies = Copies { folder: folders.cache.join("libraries"), program: options.program.clone() };
+        let bundled::Bundled { profiles, libraries } =
+            if options.foreign { lending::borrow(&copies)? } else { bundled::find(&copies)? };
         let bundled =
             libraries.iter().flat_map(|copy| plugins(copy, &copy.file, &copy.file.display().to_string()));
         let bundled = bundled.map(|plugin| Plugin { bundled: true, ..plugin }).collect();

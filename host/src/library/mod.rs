@@ -4,6 +4,7 @@ mod bundled;
 mod catalog;
 mod copies;
 mod image;
+mod lending;
 mod probe;
 #[cfg(any(embedded, test))]
 mod unpack;
@@ -17,6 +18,7 @@ use dsh_abi::manifest::Manifest;
 pub(crate) use self::catalog::Catalog;
 pub(crate) use self::copies::Copy;
 pub(crate) use self::image::{Image, Link};
+pub(crate) use self::lending::{LEND_FLAG, lend};
 pub(crate) use self::probe::{PROBE_FLAG, describe, end_with_parent, wait_for_child};
 
 /// One plugin of a library that has been checked.

@@ -21,6 +21,7 @@ fn the_host_knows_only_the_abi_and_plugins_only_the_contracts() {
             "dsh-abi" => &[],
             "dsh" | "dsh-sdk" => &["dsh-abi"],
             "dsh-services" => &["dsh-sdk"],
+            "dsh-embed" => &["dsh", "dsh-abi", "dsh-sdk", "dsh-services"],
             "dsh-testkit" => &["dsh-sdk", "dsh-services"],
             _ if manifest.starts_with(repository().join("plugins")) => {
                 &["dsh-sdk", "dsh-services", "dsh-child", "dsh-front-end", "dsh-http"]
@@ -41,7 +42,7 @@ fn the_host_knows_only_the_abi_and_plugins_only_the_contracts() {
         }
     }
     let crates = |folder| fs::read_dir(repository().join(folder)).unwrap().count();
-    assert_eq!(checked, 1 + crates("plugin-api") + crates("plugins") + crates("support"));
+    assert_eq!(checked, 2 + crates("plugin-api") + crates("plugins") + crates("support"));
 }
 
 #[test]
