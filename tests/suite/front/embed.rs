@@ -94,7 +94,8 @@ fn one_thread_steers_and_cancels_what_another_runs() {
     // The handle and the subscription outlast a reload of the row behind them.
     let ticket = dsh.call(Restart { id: "agents".into() }).wait().unwrap().ticket;
     dsh.call(Wait { ticket }).wait().unwrap();
-    assert_eq!(agent.run("again").wait().unwrap().answer, "four");
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    assert_eq!(runtime.block_on(agent.run("again")).unwrap().answer, "four");
     agent.close().wait().and_then(|()| agent.close().wait()).unwrap();
     let rest: Vec<_> = events.filter_map(|event| event.unwrap().seq()).collect();
     assert_eq!(rest, Vec::from_iter(rest[0]..user.events().len() as u64));
@@ -126,7 +127,7 @@ fn a_drop_shuts_down_in_order_and_the_next_boot_resumes_with_the_settings() {
     assert_eq!(told.recv_timeout(PATIENCE), Ok("cancelled"));
     assert_eq!(turn.wait().unwrap_err().message, "dsh has shut down");
     assert_eq!(agent.cancel().wait().unwrap_err().message, "dsh has shut down");
-    assert!(events.map(Result::unwrap).count() > 0);
+    assert!(!events.collect::<Result<Vec<_>, _>>().unwrap().is_empty());
 
     let dsh = builder(&user).boot().unwrap();
     assert_eq!(dsh.resume("nonesuch").wait().unwrap_err().code, "not_found");
@@ -153,7 +154,7 @@ fn a_drop_shuts_down_in_order_and_the_next_boot_resumes_with_the_settings() {
 #[test]
 fn the_embedder_answers_and_with_nobody_to_ask_the_answer_is_no() {
     let write = |name: &str| ("write", json!({ "file_path": name, "content": "x" }));
-    let own = ["whose", "fails", "panics"].map(|name| (name, json!({})));
+    let own = ["whose", "glob", "panics"].map(|name| (name, json!({})));
     let question = ("ask_user_question", json!({ "questions": [{ "question": "Which colour?" }] }));
     let calls = ["yes.txt", "no.txt", "panic.txt"].map(write).into_iter().chain(own).chain([question]);
     let done = || Reply::text("done");
@@ -163,7 +164,8 @@ fn the_embedder_answers_and_with_nobody_to_ask_the_answer_is_no() {
     let dsh = builder(&user)
         .set("approval.policy", "always")
         .tool(tool("whose", |_, caller| Ok(format!("{:?} {:?}", caller.session(), caller.cwd()))))
-        .tool(tool("fails", |_, _| bail!("out of paper")).read_only())
+        // This one takes a bundled tool's place.
+        .tool(tool("glob", |_, _| bail!("out of paper")).read_only())
         .tool(tool("panics", |_, _| panic!("on purpose")).read_only())
         .on_question(|ask, _| Answer { text: Some(format!("{} Blue.", ask.title)), ..Answer::default() })
         .on_approval(move |ask, caller| {
@@ -227,7 +229,7 @@ fn a_boot_that_fails_says_why() {
     let optional = builder(&user).profile("base").patch(policy).boot().unwrap();
     assert_has(&optional.warnings().join("\n"), &["row `policy` cannot start"]);
 
-    let keyless = builder(&user).profile("base").env("DEEPSEEK_API_KEY", "").set("ollama.enabled", false);
+    let keyless = builder(&user).profile("base").env("DEEPSEEK_API_KEY", "").set("llm.adapter", "deepseek");
     assert!(
         matches!(keyless.boot().err(), Some(BootError::NoModel(text)) if text.contains("DEEPSEEK_API_KEY"))
     );
@@ -287,7 +289,7 @@ fn the_example_starts_once_and_its_child_hosts_are_dsh() {
 
     let starts = fs::read_to_string(starts).unwrap();
     assert_eq!(starts.matches(&format!("{} ", example.display())).count(), 1, "{starts}");
-    for flag in ["--list-bundled", "--describe-library", ""] {
+    for flag in ["--list-bundled", "--describe-library", "--run-library"] {
         assert_has(&starts, &[&format!("{} {flag}\n", binary().display())]);
     }
 }
