@@ -57,7 +57,8 @@ fn summaries_build_on_each_other_and_spare_the_task_and_the_recent_steps() {
     assert_has(&dsh.results().concat(), &["step24.", "step25."]);
 
     let before = last(&dsh);
-    dsh.run(&["--continue", "--set", "compaction.enabled=false", "--set", "deepseek.max_tokens=1"]).ok();
+    let resumed = ["--continue", "--set", "compaction.enabled=false", "--set", "deepseek.max_tokens=1"];
+    dsh.run(&[&resumed[..], &WINDOW[4..]].concat()).ok();
     assert!(last(&dsh).messages().starts_with(before.messages()), "a resume derives the same");
 }
 
