@@ -26,17 +26,14 @@ jobs:
           init-shell: none
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component rustfmt,clippy
       - run: .ci/run
-      - uses: actions/upload-artifact@v4
-        with:
-          name: dsh-Linux
-          path: ~/.cache/dsh-ci/target/dist/dsh-*
-
-  # The integration suite needs Linux's /proc, so these run the crates' own tests and try the archive.
-  other:
+      
+  # Builds and tries the optimised archives. The integration suite needs Linux's /proc, so only the crates'
+  # own tests run here.
+  archive:
     strategy:
       fail-fast: false
       matrix:
-        system: [macos-15, windows-2025]
+        system: [ubuntu-24.04, macos-15, windows-2025]
     runs-on: ${{ matrix.system }}
     timeout-minutes: 45
     steps:
