@@ -26,7 +26,7 @@ jobs:
           init-shell: none
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component rustfmt,clippy
       - run: .ci/run
-      
+
   # Builds and tries the optimised archives. The integration suite needs Linux's /proc, so only the crates'
   # own tests run here.
   archive:
