@@ -1,0 +1,177 @@
+//! Approvals and questions, as permission requests or forms. Dropping a request withdraws it.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use agent_client_protocol::v1::schema::{
+    CreateElicitationRequest, ElicitationAction, ElicitationContentValue, ElicitationFormMode,
+    ElicitationSchema, ElicitationSessionScope, EnumOption, MultiSelectPropertySchema, PermissionOption,
+    PermissionOptionKind as Kind, RequestPermissionOutcome, RequestPermissionRequest, SessionUpdate,
+    StringPropertySchema, ToolCall, ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate,
+    ToolCallUpdateFields, ToolKind,
+};
+use anyhow::{Context, ensure};
+use dsh_sdk::Result;
+use dsh_services::CallContext;
+use dsh_services::agents::OpenSessions;
+use dsh_services::sessions::new_id;
+use dsh_services::user::{ALWAYS, Answer, Ask, Choice, DetailKind, ONCE};
+
+use crate::server::Server;
+use crate::session::Session;
+use crate::view::content::{diffs, verbatim};
+
+/// The option that dismisses a question. The others are numbered, since a model words their values.
+const SKIP: &str = "skip";
+/// A form's fields.
+const CHOICE: &str = "choice";
+const TEXT: &str = "text";
+
+impl Server {
+    pub async fn ask(&self, ask: Ask) -> Result<Answer> {
+        let (session, event, is_nested) = self.asker().await?;
+        let _alone = session.asking.lock().await;
+        // The editor must have heard of the call first.
+        session.catch_up().await?;
+        let call = event.and_then(|event| session.view.borrow().asking_call(event, &ask));
+        if !ask.approval && self.editor.has_forms.get() {
+            return form(&session, call.map(|call| call.tool_call_id), &ask).await;
+        }
+        ensure!(
+            !ask.choices.is_empty(),
+            "this editor shows only questions with options; ask this in your reply"
+        );
+        permission(&session, call, is_nested, &ask).await
+    }
+
+    /// The editor's session that the call comes from, its event there, and whether a subagent asks.
+    async fn asker(&self) -> Result<(Rc<Session>, Option<u64>, bool)> {
+        let (mut id, mut event) = (CallContext::session()?, CallContext::try_current()?.parent);
+        let open = self.host.list::<OpenSessions>(None).await?;
+        // A log can name any parent, itself included.
+        for depth in 0..=open.len() {
+            if let Some(session) = self.open.borrow().get(&id) {
+                return Ok((Rc::clone(session), event, depth > 0));
+            }
+            let parent = open.iter().find(|it| it.name == id).and_then(|it| it.meta.parent.clone());
+            let Some(parent) = parent else { break };
+            (id, event) = (parent.session, parent.event);
+        }
+        anyhow::bail!("the editor does not have this session open")
+    }
+}
+
+/// Takes the question off its call, however the question ends.
+struct Posed<'a> {
+    session: &'a Session,
+    id: ToolCallId,
+    /// For a call that is there only to bear the question: how it ends.
+    end: Option<ToolCallStatus>,
+}
+
+impl Drop for Posed<'_> {
+    fn drop(&mut self) {
+        match self.end {
+            Some(status) => {
+                let fields = ToolCallUpdateFields::new().status(status);
+                self.session
+                    .send(SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(self.id.clone(), fields)));
+            }
+            None => self.session.show(|view| view.restore_call(&self.id)),
+        }
+    }
+}
+
+async fn permission(
+    session: &Session,
+    call: Option<ToolCallUpdate>,
+    is_nested: bool,
+    ask: &Ask,
+) -> Result<Answer> {
+    let end = call.is_none().then_some(ToolCallStatus::Failed);
+    // The call may be over, as that of a subagent in the background is.
+    let mut call = call.unwrap_or_else(|| {
+        let id = format!("question-{}", new_id());
+        session.send(SessionUpdate::ToolCall(ToolCall::new(id.clone(), &ask.title)));
+        ToolCallUpdate::new(id, ToolCallUpdateFields::new())
+    });
+    let mut posed = Posed { session, id: call.tool_call_id.clone(), end };
+    // Some editors show no more than the title, so it must say what is asked.
+    if is_nested || end.is_some() || !ask.approval {
+        let subject = ask.details.first().map(|detail| format!(" {}", detail.text)).unwrap_or_default();
+        let who = if is_nested { "Subagent: " } else { "" };
+        call.fields = ToolCallUpdateFields::new().title(format!("{who}{}{subject}", ask.title));
+    }
+    call.fields.content = Some(content(ask, call.fields.kind == Some(ToolKind::SwitchMode)));
+
+    let id = |at: usize| if ask.approval { ask.choices[at].value.clone() } else { (at + 1).to_string() };
+    let option = |(at, choice): (usize, &Choice)| match &*choice.value {
+        _ if !ask.approval => PermissionOption::new(id(at), label(choice), Kind::AllowOnce),
+        ONCE => PermissionOption::new(id(at), &choice.description, Kind::AllowOnce),
+        ALWAYS => PermissionOption::new(id(at), &choice.description, Kind::AllowAlways),
+        _ => PermissionOption::new(id(at), &choice.description, Kind::RejectOnce),
+    };
+    let skip = (!ask.approval).then(|| PermissionOption::new(SKIP, "Skip", Kind::RejectOnce));
+    let options = ask.choices.iter().enumerate().map(option).chain(skip).collect();
+    let request = RequestPermissionRequest::new(session.id.clone(), call, options);
+    let response = session.editor.connection.send_request(request).block_task().await;
+    let RequestPermissionOutcome::Selected(selected) = response.context("the editor gave no answer")?.outcome
+    else {
+        return Ok(Answer::default());
+    };
+    posed.end = end.map(|_| ToolCallStatus::Completed);
+    let chosen = (0..ask.choices.len()).find(|at| id(*at) == *selected.option_id.0);
+    Ok(Answer { chosen: chosen.map(|at| ask.choices[at].value.clone()).into_iter().collect(), text: None })
+}
+
+/// A plan is Markdown. Anything else is shown as it is, so that no markup can hide a part of it.
+fn content(ask: &Ask, is_plan: bool) -> Vec<ToolCallContent> {
+    // An approval of a write names the file first.
+    let file = ask.details.first().map(|detail| Path::new(&detail.text)).filter(|path| path.is_absolute());
+    let details = ask.details.iter().flat_map(|detail| match (detail.kind, file) {
+        (DetailKind::Diff, Some(file)) if !detail.text.is_empty() => {
+            diffs(file, &detail.text, !file.exists())
+        }
+        _ if is_plan => vec![detail.text.clone().into()],
+        _ => vec![verbatim(&detail.text).into()],
+    });
+    [ask.title.clone().into()].into_iter().chain(details).collect()
+}
+
+fn label(Choice { value, description }: &Choice) -> String {
+    if description.is_empty() { value.clone() } else { format!("{value}: {description}") }
+}
+
+async fn form(session: &Session, call: Option<ToolCallId>, ask: &Ask) -> Result<Answer> {
+    let options: Vec<_> =
+        ask.choices.iter().map(|choice| EnumOption::new(&choice.value, label(choice))).collect();
+    let mut fields = match ask.multiple {
+        _ if options.is_empty() => ElicitationSchema::new(),
+        true => ElicitationSchema::new().property(CHOICE, MultiSelectPropertySchema::titled(options), false),
+        false => {
+            ElicitationSchema::new().property(CHOICE, StringPropertySchema::new().one_of(options), false)
+        }
+    };
+    if ask.free_text || ask.choices.is_empty() {
+        fields =
+            fields.property(TEXT, StringPropertySchema::new().title("Your own answer".to_owned()), false);
+    }
+    let scope = ElicitationSessionScope::new(session.id.clone()).tool_call_id(call);
+    let texts: Vec<_> =
+        [&*ask.title].into_iter().chain(ask.details.iter().map(|detail| &*detail.text)).collect();
+    let request = CreateElicitationRequest::new(ElicitationFormMode::new(scope, fields), texts.join("\n\n"));
+    let response = session.editor.connection.send_request(request).block_task().await;
+    let ElicitationAction::Accept(accepted) = response.context("the editor gave no answer")?.action else {
+        return Ok(Answer::default());
+    };
+    let mut filled = accepted.content.unwrap_or_default();
+    let mut take = |field| match filled.remove(field) {
+        Some(ElicitationContentValue::String(value)) => vec![value],
+        Some(ElicitationContentValue::StringArray(values)) => values,
+        _ => Vec::new(),
+    };
+    let (mut chosen, text) = (take(CHOICE), take(TEXT).pop().filter(|text| !text.trim().is_empty()));
+    chosen.retain(|value| ask.choices.iter().any(|choice| choice.value == *value));
+    chosen.truncate(if ask.multiple { ask.choices.len() } else { 1 });
+    Ok(Answer { chosen, text })
+}

@@ -1,0 +1,161 @@
+//! Takes the editor's messages in their order, and answers its requests side by side.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use agent_client_protocol::Client;
+use agent_client_protocol::v1::schema::{
+    ClientRequest, CloseSessionResponse, DeleteSessionResponse, LoadSessionResponse, NewSessionResponse,
+    PromptRequest, PromptResponse, ResumeSessionResponse, SessionConfigOptionValue, SessionId,
+    SetSessionConfigOptionResponse, SetSessionModeResponse,
+};
+use agent_client_protocol::v1::{ConnectionTo, Responder};
+use dsh_sdk::{Fault, Host, Result};
+use dsh_services::sessions::NOT_FOUND;
+use dsh_services::user::Users;
+use futures_util::FutureExt;
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, mpsc};
+
+use crate::editor::{Editor, invalid, protocol_error};
+use crate::pickers::MODE;
+use crate::session::Session;
+
+pub enum Incoming {
+    Request(Box<ClientRequest>, Responder),
+    Cancel(SessionId),
+}
+
+pub struct Server {
+    pub host: Host,
+    pub editor: Rc<Editor>,
+    pub open: RefCell<HashMap<String, Rc<Session>>>,
+    /// The sessions that were made here and have had no prompt.
+    pub unused: RefCell<HashSet<String>>,
+    /// Held while a session opens or closes.
+    pub door: Mutex<()>,
+}
+
+impl Server {
+    pub fn new(host: &Host, connection: ConnectionTo<Client>) -> Rc<Self> {
+        let (editor, (open, unused, door)) = (Rc::new(Editor::new(connection)), Default::default());
+        Rc::new(Self { host: host.clone(), editor, open, unused, door })
+    }
+
+    /// When the input ends, turns are cancelled and each request still gets its answer.
+    pub async fn serve(self: Rc<Self>, mut incoming: mpsc::UnboundedReceiver<Incoming>) {
+        let user = self.host.entry::<Users>("acp", ()).state(Rc::clone(&self)).on(Self::ask).add();
+        let (working, mut all_done) = mpsc::channel::<()>(1);
+        loop {
+            let message = tokio::select! {
+                biased;
+                Some(message) = incoming.recv() => message,
+                () = self.editor.connection.incoming_closed() => break,
+            };
+            let work = match message {
+                Incoming::Cancel(id) => {
+                    self.session(&id).iter().for_each(|session| session.cancel());
+                    continue;
+                }
+                Incoming::Request(request, responder) => match *request {
+                    ClientRequest::PromptRequest(request) => self.prompt(request, responder).boxed_local(),
+                    request => Rc::clone(&self).answer(request, responder).boxed_local(),
+                },
+            };
+            let working = working.clone();
+            self.host.spawn(work.map(move |()| drop(working)));
+        }
+        self.open.borrow().values().for_each(|session| session.cancel());
+        drop(working);
+        all_done.recv().await;
+        user.remove();
+        self.close_all().await;
+    }
+
+    pub fn session(&self, id: &SessionId) -> Result<Rc<Session>, Fault> {
+        let session = self.open.borrow().get(&*id.0).cloned();
+        session.ok_or_else(|| Fault::new(NOT_FOUND, format!("session {:?} is not open; load it first", id.0)))
+    }
+
+    /// Not an `async fn`: from this call on, a cancel is for this prompt, and an earlier one is not.
+    fn prompt(&self, request: PromptRequest, responder: Responder) -> impl Future<Output = ()> + use<> {
+        self.unused.borrow_mut().remove(&*request.session_id.0);
+        let found = self.session(&request.session_id).map(|session| (session.cancels.subscribe(), session));
+        let withdrawal = responder.cancellation();
+        let answer = async move {
+            let (cancels, session) = found?;
+            let withdrawn = async {
+                withdrawal.cancelled().await;
+                session.cancel();
+                std::future::pending().await
+            };
+            let stop = tokio::select! {
+                stop = session.prompt(request.prompt, cancels) => stop?,
+                never = withdrawn => never,
+            };
+            Ok(json!(PromptResponse::new(stop)))
+        };
+        answer.map(|answer| respond(responder, answer))
+    }
+
+    async fn answer(self: Rc<Self>, request: ClientRequest, responder: Responder) {
+        let mut opened = None;
+        respond(responder, self.handle(request, &mut opened).await);
+        // Only now does the editor know the session that the updates are for.
+        if let Some(session) = opened {
+            session.begin();
+        }
+    }
+
+    async fn handle(&self, request: ClientRequest, opened: &mut Option<Rc<Session>>) -> Result<Value> {
+        Ok(match request {
+            ClientRequest::InitializeRequest(request) => json!(self.editor.initialize(request)),
+            ClientRequest::NewSessionRequest(request) => {
+                let session = opened.insert(self.create(request.cwd, request.mcp_servers).await?);
+                let (modes, options) = session.pickers();
+                json!(NewSessionResponse::new(session.id.clone()).modes(modes).config_options(options))
+            }
+            ClientRequest::LoadSessionRequest(it) => {
+                let session = self.reopen(&it.session_id, &it.cwd, it.mcp_servers, true).await?;
+                let (modes, options) = opened.insert(session).pickers();
+                json!(LoadSessionResponse::new().modes(modes).config_options(options))
+            }
+            ClientRequest::ResumeSessionRequest(it) => {
+                let session = self.reopen(&it.session_id, &it.cwd, it.mcp_servers, false).await?;
+                let (modes, options) = opened.insert(session).pickers();
+                json!(ResumeSessionResponse::new().modes(modes).config_options(options))
+            }
+            ClientRequest::ListSessionsRequest(request) => json!(self.list(request).await?),
+            ClientRequest::CloseSessionRequest(request) => {
+                self.close(&request.session_id).await?;
+                json!(CloseSessionResponse::new())
+            }
+            ClientRequest::DeleteSessionRequest(request) => {
+                self.delete(&request.session_id).await?;
+                json!(DeleteSessionResponse::new())
+            }
+            ClientRequest::SetSessionModeRequest(request) => {
+                self.session(&request.session_id)?.choose(MODE, &request.mode_id.0).await?;
+                json!(SetSessionModeResponse::new())
+            }
+            ClientRequest::SetSessionConfigOptionRequest(request) => {
+                let SessionConfigOptionValue::ValueId { value } = request.value else {
+                    return Err(invalid("the value must be the id of one of the option's choices"));
+                };
+                let session = self.session(&request.session_id)?;
+                session.choose(&request.config_id.0, &value.0).await?;
+                json!(SetSessionConfigOptionResponse::new(session.pickers().1))
+            }
+            other => {
+                let message = format!("dsh has no method {:?}", other.method());
+                return Err(Fault::new(Fault::UNKNOWN_METHOD, message).into());
+            }
+        })
+    }
+}
+
+fn respond(responder: Responder, answer: Result<Value>) {
+    // It fails only when the editor has gone.
+    let _ = responder.respond_with_result(answer.map_err(protocol_error));
+}

@@ -1,0 +1,185 @@
+//! A session that the editor has open. All that happens in its log is shown, whoever began it.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use agent_client_protocol::v1::schema::{SessionNotification, SessionUpdate, UsageUpdate};
+use anyhow::Context;
+use dsh_sdk::{Host, Next, Result, Stream};
+use dsh_services::agents::{Cancel, Opened, Resume};
+use dsh_services::events::{Cleared, EventData, ModelReply, Pruned, Rewound, Summary};
+use dsh_services::log::{Measure, Subscribe, Update};
+use dsh_services::{CallContext, mcp};
+use futures_util::FutureExt;
+use tokio::sync::{Mutex, watch};
+use tokio::task::AbortHandle;
+
+use crate::editor::Editor;
+use crate::pickers::Pickers;
+use crate::view::View;
+
+pub struct Session {
+    pub host: Host,
+    pub editor: Rc<Editor>,
+    pub id: String,
+    pub cwd: PathBuf,
+    pub view: RefCell<View>,
+    pub pickers: RefCell<Pickers>,
+    /// Each send cancels the prompts that have come by then.
+    pub cancels: watch::Sender<()>,
+    /// Held for a prompt. It is fair, so it is the queue too.
+    pub floor: Mutex<()>,
+    /// Held while the user has a question.
+    pub asking: Mutex<()>,
+    place: watch::Sender<Place>,
+    servers: Vec<mcp::Server>,
+    /// The session has those servers while this call is open.
+    lease: RefCell<Option<Stream<(), ()>>>,
+    /// None once it has ended.
+    tasks: RefCell<Option<Vec<AbortHandle>>>,
+}
+
+struct Place {
+    /// The first event that has not been shown.
+    next: u64,
+    is_followed: bool,
+}
+
+impl Session {
+    pub fn new(host: &Host, editor: &Rc<Editor>, opened: &Opened, servers: Vec<mcp::Server>) -> Rc<Self> {
+        Rc::new(Self {
+            host: host.clone(),
+            editor: Rc::clone(editor),
+            id: opened.session.clone(),
+            cwd: opened.cwd.clone(),
+            view: View::new(opened.cwd.clone(), editor.has_notices.get()).into(),
+            pickers: RefCell::default(),
+            cancels: watch::Sender::default(),
+            floor: Mutex::default(),
+            asking: Mutex::default(),
+            place: watch::Sender::new(Place { next: opened.events, is_followed: false }),
+            servers,
+            lease: RefCell::default(),
+            tasks: Some(Vec::new()).into(),
+        })
+    }
+
+    pub fn context(&self) -> CallContext {
+        CallContext { session: Some(self.id.clone()), cwd: Some(self.cwd.clone()), ..CallContext::default() }
+    }
+
+    pub fn send(&self, update: SessionUpdate) {
+        // It fails only when the editor has gone.
+        let _ = self.editor.connection.send_notification(SessionNotification::new(self.id.clone(), update));
+    }
+
+    /// Sends the updates that `change` makes.
+    pub fn show(&self, change: impl FnOnce(&mut View)) {
+        let mut view = self.view.borrow_mut();
+        change(&mut view);
+        view.updates.drain(..).for_each(|update| self.send(update));
+    }
+
+    pub fn begin(self: &Rc<Self>) {
+        self.follow();
+        self.spawn(Rc::clone(self).offer_commands());
+    }
+
+    /// The call leaves before this returns, so it cannot reach a later prompt's turn.
+    pub fn cancel(&self) {
+        self.cancels.send_replace(());
+        self.host.spawn(self.host.stream(Cancel { session: self.id.clone() }).reply().map(drop));
+    }
+
+    /// Waits for the prompts' last updates, and lets the servers go.
+    pub async fn end(&self) {
+        self.cancel();
+        let _floor = self.floor.lock().await;
+        self.tasks.take().into_iter().flatten().for_each(|task| task.abort());
+        self.place.send_modify(|place| place.is_followed = false);
+        self.lease.take();
+    }
+
+    /// Asked before each prompt too, because the MCP client may have been replaced.
+    pub async fn connect_servers(&self) -> Result<()> {
+        let is_held = self.lease.borrow_mut().as_mut().is_some_and(|it| it.next().now_or_never().is_none());
+        if !is_held && !self.servers.is_empty() {
+            let connect = async {
+                let mut lease = self.host.stream(mcp::Connect { servers: self.servers.clone() });
+                lease.next().await.map(|_| lease)
+            };
+            let lease = self.context().scope(connect).await.context("cannot use the editor's MCP servers")?;
+            self.lease.replace(Some(lease));
+        }
+        Ok(())
+    }
+
+    /// Waits until all that is in the log has been shown. If `agents` has been replaced, this opens the
+    /// session there.
+    pub async fn catch_up(self: &Rc<Self>) -> Result<()> {
+        // The first try may meet an `agents` that is just about to go.
+        match self.reach_the_end().await {
+            Err(_) => self.reach_the_end().await,
+            reached => reached,
+        }
+    }
+
+    async fn reach_the_end(self: &Rc<Self>) -> Result<()> {
+        let events = self.host.call(Resume { session: self.id.clone() }).await?.events;
+        self.follow();
+        let mut place = self.place.subscribe();
+        let next = place.wait_for(|place| place.next >= events || !place.is_followed).await?.next;
+        anyhow::ensure!(next >= events, "the session's log cannot be followed");
+        Ok(())
+    }
+
+    fn spawn(&self, task: impl Future<Output = ()> + 'static) {
+        if let Some(tasks) = &mut *self.tasks.borrow_mut() {
+            tasks.push(self.host.spawn(dsh_sdk::context::detached(task)));
+        }
+    }
+
+    fn follow(self: &Rc<Self>) {
+        if self.place.borrow().is_followed || self.tasks.borrow().is_none() {
+            return;
+        }
+        self.place.send_modify(|place| place.is_followed = true);
+        let (this, from) = (Rc::clone(self), self.place.borrow().next);
+        self.spawn(async move {
+            let mut updates = this.host.stream(Subscribe { session: this.id.clone(), from });
+            while let Ok(Next::Item(update)) = updates.next().await {
+                this.take(update).await;
+            }
+            this.place.send_modify(|place| place.is_followed = false);
+        });
+    }
+
+    async fn take(&self, Update { events, deltas }: Update) {
+        self.show(|view| {
+            events.iter().for_each(|event| view.event(event));
+            deltas.into_iter().for_each(|delta| view.delta(delta));
+        });
+        let has = |kinds: &[&str]| events.iter().any(|event| kinds.contains(&&*event.kind));
+        // Each setting's plugin logs a change as an event of its own with such a name.
+        if events.iter().any(|event| event.kind.ends_with(".choice")) {
+            self.update_pickers().await;
+        }
+        if has(&[Cleared::TYPE, Rewound::TYPE]) {
+            let _ = self.restore_todos().await;
+        }
+        if has(&[ModelReply::TYPE, Cleared::TYPE, Rewound::TYPE, Pruned::TYPE, Summary::TYPE]) {
+            self.show_usage().await;
+        }
+        if let Some(last) = events.last() {
+            self.place.send_modify(|place| place.next = last.seq + 1);
+        }
+    }
+
+    pub async fn show_usage(&self) {
+        let Some(window) = self.pickers.borrow().window else { return };
+        if let Ok(size) = self.host.call(Measure { session: self.id.clone() }).await {
+            self.send(SessionUpdate::UsageUpdate(UsageUpdate::new(size.tokens, window)));
+        }
+    }
+}

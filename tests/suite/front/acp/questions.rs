@@ -1,0 +1,128 @@
+//! Approvals and questions.
+
+use super::*;
+
+#[test]
+fn an_approval_is_tied_to_its_call_and_only_an_offered_yes_allows_it() {
+    let write = json!({ "file_path": "../note", "content": "new\n", "escalate": "it must" });
+    let commands =
+        ["touch ../yes", "touch ../no", "touch ../unknown", "touch ../dismissed", "touch ../broken"];
+    let dsh =
+        Dsh::new(commands.map(escalated).into_iter().chain([Reply::call("write", write), Reply::text("ok")]));
+    let note = dsh.work.with_file_name("note");
+    dsh.file(&note, "old\n");
+    let mut editor = Editor::open(&dsh, &[]);
+    let id = editor.begin("go");
+    let first = editor.pick("once");
+    assert_eq!(
+        each(first["options"].as_array().unwrap(), "kind"),
+        ["allow_once", "allow_always", "reject_once"]
+    );
+    assert_eq!(first["toolCall"]["title"], "touch ../yes");
+    assert_has(
+        &first["toolCall"]["content"].to_string(),
+        &["outside the sandbox", "touch ../yes", "it must"],
+    );
+    editor.pick("no");
+    editor.pick("yes");
+    let request = editor.question(PERMISSION);
+    editor.answer(&request, json!({ "outcome": { "outcome": "cancelled" } }));
+    let request = editor.question(PERMISSION);
+    editor.answer(&request, json!({ "outcome": "once" }));
+    let diff = json!({ "type": "diff", "path": note, "oldText": "old\n", "newText": "new\n" });
+    assert!(editor.pick("once")["toolCall"]["content"].as_array().unwrap().contains(&diff));
+
+    let calls = calls(&editor.ends(id, "end_turn"));
+    assert_eq!(calls[0]["toolCallId"], first["toolCall"]["toolCallId"]);
+    assert_eq!(each(&calls, "status"), ["completed", "failed", "failed", "failed", "failed", "completed"]);
+    let made = ["yes", "no", "unknown", "dismissed", "broken"].map(|it| dsh.work.with_file_name(it).exists());
+    assert_eq!(made, [true, false, false, false, false]);
+    editor.finish();
+}
+
+#[test]
+fn a_cancel_withdraws_a_permission_request_and_a_late_yes_does_nothing() {
+    let dsh = Dsh::new([escalated("touch ../late"), escalated("touch ../next"), Reply::text("ok")]);
+    let mut editor = Editor::open(&dsh, &[]);
+    let first = editor.begin("one");
+    let request = editor.question(PERMISSION);
+    editor.cancel();
+    let second = editor.begin("two");
+    editor.ends(first, "cancelled");
+    let withdraws =
+        |it: &Value| it["method"] == "$/cancel_request" && it["params"]["requestId"] == request["id"];
+    editor.wait_for("the withdrawal", |heard| heard.into_iter().find(withdraws));
+    editor.answer(&request, json!({ "outcome": { "outcome": "selected", "optionId": "once" } }));
+    assert_eq!(editor.pick("once")["toolCall"]["title"], "touch ../next");
+    editor.ends(second, "end_turn");
+    assert_eq!(each(&calls(&editor.updates(&editor.heard())), "status"), ["failed", "completed"]);
+    assert_eq!(["late", "next"].map(|it| dsh.work.with_file_name(it).exists()), [false, true]);
+    editor.finish();
+}
+
+#[test]
+fn a_subagent_asks_in_the_session_that_started_it() {
+    let delegate = Reply::call("subagent", json!({ "description": "Touch", "prompt": "touch it" }));
+    let dsh = Dsh::new([delegate, escalated("touch ../nested"), Reply::text("touched"), Reply::text("ok")]);
+    let mut editor = Editor::open(&dsh, &[]);
+    let id = editor.begin("go");
+    let asked = &editor.pick("once")["toolCall"];
+    assert_has(asked["title"].as_str().unwrap(), &["Subagent", "touch ../nested"]);
+    let updates = editor.ends(id, "end_turn");
+    assert_eq!((&calls(&updates)[0]["toolCallId"], &*said(&updates)), (&asked["toolCallId"], "ok"));
+    assert!(dsh.work.with_file_name("nested").exists());
+    assert_eq!(editor.call("session/list", json!({}))["sessions"].as_array().unwrap().len(), 1);
+    editor.finish();
+}
+
+fn asking() -> Dsh {
+    let options = json!([{ "label": "Red" }, { "label": "Blue", "description": "calm" }]);
+    let colours =
+        json!({ "questions": [{ "question": "Colour?", "options": options, "multi_select": true }] });
+    let name = json!({ "questions": [{ "question": "Name?" }] });
+    Dsh::new([Reply::calls([("ask_user_question", colours), ("ask_user_question", name)]), Reply::text("ok")])
+}
+
+#[test]
+fn a_question_is_a_form_where_the_editor_has_them() {
+    let dsh = asking();
+    let mut editor = Editor::start(&dsh, &[], json!({ "elicitation": { "form": {} } }));
+    editor.new_session(&dsh.work, json!([]));
+    let id = editor.begin("go");
+    for content in [json!({ "choice": ["Red", "Green", "Blue"] }), json!({ "text": "dsh" })] {
+        let request = editor.question("elicitation/create");
+        let field = content.as_object().unwrap().keys().next().unwrap();
+        assert!(request["params"]["requestedSchema"]["properties"][field].is_object(), "{request}");
+        editor.answer(&request, json!({ "action": "accept", "content": content }));
+    }
+    editor.ends(id, "end_turn");
+    assert_eq!(dsh.results(), ["Colour?\n→ Red; Blue", "Name?\n→ dsh"]);
+    editor.finish();
+}
+
+#[test]
+fn elsewhere_a_question_is_a_permission_request() {
+    let dsh = asking();
+    let mut editor = Editor::open(&dsh, &[]);
+    let id = editor.begin("go");
+    let asked = editor.pick("2");
+    assert_eq!(asked["toolCall"]["title"], "Colour?");
+    assert_eq!(each(asked["options"].as_array().unwrap(), "name"), ["Red", "Blue: calm", "Skip"]);
+    editor.ends(id, "end_turn");
+    assert_eq!(dsh.results()[0], "Colour?\n→ Blue");
+    assert_has(&dsh.results()[1], &["ask this in your reply"]);
+    editor.finish();
+}
+
+#[test]
+fn an_accepted_plan_ends_plan_mode() {
+    let dsh = Dsh::new([Reply::call("exit_plan_mode", json!({ "plan": "# Do it" })), Reply::text("ok")]);
+    let mut editor = Editor::open(&dsh, &[]);
+    editor.call("session/set_mode", json!({ "modeId": "plan" }));
+    let id = editor.begin("go");
+    assert_eq!(editor.pick("once")["toolCall"]["content"][1]["content"]["text"], "# Do it");
+    editor.ends(id, "end_turn");
+    let modes = of(&editor.updates(&editor.heard()), "current_mode_update");
+    assert_eq!(each(&modes, "currentModeId"), ["plan", "standard"]);
+    editor.finish();
+}
