@@ -39,7 +39,7 @@ async fn main(front: &FrontEnd, args: Vec<String>) -> Result<u8> {
         .on_receive_request(
             async move |request: ClientRequest, responder: Responder, _: ConnectionTo<Client>| {
                 requests
-                    .send(Incoming::Request(Box::new(request), responder))
+                    .send(Incoming::Request(Box::new((request, responder))))
                     .map_err(|_| Error::internal_error())
             },
             on_receive_request!(),

@@ -23,7 +23,7 @@ use crate::pickers::MODE;
 use crate::session::Session;
 
 pub enum Incoming {
-    Request(Box<ClientRequest>, Responder),
+    Request(Box<(ClientRequest, Responder)>),
     Cancel(SessionId),
 }
 
@@ -31,7 +31,7 @@ pub struct Server {
     pub host: Host,
     pub editor: Rc<Editor>,
     pub open: RefCell<HashMap<String, Rc<Session>>>,
-    /// The sessions that were made here and have had no prompt.
+    /// The sessions that were made here, but for those that were closed with something in them.
     pub unused: RefCell<HashSet<String>>,
     /// Held while a session opens or closes.
     pub door: Mutex<()>,
@@ -58,9 +58,11 @@ impl Server {
                     self.session(&id).iter().for_each(|session| session.cancel());
                     continue;
                 }
-                Incoming::Request(request, responder) => match *request {
-                    ClientRequest::PromptRequest(request) => self.prompt(request, responder).boxed_local(),
-                    request => Rc::clone(&self).answer(request, responder).boxed_local(),
+                Incoming::Request(request) => match *request {
+                    (ClientRequest::PromptRequest(request), responder) => {
+                        self.prompt(request, responder).boxed_local()
+                    }
+                    (request, responder) => Rc::clone(&self).answer(request, responder).boxed_local(),
                 },
             };
             let working = working.clone();
@@ -80,7 +82,6 @@ impl Server {
 
     /// Not an `async fn`: from this call on, a cancel is for this prompt, and an earlier one is not.
     fn prompt(&self, request: PromptRequest, responder: Responder) -> impl Future<Output = ()> + use<> {
-        self.unused.borrow_mut().remove(&*request.session_id.0);
         let found = self.session(&request.session_id).map(|session| (session.cancels.subscribe(), session));
         let withdrawal = responder.cancellation();
         let answer = async move {

@@ -17,7 +17,7 @@ use tokio::task::AbortHandle;
 
 use crate::editor::Editor;
 use crate::pickers::Pickers;
-use crate::view::View;
+use crate::view::{Folders, View};
 
 pub struct Session {
     pub host: Host,
@@ -48,12 +48,16 @@ struct Place {
 
 impl Session {
     pub fn new(host: &Host, editor: &Rc<Editor>, opened: &Opened, servers: Vec<mcp::Server>) -> Rc<Self> {
+        let home = ["HOME", "USERPROFILE"]
+            .iter()
+            .find_map(|name| host.environment().variables.get(*name))
+            .map(PathBuf::from);
         Rc::new(Self {
             host: host.clone(),
             editor: Rc::clone(editor),
             id: opened.session.clone(),
             cwd: opened.cwd.clone(),
-            view: View::new(opened.cwd.clone(), editor.has_notices.get()).into(),
+            view: View::new(Folders { cwd: opened.cwd.clone(), home }, editor.has_notices.get()).into(),
             pickers: RefCell::default(),
             cancels: watch::Sender::default(),
             floor: Mutex::default(),
@@ -67,6 +71,10 @@ impl Session {
 
     pub fn context(&self) -> CallContext {
         CallContext { session: Some(self.id.clone()), cwd: Some(self.cwd.clone()), ..CallContext::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.place.borrow().next == 1
     }
 
     pub fn send(&self, update: SessionUpdate) {

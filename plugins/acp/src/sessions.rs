@@ -76,6 +76,9 @@ impl Server {
     async fn detach(&self, id: &SessionId) -> bool {
         let Some(session) = self.open.borrow_mut().remove(&*id.0) else { return false };
         session.end().await;
+        if !session.is_empty() {
+            self.unused.borrow_mut().remove(&session.id);
+        }
         true
     }
 
@@ -107,6 +110,7 @@ impl Server {
             let _ = self.close(&id.into()).await;
         }
         for session in self.unused.take() {
+            // Another process may have gone on with it.
             let opened = self.host.call(Resume { session: session.clone() }).await;
             let _ = self.host.call(Close { session: session.clone() }).await;
             if opened.is_ok_and(|opened| opened.events == 1) {

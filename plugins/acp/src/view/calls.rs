@@ -27,6 +27,22 @@ pub struct Call {
     start: Option<u64>,
 }
 
+/// Where a call's paths start. The protocol takes only absolute ones.
+#[derive(Default)]
+pub struct Folders {
+    pub cwd: PathBuf,
+    pub home: Option<PathBuf>,
+}
+
+impl Folders {
+    fn resolve(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), &self.home) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.cwd.join(path),
+        }
+    }
+}
+
 /// A model's own ids may repeat from reply to reply.
 fn id_of(parent: Option<u64>, id: &str) -> ToolCallId {
     ToolCallId::new(format!("{}-{id}", parent.unwrap_or_default()))
@@ -64,7 +80,7 @@ impl View {
             });
         }
         let Some(call) = self.calls.extract_if(.., |call| call.id == id).next() else { return };
-        let (file, facts) = (call.file(&self.cwd), data.as_ref().unwrap_or(&Value::Null));
+        let (file, facts) = (call.file(&self.folders), data.as_ref().unwrap_or(&Value::Null));
         let content = match (&file, facts["diff"].as_str()) {
             (Some(file), Some(diff)) if !diff.is_empty() => diffs(file, diff, facts["created"] == true),
             _ => content.into_iter().filter_map(output).collect(),
@@ -81,28 +97,25 @@ impl View {
     /// under the parent of calls that have not begun.
     pub fn asking_call(&self, event: u64, ask: &Ask) -> Option<ToolCallUpdate> {
         let waiting = self.calls.iter().filter(|call| call.parent == Some(event) && call.start.is_none());
-        let texts = || ask.details.iter().map(|detail| &detail.text);
-        let is_shown = |call: &Call| {
-            let pretty = format!("{:#}", call.arguments);
-            texts().any(|text| text.contains(&pretty) || text.contains(&call.arguments.to_string()))
-        };
+        // Several may be before their guards at once, and only the question's text tells them apart.
+        let shows = |part: &str| ask.details.iter().any(|detail| detail.text.contains(part));
         let likeliest =
-            waiting.min_by_key(|call| (!texts().any(|it| it.contains(&call.name)), !is_shown(call)));
+            waiting.min_by_key(|call| (!shows(&call.name), !shows(&format!("{:#}", call.arguments))));
         let call = likeliest.or_else(|| self.calls.iter().find(|call| call.start == Some(event)))?;
-        Some(ToolCallUpdate::new(call.id.clone(), call.fields(&self.cwd)))
+        Some(ToolCallUpdate::new(call.id.clone(), call.fields(&self.folders)))
     }
 
     /// Shows a call as it is, unless it is over.
     pub fn restore_call(&mut self, id: &ToolCallId) {
         if let Some(call) = self.calls.iter().find(|call| call.id == *id) {
-            let fields = call.fields(&self.cwd).status(call.status()).content(Vec::new());
+            let fields = call.fields(&self.folders).status(call.status()).content(Vec::new());
             self.updates.push(SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(id.clone(), fields)));
         }
     }
 
     fn add_call(&mut self, call: Call) {
         let mut shown = schema::ToolCall::new(call.id.clone(), "");
-        shown.update(call.fields(&self.cwd).status(call.status()).name(call.name.clone()));
+        shown.update(call.fields(&self.folders).status(call.status()).name(call.name.clone()));
         self.updates.push(SessionUpdate::ToolCall(shown));
         self.calls.push(call);
         self.needs_gap = false;
@@ -114,9 +127,9 @@ impl Call {
         if self.start.is_some() { ToolCallStatus::InProgress } else { ToolCallStatus::Pending }
     }
 
-    fn fields(&self, cwd: &Path) -> ToolCallUpdateFields {
+    fn fields(&self, folders: &Folders) -> ToolCallUpdateFields {
         let location =
-            self.file(cwd).map(|file| ToolCallLocation::new(file).line(line(&self.arguments["offset"])));
+            self.file(folders).map(|file| ToolCallLocation::new(file).line(line(&self.arguments["offset"])));
         ToolCallUpdateFields::new()
             .title(self.title())
             .kind(self.kind())
@@ -150,9 +163,10 @@ impl Call {
         }
     }
 
-    fn file(&self, cwd: &Path) -> Option<PathBuf> {
+    fn file(&self, folders: &Folders) -> Option<PathBuf> {
         let path = self.arguments["file_path"].as_str().or(self.arguments["path"].as_str());
-        path.filter(|_| matches!(self.kind(), ToolKind::Read | ToolKind::Edit)).map(|path| cwd.join(path))
+        path.filter(|_| matches!(self.kind(), ToolKind::Read | ToolKind::Edit))
+            .map(|path| folders.resolve(Path::new(path)))
     }
 }
 

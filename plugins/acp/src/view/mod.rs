@@ -4,8 +4,6 @@ mod calls;
 pub mod content;
 mod flow;
 
-use std::path::PathBuf;
-
 use agent_client_protocol::v1::schema::{
     ContentBlock, ContentChunk, MessageId, Notice, NoticeSeverity, Plan, PlanEntry, PlanEntryPriority,
     PlanEntryStatus, SessionInfoUpdate, SessionUpdate,
@@ -19,6 +17,7 @@ use dsh_services::llm::{Delta, Stop};
 use dsh_services::plan::{Todo, TodoStatus, Todos};
 
 use self::calls::Call;
+pub use self::calls::Folders;
 use self::flow::Flow;
 
 #[derive(Default)]
@@ -27,7 +26,7 @@ pub struct View {
     pub updates: Vec<SessionUpdate>,
     /// Whether the turn's last reply reached the limit on output.
     pub was_cut: bool,
-    cwd: PathBuf,
+    folders: Folders,
     has_notices: bool,
     /// The calls that have no result yet.
     calls: Vec<Call>,
@@ -42,8 +41,8 @@ pub struct View {
 }
 
 impl View {
-    pub fn new(cwd: PathBuf, has_notices: bool) -> Self {
-        Self { cwd, has_notices, ..Self::default() }
+    pub fn new(folders: Folders, has_notices: bool) -> Self {
+        Self { folders, has_notices, ..Self::default() }
     }
 
     /// The editor has shown a message of the user's by itself.

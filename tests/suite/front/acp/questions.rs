@@ -1,5 +1,7 @@
 //! Approvals and questions.
 
+use dsh_tests::Model;
+
 use super::*;
 
 #[test]
@@ -72,6 +74,30 @@ fn a_subagent_asks_in_the_session_that_started_it() {
     assert_eq!((&calls(&updates)[0]["toolCallId"], &*said(&updates)), (&asked["toolCallId"], "ok"));
     assert!(dsh.work.with_file_name("nested").exists());
     assert_eq!(editor.call("session/list", json!({}))["sessions"].as_array().unwrap().len(), 1);
+    editor.finish();
+}
+
+#[test]
+fn a_subagent_in_the_background_asks_on_a_call_of_its_own() {
+    let dsh = Dsh::with(Model::new(|request| match (&request.texts("user")[..], request.results().len()) {
+        ([task], 0) if task == "wait" => Reply::bash("until [ -e open ]; do sleep 0.01; done"),
+        ([task], 1) if task == "wait" => escalated("touch ../later"),
+        ([_], 0) => Reply::call(
+            "subagent",
+            json!({ "description": "Wait", "prompt": "wait", "run_in_background": true }),
+        ),
+        ([_], _) => Reply::text("ok"),
+        _ => Reply::text("It has reported."),
+    }));
+    let mut editor = Editor::open(&dsh, &[]);
+    editor.prompt("go");
+    dsh.file("open", "");
+    let asked = &editor.pick("once")["toolCall"];
+    editor.sees("It has reported.");
+    let calls = calls(&editor.updates(&editor.heard()));
+    assert_eq!(each(&calls, "status"), ["completed", "completed"]);
+    assert_eq!(calls[1]["toolCallId"], asked["toolCallId"]);
+    assert!(dsh.work.with_file_name("later").exists());
     editor.finish();
 }
 

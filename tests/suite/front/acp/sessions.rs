@@ -33,6 +33,7 @@ fn a_load_replays_what_stands_after_clears_and_rewinds() {
     assert_eq!(of(&editor.prompt("/rename Mine"), "session_info_update")[0]["title"], "Mine");
     let session = editor.session.clone();
     editor.new_session(&dsh.work, json!([]));
+    editor.prompt("/help");
     editor.finish();
 
     let mut editor = Editor::start(&dsh, &[], json!({}));
@@ -124,7 +125,7 @@ fn pickers_and_commands_change_the_session_and_tell_the_editor() {
 #[test]
 fn the_editors_mcp_servers_are_one_sessions_and_end_with_it() {
     let both = Reply::calls([("mcp__local__where", json!({})), ("mcp__far__echo", json!({}))]);
-    let dsh = Dsh::new([both, Reply::text("ok"), Reply::text("ok")]);
+    let dsh = Dsh::new([both, Reply::text("ok"), Reply::text("ok"), Reply::text("ok")]);
     let [local, far] = ["local", "far"].map(|name| dsh.work.with_file_name(name));
     let mut listening = Command::new(MOCK)
         .arg(&far)
@@ -139,19 +140,26 @@ fn the_editors_mcp_servers_are_one_sessions_and_end_with_it() {
         { "type": "http", "name": "far", "url": url, "headers": [{ "name": "x-token", "value": "t0ken" }] },
     ]);
     let mut editor = Editor::start(&dsh, &["--approval", "always"], json!({}));
-    editor.new_session(&dsh.work, servers);
+    editor.new_session(&dsh.work, servers.clone());
+    editor.call("session/load", json!({ "cwd": dsh.work, "mcpServers": servers }));
     let id = editor.begin("go");
-    assert_eq!(editor.pick("once")["toolCall"]["title"], "mcp__local__where");
+    for tool in ["mcp__local__where", "mcp__far__echo"] {
+        assert_eq!(editor.pick("once")["toolCall"]["title"], tool);
+    }
     editor.ends(id, "end_turn");
     assert_eq!(dsh.results(), [format!("{} seed -", dsh.work.display()), "echo {}".to_owned()]);
     assert_has(&std::fs::read_to_string(far).unwrap(), &["t0ken"]);
 
     let first = editor.session.clone();
+    editor.prompt("/plugins restart mcp");
+    editor.prompt("go");
     editor.new_session(&dsh.work, json!([]));
     editor.prompt("go");
-    assert!(!dsh.requests()[2].tools().iter().any(|tool| tool.starts_with("mcp_")));
+    let offered = [2, 3].map(|at| dsh.requests()[at].tools().iter().any(|tool| tool.starts_with("mcp_")));
+    assert_eq!(offered, [true, false]);
     let log = std::fs::read_to_string(local).unwrap();
-    let started: Value = serde_json::from_str(log.lines().next().unwrap()).unwrap();
+    let started: Value =
+        serde_json::from_str(log.lines().rfind(|line| line.contains("pids")).unwrap()).unwrap();
     let stat = format!("/proc/{}/stat", started["pids"][0]);
     let is_alive = || std::fs::read_to_string(&stat).is_ok_and(|state| !state.contains(") Z "));
     assert!(is_alive());

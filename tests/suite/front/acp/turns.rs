@@ -20,7 +20,7 @@ fn a_turn_shows_its_text_thoughts_calls_diffs_plan_and_usage_before_its_response
         Reply::bash("cat; echo '```hi'"),
         Reply::call("write", json!({ "file_path": "a.txt", "content": "one\r\ntwo" })),
         Reply::call("edit", json!({ "file_path": "a.txt", "old_string": "two", "new_string": "2" })),
-        Reply::calls([("read", json!({ "file_path": "absent" })), ("no_such_tool", json!({}))]),
+        Reply::calls([("read", json!({ "file_path": "~/absent" })), ("no_such_tool", json!({}))]),
         Reply::call("todo_write", json!({ "todos": [{ "content": "Test", "status": "in_progress" }] })),
         Reply::raw([thought].into_iter().chain(words.iter().map(|word| piece(word))).chain([end])),
     ]);
@@ -30,7 +30,7 @@ fn a_turn_shows_its_text_thoughts_calls_diffs_plan_and_usage_before_its_response
 
     let (calls, file) = (calls(&updates), dsh.work.join("a.txt"));
     let titles =
-        ["cat; echo '```hi'", "write a.txt", "edit a.txt", "read absent", "no_such_tool", "todo_write"];
+        ["cat; echo '```hi'", "write a.txt", "edit a.txt", "read ~/absent", "no_such_tool", "todo_write"];
     assert_eq!(each(&calls, "title"), titles);
     assert_eq!(each(&calls[..4], "kind"), ["execute", "edit", "edit", "read"]);
     assert_eq!(
@@ -45,6 +45,8 @@ fn a_turn_shows_its_text_thoughts_calls_diffs_plan_and_usage_before_its_response
         (&calls[2]["content"], &calls[2]["locations"]),
         (&edit, &json!([{ "path": file, "line": 2 }]))
     );
+
+    assert_eq!(calls[3]["locations"], json!([{ "path": dsh.home.join("absent") }]));
 
     let entries = json!([{ "content": "Test", "priority": "medium", "status": "in_progress" }]);
     assert_eq!(of(&updates, "plan")[0]["entries"], entries);
