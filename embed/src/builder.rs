@@ -133,7 +133,8 @@ fn check_rows(
     rows.retain(|row| matches!(row.state, State::Failed | State::Pending));
     // A row that has failed is the cause of those that wait.
     rows.sort_by_key(|row| row.state == State::Pending);
-    let down = |row: &RowStatus| BootError::RowDown {
+    let down = |row: &RowStatus| BootError::#[non_exhaustive]
+    RowDown {
         row: row.id.clone(),
         reason: row.reason.clone().unwrap_or_default(),
     };

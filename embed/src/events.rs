@@ -1,6 +1,7 @@
 //! A session's events, typed.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use dsh_sdk::{Fault, Next};
 use dsh_services::events::{self, EventData};
@@ -48,7 +49,7 @@ macro_rules! typed_events {
             /// A piece of the reply in progress. It is not stored, and a slow reader may miss some.
             Delta(Delta),
             $($(#[$doc])* $variant(Logged<$data>),)*
-            /// Any other stored event, such as a plugin's own, whole.
+            /// Any other stored event, such as a plugin's own, whole. A type that comes here always will.
             Other(events::Event),
         }
 
@@ -115,18 +116,23 @@ typed_events! {
     SubagentStart(subagents::SubagentStart),
 }
 
-/// A subscription: iterate over it, or await [`recv`](Self::recv). It ends when the session is closed
-/// or dsh shuts down, or after an error. A slow reader holds up nobody, and misses no stored event.
+/// A subscription: iterate over it, or await [`recv`](Self::recv). It ends when the session is closed,
+/// or after an error. A slow reader holds up nobody, and misses no stored event unless dsh shuts down first:
+/// then, if it was behind, the last item is the error [`Fault::GONE`].
 pub struct Events {
     events: mpsc::Receiver<Result<Event, Fault>>,
     _feeding: Call<()>,
+    /// Set while events are waiting for room.
+    is_behind: Arc<AtomicBool>,
 }
 
 impl Events {
     pub(crate) fn new(session: Arc<Session>, mut from: u64) -> Self {
         let (deliver, events) = mpsc::channel(BACKLOG);
+let is_behind = Arc::<AtomicBool>::default();
+let behind = Arc::clone(&is_behind);
         let _feeding = Arc::clone(&session.bus).spawn(async move {
-            while let Err(fault) = feed(&session, &mut from, &deliver).await {
+            while let Err(fault) = feed(&session, &mut from, &deliver, &behind).await {
                 // The log has been reloaded, and its successor has not opened the session yet.
                 let reloaded = [Fault::GONE, NOT_OPEN].contains(&fault.code.as_str());
                 let reopened = if reloaded { session.open().await } else { Err(fault) };
@@ -141,12 +147,13 @@ impl Events {
             }
             Ok(())
         });
-        Self { events, _feeding }
+        Self { events, _feeding, is_behind }
     }
 
     /// Waits for the next event, on any executor. Dropping the future loses none.
     pub async fn recv(&mut self) -> Option<Result<Event, Fault>> {
-        self.events.recv().await
+        let cut = || Err(Fault::new(Fault::GONE, "dsh has shut down before these events were all read"));
+        self.events.recv().await.or_else(|| self.is_behind.swap(false, Ordering::SeqCst).then(cut))
     }
 }
 
@@ -163,15 +170,17 @@ async fn feed(
     session: &Session,
     next: &mut u64,
     deliver: &mpsc::Sender<Result<Event, Fault>>,
+is_behind: &AtomicBool,
 ) -> Result<(), Fault> {
     let request = Subscribe { session: session.id.clone(), from: *next };
     let mut updates = session.bus.stream(&CallContext::default(), &request)?;
     while let Next::Item(Update { events, deltas }) = updates.next().await? {
-        *next += events.len() as u64;
+        is_behind.store(true, Ordering::SeqCst);
+*next += events.len() as u64;
         for event in events.into_iter().map(Event::from).chain(deltas.into_iter().map(Event::Delta)) {
             // Whoever drops the receiver ends this task too.
-            let _ = deliver.send(Ok(event)).await;
-        }
+            let _ = deliver.send(Ok(event)).await; }
+is_behind.store(false, Ordering::SeqCst);
     }
     Ok(())
 }

@@ -23,6 +23,7 @@ mod handlers;
 mod program;
 mod running;
 
+pub use {anyhow, serde_json};
 pub use agent::{Agent, Message, Settings};
 pub use builder::{BootError, Builder};
 pub use call::Call;

@@ -1,5 +1,6 @@
 //! Prompts: turns and slash commands.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use agent_client_protocol::v1::schema::{
@@ -24,9 +25,11 @@ impl Session {
         self: &Rc<Self>,
         blocks: Vec<ContentBlock>,
         cancels: watch::Receiver<()>,
+        has_begun: &Cell<bool>,
     ) -> Result<StopReason> {
         let input = Input::read(blocks)?;
         let _floor = self.floor.lock().await;
+        has_begun.set(true);
         let mut waiting = cancels.clone();
         let prepared = tokio::select! {
             biased;

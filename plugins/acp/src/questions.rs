@@ -11,6 +11,7 @@ use agent_client_protocol::v1::schema::{
     ToolCallUpdateFields, ToolKind,
 };
 use anyhow::{Context, ensure};
+use dsh_front_end::terminal::revealed;
 use dsh_sdk::Result;
 use dsh_services::CallContext;
 use dsh_services::agents::OpenSessions;
@@ -97,12 +98,14 @@ async fn permission(
     });
     let mut posed = Posed { session, id: call.tool_call_id.clone(), end };
     // Some editors show no more than the title, so it must say what is asked.
-    if is_nested || end.is_some() || !ask.approval {
+    let is_plan = call.fields.kind == Some(ToolKind::SwitchMode);
+    if !is_plan {
         let subject = ask.details.first().map(|detail| format!(" {}", detail.text)).unwrap_or_default();
         let who = if is_nested { "Subagent: " } else { "" };
-        call.fields = ToolCallUpdateFields::new().title(format!("{who}{}{subject}", ask.title));
+        let title = revealed(&format!("{who}{}{subject}", ask.title));
+        call.fields = ToolCallUpdateFields::new().title(title).kind(call.fields.kind.filter(|_| !is_nested));
     }
-    call.fields.content = Some(content(ask, call.fields.kind == Some(ToolKind::SwitchMode)));
+    call.fields.content = Some(content(ask, is_plan));
 
     let id = |at: usize| if ask.approval { ask.choices[at].value.clone() } else { (at + 1).to_string() };
     let option = |(at, choice): (usize, &Choice)| match &*choice.value {
@@ -129,13 +132,17 @@ fn content(ask: &Ask, is_plan: bool) -> Vec<ToolCallContent> {
     // An approval of a write names the file first.
     let file = ask.details.first().map(|detail| Path::new(&detail.text)).filter(|path| path.is_absolute());
     let details = ask.details.iter().flat_map(|detail| match (detail.kind, file) {
-        (DetailKind::Diff, Some(file)) if !detail.text.is_empty() => {
+        (DetailKind::Diff, Some(file)) if !detail.text.is_empty() && is_plain(&detail.text) => {
             diffs(file, &detail.text, !file.exists())
         }
         _ if is_plan => vec![detail.text.clone().into()],
-        _ => vec![verbatim(&detail.text).into()],
+        _ => vec![verbatim(&revealed(&detail.text)).into()],
     });
     [ask.title.clone().into()].into_iter().chain(details).collect()
+}
+
+fn is_plain(diff: &str) -> bool {
+    diff.lines().all(|line| revealed(line) == line)
 }
 
 fn label(Choice { value, description }: &Choice) -> String {

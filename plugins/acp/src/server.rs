@@ -1,6 +1,6 @@
 //! Takes the editor's messages in their order, and answers its requests side by side.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
@@ -8,7 +8,7 @@ use agent_client_protocol::Client;
 use agent_client_protocol::v1::schema::{
     ClientRequest, CloseSessionResponse, DeleteSessionResponse, LoadSessionResponse, NewSessionResponse,
     PromptRequest, PromptResponse, ResumeSessionResponse, SessionConfigOptionValue, SessionId,
-    SetSessionConfigOptionResponse, SetSessionModeResponse,
+    SetSessionConfigOptionResponse, SetSessionModeResponse, StopReason,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use dsh_sdk::{Fault, Host, Result};
@@ -86,14 +86,18 @@ impl Server {
         let withdrawal = responder.cancellation();
         let answer = async move {
             let (cancels, session) = found?;
+            let has_begun = Cell::new(false);
             let withdrawn = async {
                 withdrawal.cancelled().await;
-                session.cancel();
-                std::future::pending().await
+                // One that is still queued goes alone.
+                if has_begun.get() {
+                    session.cancel();
+                    std::future::pending().await
+                }
             };
             let stop = tokio::select! {
-                stop = session.prompt(request.prompt, cancels) => stop?,
-                never = withdrawn => never,
+                stop = session.prompt(request.prompt, cancels, &has_begun) => stop?,
+                () = withdrawn => StopReason::Cancelled,
             };
             Ok(json!(PromptResponse::new(stop)))
         };

@@ -73,10 +73,6 @@ impl Session {
         CallContext { session: Some(self.id.clone()), cwd: Some(self.cwd.clone()), ..CallContext::default() }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.place.borrow().next == 1
-    }
-
     pub fn send(&self, update: SessionUpdate) {
         // It fails only when the editor has gone.
         let _ = self.editor.connection.send_notification(SessionNotification::new(self.id.clone(), update));

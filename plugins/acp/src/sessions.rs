@@ -9,6 +9,8 @@ use agent_client_protocol::v1::schema::{
 use anyhow::ensure;
 use dsh_sdk::Result;
 use dsh_services::agents::{Close, Create, Opened, Resume};
+use dsh_services::events::{EventData, Titled, TurnStart, UserMessage};
+use dsh_services::log::Latest;
 use dsh_services::mcp;
 use dsh_services::sessions::{Delete, List, NOT_FOUND, NOT_OPEN, Summary};
 use jiff::Timestamp;
@@ -76,7 +78,7 @@ impl Server {
     async fn detach(&self, id: &SessionId) -> bool {
         let Some(session) = self.open.borrow_mut().remove(&*id.0) else { return false };
         session.end().await;
-        if !session.is_empty() {
+        if !self.is_empty(&session.id).await {
             self.unused.borrow_mut().remove(&session.id);
         }
         true
@@ -102,6 +104,17 @@ impl Server {
         }
     }
 
+    /// Whether an open session has nothing but settings, which some editors apply as they open one.
+    async fn is_empty(&self, session: &str) -> bool {
+        for kind in [TurnStart::TYPE, UserMessage::TYPE, Titled::TYPE] {
+            let latest = self.host.call(Latest { session: session.to_owned(), kind: kind.to_owned() }).await;
+            if !matches!(latest, Ok(None)) {
+                return false;
+            }
+        }
+        true
+    }
+
     /// Editors open a session before their user has typed anything. Left in the store, an empty one is
     /// what `--continue` would take.
     pub async fn close_all(&self) {
@@ -111,9 +124,10 @@ impl Server {
         }
         for session in self.unused.take() {
             // Another process may have gone on with it.
-            let opened = self.host.call(Resume { session: session.clone() }).await;
+            let _ = self.host.call(Resume { session: session.clone() }).await;
+            let is_empty = self.is_empty(&session).await;
             let _ = self.host.call(Close { session: session.clone() }).await;
-            if opened.is_ok_and(|opened| opened.events == 1) {
+            if is_empty {
                 let _ = self.host.call(Delete { session }).await;
             }
         }

@@ -1,6 +1,6 @@
 //! Text from models and tools: stripped of escape sequences to be read, or revealed to be judged.
 
-use unicode_width::UnicodeWidthChar;
+use dsh_front_end::terminal::is_hidden;
 
 use crate::text::{INVERSE, Line, PLAIN, Style};
 
@@ -59,16 +59,6 @@ pub fn reveal(text: &str, style: Style) -> Line {
         }
     }
     line
-}
-
-fn is_hidden(c: char) -> bool {
-    match c {
-        // The scripts of South Asia cannot be written without marks that have no width.
-        ' ' | '\u{900}'..='\u{eff}' => false,
-        // These have a width, and show nothing.
-        '\u{115f}' | '\u{2800}' | '\u{fff9}'..='\u{fffc}' | '\u{13430}'..='\u{1343f}' | '\u{1d159}' => true,
-        _ => c.is_whitespace() || c.width().unwrap_or(0) == 0,
-    }
 }
 
 #[cfg(test)]

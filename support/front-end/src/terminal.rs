@@ -2,6 +2,8 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use unicode_width::UnicodeWidthChar;
+
 use crate::{FAILED, USAGE};
 
 /// Shows each control character that a terminal would act on as its symbol.
@@ -13,6 +15,27 @@ pub fn printable(text: &str) -> String {
         _ => c,
     };
     text.replace("\r\n", "\n").chars().map(shown).collect()
+}
+
+/// Whether a character is invisible, or acts on others, so that an approval must name it.
+pub fn is_hidden(c: char) -> bool {
+    match c {
+        // The scripts of South Asia cannot be written without marks that have no width.
+        ' ' | '\u{900}'..='\u{eff}' => false,
+        // These have a width, and show nothing.
+        '\u{115f}' | '\u{2800}' | '\u{fff9}'..='\u{fffc}' | '\u{13430}'..='\u{1343f}' | '\u{1d159}' => true,
+        _ => c.is_whitespace() || c.width().unwrap_or(0) == 0,
+    }
+}
+
+/// A text to be judged, with a name for each hidden character but line breaks and tabs.
+pub fn revealed(text: &str) -> String {
+    let show = |c: char| match c {
+        '\n' | '\t' => c.to_string(),
+        _ if is_hidden(c) => format!("<U+{:04X}>", u32::from(c)),
+        _ => c.to_string(),
+    };
+    text.chars().map(show).collect()
 }
 
 /// Writes to stdout: exactly, unless that is a terminal.

@@ -220,7 +220,7 @@ fn a_boot_that_fails_says_why() {
     setup(builder(&user).profile(user.file("empty.toml", "")), &["provides `agents`"]);
 
     let down = |builder: Builder| match builder.profile("base").boot().err() {
-        Some(BootError::RowDown { row, reason }) => format!("{row}: {reason}"),
+        Some(BootError::RowDown { row, reason, .. }) => format!("{row}: {reason}"),
         other => panic!("{other:?}"),
     };
     let policy = user.file("policy.toml", "[plugins.policy]\nuse = \"nonesuch\"\n");

@@ -20,7 +20,7 @@ fn an_approval_is_tied_to_its_call_and_only_an_offered_yes_allows_it() {
         each(first["options"].as_array().unwrap(), "kind"),
         ["allow_once", "allow_always", "reject_once"]
     );
-    assert_eq!(first["toolCall"]["title"], "touch ../yes");
+    assert_has(first["toolCall"]["title"].as_str().unwrap(), &["outside the sandbox", "touch ../yes"]);
     assert_has(
         &first["toolCall"]["content"].to_string(),
         &["outside the sandbox", "touch ../yes", "it must"],
@@ -55,7 +55,7 @@ fn a_cancel_withdraws_a_permission_request_and_a_late_yes_does_nothing() {
         |it: &Value| it["method"] == "$/cancel_request" && it["params"]["requestId"] == request["id"];
     editor.wait_for("the withdrawal", |heard| heard.into_iter().find(withdraws));
     editor.answer(&request, json!({ "outcome": { "outcome": "selected", "optionId": "once" } }));
-    assert_eq!(editor.pick("once")["toolCall"]["title"], "touch ../next");
+    assert!(editor.pick("once")["toolCall"]["title"].as_str().unwrap().ends_with(" touch ../next"));
     editor.ends(second, "end_turn");
     assert_eq!(each(&calls(&editor.updates(&editor.heard())), "status"), ["failed", "completed"]);
     assert_eq!(["late", "next"].map(|it| dsh.work.with_file_name(it).exists()), [false, true]);
@@ -151,4 +151,16 @@ fn an_accepted_plan_ends_plan_mode() {
     let modes = of(&editor.updates(&editor.heard()), "current_mode_update");
     assert_eq!(each(&modes, "currentModeId"), ["plan", "standard"]);
     editor.finish();
+}
+
+#[test]
+fn an_approval_names_the_characters_that_would_hide_a_part_of_it() {
+    let dsh = Dsh::new([escalated("echo a\u{202e}b\rc"), Reply::text("ok")]);
+    let mut editor = Editor::open(&dsh, &[]);
+    let id = editor.begin("go");
+    let asked = editor.pick("no");
+    for shown in [&asked["toolCall"]["title"], &asked["toolCall"]["content"]] {
+        assert_has(&shown.to_string(), &["echo a<U+202E>b<U+000D>c"]);
+    }
+    editor.ends(id, "end_turn");
 }

@@ -144,7 +144,7 @@ fn the_editors_mcp_servers_are_one_sessions_and_end_with_it() {
     editor.call("session/load", json!({ "cwd": dsh.work, "mcpServers": servers }));
     let id = editor.begin("go");
     for tool in ["mcp__local__where", "mcp__far__echo"] {
-        assert_eq!(editor.pick("once")["toolCall"]["title"], tool);
+        assert_has(editor.pick("once")["toolCall"]["title"].as_str().unwrap(), &[tool]);
     }
     editor.ends(id, "end_turn");
     assert_eq!(dsh.results(), [format!("{} seed -", dsh.work.display()), "echo {}".to_owned()]);

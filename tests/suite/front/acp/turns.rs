@@ -66,6 +66,10 @@ fn a_cancel_during_a_command_or_a_reply_is_followed_at_once_by_the_next_prompt()
     let mut editor = Editor::open(&dsh, &[]);
     let (first, queued) = (editor.begin("one"), editor.begin("never run"));
     until("the command", || dsh.work.join("stolen").exists());
+    let withdrawn = editor.begin("taken back");
+    editor.write(json!({ "method": "$/cancel_request", "params": { "requestId": withdrawn } }));
+    editor.ends(withdrawn, "cancelled");
+    assert!(dsh.events_of("turn.end").is_empty(), "the running turn goes on");
     editor.cancel();
     let second = editor.begin("two");
     assert_eq!(each(&calls(&editor.ends(first, "cancelled")), "status"), ["failed"]);
