@@ -37,12 +37,14 @@ pub struct Shared {
     pub running: Vec<String>,
     pub queued: Vec<Queued>,
     pub questions: Vec<Question>,
-    /// The panels' titles, by name.
     pub panels: Vec<PanelLink>,
     /// For each session, why its last message did not start a turn.
     pub failures: BTreeMap<String, String>,
     /// It grows when the list of sessions or the settings of one may have changed.
     pub revision: u64,
+    /// It grows when sessions have opened or closed, even if `open` is as it was.
+    #[serde(skip)]
+    pub openings: u64,
 }
 
 #[derive(Serialize)]
@@ -71,7 +73,7 @@ struct Use {
 }
 
 impl App {
-    pub async fn start(host: &Host) -> Result<Arc<Self>, Fault> {
+    pub fn start(host: &Host) -> Arc<Self> {
         let (state, uses, last_id) = Default::default();
         let (client, environment) = (Client::clone(host), host.environment().clone());
         let app = Arc::new(Self { client, environment, row: host.row().to_owned(), state, uses, last_id });
@@ -79,6 +81,7 @@ impl App {
         app.follow::<OpenSessions>(host, |_, state, open| {
             let parent = |session: &Entry<OpenSessions>| Some(session.meta.parent.as_ref()?.session.clone());
             state.open = open.iter().map(|session| (session.name.clone(), parent(session))).collect();
+            state.openings += 1;
         });
         app.follow::<RunningSessions>(host, |app, state, running| {
             state.running = running.iter().map(|session| session.name.clone()).collect();
@@ -92,7 +95,7 @@ impl App {
             };
             state.panels = panels.iter().map(link).collect();
         });
-        Ok(app)
+        app
     }
 
     fn follow<P: Point>(self: &Arc<Self>, host: &Host, take: fn(&Self, &mut Shared, &[Entry<P>])) {
@@ -131,10 +134,13 @@ impl App {
     }
 
     /// The same, only to show it. If nothing happens in it, it is closed again, and so free for others.
-    pub async fn look(&self, session: &str) -> Result<CallContext, Fault> {
+    pub async fn look(self: &Arc<Self>, session: &str) -> Result<CallContext, Fault> {
         let was_open = self.folder_of(session).await?.is_some();
         let context = self.resume(session).await?;
         self.uses.lock().entry(session.to_owned()).or_default().looked_at |= !was_open;
+        // No stream may ever follow, so this look counts as a reader too.
+        let (app, session) = (Arc::clone(self), session.to_owned());
+        tokio::spawn(async move { app.while_read(&session, async {}).await });
         Ok(context)
     }
 
@@ -162,7 +168,8 @@ impl App {
             using.readers -= 1;
             using.readers == 0 && std::mem::take(&mut using.looked_at)
         });
-        if is_abandoned {
+        // A message that comes meanwhile waits for the floor, and then opens the session again.
+        if is_abandoned && let Ok(_floor) = self.floor(session).try_lock_owned() {
             let _ = self.client.call(Close { session: session.to_owned() }).await;
         }
     }

@@ -69,6 +69,8 @@ pub async fn window(host: &Host, chosen: &[String], link: &str) -> Result<()> {
         .map_err(|error| anyhow!(error.to_string()))?;
     let mut command = command(host, &words).await?;
     command.arg(format!("--app={link}")).arg(format!("--user-data-dir={}", profile.path().display()));
+    // The page's storage holds the token, and this keeps that off the disk.
+    command.arg("--incognito");
     command.args(["--no-first-run", "--no-default-browser-check", "--window-size=1280,860"]);
     command.args(["--disable-background-networking", "--disable-component-update", "--disable-sync"]);
     #[cfg(unix)]

@@ -1,6 +1,7 @@
 //! Who may use the server. It runs commands, so neither another site nor another local program may.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use axum::extract::{Request, State};
@@ -17,6 +18,8 @@ use subtle::ConstantTimeEq;
 use crate::api::Error;
 
 const LOOPBACK: [&str; 3] = ["127.0.0.1", "localhost", "[::1]"];
+/// A browser that never comes for its ticket must not leave it valid on a command line.
+const TICKET_LIFE: Duration = Duration::from_secs(120);
 const HEADERS: [(&str, &str); 5] = [
     (
         "content-security-policy",
@@ -34,7 +37,7 @@ pub struct Guard {
     /// Without ports, so that a forwarded one works.
     hosts: Vec<String>,
     token: String,
-    ticket: Mutex<Option<String>>,
+    ticket: Mutex<Option<(String, Instant)>>,
 }
 
 /// Whether a token that the user chose is hard to guess, and goes into an address as it is.
@@ -74,12 +77,13 @@ impl Guard {
 
     /// What stands for the token in one request.
     pub fn ticket(&self) -> Result<String> {
-        Ok(self.ticket.lock().insert(random()?).clone())
+        Ok(self.ticket.lock().insert((random()?, Instant::now())).0.clone())
     }
 
     fn admits(&self, given: &[u8]) -> bool {
         let is = |secret: &str| bool::from(secret.as_bytes().ct_eq(given));
-        is(&self.token) || self.ticket.lock().take_if(|ticket| is(ticket)).is_some()
+        let spent = self.ticket.lock().take_if(|(ticket, _)| is(ticket));
+        is(&self.token) || spent.is_some_and(|(_, made)| made.elapsed() < TICKET_LIFE)
     }
 
     /// A name that is not listed may be a stranger's that resolves to this machine.

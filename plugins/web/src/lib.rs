@@ -6,6 +6,7 @@ mod api;
 mod app;
 mod assets;
 mod browser;
+mod env_file;
 mod guard;
 mod questions;
 
@@ -124,7 +125,7 @@ async fn main(host: &Host, config: &Config, window: Window, args: Vec<String>) -
     let guard =
         Arc::new(Guard::new(config.hosts.iter().chain(named).cloned().chain([address.to_string()]), token)?);
 
-    let app = App::start(host).await?;
+    let app = App::start(host);
     let api = api::router(&guard).layer(from_fn_with_state(Arc::clone(&guard), guard::check_token));
     let router = Router::new()
         .nest("/api", api)
@@ -134,7 +135,10 @@ async fn main(host: &Host, config: &Config, window: Window, args: Vec<String>) -
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let serving = async { axum::serve(listener, router).await.context("the server has failed") };
 
-    terminal::out(&format!("http://{address}/#token={}\n", guard.token()))?;
+    // A desktop launcher keeps stdout in a log, which the agent's commands can read.
+    if window == Window::Tab || flags.get_flag("no-open") {
+        terminal::out(&format!("http://{address}/#token={}\n", guard.token()))?;
+    }
     // Other programs can read a command line, so the browser gets a ticket that works only once.
     let link = || anyhow::Ok(format!("http://{address}/#token={}", guard.ticket()?));
     if flags.get_flag("no-open") {

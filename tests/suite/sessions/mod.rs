@@ -6,6 +6,7 @@ mod conversation;
 mod crashes;
 mod postgres;
 mod schemas;
+mod titles;
 mod transfer;
 
 use std::fs;

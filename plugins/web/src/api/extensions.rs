@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use axum::Extension;
 use axum::extract::{Path, Query, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{Method, StatusCode};
@@ -10,6 +11,10 @@ use dsh_services::http::{Request, Response, Routes};
 use serde::Deserialize;
 
 use super::{Error, Reply, Shared};
+
+/// Marks a plugin's own response, which goes out as it is.
+#[derive(Clone)]
+pub struct Own;
 
 #[derive(Deserialize)]
 pub struct Target {
@@ -30,5 +35,5 @@ pub async fn handle(
     let Response { status, content_type, body } =
         route.ok_or_else(|| Error::missing("route"))?.call(request).await?;
     let content_type = content_type.unwrap_or_else(|| "application/json".to_owned());
-    Ok((StatusCode::from_u16(status.unwrap_or(200))?, [(CONTENT_TYPE, content_type)], body))
+    Ok((StatusCode::from_u16(status.unwrap_or(200))?, [(CONTENT_TYPE, content_type)], Extension(Own), body))
 }

@@ -99,7 +99,7 @@ impl Feed {
     async fn run(mut self) {
         let mut changes = self.app.state.subscribe();
         loop {
-            changes.mark_unchanged();
+            let seen = changes.borrow().openings;
             let mut updates =
                 self.app.client.stream(Subscribe { session: self.session.clone(), from: self.next });
             while let Ok(Next::Item(update)) = updates.next().await {
@@ -108,7 +108,10 @@ impl Feed {
             if let Err(fault) = self.send_stored().await {
                 let _ = self.outlet.send(event("problem", &fault)).await;
             }
-            while changes.changed().await.is_ok() && !changes.borrow().open.contains_key(&self.session) {}
+            // It may have been opened, written and closed again while the client was stalled.
+            if changes.wait_for(|state| state.openings != seen).await.is_err() {
+                return;
+            }
         }
     }
 

@@ -59,10 +59,11 @@ pub fn router(guard: &Guard) -> Router<Arc<App>> {
         .route("/reload", post(plugins::reload))
         .route("/config", get(plugins::config))
         .route("/setup", get(setup::show).post(setup::save))
+        .route("/x/{name}", any(extensions::handle))
+        .route("/x/{name}/", any(extensions::handle))
+        .route("/x/{name}/{*path}", any(extensions::handle))
         .fallback(async || Error::missing("route"))
         .layer(map_response(as_json))
-        .route("/x/{name}", any(extensions::handle))
-        .route("/x/{name}/{*path}", any(extensions::handle))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
 
@@ -70,6 +71,7 @@ pub fn router(guard: &Guard) -> Router<Arc<App>> {
 async fn as_json(response: Response) -> Response {
     let status = response.status();
     if !status.is_client_error()
+        || response.extensions().get::<extensions::Own>().is_some()
         || response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == "application/json")
     {
         return response;
@@ -92,7 +94,7 @@ impl Error {
         Fault::new(NOT_FOUND, format!("there is no such {what}")).into()
     }
 
-    fn invalid(message: impl Into<String>) -> Self {
+    pub fn invalid(message: impl Into<String>) -> Self {
         Fault::new(Fault::INVALID, message).into()
     }
 }

@@ -8,15 +8,17 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use dsh_front_end::settings::Settings;
+use dsh_sdk::Next;
 use dsh_services::agents::{Close, Create};
 use dsh_services::archive::{self, Loaded};
-use dsh_services::log::{Measure, Messages};
+use dsh_services::events::{EventData, ModelRequest, Side};
+use dsh_services::log::{Measure, Messages, Read};
 use dsh_services::sessions::{Delete, Hit, List, NOT_OPEN, Search, Summary};
 use dsh_services::{CallContext, approval, llm, modes};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Reply, Shared, turns};
+use super::{Error, Reply, Shared, turns};
 use crate::app::App;
 
 const HITS: u32 = 100;
@@ -157,7 +159,16 @@ pub async fn export(State(app): Shared, Path(id): Path<String>) -> Reply<impl In
 
 /// An adapter that is gone, or cannot say, leaves the messages in no provider's dialect.
 pub async fn request(State(app): Shared, Path((id, event)): Path<(String, u64)>) -> Reply<Json<Value>> {
-    Ok(Json(match app.look(&id).await?.scope(app.client.call(llm::Recall { event })).await {
+    let context = app.look(&id).await?;
+    let first =
+        match app.client.stream(Read { session: id.clone(), from: event, types: Vec::new() }).next().await? {
+            Next::Item(batch) => batch.into_iter().next(),
+            _ => None,
+        };
+    first
+        .filter(|first| [ModelRequest::TYPE, Side::<ModelRequest>::TYPE].contains(&&*first.kind))
+        .ok_or_else(|| Error::missing("request"))?;
+    Ok(Json(match context.scope(app.client.call(llm::Recall { event })).await {
         Ok(body) => json!({ "exact": true, "body": body }),
         Err(fault) => {
             let seen =

@@ -1,25 +1,22 @@
 //! Setting up a model: the variables that an adapter's manifest binds go into the user's `.env`.
 
-use std::io::{ErrorKind, Write};
-use std::time::{Duration, Instant};
-use std::{fs, path};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use axum::Json;
 use axum::extract::State;
-use dsh_sdk::control::{Inspect, Secrets};
+use dsh_sdk::control::Inspect;
 use dsh_sdk::{Class, Fault};
-use dsh_services::claim::private_file;
 use dsh_services::llm::{self, Adapters, Overrides, Resolve, Route};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Error, Reply, Shared};
 use crate::app::App;
+use crate::env_file;
 
-/// How long the host may take to apply the file, and how often it is asked meanwhile.
-const PATIENCE: Duration = Duration::from_secs(10);
-const CHECK: Duration = Duration::from_millis(50);
+/// How long an adapter may take to start again with its new settings.
+const RESTART: Duration = Duration::from_secs(3);
 
 #[derive(Serialize)]
 struct Provider {
@@ -61,8 +58,7 @@ pub async fn show(State(app): Shared) -> Reply<Json<Value>> {
     // A loop need not use `llm` at all, so only this one fault counts.
     let lacks =
         app.client.call(Resolve::default()).await.err().filter(|fault| fault.code == llm::UNCONFIGURED);
-    let (file, providers) =
-        (app.environment.folders.config.join(".env"), providers(&app).await.unwrap_or_default());
+    let (file, providers) = (env_file::path(&app), providers(&app).await.unwrap_or_default());
     Ok(Json(
         json!({ "ready": lacks.is_none(), "reason": lacks.map(|it| it.message), "file": file, "providers": providers }),
     ))
@@ -87,89 +83,34 @@ pub async fn save(State(app): Shared, Json(choice): Json<Choice>) -> Reply<Json<
     if !url.as_ref().is_none_or(is_web) {
         return Err(Error::invalid("the address must begin with http:// or https://"));
     }
-    let mut values: Vec<_> =
-        [key_variable.zip(key.clone()), url_variable.zip(url)].into_iter().flatten().collect();
+    if key.is_some() && key_variable.is_none() || url.is_some() && url_variable.is_none() {
+        return Err(Error::invalid(format!(
+            "`{adapter}` has no variable for that; set it in its row's config"
+        )));
+    }
+    let mut values: Vec<_> = [key_variable.zip(key), url_variable.zip(url)].into_iter().flatten().collect();
     let chosen = || ("DSH_ADAPTER".to_owned(), adapter.clone());
     values.extend(model.clone().into_iter().flat_map(|model| [chosen(), ("DSH_MODEL".to_owned(), model)]));
-    write(&app, &values)?;
+    env_file::save(&app, &values).await?;
     let wanted = Overrides { route: Some(adapter.clone()), model, ..Overrides::default() };
-    let route = applied(&app, key.as_ref(), &wanted, None).await?;
+    let route = resolved(&app, wanted, &adapter).await?;
     // A configured adapter outranks each session's earlier choice, so it is named only if it must be.
     if app.client.call(Resolve::default()).await.ok().is_none_or(|usual| usual.name != adapter) {
-        write(&app, &[chosen(), ("DSH_MODEL".to_owned(), route.model.clone().unwrap_or_default())])?;
-        applied(&app, None, &Overrides::default(), Some(&adapter)).await?;
+        let model = ("DSH_MODEL".to_owned(), route.model.clone().unwrap_or_default());
+        env_file::save(&app, &[chosen(), model]).await?;
+        resolved(&app, Overrides::default(), &adapter).await?;
     }
     app.revise();
     Ok(Json(route))
 }
 
-/// Waits until the host has `key`, and `overrides` lead to a route: the one `named`, if that is given.
-async fn applied(
-    app: &App,
-    key: Option<&String>,
-    overrides: &Overrides,
-    named: Option<&str>,
-) -> Result<Route> {
-    let began = Instant::now();
-    loop {
-        let attempt = async {
-            let secrets = app.client.call(Secrets {}).await?.values;
-            ensure!(
-                key.is_none_or(|key| secrets.contains(key)),
-                "the key is saved, but another setting outranks it"
-            );
-            let route = app.client.call(Resolve { overrides: overrides.clone() }).await?;
-            ensure!(
-                named.is_none_or(|name| name == route.name),
-                "it is saved, but a flag or a setting chooses `{}`",
-                route.name
-            );
-            Ok(route)
-        };
-        match attempt.await {
-            Err(_) if began.elapsed() < PATIENCE => tokio::time::sleep(CHECK).await,
-            outcome => return outcome,
-        }
-    }
-}
-
-fn write(app: &App, values: &[(String, String)]) -> Reply<()> {
-    for (name, value) in values {
-        if value.contains(|c: char| !c.is_ascii_graphic() || c == '\'') {
-            return Err(Error::invalid(format!(
-                "{name} may have only ASCII letters, digits and punctuation, and no `'`"
-            )));
-        }
-        if app.environment.variables.get(name).is_some_and(|set| !set.is_empty() && set != value) {
-            return Err(Error::invalid(format!(
-                "dsh was started with {name} set, which outranks a saved value"
-            )));
-        }
-    }
-    let file = app.environment.folders.config.join(".env");
-    Ok(amend(&file, values).with_context(|| format!("cannot write {}", file.display()))?)
-}
-
-/// Replaces the file whole, with one that only the user can read. Its other lines stay.
-fn amend(file: &path::Path, values: &[(String, String)]) -> Result<()> {
-    let old = match fs::read_to_string(file) {
-        Err(error) if error.kind() == ErrorKind::NotFound => private_file(file).map(|_| String::new())?,
-        old => old?,
-    };
-    let is_replaced = |line: &&str| {
-        let name = line.split_once('=').and_then(|(left, _)| left.split_whitespace().last());
-        !line.trim_start().starts_with('#') && values.iter().any(|(new, _)| Some(&**new) == name)
-    };
-    let mut text: String =
-        old.trim_start_matches('\u{feff}').split_inclusive('\n').filter(|line| !is_replaced(line)).collect();
-    if !text.is_empty() && !text.ends_with('\n') {
-        text.push('\n');
-    }
-    text.extend(values.iter().map(|(name, value)| format!("{name}='{value}'\n")));
-    // It may be a link into a folder of dotfiles.
-    let real = fs::canonicalize(file)?;
-    let mut new = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
-    new.write_all(text.as_bytes())?;
-    new.as_file().sync_all()?;
-    Ok(new.persist(&real).map(drop)?)
+/// Waits for the rows that a saved value restarts, until `overrides` lead to the route `name`.
+async fn resolved(app: &App, overrides: Overrides, name: &str) -> Result<Route> {
+    let overrides = &overrides;
+    env_file::patiently(RESTART, || async move {
+        let route = app.client.call(Resolve { overrides: overrides.clone() }).await?;
+        ensure!(route.name == name, "it is saved, but a setting chooses `{}`", route.name);
+        Ok(route)
+    })
+    .await
 }

@@ -96,17 +96,23 @@ pub async fn send(
 /// The message waits here and not in `agents`, so that pages can show it and take it back.
 async fn take_turn(app: Arc<App>, id: u64, run: Run) -> Result<TurnResult, Fault> {
     let (session, floor) = (run.session.clone(), app.floor(&run.session));
-    let _next = floor.lock().await;
-    let is_wanted = || app.state.borrow().queued.iter().any(|queued| queued.id == id);
-    if is_wanted() {
-        // `agents` may have been replaced meanwhile. A failure shows again below.
-        let _ = app.client.call(Resume { session: session.clone() }).await;
+    let ready = async {
+        let floor = floor.lock().await;
         let _ = app.client.call(WhenIdle { session: session.clone() }).await;
-    }
-    if !unqueue(&app, |queued| queued.id == id) {
+        // It may have been closed meanwhile, or `agents` replaced.
+        (floor, app.client.call(Resume { session: session.clone() }).await)
+    };
+    let mut changes = app.state.subscribe();
+    let withdrawn = async { drop(changes.wait_for(|state| state.queued.iter().all(|it| it.id != id)).await) };
+    let ready = tokio::select! { biased; () = withdrawn => None, ready = ready => Some(ready) };
+    let Some((_floor, opened)) = ready.filter(|_| unqueue(&app, |queued| queued.id == id)) else {
         return Ok(TurnResult::ended(Outcome::Cancelled, "the message was taken back"));
-    }
-    app.client.call(run).await.inspect_err(|fault| {
+    };
+    let result = match opened {
+        Ok(_) => app.client.call(run).await,
+        Err(fault) => Err(fault),
+    };
+    result.inspect_err(|fault| {
         app.state.send_modify(|state| drop(state.failures.insert(session, fault.message.clone())));
     })
 }
@@ -133,11 +139,15 @@ pub async fn cancel(State(app): Shared, Path(session): Path<String>) -> Reply<St
     }
 }
 
-pub async fn answer(
-    State(app): Shared,
-    Path(id): Path<u64>,
-    Json(answer): Json<Answer>,
-) -> Reply<StatusCode> {
+/// An [`Answer`], but a misspelt field must not dismiss the question.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Given {
+    chosen: Vec<String>,
+    text: Option<String>,
+}
+
+pub async fn answer(State(app): Shared, Path(id): Path<u64>, Json(answer): Json<Given>) -> Reply<StatusCode> {
     let mut outcome = Err(Error::missing("question; it may have been answered or withdrawn"));
     app.state.send_if_modified(|state| {
         let Some(at) = state.questions.iter().position(|question| question.id == id) else { return false };
@@ -149,7 +159,7 @@ pub async fn answer(
             ));
             return false;
         }
-        let _ = state.questions.remove(at).reply.send(answer);
+        let _ = state.questions.remove(at).reply.send(Answer { chosen: answer.chosen, text: answer.text });
         outcome = Ok(StatusCode::NO_CONTENT);
         true
     });
