@@ -9,6 +9,7 @@ use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
     RulesetError, RulesetStatus, Scope, path_beneath_rules,
 };
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
 use crate::fence::Fence;
 
@@ -33,12 +34,24 @@ pub fn version() -> Result<u8> {
 pub fn within<T: Send>(fence: &Fence, spawn: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
     let bound = || match restrict(fence).map_err(io::Error::other)? {
         RulesetStatus::NotEnforced => Err(io::Error::other("Landlock is not in force")),
-        _ => spawn(),
+        _ => drop_insight().and_then(|()| spawn()),
     };
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().spawn_scoped(scope, bound)?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
+}
+
+/// With either of these, root reads dsh's variables in `/proc`, and so its keys, whatever Landlock says.
+/// A program cannot get them back, since the ruleset has set `no_new_privs`.
+fn drop_insight() -> io::Result<()> {
+    let (mut sets, insight) = (capabilities(None)?, CapabilitySet::PERFMON | CapabilitySet::SYS_ADMIN);
+    if sets.permitted.intersects(insight) {
+        sets.effective -= insight;
+        sets.permitted -= insight;
+        set_capabilities(None, sets)?;
+    }
+    Ok(())
 }
 
 fn restrict(fence: &Fence) -> Result<RulesetStatus, RulesetError> {

@@ -1,6 +1,6 @@
 //! Who may use the server, and how much they may send.
 
-use dsh_tests::{assert_has, on_both_back_ends};
+use dsh_tests::assert_has;
 use serde_json::{Value, json};
 
 use super::{Web, obedient, pages};
@@ -84,7 +84,7 @@ fn a_body_that_is_too_large_or_malformed_is_refused_in_the_usual_form() {
 }
 
 #[cfg(target_os = "linux")]
-on_both_back_ends!(a_confined_command_does_not_find_the_token);
+dsh_tests::on_both_back_ends!(a_confined_command_does_not_find_the_token);
 
 #[cfg(target_os = "linux")]
 fn a_confined_command_does_not_find_the_token(backend: &str) {

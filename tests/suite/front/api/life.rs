@@ -62,7 +62,7 @@ fn the_browser_gets_a_ticket_that_works_once() {
 
 #[test]
 fn the_desktop_ends_with_its_window_and_leaves_nothing() {
-    for (closed, code) in [("0", 0), ("3", 2)] {
+    for (closed, code) in [(Some("0"), 0), (Some("3"), 2), (None, 143)] {
         let dsh = obedient();
         stand_in(&dsh, "desktop", true);
         let running = dsh.start(&["desktop"]);
@@ -74,9 +74,12 @@ fn the_desktop_ends_with_its_window_and_leaves_nothing() {
         assert!(!arguments.contains(&web.token) && fs::exists(value("--user-data-dir=")).unwrap());
         web.queue(&web.create(), "hang");
         until("the request", || dsh.requests().len() == 1);
-        dsh.file("closed", closed);
+        match closed {
+            Some(closed) => drop(dsh.file("closed", closed)),
+            None => web.running.signal(Signal::TERM),
+        }
         let outcome = web.running.wait().exits(code);
-        assert_eq!((&*outcome.out, outcome.err.contains("gone")), ("", code != 0), "{}", outcome.err);
+        assert_eq!((&*outcome.out, outcome.err.contains("gone")), ("", code == 2), "{}", outcome.err);
         assert!(!fs::exists(value("--user-data-dir=")).unwrap());
         assert_eq!(dsh.events_of("turn.end").len(), 1);
     }
