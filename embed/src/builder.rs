@@ -133,8 +133,7 @@ fn check_rows(
     rows.retain(|row| matches!(row.state, State::Failed | State::Pending));
     // A row that has failed is the cause of those that wait.
     rows.sort_by_key(|row| row.state == State::Pending);
-    let down = |row: &RowStatus| BootError::#[non_exhaustive]
-    RowDown {
+    let down = |row: &RowStatus| BootError::RowDown {
         row: row.id.clone(),
         reason: row.reason.clone().unwrap_or_default(),
     };
@@ -158,6 +157,7 @@ pub enum BootError {
     /// The profile, a setting, a tool or the `dsh` executable cannot be used. The text says which.
     Setup(String),
     /// A row is down that is required, or that agents need.
+    #[non_exhaustive]
     RowDown {
         /// Its id.
         row: String,
