@@ -129,8 +129,8 @@ pub struct Events {
 impl Events {
     pub(crate) fn new(session: Arc<Session>, mut from: u64) -> Self {
         let (deliver, events) = mpsc::channel(BACKLOG);
-let is_behind = Arc::<AtomicBool>::default();
-let behind = Arc::clone(&is_behind);
+        let is_behind = Arc::<AtomicBool>::default();
+        let behind = Arc::clone(&is_behind);
         let _feeding = Arc::clone(&session.bus).spawn(async move {
             while let Err(fault) = feed(&session, &mut from, &deliver, &behind).await {
                 // The log has been reloaded, and its successor has not opened the session yet.
@@ -170,17 +170,18 @@ async fn feed(
     session: &Session,
     next: &mut u64,
     deliver: &mpsc::Sender<Result<Event, Fault>>,
-is_behind: &AtomicBool,
+    is_behind: &AtomicBool,
 ) -> Result<(), Fault> {
     let request = Subscribe { session: session.id.clone(), from: *next };
     let mut updates = session.bus.stream(&CallContext::default(), &request)?;
     while let Next::Item(Update { events, deltas }) = updates.next().await? {
         is_behind.store(true, Ordering::SeqCst);
-*next += events.len() as u64;
+        *next += events.len() as u64;
         for event in events.into_iter().map(Event::from).chain(deltas.into_iter().map(Event::Delta)) {
             // Whoever drops the receiver ends this task too.
-            let _ = deliver.send(Ok(event)).await; }
-is_behind.store(false, Ordering::SeqCst);
+            let _ = deliver.send(Ok(event)).await;
+        }
+        is_behind.store(false, Ordering::SeqCst);
     }
     Ok(())
 }

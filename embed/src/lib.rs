@@ -23,7 +23,6 @@ mod handlers;
 mod program;
 mod running;
 
-pub use {anyhow, serde_json};
 pub use agent::{Agent, Message, Settings};
 pub use builder::{BootError, Builder};
 pub use call::Call;
@@ -37,3 +36,4 @@ pub use dsh_services::user::{Answer, Ask};
 pub use events::{Event, Events, Logged};
 pub use handlers::{Caller, Tool};
 pub use running::Dsh;
+pub use {anyhow, serde_json};
