@@ -1,20 +1,23 @@
 //! `remote`: a command through which another program calls any service or entry, with a JSON object
 //! on each line of stdin and stdout. `docs/remote.md` defines the lines, which are frozen.
+//!
+//! The library also has [`sdk`], which offers sessions instead of services.
 
+mod input;
 mod lines;
+mod notice;
+mod sdk;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::io;
 use std::rc::Rc;
 
 use dsh_sdk::control::{Command, Main};
 use dsh_sdk::{Fault, Host, Next, NoConfig, Plugin, Result, context};
 use serde_json::value::RawValue;
-use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
-use crate::lines::{Answer, Lines, Refusal, Request};
+use crate::lines::{Answer, Refusal, Request};
 
 /// The code of the fault that ends a call which the client has given up.
 const CANCELLED: &str = "cancelled";
@@ -28,7 +31,9 @@ The end of stdin cancels the open calls and ends dsh."#;
 
 // Not unmappable: a thread that waits for stdin cannot be joined.
 dsh_sdk::export!(
-    Plugin::new("remote", start).description("Call services with JSON lines on stdin").without_io()
+    Plugin::new("remote", start).description("Call services with JSON lines on stdin").without_io(),
+    dsh_front_end::front_end("sdk", sdk::main).description("Serve a program with JSON-RPC on stdio"),
+    Plugin::new("notice", notice::start).description("Warns on stderr when a profile starts").without_io(),
 );
 
 async fn start(host: Host, _: NoConfig) -> Result<()> {
@@ -48,15 +53,11 @@ async fn main(host: &Host, Main { args }: Main) -> Result<u8> {
             return Ok(2);
         }
     }
-    let (deliver, mut requests) = mpsc::channel(1);
-    std::thread::Builder::new().spawn(move || {
-        Lines::new(io::stdin().lock()).try_for_each(|line| deliver.blocking_send(line).ok())
-    })?;
-
+    let mut input = input::stdin()?;
     let calls = Rc::new(Calls { host: host.clone(), open: RefCell::default() });
     lines::greet();
-    while let Some(request) = requests.recv().await {
-        calls.take(request);
+    while let Some(line) = input.recv().await {
+        calls.take(lines::request(line));
     }
     let open: Vec<_> = calls.open.borrow().keys().copied().collect();
     open.into_iter().for_each(|id| calls.cancel(id));

@@ -1,14 +1,11 @@
 //! Reading requests, and writing answers.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, Write};
 
 use dsh_sdk::Fault;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-
-/// As much as a frame holds.
-const MAX_LINE_BYTES: usize = 256 << 20;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -31,37 +28,8 @@ pub struct Refusal {
     pub fault: Fault,
 }
 
-/// The requests of an input. It ends at the input's end, or when that cannot be read.
-pub struct Lines<R> {
-    input: R,
-    limit: usize,
-}
-
-impl<R> Lines<R> {
-    pub fn new(input: R) -> Self {
-        Self { input, limit: MAX_LINE_BYTES }
-    }
-}
-
-impl<R: BufRead> Iterator for Lines<R> {
-    type Item = Result<Request, Refusal>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            let mut line = Vec::new();
-            let mut bounded = self.input.by_ref().take(self.limit as u64 + 1);
-            bounded.read_until(b'\n', &mut line).ok().filter(|read| *read > 0)?;
-            if line.len() > self.limit && !line.ends_with(b"\n") {
-                self.input.skip_until(b'\n').ok()?;
-                let message = format!("a line is past the limit of {} MiB", self.limit >> 20);
-                return Some(Err(Refusal { id: None, fault: Fault::new(Fault::TOO_LARGE, message) }));
-            }
-            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-            if !line.is_empty() {
-                return Some(parse(line));
-            }
-        }
-    }
+pub fn request(line: Result<Vec<u8>, Fault>) -> Result<Request, Refusal> {
+    parse(&line.map_err(|fault| Refusal { id: None, fault })?)
 }
 
 fn parse(line: &[u8]) -> Result<Request, Refusal> {
@@ -116,19 +84,4 @@ pub fn greet() {
 /// A client that no longer reads is no error; the end of stdin is what ends the command.
 fn write(line: String) {
     let _ = io::stdout().write_all((line + "\n").as_bytes());
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_line_past_the_limit_is_refused_whole_and_one_at_the_limit_is_read() {
-        let request = r#"{"id":7,"cancel":true}"#;
-        let input = format!("{request} \n{request}{request}{request}\n{request}\n{request}");
-        let lines = Lines { input: input.as_bytes(), limit: request.len() };
-        let read =
-            lines.map(|line| line.map_or_else(|refusal| refusal.fault.code, |line| line.id.to_string()));
-        assert_eq!(read.collect::<Vec<_>>(), ["too_large", "too_large", "7", "7"]);
-    }
 }

@@ -1,9 +1,11 @@
 //! `tool-ask`: the `ask_user_question` tool.
 
 use anyhow::ensure;
-use dsh_sdk::{Host, NoConfig, Result};
+use dsh_sdk::{Entry, Host, NoConfig, Result};
+use dsh_services::CallContext;
+use dsh_services::agents::OpenSessions;
 use dsh_services::tools::{Output, Tool};
-use dsh_services::user::{self, Answer, Ask, Choice};
+use dsh_services::user::{self, Answer, Ask, Choice, Users};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -42,6 +44,18 @@ pub async fn start(host: Host, _: NoConfig) -> Result<()> {
     Ok(())
 }
 
+/// A front end may know only the session that its user started, and not the subagents in it.
+async fn nearest_user(host: &Host) -> Result<Option<Entry<Users>>> {
+    if let own @ Some(_) = user::find(host).await? {
+        return Ok(own);
+    }
+    let open = host.list::<OpenSessions>(None).await?;
+    let parent = |id: &String| Some(open.iter().find(|it| it.name == *id)?.meta.parent.clone()?.session);
+    // A log can name any parent, itself included.
+    let session = std::iter::successors(CallContext::try_current()?.session, parent).take(open.len()).last();
+    Ok(CallContext { session, ..CallContext::default() }.scope(user::find(host)).await?)
+}
+
 async fn ask(host: &Host, questions: Vec<Question>) -> Result<Output> {
     let fits =
         |question: &Question| question.options.as_ref().is_none_or(|options| options.len() <= MAX_OPTIONS);
@@ -49,7 +63,7 @@ async fn ask(host: &Host, questions: Vec<Question>) -> Result<Output> {
         (1..=MAX_QUESTIONS).contains(&questions.len()) && questions.iter().all(fits),
         "ask 1 to {MAX_QUESTIONS} questions, with at most {MAX_OPTIONS} options each"
     );
-    let Some(user) = user::find(host).await? else {
+    let Some(user) = nearest_user(host).await? else {
         return Ok(Output::error(
             "Nobody is there to answer. Decide yourself, and say in your answer what you assumed.",
         ));

@@ -1,0 +1,200 @@
+//! `dsh sdk`: sessions for another program, over JSON-RPC 2.0 on stdio. `docs/sdk.md` defines the
+//! protocol, which is frozen.
+
+mod commands;
+mod offers;
+mod peer;
+mod rpc;
+mod sessions;
+mod turns;
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::bail;
+use dsh_front_end::FrontEnd;
+use dsh_sdk::{Fault, Host, Result};
+use dsh_services::agents::{Inject, Steer};
+use dsh_services::sessions::List;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::{Notify, Semaphore};
+
+use self::peer::Peer;
+use self::rpc::{Incoming, Payload};
+use self::sessions::Seat;
+
+/// The latest version of the protocol.
+const PROTOCOL: u64 = 1;
+const MAX_OPEN_REQUESTS: u32 = 1024;
+/// How long the last responses may take after the end of stdin, since the client may not be reading.
+const LAST_WORDS: Duration = Duration::from_secs(5);
+
+struct Server {
+    host: Host,
+    peer: Rc<Peer>,
+    initialized: Cell<bool>,
+    /// One permit for each request that may yet be opened.
+    slots: Arc<Semaphore>,
+    /// What withdraws each open request, by its id as JSON.
+    open: RefCell<HashMap<String, Rc<Notify>>>,
+    seats: RefCell<HashMap<String, Rc<Seat>>>,
+}
+
+/// A request of the client's that is being answered.
+struct Request {
+    id: Option<Value>,
+    withdrawn: Rc<Notify>,
+}
+
+impl Request {
+    /// For work that may be dropped at any point.
+    async fn unless_withdrawn<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            outcome = work => outcome,
+            () = self.withdrawn.notified() => bail!(Fault::new(rpc::CANCELLED, "the request was cancelled")),
+        }
+    }
+}
+
+pub async fn main(front: &FrontEnd, args: Vec<String>) -> Result<u8> {
+    clap::Command::new("dsh sdk")
+        .no_binary_name(true)
+        .about("Serve a program with JSON-RPC 2.0, one message on each line of stdin and stdout.")
+        .after_help(concat!(
+            "Begin with:\n  ",
+            r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocol":1}}"#,
+            "\n\nThe end of stdin cancels the turns and ends dsh. `dsh --help` lists more options."
+        ))
+        .try_get_matches_from(args)?;
+    let server = Rc::new(Server {
+        host: front.host.clone(),
+        peer: Rc::new(Peer::on_stdout()?),
+        initialized: Cell::new(false),
+        slots: Arc::new(Semaphore::new(MAX_OPEN_REQUESTS as usize)),
+        open: RefCell::default(),
+        seats: RefCell::default(),
+    });
+    let mut input = crate::input::stdin()?;
+    while let Some(line) = input.recv().await {
+        let too_large = |fault| Incoming::Flawed { id: Value::Null, fault };
+        match line.map_or_else(too_large, |line| Incoming::parse(&line)) {
+            Incoming::Request { id, method, params } => server.take(id, method, params).await,
+            Incoming::Response { id, outcome } => server.peer.settle(id, outcome),
+            Incoming::Flawed { id, fault } => server.refuse(id, fault).await,
+        }
+    }
+    let _ = tokio::time::timeout(LAST_WORDS, server.finish()).await;
+    Ok(0)
+}
+
+impl Server {
+    async fn take(self: &Rc<Self>, id: Option<Value>, method: String, params: Payload) {
+        let key = id.as_ref().map(Value::to_string);
+        if let Some(key) = key.as_ref().filter(|key| self.open.borrow().contains_key(*key)) {
+            let fault = Fault::new(rpc::INVALID_REQUEST, format!("request {key} is still open"));
+            return self.refuse(Value::Null, fault).await;
+        }
+        let outcome = match (method.as_str(), Arc::clone(&self.slots).try_acquire_owned()) {
+            ("initialize", _) => self.initialize(&params),
+            _ if !self.initialized.get() => Err(Fault::new(rpc::NOT_INITIALIZED, "call `initialize` first")),
+            (rpc::WITHDRAW, _) => self.withdraw(&params),
+            (_, Err(_)) => {
+                Err(Fault::new(rpc::BUSY, format!("{MAX_OPEN_REQUESTS} requests are open already")))
+            }
+            (_, Ok(slot)) => {
+                let (server, request) = (Rc::clone(self), Request { id, withdrawn: Rc::default() });
+                self.open.borrow_mut().extend(key.map(|key| (key, Rc::clone(&request.withdrawn))));
+                self.host.spawn(async move {
+                    server.answer(request, &method, params).await;
+                    drop(slot);
+                });
+                // It takes its place in its session's order before the next line is looked at.
+                return tokio::task::yield_now().await;
+            }
+        };
+        if let Some(id) = id {
+            self.peer.respond(&id, outcome).await;
+        }
+    }
+
+    /// A refusal never bears the id of an open request, since it would read as that request's end.
+    async fn refuse(&self, id: Value, fault: Fault) {
+        let is_open = self.open.borrow().contains_key(&id.to_string());
+        self.peer.respond(if is_open { &Value::Null } else { &id }, Err(fault)).await;
+    }
+
+    /// It takes unknown fields, since a later client cannot know yet what this dsh speaks.
+    fn initialize(&self, params: &Payload) -> Result<Value, Fault> {
+        #[derive(Deserialize)]
+        struct Hello {
+            protocol: std::num::NonZeroU64,
+        }
+        let protocol = params.read::<Hello>()?.protocol.get().min(PROTOCOL);
+        self.initialized.set(true);
+        let cwd = self.host.environment().cwd.to_string_lossy();
+        Ok(json!({ "protocol": protocol, "version": env!("CARGO_PKG_VERSION"), "cwd": cwd }))
+    }
+
+    /// A request that has ended meanwhile is no error.
+    fn withdraw(&self, params: &Payload) -> Result<Value, Fault> {
+        #[derive(Deserialize)]
+        struct Which {
+            id: Value,
+        }
+        if let Some(withdrawn) = self.open.borrow().get(&params.read::<Which>()?.id.to_string()) {
+            withdrawn.notify_one();
+        }
+        Ok(json!({}))
+    }
+
+    async fn answer(&self, request: Request, method: &str, params: Payload) {
+        let outcome = self.dispatch(&request, method, params).await.map_err(|error| {
+            let code = error.downcast_ref::<Fault>().map_or(Fault::FAILED, |fault| &fault.code);
+            Fault::new(code, format!("{error:#}"))
+        });
+        self.forget_empty_seats();
+        if let Some(id) = &request.id {
+            self.peer.respond(id, outcome).await;
+            self.open.borrow_mut().remove(&id.to_string());
+        }
+    }
+
+    async fn dispatch(&self, request: &Request, method: &str, params: Payload) -> Result<Value> {
+        match method {
+            "session.create" => return self.create(params.read()?).await,
+            "session.resume" => return self.resume(params.read()?).await,
+            "session.configure" => return self.configure(params.read()?).await,
+            "session.list" => return Ok(json!({ "sessions": self.host.call(List {}).await? })),
+            "session.run" => return Ok(json!(self.run(request, params.read()?).await?)),
+            "command.list" => return self.commands(params.read()?).await,
+            "command.run" => return Ok(json!(self.command(request, params.read()?).await?)),
+            "session.close" => self.close(params.read()?).await?,
+            "session.subscribe" => request.unless_withdrawn(self.subscribe(request, params.read()?)).await?,
+            "session.when_idle" => request.unless_withdrawn(self.when_idle(params.read()?)).await?,
+            "session.cancel" => self.cancel(params.read()?).await?,
+            "session.clear" => self.clear(params.read()?).await?,
+            "session.steer" => {
+                self.post(params.read()?, |session, message| Steer { session, message }).await?
+            }
+            "session.inject" => {
+                self.post(params.read()?, |session, message| Inject { session, message }).await?
+            }
+            _ => bail!(Fault::new(Fault::UNKNOWN_METHOD, format!("there is no method {method:?}"))),
+        }
+        Ok(json!({}))
+    }
+
+    /// Closes the sessions, so that every open request gets its response.
+    async fn finish(self: &Rc<Self>) {
+        for session in self.seats.borrow().keys().cloned() {
+            let server = Rc::clone(self);
+            self.host.spawn(async move { drop(server.close(sessions::Named { session }).await) });
+        }
+        let _ = self.slots.acquire_many(MAX_OPEN_REQUESTS).await;
+        self.peer.flush().await;
+    }
+}

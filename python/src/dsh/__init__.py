@@ -1,0 +1,56 @@
+"""Drives the dsh coding agent. Begin with `Client` or `AsyncClient`."""
+
+from .aio import AsyncClient, AsyncSession, AsyncStream
+from .errors import Error, ProcessError, RequestError, TurnError
+from .events import (
+    Delta,
+    Event,
+    ModelReply,
+    ReasoningDelta,
+    TextDelta,
+    ToolCall,
+    ToolCallDelta,
+    ToolResult,
+    TurnEnd,
+    TurnStart,
+    UserMessage,
+)
+from .records import Answer, Choice, Command, Detail, Effect, Question, Result, Settings, Summary
+from .sync import Client, Session, Stream
+from .tools import Tool, ToolOutput, cancelled
+
+__all__ = [
+    "Answer",
+    "AsyncClient",
+    "AsyncSession",
+    "AsyncStream",
+    "Choice",
+    "Client",
+    "Command",
+    "Delta",
+    "Detail",
+    "Effect",
+    "Error",
+    "Event",
+    "ModelReply",
+    "ProcessError",
+    "Question",
+    "ReasoningDelta",
+    "RequestError",
+    "Result",
+    "Session",
+    "Settings",
+    "Stream",
+    "Summary",
+    "TextDelta",
+    "Tool",
+    "ToolCall",
+    "ToolCallDelta",
+    "ToolOutput",
+    "ToolResult",
+    "TurnEnd",
+    "TurnError",
+    "TurnStart",
+    "UserMessage",
+    "cancelled",
+]

@@ -1,0 +1,254 @@
+"""The async API. The sync one runs it on a thread."""
+
+import contextlib
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from ._connection import Connection
+from .errors import Error, ProcessError, TurnError
+from .events import Delta, Event, Reader
+from .records import Answer, Choice, Command, Detail, Effect, Question, Result, Settings, Summary, read
+from .tools import Image, Tool, call, encode_images
+
+PROTOCOL = 1
+
+StrPath = str | os.PathLike[str]
+Tools = Iterable[Tool | Callable[..., Any]]
+OnApproval = Callable[[Question], bool | Answer | Awaitable[bool | Answer]]
+OnQuestion = Callable[[Question], str | Answer | None | Awaitable[str | Answer | None]]
+
+
+class AsyncClient:
+    """One dsh process, which runs within `async with`.
+
+    Args:
+        binary: The program; by default `DSH_BIN`, or `dsh` on PATH.
+        cwd: The workspace.
+        profile: A profile's name or file, such as "sdk-minimal".
+        args: More of dsh's flags, such as `["--adapter", "ollama"]`.
+        env: Variables to lay over those of this process.
+    """
+
+    def __init__(
+        self,
+        binary: StrPath | None = None,
+        *,
+        cwd: StrPath | None = None,
+        profile: StrPath | None = None,
+        args: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self._env = {**os.environ, **(env or {})}
+        self._command = [os.fspath(binary or self._env.get("DSH_BIN") or "dsh"), "sdk", *args]
+        for flag, value in (("--cwd", cwd), ("--profile", profile)):
+            self._command += [flag, os.fspath(value)] if value else []
+        self._opened: Connection | None = None
+        self._sessions: dict[str, AsyncSession] = {}
+
+    async def __aenter__(self) -> "AsyncClient":
+        if self._opened:
+            raise Error("a client can be started only once")
+        self._opened = await Connection.open(self._command, self._env, self._serve)
+        try:
+            await self._opened.request("initialize", protocol=PROTOCOL)
+        except BaseException:
+            await self.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Cancels the turns, and waits until dsh has ended."""
+        if self._opened:
+            await self._opened.close()
+
+    @property
+    def pid(self) -> int:
+        """The id of the dsh process."""
+        return self._connection.process.pid
+
+    @property
+    def _connection(self) -> Connection:
+        if not self._opened:
+            raise Error("the client has not been started; use it in a `with` or `async with` statement")
+        return self._opened
+
+    async def session(
+        self,
+        *,
+        cwd: StrPath | None = None,
+        settings: Settings | None = None,
+        tools: Tools = (),
+        on_approval: OnApproval | None = None,
+        on_question: OnQuestion | None = None,
+    ) -> "AsyncSession":
+        """Opens a new session. Without `on_approval`, whatever needs an approval is refused."""
+        session = AsyncSession(self, tools, on_approval, on_question)
+        return await session._open("session.create", cwd=cwd and os.fspath(cwd), settings=settings)
+
+    async def resume(
+        self,
+        id: str,
+        *,
+        settings: Settings | None = None,
+        tools: Tools = (),
+        on_approval: OnApproval | None = None,
+        on_question: OnQuestion | None = None,
+    ) -> "AsyncSession":
+        """Opens a stored session. Tools and callbacks are not stored, so give them again."""
+        session = AsyncSession(self, tools, on_approval, on_question)
+        return await session._open("session.resume", session=id, settings=settings)
+
+    async def sessions(self) -> list[Summary]:
+        """The stored sessions, newest first."""
+        return [read(Summary, each) for each in (await self._connection.request("session.list"))["sessions"]]
+
+    async def _serve(self, method: str, params: Any) -> Any:
+        if method == "tool.call":
+            return await self._sessions[params["session"]]._tools[params["name"]]._invoke(params["arguments"])
+        if method == "user.ask":
+            answer = await self._sessions[params["root"]]._answer(params)
+            return {"chosen": list(answer.chosen), "text": answer.text}
+        raise NotImplementedError(method)
+
+
+class AsyncStream:
+    """Events and deltas. The request begins with the loop over them, and leaving the loop cancels it."""
+
+    def __init__(self, connection: Connection, method: str, params: Mapping[str, Any]) -> None:
+        self._connection, self._method, self._params = connection, method, params
+        self._begun = False
+        self._result: Result | None = None
+
+    @property
+    def result(self) -> Result:
+        """How the turn ended, once the stream has been read to its end."""
+        if not self._result:
+            raise Error("only a turn's stream that has been read to its end has a result")
+        return self._result
+
+    async def __aiter__(self) -> AsyncGenerator[Event | Delta, None]:
+        if self._begun:
+            raise Error("a stream can be read only once")
+        self._begun = True
+        request, reader = self._connection.begin(self._method, self._params), Reader()
+        try:
+            while update := await request.updates.get():
+                for item in reader.items(update):
+                    yield item
+        finally:
+            await self._connection.withdraw(request)
+        outcome = await request.result()
+        if self._method == "session.run":
+            self._result = read(Result, outcome)
+            if self._result.outcome == "failed":
+                raise TurnError(self._result)
+
+
+class AsyncSession:
+    """An open session. It runs one turn at a time, and queues the rest."""
+
+    id: str
+    cwd: str
+
+    def __init__(
+        self,
+        client: AsyncClient,
+        tools: Tools,
+        on_approval: OnApproval | None,
+        on_question: OnQuestion | None,
+    ) -> None:
+        self._client, self._connection = client, client._connection
+        self._listed = [tool if isinstance(tool, Tool) else Tool(tool) for tool in tools]
+        self._tools = {tool.name: tool for tool in self._listed}
+        self._callbacks = {"approvals": on_approval, "questions": on_question}
+
+    async def _open(self, method: str, **params: Any) -> "AsyncSession":
+        tools = [tool._definition() for tool in self._listed]
+        answers = [kind for kind, callback in self._callbacks.items() if callback]
+        opened = await self._connection.request(method, tools=tools, answers=answers, **params)
+        self.id, self.cwd = opened["session"], opened["cwd"]
+        self._client._sessions[self.id] = self
+        return self
+
+    async def __aenter__(self) -> "AsyncSession":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Cancels its turns and frees it for other processes. It stays in the store."""
+        if self._client._sessions.get(self.id) is self:
+            del self._client._sessions[self.id]
+            with contextlib.suppress(ProcessError):
+                await self._request("session.close")
+
+    async def run(self, text: str = "", *, images: Iterable[Image] = ()) -> Result:
+        """Runs a turn, and raises `TurnError` if it fails. Cancelling the task cancels the turn."""
+        stream = self.stream(text, images=images)
+        async for _ in stream:
+            pass
+        return stream.result
+
+    def stream(self, text: str = "", *, images: Iterable[Image] = ()) -> AsyncStream:
+        """Runs a turn, and gives what happens in it."""
+        message = {"session": self.id, "text": text, "images": encode_images(images)}
+        return AsyncStream(self._connection, "session.run", message)
+
+    def subscribe(self, start: int = 0) -> AsyncStream:
+        """Gives the events from the `seq` `start` on, and then what happens, until the session closes."""
+        return AsyncStream(self._connection, "session.subscribe", {"session": self.id, "from": start})
+
+    async def steer(self, text: str = "", *, images: Iterable[Image] = ()) -> None:
+        """Gives the model a message at its next step, and starts a turn if none takes it."""
+        await self._request("session.steer", text=text, images=encode_images(images))
+
+    async def inject(self, text: str = "", *, images: Iterable[Image] = ()) -> None:
+        """Gives the model a message at its next step. It starts and prolongs no turn."""
+        await self._request("session.inject", text=text, images=encode_images(images))
+
+    async def cancel(self) -> None:
+        """Cancels the running turn and the queued ones."""
+        await self._request("session.cancel")
+
+    async def when_idle(self) -> None:
+        """Waits until no turn is running or queued."""
+        await self._request("session.when_idle")
+
+    async def clear(self) -> None:
+        """Cancels, then makes the model forget the conversation."""
+        await self._request("session.clear")
+
+    async def configure(self, settings: Settings | None = None) -> Settings:
+        """Changes these settings, and gives all that are in force."""
+        current = (await self._request("session.configure", settings=settings))["settings"]
+        known: Any = {name: value for name, value in current.items() if value is not None}
+        return Settings(**known)
+
+    async def commands(self) -> list[Command]:
+        """The slash commands."""
+        return [read(Command, each) for each in (await self._request("command.list"))["commands"]]
+
+    async def command(self, name: str, args: str = "") -> Effect:
+        """Runs a slash command, such as "compact", between turns."""
+        return read(Effect, await self._request("command.run", name=name.removeprefix("/"), args=args))
+
+    async def _request(self, method: str, **params: Any) -> Any:
+        return await self._connection.request(method, session=self.id, **params)
+
+    async def _answer(self, params: Any) -> Answer:
+        details = [read(Detail, each) for each in params["details"]]
+        choices = [read(Choice, each) for each in params["choices"]]
+        callback = self._callbacks["approvals" if params["approval"] else "questions"]
+        assert callback, "dsh asks only what the session answers"
+        said = await call(callback, read(Question, {**params, "details": details, "choices": choices}))
+        if isinstance(said, Answer):
+            return said
+        if params["approval"]:
+            # Not its truth: the string "no" is true.
+            return Answer(["once" if said is True else "no"])
+        return Answer([said]) if any(choice.value == said for choice in choices) else Answer(text=said)

@@ -1,0 +1,100 @@
+"""The data that goes to dsh and comes from it, but for events."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal, TypedDict, TypeVar
+
+T = TypeVar("T")
+
+
+def read(kind: type[T], data: Mapping[str, Any]) -> T:
+    """Makes a dataclass, and skips the fields of a later dsh."""
+    known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in data.items() if name in known})
+
+
+class Settings(TypedDict, total=False):
+    """A session's settings. In a change, those that are absent stay as they are."""
+
+    title: str
+    mode: str
+    plan: bool
+    route: str
+    model: str
+    permissions: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a turn ended. `reason` says why, unless it is done."""
+
+    outcome: Literal["done", "cancelled", "limit", "failed"]
+    answer: str
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A stored session. Its times are in milliseconds since 1970."""
+
+    id: str
+    cwd: str
+    created: int
+    updated: int
+    parent: str | None = None
+    title: str | None = None
+
+
+@dataclass(frozen=True)
+class Command:
+    """A slash command."""
+
+    name: str
+    usage: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What a slash command leaves to its caller: text to show, a session to go on with, a prompt to run."""
+
+    text: str
+    session: str | None = None
+    prompt: str | None = None
+    draft: str | None = None
+
+
+@dataclass(frozen=True)
+class Detail:
+    """What a question is about. `kind` is "command", "diff" or "text"."""
+
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An answer on offer."""
+
+    value: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Question:
+    """An approval or a question. `session` is the one that asks, which may be a subagent's."""
+
+    session: str
+    title: str
+    details: Sequence[Detail]
+    choices: Sequence[Choice]
+    multiple: bool
+    free_text: bool
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The values of some choices, or one's own words. To an approval, words are a no with a note."""
+
+    chosen: Sequence[str] = ()
+    text: str | None = None
