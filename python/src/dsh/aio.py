@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from ._connection import Connection
 from .errors import Error, ProcessError, TurnError
@@ -226,8 +226,7 @@ class AsyncSession:
     async def configure(self, settings: Settings | None = None) -> Settings:
         """Changes these settings, and gives all that are in force."""
         current = (await self._request("session.configure", settings=settings))["settings"]
-        known: Any = {name: value for name, value in current.items() if value is not None}
-        return Settings(**known)
+        return cast(Settings, {name: value for name, value in current.items() if value is not None})
 
     async def commands(self) -> list[Command]:
         """The slash commands."""

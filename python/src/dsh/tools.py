@@ -123,7 +123,8 @@ _NOTES = (
 
 def _read_docstring(text: str) -> tuple[str, dict[str, str]]:
     """Takes the notes on parameters, in Google's or Sphinx's style, out of the description."""
-    text, notes = text + "\n", {}
+    text += "\n"
+    notes: dict[str, str] = {}
     for style in _NOTES:
         for block in style.findall(text):
             indent = block[: len(block) - len(block.lstrip())]
