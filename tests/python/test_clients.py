@@ -124,8 +124,12 @@ class Async(Case):
                 finally:
                     ended.set()
 
+            async def give_up():
+                raise asyncio.CancelledError
+
             async with dsh.AsyncClient(**self.options) as client:
-                one, other = await client.session(tools=[wait]), await client.session()
+                one, other = await client.session(tools=[wait, give_up]), await client.session()
+                self.assertIn("CancelledError", (await one.run(calling("give_up"))).answer)
                 waiting = asyncio.create_task(one.run(calling("wait")))
                 await begun.wait()
                 async for item in other.stream("hang"):

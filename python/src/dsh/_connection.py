@@ -161,6 +161,7 @@ class Connection:
     async def _serve(self, id: int, method: str, params: Any) -> None:
         try:
             self._send(id=id, result=await self._handler(method, params))
-        except Exception as error:
+        # A tool may raise a cancel of its own. After one of dsh's, the response is ignored.
+        except (Exception, asyncio.CancelledError) as error:
             log.info("%s failed", method, exc_info=True)
             self._send(id=id, error={"code": -32000, "message": f"{type(error).__name__}: {error}"})

@@ -1,7 +1,6 @@
 """The sync API: the async one, on an event loop in a thread of its own."""
 
 import asyncio
-import concurrent.futures
 import functools
 import sys
 import threading
@@ -36,12 +35,11 @@ class _Portal:
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         """Ctrl+C cancels the work, and waits for it to tidy up."""
         ended = threading.Event()
+        tasks: list[asyncio.Task[T]] = []
 
-        async def run() -> T:
-            try:
-                return await work
-            finally:
-                ended.set()
+        def begin() -> None:
+            tasks.append(self._loop.create_task(work))
+            tasks[0].add_done_callback(lambda _: ended.set())
 
         with self._lock:
             if not self.is_open or self.is_inside:
@@ -49,16 +47,16 @@ class _Portal:
                 if self.is_open:
                     raise Error("an async tool or callback cannot use the sync API; make it a plain function")
                 raise ProcessError("this client has been closed")
-            future = asyncio.run_coroutine_threadsafe(run(), self._loop)
+            self._loop.call_soon_threadsafe(begin)
         try:
             # In short waits, since on Windows Ctrl+C does not end one.
-            while not concurrent.futures.wait([future], timeout=0.2).done:
+            while not ended.wait(0.2):
                 pass
         except BaseException:
-            future.cancel()
+            self._loop.call_soon_threadsafe(lambda: tasks[0].cancel())
             ended.wait(PATIENCE)
             raise
-        return future.result()
+        return tasks[0].result()
 
     def close(self) -> None:
         async def settle() -> None:

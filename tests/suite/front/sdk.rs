@@ -144,6 +144,20 @@ fn a_clients_tool_needs_approval_is_withdrawn_at_a_cancel_and_goes_with_its_sess
 }
 
 #[test]
+fn a_session_its_tools_and_its_subscription_outlast_a_restart_of_agents() {
+    let dsh = Dsh::new([Reply::text("done")]);
+    let mut client = Client::start(&dsh, &[]);
+    let session = client.create(json!({ "tools": [{ "name": "mine" }] }));
+    let following = client.send("session.subscribe", json!({ "session": session }));
+    client.call("command.run", json!({ "session": session, "name": "plugins", "args": "restart agents" }));
+    assert_eq!(client.call("session.run", json!({ "session": session, "text": "go" }))["answer"], "done");
+    assert!(dsh.requests()[0].tools().contains(&"mine".to_owned()));
+    client.call("session.close", json!({ "session": session }));
+    client.result(following);
+    assert_eq!(client.events(following), dsh.events());
+}
+
+#[test]
 fn a_subagents_approvals_and_questions_reach_its_root() {
     let dsh = Dsh::new([
         Reply::call("subagent", json!({ "description": "look", "prompt": "look" })),
