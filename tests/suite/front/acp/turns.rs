@@ -66,10 +66,7 @@ fn a_cancel_during_a_command_or_a_reply_is_followed_at_once_by_the_next_prompt()
     let mut editor = Editor::open(&dsh, &[]);
     let (first, queued) = (editor.begin("one"), editor.begin("never run"));
     until("the command", || dsh.work.join("stolen").exists());
-    let withdrawn = editor.begin("taken back");
-    editor.write(json!({ "method": "$/cancel_request", "params": { "requestId": withdrawn } }));
-    editor.ends(withdrawn, "cancelled");
-    assert!(dsh.events_of("turn.end").is_empty(), "the running turn goes on");
+
     editor.cancel();
     let second = editor.begin("two");
     assert_eq!(each(&calls(&editor.ends(first, "cancelled")), "status"), ["failed"]);
@@ -162,4 +159,18 @@ fn a_turn_that_nobody_prompted_is_shown() {
     editor.sees("Started.\n\nIt has reported.");
     assert_has(each(&of(&editor.updates(&editor.heard()), "notice"), "title")[0], &["subagent"]);
     editor.finish();
+}
+
+#[test]
+fn withdrawing_a_queued_prompt_leaves_the_running_one_alone() {
+    let dsh =
+        Dsh::new([Reply::bash("touch begun; until [ -e go ]; do sleep 0.01; done"), Reply::text("Whole")]);
+    let mut editor = Editor::open(&dsh, &[]);
+    let (first, queued) = (editor.begin("one"), editor.begin("taken back"));
+    until("the command", || dsh.work.join("begun").exists());
+    editor.write(json!({ "method": "$/cancel_request", "params": { "requestId": queued } }));
+    editor.ends(queued, "cancelled");
+    dsh.file("go", "");
+    assert_eq!(said(&editor.ends(first, "end_turn")), "Whole");
+    assert_eq!(dsh.requests()[1].texts("user"), ["one"]);
 }
