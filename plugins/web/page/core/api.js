@@ -15,13 +15,14 @@ export class ApiError extends Error {
   }
 }
 
-/** Takes the token, or a ticket for it, out of the address, and keeps it for this origin. */
+/** Takes the token, or a ticket for it, out of the address, and keeps it for this origin. Tells if it did. */
 export async function signIn() {
   const given = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (!given) return;
+  if (!given) return false;
   history.replaceState(null, "", location.pathname + location.search);
   const response = await fetch("/api/token", { method: "POST", headers: { authorization: `Bearer ${given}` } });
   if (response.ok) localStorage.setItem(KEY, (await response.json()).token);
+  return response.ok;
 }
 
 /**
@@ -51,4 +52,23 @@ export async function send(method, path, body, signal) {
 export async function request(...parts) {
   const text = await (await send(...parts)).text();
   return text ? JSON.parse(text) : null;
+}
+
+/**
+ * Gives a function that runs `load`, and once more afterwards if it is called meanwhile. So answers come in
+ * order. One that fails leaves things as they were, and the connection's banner says why.
+ * @param {() => Promise<void>} load
+ */
+export function oneAtATime(load) {
+  let [busy, due] = [false, false];
+  return async () => {
+    due = true;
+    if (busy) return;
+    busy = true;
+    while (due) {
+      due = false;
+      await load().catch((error) => error instanceof ApiError || reportError(error));
+    }
+    busy = false;
+  };
 }

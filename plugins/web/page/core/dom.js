@@ -33,8 +33,11 @@ export function svg(tag, attributes = {}, ...children) {
  * @param {...(Child | Child[])} children
  */
 export function fill(element, ...children) {
-  const shown = children.flat().filter((child) => child !== null && child !== undefined && child !== false);
-  element.replaceChildren(...shown.map((child) => (typeof child === "number" ? String(child) : child)));
+  element.replaceChildren();
+  // One at a time, since a call takes only so many arguments.
+  for (const child of children.flat()) {
+    if (child || child === 0) element.append(typeof child === "number" ? String(child) : child);
+  }
 }
 
 /**

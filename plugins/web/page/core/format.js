@@ -34,3 +34,16 @@ export function subjectOf(args) {
   const telling = ["command", "pattern", "file_path", "url", "query", "name", "description"];
   return telling.map((key) => args?.[key]).find((value) => typeof value === "string") ?? JSON.stringify(args ?? {});
 }
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/**
+ * The last part of a path.
+ * @param {string} path
+ */
+export function baseName(path) {
+  return path.split(/[/\\]/).findLast(Boolean) ?? path;
+}

@@ -32,6 +32,24 @@
  * @property {{name: string, title: string, id: number}[]} panels
  * @property {Record<string, string>} failures
  * @property {number} revision
+ *
+ * @typedef {{id: string, cwd: string, parent: string | null, updated: number, title: string | null}} Summary
+ *
+ * @typedef {{session: string, event: number, snippet: string}} Hit
+ *
+ * @typedef {object} Settings
+ * @property {string | null} [mode]
+ * @property {boolean | null} [plan]
+ * @property {string | null} [route]
+ * @property {string | null} [model]
+ * @property {string | null} [permissions]
+ *
+ * @typedef {object} Options
+ * @property {string} cwd
+ * @property {Settings} settings
+ * @property {{name: string, description: string}[]} modes
+ * @property {{name: string, description: string}[]} permissions
+ * @property {{route: {name: string, model: string | null}, lacks: string | null}[]} models
  */
 
 export {};

@@ -1,0 +1,59 @@
+// The sidebar: the sessions, and the links to the other views.
+
+import { fill, h } from "../core/dom.js";
+import { icon, iconButton } from "../core/icons.js";
+import { live } from "../core/live.js";
+import { menu } from "../core/overlays.js";
+import { showKeys } from "./keys.js";
+import { onNavigation } from "./router.js";
+import { sessionList } from "./session-list.js";
+
+/** @import { IconName } from "../core/icons.js" */
+
+const root = document.documentElement;
+const narrow = matchMedia("(max-width: 800px)");
+
+/** @param {boolean} [open] */
+export function toggleSidebar(open = root.dataset.sidebar !== "open") {
+  root.dataset.sidebar = open ? "open" : "closed";
+  // On a phone it covers the view.
+  document.querySelector(".shell > main")?.toggleAttribute("inert", open && narrow.matches);
+}
+
+/** @param {HTMLElement} button */
+function pickTheme(button) {
+  const items = ["System", "Light", "Dark"].map((label) => {
+    const theme = label.toLowerCase();
+    const act = () => localStorage.setItem("dsh.theme", (root.dataset.theme = theme));
+    return { label, checked: root.dataset.theme === theme, act };
+  });
+  menu(button, items);
+}
+
+export function sidebar() {
+  const links = h("nav", { class: "sidebar-links", "aria-label": "Views" });
+  let drawn = "";
+  function drawLinks() {
+    const wanted = JSON.stringify([live.state.panels, location.pathname]);
+    if (wanted === drawn) return;
+    drawn = wanted;
+    /** @type {(name: IconName, label: string, href: string) => HTMLElement} */
+    const link = (name, label, href) => h("a", { href, "aria-current": href === location.pathname && "page" }, icon(name), label);
+    const panels = live.state.panels.map(({ name, title }) => link("layers", title, `/panels/${encodeURIComponent(name)}`));
+    fill(links, panels, link("plug", "Plugins", "/plugins"), link("chip", "Models", "/setup"));
+  }
+  const uncover = () => narrow.matches && toggleSidebar(false);
+  live.addEventListener("state", drawLinks);
+  onNavigation(drawLinks);
+  onNavigation(uncover);
+  narrow.addEventListener("change", () => toggleSidebar(!narrow.matches));
+  addEventListener("keydown", (event) => event.key === "Escape" && uncover());
+  toggleSidebar(!narrow.matches);
+  drawLinks();
+
+  const top = h("div", { class: "sidebar-top" },
+    h("img", { src: "/icon.svg", alt: "", width: 22, height: 22 }), h("strong", {}, "dsh"),
+    iconButton("keys", "Keyboard shortcuts", showKeys), iconButton("theme", "Theme", pickTheme));
+  const fresh = h("a", { class: "button", href: "/" }, icon("plus"), "New chat");
+  return [h("aside", { class: "sidebar" }, top, fresh, sessionList(), links), h("div", { class: "sidebar-shade", onclick: uncover })];
+}
