@@ -1,0 +1,14 @@
+// scripts/check-js runs this, with the packages of tests/node.
+
+import { createRequire } from "node:module";
+
+const require = createRequire(`${process.env.DSH_TEST_NODE_MODULES}/`);
+const globals = require("globals");
+
+export default [
+  require("@eslint/js").configs.recommended,
+  { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": ["error", { destructuring: "all" }] } },
+  { files: ["plugins/web/page/**"], languageOptions: { globals: globals.browser } },
+  // A test also has functions that run in the page.
+  { files: ["tests/browser/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+];

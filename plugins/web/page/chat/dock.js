@@ -1,0 +1,92 @@
+// What stays in sight above the composer: the goal, the to-do list, waiting messages and commands' words.
+
+import { fill, h } from "../core/dom.js";
+import { icon, iconButton } from "../core/icons.js";
+import { live } from "../core/live.js";
+import { attempt } from "../core/overlays.js";
+import { sessionPath } from "../shell/router.js";
+
+/** @import { Child } from "../core/dom.js" */
+/** @import { Session } from "../shell/session.js" */
+/** @import { Outbox } from "./outbox.js" */
+/** @import { Outline } from "./outline.js" */
+
+/**
+ * A part that is only drawn again when its data has changed, and so keeps the focus.
+ * @template Data
+ * @param {() => Data} read
+ * @param {(data: Data) => Child | Child[]} build
+ */
+function part(read, build) {
+  const element = h("div", { class: "dock-part" });
+  /** @type {string | undefined} */
+  let drawn;
+  const draw = () => {
+    const data = read();
+    if (drawn !== (drawn = JSON.stringify(data))) fill(element, build(data));
+  };
+  return { element, draw };
+}
+
+/** @param {Outline} outline */
+export function goal(outline) {
+  return part(() => outline.latest("goal.choice"), (goal) => {
+    if (!goal || ["dropped", "complete"].includes(goal.status)) return null;
+    const active = goal.status === "active";
+    return h("div", { class: "slip" }, icon("goal"), h("strong", {}, "Goal"), h("span", { class: "clip", title: goal.objective }, goal.objective),
+      h("span", { class: active ? "badge" : "badge warn" }, active ? `round ${goal.rounds} of ${goal.max_rounds}` : String(goal.status).replaceAll("_", " ")));
+  });
+}
+
+/** @param {Outline} outline */
+export function todos(outline) {
+  let open = false;
+  /** @returns {{content: string, status: string}[]} */
+  const read = () => outline.latest("todo.list")?.todos ?? [];
+  return part(read, (todos) => {
+    if (!todos.length) return null;
+    const done = todos.filter(({ status }) => status === "completed").length;
+    const next = todos.find(({ status }) => status === "in_progress") ?? todos.find(({ status }) => status !== "completed");
+    const items = todos.map(({ content, status }) => h("li", { "data-status": status }, icon(status === "completed" ? "done" : status === "in_progress" ? "goal" : "ring"), content));
+    return h("details", { class: "todos", open, ontoggle: (event) => (open = event.target.open) },
+      h("summary", {}, icon("list"), h("strong", {}, `${done} of ${todos.length} done`), h("span", { class: "clip" }, next?.content), icon("next")),
+      h("ul", { "aria-label": "To-do list" }, items));
+  });
+}
+
+/** @type {(session: Session, outbox: Outbox) => ReturnType<typeof part>} */
+export const waiting = (session, outbox) => {
+  const read = () => {
+    const steering = outbox.sent.filter(({ how }) => how === "steer").map(({ text }) => ({ id: null, text }));
+    return session.running ? [...steering, ...live.state.queued.filter((it) => it.session === session.id)] : [];
+  };
+  return part(read, (messages) =>
+    messages.map(({ id, text }) =>
+      h("div", { class: "slip" }, h("span", { class: "badge" }, id === null ? "Steering" : "Queued"), h("span", { class: "clip" }, text || "An image"),
+        id !== null && iconButton("close", "Take back", () => attempt(() => outbox.withdraw(id))))));
+};
+
+/** @param {Outbox} outbox */
+export function note(outbox) {
+  return part(() => outbox.note, (note) => {
+    if (!note) return null;
+    const close = iconButton("close", "Dismiss", () => outbox.set({ note: null }));
+    if (note.failed) return h("div", { class: "slip bad", role: "alert" }, icon("alert"), h("span", { class: "gap" }, note.text), close);
+    return h("div", { class: "output", role: "status" },
+      h("div", { class: "slip" }, h("code", { class: "gap" }, note.title), note.busy ? h("span", { class: "spin" }) : close), note.text && h("pre", {}, note.text));
+  });
+}
+
+/**
+ * Why the user cannot write here.
+ * @param {Session} session
+ */
+export function readOnly(session) {
+  const read = () => ({ parent: session.parent, reason: session.log?.problem ?? session.refusal });
+  return part(read, ({ parent, reason }) => {
+    /** @type {(text: string, action: Child) => HTMLElement} */
+    const banner = (text, action) => h("div", { class: "slip roomy", role: "status" }, h("span", { class: "badge warn" }, "Read-only"), h("span", { class: "gap" }, text), action);
+    if (parent) return banner("This is a subagent's session.", h("a", { class: "button", href: sessionPath(parent) }, "Go to its parent"));
+    return reason && banner(reason, !session.log?.problem && h("button", { class: "button", onclick: () => session.resume() }, "Try again"));
+  });
+}

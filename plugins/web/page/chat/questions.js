@@ -1,0 +1,95 @@
+// Approvals and questions. One never takes the focus, so no key that was meant for the composer answers it.
+
+import { request } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { icon } from "../core/icons.js";
+import { live } from "../core/live.js";
+import { attempt, isComposing } from "../core/overlays.js";
+import { diff, diffLines, revealed, source } from "../markdown/code.js";
+import { sessionPath } from "../shell/router.js";
+
+/** @import { Question } from "../core/types.js" */
+
+/** For so long a new question takes no answer: a click may be on its way to what was there before. */
+const GRACE_MS = 500;
+
+/** @param {{kind: string, text: string}} detail */
+function drawDetail({ kind, text }) {
+  if (kind === "command") return h("pre", { class: "command" }, source(text, "bash"));
+  return kind === "diff" ? diff(diffLines(text)) : h("p", {}, revealed(text));
+}
+
+/**
+ * @param {Question} question
+ * @param {string | null} shown The session that is shown.
+ * @param {() => void} onanswer
+ */
+function card({ id, session, title, details, choices, multiple, free_text, approval }, shown, onanswer) {
+  const words = h("input", { class: "field", autocomplete: "off" });
+  words.placeholder = words.ariaLabel = approval ? "Refuse, and say what to do instead" : "Your own answer";
+
+  /** @type {(chosen: string[], text?: string) => Promise<void>} */
+  const answer = (chosen, text) =>
+    attempt(async () => {
+      controls.disabled = true;
+      await request("POST", `questions/${id}`, { chosen, text: text || null }).finally(() => (controls.disabled = false));
+      onanswer();
+    });
+
+  const buttons = choices.map(({ value, description }, at) => {
+    const button = h("button", { type: "button", class: `button ${approval && at === 0 ? "primary" : ""}`, "aria-pressed": multiple && "false" },
+      at < 9 && h("kbd", { "aria-hidden": "true" }, at + 1),
+      h("span", {}, revealed(approval ? description || value : value), !approval && description && h("small", {}, revealed(description))));
+    button.addEventListener("click", () => {
+      if (multiple) button.ariaPressed = String(button.ariaPressed !== "true");
+      // A note goes only with a no, since words in an approval refuse it.
+      else answer([value], !approval || value === "no" ? words.value.trim() : "");
+    });
+    return button;
+  });
+
+  /** @param {SubmitEvent} event */
+  function onsubmit(event) {
+    event.preventDefault();
+    const chosen = choices.filter((_, at) => buttons[at].ariaPressed === "true").map(({ value }) => value);
+    if (chosen.length || words.value.trim()) answer(chosen, words.value.trim());
+  }
+  const own = h("form", { onsubmit }, free_text && words,
+    (free_text || multiple) && h("button", { class: "button" }, approval ? "Refuse" : "Answer"),
+    !approval && h("button", { type: "button", class: "button quiet", onclick: () => answer([]) }, "Skip"));
+  const controls = h("fieldset", { disabled: true }, h("div", { class: "choices" }, buttons), own);
+  setTimeout(() => (controls.disabled = false), GRACE_MS);
+
+  /** @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    if (isComposing(event)) return event.key === "Enter" && event.preventDefault();
+    if (event.key === "Escape") return onanswer();
+    const isPlain = !(event.ctrlKey || event.metaKey || event.altKey || event.repeat);
+    if (isPlain && event.target !== words && !controls.disabled) buttons[Number(event.key) - 1]?.click();
+  }
+  return h("section", { class: `question ${approval ? "approval" : ""}`, tabindex: -1, "aria-label": approval ? "Approval" : "Question", onkeydown },
+    h("h2", {}, icon(approval ? "shield" : "alert"), h("span", {}, revealed(title))),
+    session && session !== shown && h("p", {}, "From ", h("a", { href: sessionPath(session) }, "a subagent")),
+    details.map(drawDetail), controls);
+}
+
+/**
+ * @param {string | null} shown
+ * @param {() => void} onanswer
+ */
+export function questions(shown, onanswer) {
+  const element = h("div", { class: "questions", "aria-live": "polite" });
+  /** @type {Map<number, HTMLElement>} */
+  const cards = new Map();
+  function draw() {
+    const waiting = live.state.questions.filter(({ session, root }) => !session || session === shown || root === shown);
+    for (const [id, drawn] of cards) {
+      if (waiting.some((question) => question.id === id)) continue;
+      drawn.remove();
+      cards.delete(id);
+    }
+    // One at a time, so that none moves under the pointer when another goes.
+    if (!cards.size && waiting.length) cards.set(waiting[0].id, element.appendChild(card(waiting[0], shown, onanswer)));
+  }
+  return { element, draw };
+}

@@ -1,0 +1,135 @@
+// The row of a tool call.
+
+import { fill, h } from "../core/dom.js";
+import { duration, subjectOf, textOf } from "../core/format.js";
+import { icon } from "../core/icons.js";
+import { copyButton } from "../core/overlays.js";
+import { diff, diffLines, revealed, source } from "../markdown/code.js";
+import { Markdown } from "../markdown/render.js";
+import { sessionPath } from "../shell/router.js";
+import { pictures } from "./parts.js";
+
+/** @import { IconName } from "../core/icons.js" */
+/** @import { Session } from "../shell/session.js" */
+/** @import { Call } from "./outline.js" */
+
+const SUBJECT_CHARS = 400;
+/** A diff of up to so many lines is open from the start. */
+const SHORT_DIFF = 40;
+// eslint-disable-next-line no-control-regex -- a terminal's colours
+const COLOURS = /\x1b\[[\d;]{0,40}m/g;
+
+/** @type {[RegExp, IconName][]} */
+const ICONS = [
+  [/^(bash|job|run_code)/, "terminal"],
+  [/^(write|edit|str_replace)/, "edit"],
+  [/^read/, "file"],
+  [/^web_/, "globe"],
+  [/^(grep|glob)|search/, "search"],
+  [/^(subagent|team)/, "agent"],
+  [/todo|plan|goal/, "list"],
+];
+
+/** @type {(call: Call, cwd: string | undefined) => string} */
+function subject({ args }, cwd) {
+  if (Array.isArray(args?.todos)) return `${args.todos.length} items`;
+  if (typeof args?.file_path === "string" && args.file_path.startsWith(`${cwd}/`)) return args.file_path.slice(`${cwd}/`.length);
+  const text = [args?.questions?.[0]?.question, args?.plan, args?.code].find((value) => typeof value === "string");
+  return text ?? subjectOf(args);
+}
+
+/**
+ * What went wrong, if anything did.
+ * @param {any} result
+ */
+function troubleOf({ is_error, data }) {
+  if (data?.timed_out) return "timed out";
+  if (data?.signal) return `signal ${data.signal}`;
+  if (data?.exit_code) return `exit ${data.exit_code}`;
+  return is_error ? "failed" : null;
+}
+
+/** @param {Call} call */
+function input({ name, args }) {
+  if (name === "bash" && typeof args?.command === "string") return h("pre", { class: "command" }, source(args.command, "bash"));
+  if (name === "exit_plan_mode" && typeof args?.plan === "string") return new Markdown().show(args.plan).element;
+  if (typeof args?.code === "string") return h("pre", {}, source(args.code, "js"));
+  return h("pre", {}, source(JSON.stringify(args ?? {}, null, 2), "json"));
+}
+
+export class ToolRow {
+  #summary = h("summary");
+  #body = h("div", { class: "tool-body" });
+  #details = h("details", {}, this.#summary, this.#body);
+  #links = h("div", { class: "tool-links" });
+  #nested = h("div", { class: "tool-nested" });
+  element = h("div", { class: "tool" }, this.#details, this.#links, this.#nested);
+  /** @type {ToolRow[]} */
+  #rows = [];
+  /** @type {ReturnType<typeof diffLines> | null} */
+  #lines = null;
+  #drawn = "";
+
+  /**
+   * @param {Call} call
+   * @param {Session} session
+   */
+  constructor(call, session) {
+    this.call = call;
+    this.session = session;
+    this.#details.addEventListener("toggle", () => this.#body.hasChildNodes() || this.#drawBody());
+    this.update();
+  }
+
+  update() {
+    const { nested, subagents, start, result } = this.call;
+    this.#rows.forEach((row) => row.update());
+    for (const call of nested.slice(this.#rows.length)) {
+      const row = new ToolRow(call, this.session);
+      this.#rows.push(row);
+      this.#nested.append(row.element);
+    }
+    const stage = `${start?.seq} ${result?.seq} ${subagents.length}`;
+    if (stage === this.#drawn) return;
+    this.#drawn = stage;
+    const changes = result?.data.data?.diff;
+    this.#lines = changes && typeof changes === "string" ? diffLines(changes) : null;
+    if (this.#lines && this.#lines.length <= SHORT_DIFF) this.#details.open = true;
+    this.#drawSummary();
+    this.#drawBody();
+    fill(this.#links, subagents.map(subagentLink));
+  }
+
+  #drawSummary() {
+    const { name, start, result } = this.call;
+    const trouble = result && troubleOf(result.data);
+    const count = (/** @type {string} */ kind) => this.#lines?.filter((line) => line.kind === kind).length;
+    const text = subject(this.call, this.session.cwd);
+    const shown = text.slice(0, SUBJECT_CHARS).replaceAll("\n", " ⏎ ") + (text.length > SUBJECT_CHARS ? "…" : "");
+    const status = result ? (trouble ? "failed" : "done") : start ? "running" : "waiting";
+    this.element.dataset.status = status;
+    fill(this.#summary,
+      icon(ICONS.find(([names]) => names.test(name))?.[1] ?? "tool"),
+      h("strong", { class: "clip" }, name), h("code", { class: "clip" }, revealed(shown)),
+      this.#lines && h("span", { class: "tool-counts" }, h("ins", {}, `+${count("added")}`), " ", h("del", {}, `−${count("removed")}`)),
+      trouble && h("span", { class: "badge bad" }, start ? trouble : "refused"),
+      start && result && h("small", {}, duration(result.data.duration_ms ?? 0)),
+      !trouble && h("span", { class: start && !result ? "spin" : "tool-mark", role: "img", "aria-label": status }, result ? icon("check") : !start && icon("ring")));
+  }
+
+  #drawBody() {
+    if (!this.#details.open) return fill(this.#body);
+    const { args, start, result, item } = this.call;
+    const lines = this.#lines?.filter(({ kind, line }, at) => kind !== "head" || (at > 2 && line[0] !== "+"));
+    if (lines) return fill(this.#body, diff(lines, String(args?.file_path ?? args?.path).split(".").at(-1)));
+    const output = textOf(result?.data.content).replace(COLOURS, "");
+    const href = `${sessionPath(this.session.id ?? "")}/trajectory?event=${(start ?? result ?? item.event).seq}`;
+    fill(this.#body, input(this.call), output && h("pre", { class: "tool-output" }, output), pictures(result?.data.content),
+      h("footer", {}, h("a", { href }, "Show in the trajectory"), output && copyButton("Copy the output", output)));
+  }
+}
+
+/** @param {{session: string, description: string}} subagent */
+export function subagentLink({ session, description }) {
+  return h("a", { class: "subagent", href: sessionPath(session) }, icon("agent"), `Open subagent: ${description}`);
+}

@@ -1,0 +1,69 @@
+// The chat: the conversation, and below it the composer with all that waits for the user.
+
+import { eachFrame, fill, h } from "../core/dom.js";
+import { icon } from "../core/icons.js";
+import { askForLine, menu } from "../core/overlays.js";
+import { sessions } from "../shell/sessions.js";
+import { composer } from "./composer.js";
+import * as dock from "./dock.js";
+import { outboxOf } from "./outbox.js";
+import { Outline } from "./outline.js";
+import { questions } from "./questions.js";
+import { Transcript } from "./transcript.js";
+
+/** @import { Session } from "../shell/session.js" */
+
+const RECENT_FOLDERS = 8;
+
+/** @param {Session} session */
+function welcome(session) {
+  const path = h("span", { class: "clip" });
+  const folder = h("button", { class: "button quiet", title: "The folder to work in", "aria-haspopup": "menu" }, icon("folder"), path);
+  folder.addEventListener("click", () => {
+    const known = new Set([session.cwd, session.options?.cwd, ...sessions.all.map(({ cwd }) => cwd)]);
+    const recent = [...known].filter((cwd) => cwd !== undefined).slice(0, RECENT_FOLDERS);
+    const other = async () => {
+      const cwd = await askForLine("Folder to work in", session.cwd ?? "", "Use it");
+      if (cwd) session.moveTo(cwd);
+    };
+    menu(folder, [...recent.map((cwd) => ({ label: cwd, checked: cwd === session.cwd, act: () => session.moveTo(cwd) })), { label: "Another folder…", act: other }]);
+  });
+  const element = h("div", { class: "welcome" }, h("img", { src: "/icon.svg", alt: "", width: 44, height: 44 }), h("h2", {}, "What shall we work on?"), folder);
+  return { element, draw: () => (path.textContent = session.cwd ?? "") };
+}
+
+/**
+ * @param {HTMLElement} element
+ * @param {Session} session
+ * @param {AbortSignal} signal
+ */
+export function mount(element, session, signal) {
+  const [outline, outbox, view] = [new Outline(), outboxOf(session.id), h("div", { class: session.id ? "chat" : "chat fresh" })];
+  const transcript = session.id ? new Transcript(session, outline, signal) : null;
+  const top = transcript ?? welcome(session);
+  const writer = composer(session, outbox, { view, signal, onsend: () => transcript?.stick() });
+  const parts = [questions(session.id, writer.focus), dock.goal(outline), dock.todos(outline), dock.waiting(session, outbox), dock.note(outbox), dock.readOnly(session)];
+
+  function draw() {
+    if (signal.aborted) return;
+    const events = session.log?.events ?? [];
+    if (session.id && !events.length && session.log?.problem) {
+      const link = h("a", { class: "button", href: "/" }, "New chat");
+      return fill(element, h("div", { class: "blank" }, h("h2", {}, "This session cannot be shown"), h("p", {}, session.log.problem), link));
+    }
+    outline.catchUp(events);
+    outbox.reconcile(events);
+    for (const part of [top, ...parts]) part.draw();
+    writer.element.hidden = session.readOnly;
+    view.classList.toggle("still", session.readOnly || session.running);
+  }
+  const redraw = eachFrame(draw);
+  for (const source of [session, session.log, outbox]) source?.addEventListener("change", redraw, { signal });
+
+  fill(view, top.element, h("div", { class: "dock column" }, h("div", { class: "dock-parts" }, parts.map((part) => part.element)), writer.element));
+  fill(element, view);
+  draw();
+  writer.draw();
+  // A search goes on from its list.
+  if (!document.activeElement?.matches(".sidebar-hit")) writer.focus();
+}
