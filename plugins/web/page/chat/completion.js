@@ -27,8 +27,8 @@ async function offersFor(text, id) {
   query.set("args", args);
   /** @type {Choice[]} */
   const choices = await request("GET", `commands/${name}?${query}`);
-  // A choice stands for the word that is being typed.
-  const word = args.slice(args.lastIndexOf(" ") + 1);
+  // A choice stands for all the arguments, or else for the last word.
+  const word = choices.some(({ value }) => value.startsWith(args)) ? args : args.slice(args.lastIndexOf(" ") + 1);
   const before = text.slice(0, text.length - word.length);
   return choices.filter(({ value }) => value.startsWith(word)).map(({ value, description }) => ({ line: `${before}${value} `, label: value, description }));
 }

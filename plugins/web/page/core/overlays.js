@@ -24,6 +24,7 @@ const MARGIN = 8;
 /** @param {string} text */
 export function toast(text) {
   document.querySelector(".toast")?.remove();
+  /** @type {HTMLElement} */
   const element = h("div", { class: "toast", role: "alert" }, h("span", {}, text), iconButton("close", "Dismiss", () => element.remove()));
   document.body.append(element);
   setTimeout(() => element.remove(), TOAST_MS);
@@ -117,6 +118,7 @@ export function dialog(title, body, action, tone = "primary") {
   const cancel = h("button", { type: "button", class: "button", onclick: () => element.close() }, action ? "Cancel" : "Close");
   const footer = h("footer", {}, cancel, action && h("button", { class: `button ${tone}` }, action));
   const form = h("form", {}, h("h2", {}, title), body, footer);
+  /** @type {HTMLDialogElement} */
   const element = h("dialog", { class: "modal", "aria-label": title }, form);
   form.addEventListener("submit", (event) => {
     event.preventDefault();
