@@ -77,22 +77,56 @@ test("sessions run side by side, and one that another process has is read-only",
   await box(page).waitFor();
 });
 
+/** Stores a session with these events after its start, and opens it. */
+async function show({ page, origin, binary, work, environment }, events) {
+  const all = [{ type: "session.start", data: { format: 1, id: "made", cwd: work } }, ...events];
+  const input = all.map((event, seq) => `${JSON.stringify({ seq, time: 1, ...event })}\n`).join("");
+  execFileSync(binary, ["session", "import"], { cwd: work, env: environment, input });
+  await page.goto(`${origin}/sessions/made`);
+}
+
+test("a turn that was rewound comes back with its nested calls and its goal", async (t) => {
+  const app = await start(t);
+  const said = (text) => ({ content: [{ type: "text", text }] });
+  const outer = { id: "c", name: "outer", arguments: "{}" };
+  const inner = { id: "c", name: "inner", arguments: { query: "deep" } };
+  await show(app, [
+    { type: "turn.start", turn: 1, data: {} },
+    { type: "user.message", turn: 1, data: said("kept") },
+    { type: "model.reply", turn: 1, data: { content: [{ type: "tool_call", ...outer }] } },
+    { type: "tool.call", turn: 1, parent: 3, data: outer },
+    { type: "tool.call", turn: 1, parent: 4, data: inner },
+    { type: "tool.result", turn: 1, parent: 4, data: { ...inner, is_error: true } },
+    { type: "tool.result", turn: 1, parent: 3, data: outer },
+    { type: "goal.choice", turn: 1, data: { objective: "Ship it", status: "blocked" } },
+    { type: "turn.end", turn: 1, data: { outcome: "done" } },
+    { type: "context.rewind", data: { before: 1 } },
+    { type: "user.message", data: said("dropped") },
+    { type: "context.rewind", data: { before: 10 } },
+    { type: "other.thing", data: { notice: "A plugin's notice" } },
+  ]);
+  const { page } = app;
+  await sees(page, "A plugin's notice");
+  assert.deepEqual(await page.locator(".bubble").allInnerTexts(), ["kept"]);
+  assert.match(await page.locator("[data-status=done] [data-status=failed]").innerText(), /inner\s+deep/);
+  assert.match(await page.locator(".slip").innerText(), /Ship it\s+blocked/);
+});
+
 test("of 10,000 events only the end is drawn, until the user goes back", async (t) => {
-  const { page, origin, binary, work, environment } = await start(t);
-  const events = [{ type: "session.start", data: { format: 1, id: "long", cwd: work } }];
+  const app = await start(t);
+  const { page } = app;
+  const events = [];
   for (let turn = 1; turn <= 2000; turn++) {
     const content = (text) => ({ content: [{ type: "text", text: `${text} ${turn}.` }] });
     events.push(
       { type: "turn.start", turn, data: {} },
       { type: "user.message", turn, data: content("Question") },
       { type: "model.request", turn, data: {} },
-      { type: "model.reply", turn, parent: events.length + 2, data: content("Answer") },
+      { type: "model.reply", turn, parent: events.length + 3, data: content("Answer") },
       { type: "turn.end", turn, data: { outcome: "done" } },
     );
   }
-  const input = events.map((event, seq) => `${JSON.stringify({ seq, time: 1, ...event })}\n`).join("");
-  execFileSync(binary, ["session", "import"], { cwd: work, env: environment, input });
-  await page.goto(`${origin}/sessions/long`);
+  await show(app, events);
   await sees(page, "Answer 2000.");
   assert((await page.locator(".bubble").count()) <= 40);
   await page.locator(".scroller").evaluate((it) => (it.scrollTop = 0));

@@ -41,6 +41,8 @@ export class Outbox extends EventTarget {
   note = null;
   /** @type {Set<Message>} Those that dsh has yet to accept. */
   #leaving = new Set();
+  /** @type {string | undefined} The one that has been told. */
+  #failure;
   #last = Promise.resolve();
 
   /** @param {string | null} id */
@@ -161,9 +163,6 @@ export class Outbox extends EventTarget {
     this.#failure = failure;
   }
 
-  /** @type {string | undefined} */
-  #failure;
-
   /** @type {(session: Session, message: Message, how: Sent["how"]) => Promise<void>} */
   #post = async (session, { text, images }, how) => {
     await this.#open(session);
@@ -171,7 +170,8 @@ export class Outbox extends EventTarget {
     const sent = { text, images, how, after: (session.id === this.id && session.log?.events.length) || 0 };
     const body = { text, how, images: images.map((image) => image.slice(image.indexOf(",") + 1)) };
     sent.id = (await request("POST", `sessions/${this.id}/messages`, body)).id;
-    this.#failure = undefined;
+    // dsh has forgotten it too, and the same one may come again.
+    if (how === "queue") this.#failure = undefined;
     this.set({ sent: [...this.sent, sent] });
   };
 

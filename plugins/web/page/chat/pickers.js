@@ -51,7 +51,11 @@ export function pickers(session, signal) {
   const picker = (name, title, items) => {
     const label = h("span", { class: "clip" });
     const button = h("button", { type: "button", class: "button quiet picker", title, "aria-haspopup": "menu" }, icon(name), label);
-    button.addEventListener("click", () => session.loadOptions().then(() => menu(button, items())));
+    button.addEventListener("click", async () => {
+      if (button.ariaExpanded === "true") return;
+      await session.loadOptions();
+      menu(button, items());
+    });
     return (value) => {
       label.textContent = button.dataset.value = value ?? "";
       button.ariaLabel = `${title}: ${value}`;

@@ -18,6 +18,7 @@ const SUBJECT_CHARS = 400;
 const SHORT_DIFF = 40;
 // eslint-disable-next-line no-control-regex -- a terminal's colours
 const COLOURS = /\x1b\[[\d;]{0,40}m/g;
+const REORDERING = /(\p{Bidi_Control})/u;
 
 /** @type {[RegExp, IconName][]} */
 const ICONS = [
@@ -124,7 +125,7 @@ export class ToolRow {
     if (lines) return fill(this.#body, diff(lines, String(args?.file_path ?? args?.path).split(".").at(-1)));
     const output = textOf(result?.data.content).replace(COLOURS, "");
     const href = `${sessionPath(this.session.id ?? "")}/trajectory?event=${(start ?? result ?? item.event).seq}`;
-    fill(this.#body, input(this.call), output && h("pre", { class: "tool-output" }, output), pictures(result?.data.content),
+    fill(this.#body, input(this.call), output && h("pre", { class: "tool-output" }, revealed(output, REORDERING)), pictures(result?.data.content),
       h("footer", {}, h("a", { href }, "Show in the trajectory"), output && copyButton("Copy the output", output)));
   }
 }

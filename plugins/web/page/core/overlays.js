@@ -85,7 +85,7 @@ export function menu(anchor, items) {
       attempt(act);
     };
     return h("button", { role, "aria-checked": checked?.toString(), class: danger && "danger", disabled, onclick },
-      name && icon(name), h("span", {}, label, hint && h("small", {}, hint)), checked && icon("check"));
+      name && icon(name), h("div", {}, h("span", {}, label), hint && h("small", {}, hint)), checked && icon("check"));
   });
   const enabled = buttons.filter((button) => !button.disabled);
   const element = h("div", { class: "popup", role: "menu" }, buttons);

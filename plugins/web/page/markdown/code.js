@@ -9,8 +9,8 @@ const UNSEEN = /((?![\n\t ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}\u
  * Text with each control or invisible character replaced by its code.
  * @param {string} text
  */
-export function revealed(text) {
-  return text.split(UNSEEN).map((part, at) => {
+export function revealed(text, which = UNSEEN) {
+  return text.split(which).map((part, at) => {
     if (at % 2 === 0) return part;
     const code = part.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
     return h("span", { class: "unseen", title: "An invisible character" }, `U+${code}`);

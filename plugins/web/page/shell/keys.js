@@ -13,7 +13,7 @@ const KEYS = [
   ["Esc", "Stop the turn, from the message box"],
   ["↑", "Your last message, in an empty box"],
   ["/", "Commands; Tab completes"],
-  [`${MOD} .`, "Go to the question, where 1 to 9 choose"],
+  [`${MOD} .`, "Go to the question; 1–9 choose"],
   [`${MOD} K`, "Search sessions"],
   [`${MOD} Shift O`, "New chat"],
   [`${MOD} B`, "Show or hide the sidebar"],
