@@ -8,7 +8,12 @@ import { box, button, drafted, ended, pick, saidIn, say, sees } from "./steps.js
 
 test("an approval outlives a reload, shows all of its command, and no key in the composer answers it", async (t) => {
   const command = "echo approved > made.txt; cat made.txt # \u202eevil";
-  const { page, work } = await start(t, { script: [[think("A plain command will do."), call("bash", { command, description: "Harmless" })], "It is **made**."] });
+  const { page, work } = await start(t, {
+    script: [
+      [think("A plain command will do."), call("bash", { command, description: "Harmless" })],
+      "It is **made**.",
+    ],
+  });
   await pick(page, /^Permissions/, "careful");
   await say(page, "make a file");
   const approval = page.getByRole("region", { name: "Approval" });
@@ -61,14 +66,19 @@ test("hostile markup in a reply and in a result makes no element and no request"
   context.on("request", (request) => request.url().includes("leak") && requested.push(request.url()));
   const markup = `<img src="/leak" onerror="window.ran=1"><script>window.ran=1</script><iframe src="/leak"></iframe>`;
   const links = `![secret](${model.url}/leak.png) [click](javascript:window.ran=1) [here](/leak) <javascript:1>`;
-  model.script.push(call("bash", { command: `echo '${markup}'` }), `${markup}\n\n${links}\n\n| a |\n|---|\n| ${markup} |`);
+  model.script.push(
+    call("bash", { command: `echo '${markup}'` }),
+    `${markup}\n\n${links}\n\n| a |\n|---|\n| ${markup} |`,
+  );
   await say(page, markup);
   await ended(page, 1);
   await page.locator(".tool summary").click();
   assert.equal((await page.locator(".tool-output").innerText()).trim(), markup);
   assert.equal(await page.locator(".markdown td").innerText(), markup);
   assert.equal(await page.locator(":is(main, .sidebar-sessions) :is(img, script, iframe)").count(), 0);
-  const made = await page.locator(".markdown a").evaluateAll((all) => all.map((it) => [it.text, it.href, it.rel]));
+  const made = await page
+    .locator(".markdown a")
+    .evaluateAll((all) => all.map((it) => [it.text, it.href, it.rel]));
   assert.deepEqual(made, [["Image: secret", `${model.url}/leak.png`, "noopener noreferrer"]]);
   assert.equal(await page.evaluate(() => window.ran), undefined);
   assert.deepEqual(requested, []);
@@ -79,13 +89,22 @@ test("an input method's Enter sends nothing, and images go with a message", asyn
   await box(page).focus();
   const devtools = await context.newCDPSession(page);
   await devtools.send("Input.imeSetComposition", { text: "nihao", selectionStart: 5, selectionEnd: 5 });
-  await devtools.send("Input.dispatchKeyEvent", { type: "rawKeyDown", key: "Enter", windowsVirtualKeyCode: 13 });
+  await devtools.send("Input.dispatchKeyEvent", {
+    type: "rawKeyDown",
+    key: "Enter",
+    windowsVirtualKeyCode: 13,
+  });
   await devtools.send("Input.insertText", { text: "你好" });
   // Safari's comes after the composition's end.
-  await devtools.send("Input.dispatchKeyEvent", { type: "rawKeyDown", key: "Enter", windowsVirtualKeyCode: 229 });
+  await devtools.send("Input.dispatchKeyEvent", {
+    type: "rawKeyDown",
+    key: "Enter",
+    windowsVirtualKeyCode: 229,
+  });
   assert.equal(await box(page).inputValue(), "你好");
 
-  const attach = (name, mimeType, buffer) => page.locator("[type=file]").setInputFiles({ name, mimeType, buffer });
+  const attach = (name, mimeType, buffer) =>
+    page.locator("[type=file]").setInputFiles({ name, mimeType, buffer });
   await attach("notes.txt", "text/plain", Buffer.from("words"));
   await page.getByRole("alert").getByText("notes.txt is not a PNG").waitFor();
   await attach("false.png", "image/png", Buffer.from("words"));
@@ -98,12 +117,15 @@ test("an input method's Enter sends nothing, and images go with a message", asyn
   const png = fs.readFileSync(new URL("../../plugins/web/page/icon-192.png", import.meta.url));
   await attach("chosen.png", "image/png", png);
   await page.getByAltText("Image 1").waitFor();
-  await box(page).evaluate((input, bytes) => {
-    const data = new DataTransfer();
-    data.items.add(new File([new Uint8Array(bytes)], "more.png", { type: "image/png" }));
-    input.dispatchEvent(new ClipboardEvent("paste", { bubbles: true, clipboardData: data }));
-    input.dispatchEvent(new DragEvent("drop", { bubbles: true, dataTransfer: data }));
-  }, [...png]);
+  await box(page).evaluate(
+    (input, bytes) => {
+      const data = new DataTransfer();
+      data.items.add(new File([new Uint8Array(bytes)], "more.png", { type: "image/png" }));
+      input.dispatchEvent(new ClipboardEvent("paste", { bubbles: true, clipboardData: data }));
+      input.dispatchEvent(new DragEvent("drop", { bubbles: true, dataTransfer: data }));
+    },
+    [...png],
+  );
   await page.getByAltText("Image 3").waitFor();
   await button(page, "Send").click();
   await ended(page, 1);
@@ -115,7 +137,9 @@ test("an input method's Enter sends nothing, and images go with a message", asyn
 
 test("a turn is steered, queued behind and stopped, and no words are lost", async (t) => {
   const held = gate();
-  const { page, model } = await start(t, { script: [["Looking.", held, call("bash", { command: "true" })], "Steered.", ["Endless", gate()]] });
+  const { page, model } = await start(t, {
+    script: [["Looking.", held, call("bash", { command: "true" })], "Steered.", ["Endless", gate()]],
+  });
   const waiting = (text) => page.locator(".slip", { hasText: text });
   await say(page, "begin");
   await sees(page, "Looking.");
@@ -128,7 +152,10 @@ test("a turn is steered, queued behind and stopped, and no words are lost", asyn
   await drafted(page, "never\nmind");
   held.open();
   await sees(page, "Endless");
-  assert.deepEqual(model.requests.map((request) => saidIn(request).at(-1)), ["begin", "go left", "afterwards"]);
+  assert.deepEqual(
+    model.requests.map((request) => saidIn(request).at(-1)),
+    ["begin", "go left", "afterwards"],
+  );
   assert.equal(await waiting("go left").count(), 0);
 
   await button(page, "Queue").click();
@@ -167,8 +194,13 @@ test("commands complete and take effect, and pickers change the session", async 
 });
 
 test("diffs, the to-do list, questions, subagents, retries and failures are shown", async (t) => {
-  const todos = [{ content: "Edit it", status: "completed" }, { content: "Test it", status: "in_progress" }];
-  const questions = [{ question: "Which colours?", options: [{ label: "Red" }, { label: "Blue" }], multi_select: true }];
+  const todos = [
+    { content: "Edit it", status: "completed" },
+    { content: "Test it", status: "in_progress" },
+  ];
+  const questions = [
+    { question: "Which colours?", options: [{ label: "Red" }, { label: "Blue" }], multi_select: true },
+  ];
   const script = [
     [call("read", { file_path: "a.txt" }), call("todo_write", { todos })],
     call("edit", { file_path: "a.txt", old_string: "old", new_string: "new" }),

@@ -63,7 +63,10 @@ async function answer(response, reply) {
     write({ choices: [{ index: 0, delta }] });
   }
   write({ choices: [{ index: 0, delta: {}, finish_reason: made ? "tool_calls" : "stop" }] });
-  write({ choices: [], usage: { prompt_tokens: 12_000, prompt_cache_hit_tokens: 9000, completion_tokens: 80 } });
+  write({
+    choices: [],
+    usage: { prompt_tokens: 12_000, prompt_cache_hit_tokens: 9000, completion_tokens: 80 },
+  });
   response.end("data: [DONE]\n\n");
 }
 
@@ -73,14 +76,19 @@ async function scriptedModel(script) {
   const server = createServer(async (request, response) => {
     if (request.method !== "POST") return response.writeHead(404).end();
     requests.push(await json(request));
-    await answer(response, script.shift() ?? { status: 400, message: "the scripted model has no more replies" });
+    await answer(
+      response,
+      script.shift() ?? { status: 400, message: "the scripted model has no more replies" },
+    );
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   return { server, script, requests, url: `http://127.0.0.1:${server.address().port}` };
 }
 
 function launch() {
-  const { chromium } = createRequire(path.join(variable("DSH_TEST_NODE_MODULES"), "any.js"))("playwright-core");
+  const { chromium } = createRequire(path.join(variable("DSH_TEST_NODE_MODULES"), "any.js"))(
+    "playwright-core",
+  );
   const places = variable("PATH").split(path.delimiter);
   const executablePath = places.map((folder) => path.join(folder, "chromium")).find(fs.existsSync);
   assert(executablePath, "there is no chromium on PATH");

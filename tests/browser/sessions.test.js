@@ -41,17 +41,29 @@ test("a session is forked, rewound, renamed, found, exported and deleted", async
   assert.deepEqual(await page.locator(".bubble").allInnerTexts(), ["one"]);
   assert(!fs.existsSync(`${work}/b.txt`));
 
-  const [download] = await Promise.all([page.waitForEvent("download"), pick(page, "Session actions", "Export")]);
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    pick(page, "Session actions", "Export"),
+  ]);
   assert.equal(JSON.parse(fs.readFileSync(await download.path(), "utf8").split("\n")[0]).data.id, original);
   await pick(page, "Session actions", "Delete");
   await button(page, "Delete").click();
   await page.getByText("What shall we work on?").waitFor();
-  assert.deepEqual((await api("GET", "sessions")).map(({ title }) => title), ["Arctic notes"]);
+  assert.deepEqual(
+    (await api("GET", "sessions")).map(({ title }) => title),
+    ["Arctic notes"],
+  );
 });
 
 test("sessions run side by side, and one that another process has is read-only", async (t) => {
-  const script = [["Left", gate()], ["Right", gate()]];
-  const { page, api, model, binary, work, environment } = await start(t, { script, tolerate: /status of 409/ });
+  const script = [
+    ["Left", gate()],
+    ["Right", gate()],
+  ];
+  const { page, api, model, binary, work, environment } = await start(t, {
+    script,
+    tolerate: /status of 409/,
+  });
   await say(page, "first");
   await sees(page, "Left");
   const first = sessionOf(page);
@@ -63,7 +75,11 @@ test("sessions run side by side, and one that another process has is read-only",
   await api("POST", `sessions/${first}/close`);
   const [held, asked] = [gate(), once(model.server, "request")];
   model.script.push([held, "From elsewhere."]);
-  const other = spawn(binary, ["run", "--resume", first, "more"], { cwd: work, env: environment, stdio: "ignore" });
+  const other = spawn(binary, ["run", "--resume", first, "more"], {
+    cwd: work,
+    env: environment,
+    stdio: "ignore",
+  });
   t.after(() => other.kill());
   await asked;
   await page.getByRole("link", { name: "first" }).click();

@@ -6,7 +6,8 @@ export const box = (page) => page.getByRole("textbox", { name: "Message", exact:
 export const button = (page, name) => page.getByRole("button", { name, exact: typeof name === "string" });
 
 /** Waits until the conversation has this text. */
-export const sees = (page, text) => page.getByRole("region", { name: "Conversation" }).getByText(text).first().waitFor();
+export const sees = (page, text) =>
+  page.getByRole("region", { name: "Conversation" }).getByText(text).first().waitFor();
 
 export async function say(page, text, key = "Enter") {
   await box(page).fill(text);
@@ -20,7 +21,8 @@ export async function ended(page, turn) {
 }
 
 /** Waits until the draft is this. */
-export const drafted = (page, text) => page.waitForFunction((text) => document.querySelector("#message")?.value === text, text);
+export const drafted = (page, text) =>
+  page.waitForFunction((text) => document.querySelector("#message")?.value === text, text);
 
 export const sessionOf = (page) => new URL(page.url()).pathname.split("/")[2];
 
@@ -31,4 +33,5 @@ export async function pick(page, menu, item) {
 }
 
 /** The user messages in a request to the model. */
-export const saidIn = (request) => request.messages.filter(({ role }) => role === "user").map(({ content }) => content);
+export const saidIn = (request) =>
+  request.messages.filter(({ role }) => role === "user").map(({ content }) => content);

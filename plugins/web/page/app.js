@@ -87,7 +87,16 @@ async function mountPanel(element, name, signal) {
  * @param {string} text
  */
 function explain(element, title, text) {
-  fill(element, h("div", { class: "blank" }, h("h2", {}, title), h("p", {}, text), h("a", { class: "button", href: "/" }, "New chat")));
+  fill(
+    element,
+    h(
+      "div",
+      { class: "blank" },
+      h("h2", {}, title),
+      h("p", {}, text),
+      h("a", { class: "button", href: "/" }, "New chat"),
+    ),
+  );
 }
 
 // Nothing else is asked of dsh until the stream has shown that the token is good.

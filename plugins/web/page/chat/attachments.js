@@ -15,7 +15,8 @@ const MAX_BYTES = 3_750_000;
  */
 async function read(file) {
   if (!TYPES.includes(file.type)) throw new Error(`${file.name} is not a PNG, JPEG, GIF or WebP image.`);
-  if (file.size > MAX_BYTES) throw new Error(`${file.name} is larger than ${MAX_BYTES / 1e6} MB; make a smaller copy.`);
+  if (file.size > MAX_BYTES)
+    throw new Error(`${file.name} is larger than ${MAX_BYTES / 1e6} MB; make a smaller copy.`);
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.addEventListener("load", () => resolve(String(reader.result)));
@@ -33,7 +34,10 @@ export function attachments(outbox, view, signal) {
   /** @param {FileList | null | undefined} files */
   async function attach(files) {
     for (const file of [...(files ?? [])]) {
-      await read(file).then((image) => outbox.set({ images: [...outbox.images, image] }), (error) => outbox.complain(error));
+      await read(file).then(
+        (image) => outbox.set({ images: [...outbox.images, image] }),
+        (error) => outbox.complain(error),
+      );
     }
   }
   const chooser = h("input", { type: "file", accept: TYPES.join(), multiple: true, hidden: true });
@@ -59,10 +63,15 @@ export function attachments(outbox, view, signal) {
   function draw() {
     if (drawn === outbox.images) return;
     drawn = outbox.images;
-    fill(tray, drawn.map((src, at) => {
-      const remove = iconButton("close", `Remove image ${at + 1}`, () => outbox.set({ images: drawn.toSpliced(at, 1) }));
-      return h("span", {}, h("img", { src, alt: `Image ${at + 1}` }), remove);
-    }));
+    fill(
+      tray,
+      drawn.map((src, at) => {
+        const remove = iconButton("close", `Remove image ${at + 1}`, () =>
+          outbox.set({ images: drawn.toSpliced(at, 1) }),
+        );
+        return h("span", {}, h("img", { src, alt: `Image ${at + 1}` }), remove);
+      }),
+    );
   }
   outbox.addEventListener("change", draw, { signal });
   draw();

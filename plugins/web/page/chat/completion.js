@@ -21,20 +21,35 @@ async function offersFor(text, id) {
   const commands = await request("GET", `commands?${query}`);
   if (args === undefined) {
     const matching = commands.filter((it) => it.name.startsWith(name));
-    return matching.map(({ name, usage, description }) => ({ line: `/${name} `, label: `/${name}`, usage, description }));
+    return matching.map(({ name, usage, description }) => ({
+      line: `/${name} `,
+      label: `/${name}`,
+      usage,
+      description,
+    }));
   }
   if (!commands.some((it) => it.name === name)) return [];
   query.set("args", args);
   /** @type {Choice[]} */
   const choices = await request("GET", `commands/${name}?${query}`);
   // A choice stands for all the arguments, or else for the last word.
-  const word = choices.some(({ value }) => value.startsWith(args)) ? args : args.slice(args.lastIndexOf(" ") + 1);
+  const word = choices.some(({ value }) => value.startsWith(args))
+    ? args
+    : args.slice(args.lastIndexOf(" ") + 1);
   const before = text.slice(0, text.length - word.length);
-  return choices.filter(({ value }) => value.startsWith(word)).map(({ value, description }) => ({ line: `${before}${value} `, label: value, description }));
+  return choices
+    .filter(({ value }) => value.startsWith(word))
+    .map(({ value, description }) => ({ line: `${before}${value} `, label: value, description }));
 }
 
 export class Completion {
-  element = h("div", { class: "offers", id: "offers", role: "listbox", "aria-label": "Completions", hidden: true });
+  element = h("div", {
+    class: "offers",
+    id: "offers",
+    role: "listbox",
+    "aria-label": "Completions",
+    hidden: true,
+  });
   /** @type {Offer[]} */
   #offers = [];
   /** The one that Enter takes; none if it is -1. */
@@ -66,7 +81,8 @@ export class Completion {
     else if (key === "ArrowUp") this.#at = (this.#at < 1 ? count : this.#at) - 1;
     else if (key === "Escape") this.#offers = [];
     else if (key === "Tab") this.#take(this.#offers[Math.max(0, this.#at)]);
-    else if (key === "Enter" && this.#at >= 0 && this.#offers[this.#at].line.trim() !== this.#text) this.#take(this.#offers[this.#at]);
+    else if (key === "Enter" && this.#at >= 0 && this.#offers[this.#at].line.trim() !== this.#text)
+      this.#take(this.#offers[this.#at]);
     else return false;
     this.#draw();
     return true;
@@ -94,8 +110,18 @@ export class Completion {
 
   #draw() {
     const rows = this.#offers.map((offer, at) =>
-      h("div", { role: "option", id: `offer-${at}`, "aria-selected": String(at === this.#at), onclick: () => this.#take(offer) },
-        h("code", {}, offer.label, offer.usage && h("span", { class: "muted" }, ` ${offer.usage}`)), h("span", { class: "clip muted" }, offer.description)));
+      h(
+        "div",
+        {
+          role: "option",
+          id: `offer-${at}`,
+          "aria-selected": String(at === this.#at),
+          onclick: () => this.#take(offer),
+        },
+        h("code", {}, offer.label, offer.usage && h("span", { class: "muted" }, ` ${offer.usage}`)),
+        h("span", { class: "clip muted" }, offer.description),
+      ),
+    );
     fill(this.element, rows);
     this.element.hidden = !rows.length;
     this.input.setAttribute("aria-activedescendant", rows[this.#at]?.id ?? "");

@@ -20,7 +20,14 @@ const touch = matchMedia("(pointer: coarse)");
  * @param {{view: HTMLElement, signal: AbortSignal, onsend: () => void}} surroundings
  */
 export function composer(session, outbox, { view, signal, onsend }) {
-  const input = h("textarea", { id: "message", rows: 1, dir: "auto", "aria-label": "Message", "aria-controls": "offers", "aria-autocomplete": "list" });
+  const input = h("textarea", {
+    id: "message",
+    rows: 1,
+    dir: "auto",
+    "aria-label": "Message",
+    "aria-controls": "offers",
+    "aria-autocomplete": "list",
+  });
   const completion = new Completion(input, outbox);
   const { tray, controls } = attachments(outbox, view, signal);
 
@@ -38,14 +45,23 @@ export function composer(session, outbox, { view, signal, onsend }) {
 
   const halt = () => attempt(() => outbox.stop()).then(focus);
   const send = h("button", { class: "button primary round", onclick: () => submit(false) }, icon("up"));
-  const queue = h("button", { class: "button", title: "Send after this turn (Alt+Enter)", onclick: () => submit(true) }, "Queue");
-  const stop = h("button", { class: "button round", title: "Stop (Esc)", "aria-label": "Stop", onclick: halt }, icon("stop"));
+  const queue = h(
+    "button",
+    { class: "button", title: "Send after this turn (Alt+Enter)", onclick: () => submit(true) },
+    "Queue",
+  );
+  const stop = h(
+    "button",
+    { class: "button round", title: "Stop (Esc)", "aria-label": "Stop", onclick: halt },
+    icon("stop"),
+  );
 
   input.addEventListener("input", () => outbox.set({ text: input.value }));
   input.addEventListener("keydown", (event) => {
     if (isComposing(event)) return;
     if (completion.press(event)) return event.preventDefault();
-    if (event.key === "Enter" && !event.shiftKey && (!touch.matches || event.ctrlKey || event.metaKey)) submit(event.altKey);
+    if (event.key === "Enter" && !event.shiftKey && (!touch.matches || event.ctrlKey || event.metaKey))
+      submit(event.altKey);
     else if (event.key === "Escape" && outbox.note) outbox.set({ note: null });
     else if (event.key === "Escape" && session.running && !event.repeat) halt();
     else if (event.key === "ArrowUp" && !input.value) {
@@ -67,7 +83,9 @@ export function composer(session, outbox, { view, signal, onsend }) {
     const { running } = session;
     const isEmpty = !outbox.text.trim() && !outbox.images.length;
     if (input.value !== outbox.text) input.value = outbox.text;
-    input.placeholder = running ? "Steer the turn, or queue a message" : "Ask anything, or type / for commands";
+    input.placeholder = running
+      ? "Steer the turn, or queue a message"
+      : "Ask anything, or type / for commands";
     send.title = send.ariaLabel = running ? "Steer" : "Send";
     send.disabled = isEmpty;
     send.hidden = running && isEmpty;
@@ -76,7 +94,13 @@ export function composer(session, outbox, { view, signal, onsend }) {
     fit();
   }
 
-  const bar = h("div", { class: "composer-bar" }, controls, pickers(session, signal), h("span", { class: "composer-send" }, queue, stop, send));
+  const bar = h(
+    "div",
+    { class: "composer-bar" },
+    controls,
+    pickers(session, signal),
+    h("span", { class: "composer-send" }, queue, stop, send),
+  );
   const box = h("div", { class: "composer" }, completion.element, tray, input, bar);
   outbox.addEventListener("change", draw, { signal });
   session.addEventListener("change", draw, { signal });

@@ -30,12 +30,25 @@ function part(read, build) {
 
 /** @param {Outline} outline */
 export function goal(outline) {
-  return part(() => outline.latest("goal.choice"), (goal) => {
-    if (!goal || ["dropped", "complete"].includes(goal.status)) return null;
-    const active = goal.status === "active";
-    return h("div", { class: "slip" }, icon("goal"), h("strong", {}, "Goal"), h("span", { class: "clip", title: goal.objective }, goal.objective),
-      h("span", { class: active ? "badge" : "badge warn" }, active ? `round ${goal.rounds} of ${goal.max_rounds}` : String(goal.status).replaceAll("_", " ")));
-  });
+  return part(
+    () => outline.latest("goal.choice"),
+    (goal) => {
+      if (!goal || ["dropped", "complete"].includes(goal.status)) return null;
+      const active = goal.status === "active";
+      return h(
+        "div",
+        { class: "slip" },
+        icon("goal"),
+        h("strong", {}, "Goal"),
+        h("span", { class: "clip", title: goal.objective }, goal.objective),
+        h(
+          "span",
+          { class: active ? "badge" : "badge warn" },
+          active ? `round ${goal.rounds} of ${goal.max_rounds}` : String(goal.status).replaceAll("_", " "),
+        ),
+      );
+    },
+  );
 }
 
 /** @param {Outline} outline */
@@ -46,11 +59,30 @@ export function todos(outline) {
   return part(read, (todos) => {
     if (!todos.length) return null;
     const done = todos.filter(({ status }) => status === "completed").length;
-    const next = todos.find(({ status }) => status === "in_progress") ?? todos.find(({ status }) => status !== "completed");
-    const items = todos.map(({ content, status }) => h("li", { "data-status": status }, icon(status === "completed" ? "done" : status === "in_progress" ? "goal" : "ring"), content));
-    return h("details", { class: "todos", open, ontoggle: (event) => (open = event.target.open) },
-      h("summary", {}, icon("list"), h("strong", {}, `${done} of ${todos.length} done`), h("span", { class: "clip" }, next?.content), icon("next")),
-      h("ul", { "aria-label": "To-do list" }, items));
+    const next =
+      todos.find(({ status }) => status === "in_progress") ??
+      todos.find(({ status }) => status !== "completed");
+    const items = todos.map(({ content, status }) =>
+      h(
+        "li",
+        { "data-status": status },
+        icon(status === "completed" ? "done" : status === "in_progress" ? "goal" : "ring"),
+        content,
+      ),
+    );
+    return h(
+      "details",
+      { class: "todos", open, ontoggle: (event) => (open = event.target.open) },
+      h(
+        "summary",
+        {},
+        icon("list"),
+        h("strong", {}, `${done} of ${todos.length} done`),
+        h("span", { class: "clip" }, next?.content),
+        icon("next"),
+      ),
+      h("ul", { "aria-label": "To-do list" }, items),
+    );
   });
 }
 
@@ -58,23 +90,51 @@ export function todos(outline) {
 export const waiting = (session, outbox) => {
   const read = () => {
     const steering = outbox.sent.filter(({ how }) => how === "steer").map(({ text }) => ({ id: null, text }));
-    return session.running ? [...steering, ...live.state.queued.filter((it) => it.session === session.id)] : [];
+    return session.running
+      ? [...steering, ...live.state.queued.filter((it) => it.session === session.id)]
+      : [];
   };
   return part(read, (messages) =>
     messages.map(({ id, text }) =>
-      h("div", { class: "slip" }, h("span", { class: "badge" }, id === null ? "Steering" : "Queued"), h("span", { class: "clip" }, text || "An image"),
-        id !== null && iconButton("close", "Take back", () => attempt(() => outbox.withdraw(id))))));
+      h(
+        "div",
+        { class: "slip" },
+        h("span", { class: "badge" }, id === null ? "Steering" : "Queued"),
+        h("span", { class: "clip" }, text || "An image"),
+        id !== null && iconButton("close", "Take back", () => attempt(() => outbox.withdraw(id))),
+      ),
+    ),
+  );
 };
 
 /** @param {Outbox} outbox */
 export function note(outbox) {
-  return part(() => outbox.note, (note) => {
-    if (!note) return null;
-    const close = iconButton("close", "Dismiss", () => outbox.set({ note: null }));
-    if (note.failed) return h("div", { class: "slip bad", role: "alert" }, icon("alert"), h("span", { class: "gap" }, note.text), close);
-    return h("div", { class: "output", role: "status" },
-      h("div", { class: "slip" }, h("code", { class: "gap" }, note.title), note.busy ? h("span", { class: "spin" }) : close), note.text && h("pre", {}, note.text));
-  });
+  return part(
+    () => outbox.note,
+    (note) => {
+      if (!note) return null;
+      const close = iconButton("close", "Dismiss", () => outbox.set({ note: null }));
+      if (note.failed)
+        return h(
+          "div",
+          { class: "slip bad", role: "alert" },
+          icon("alert"),
+          h("span", { class: "gap" }, note.text),
+          close,
+        );
+      return h(
+        "div",
+        { class: "output", role: "status" },
+        h(
+          "div",
+          { class: "slip" },
+          h("code", { class: "gap" }, note.title),
+          note.busy ? h("span", { class: "spin" }) : close,
+        ),
+        note.text && h("pre", {}, note.text),
+      );
+    },
+  );
 }
 
 /**
@@ -85,8 +145,26 @@ export function readOnly(session) {
   const read = () => ({ parent: session.parent, reason: session.log?.problem ?? session.refusal });
   return part(read, ({ parent, reason }) => {
     /** @type {(text: string, action: Child) => HTMLElement} */
-    const banner = (text, action) => h("div", { class: "slip roomy", role: "status" }, h("span", { class: "badge warn" }, "Read-only"), h("span", { class: "gap" }, text), action);
-    if (parent) return banner("This is a subagent's session.", h("a", { class: "button", href: sessionPath(parent) }, "Go to its parent"));
-    return reason && banner(reason, !session.log?.problem && h("button", { class: "button", onclick: () => session.resume() }, "Try again"));
+    const banner = (text, action) =>
+      h(
+        "div",
+        { class: "slip roomy", role: "status" },
+        h("span", { class: "badge warn" }, "Read-only"),
+        h("span", { class: "gap" }, text),
+        action,
+      );
+    if (parent)
+      return banner(
+        "This is a subagent's session.",
+        h("a", { class: "button", href: sessionPath(parent) }, "Go to its parent"),
+      );
+    return (
+      reason &&
+      banner(
+        reason,
+        !session.log?.problem &&
+          h("button", { class: "button", onclick: () => session.resume() }, "Try again"),
+      )
+    );
   });
 }

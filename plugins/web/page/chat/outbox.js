@@ -59,7 +59,10 @@ export class Outbox extends EventTarget {
   /** @param {Partial<Pick<Outbox, "text" | "images" | "sent" | "note">>} changes */
   set(changes) {
     Object.assign(this, changes);
-    const unsent = [...this.#leaving, this].map(({ text }) => text).filter(Boolean).join("\n\n");
+    const unsent = [...this.#leaving, this]
+      .map(({ text }) => text)
+      .filter(Boolean)
+      .join("\n\n");
     try {
       if (unsent) localStorage.setItem(this.#key, unsent);
       else localStorage.removeItem(this.#key);
@@ -149,11 +152,14 @@ export class Outbox extends EventTarget {
   reconcile(events) {
     const waits = (/** @type {Sent} */ sent) => live.state.queued.some(({ id }) => id === sent.id);
     for (const sent of this.sent.filter((sent) => !waits(sent))) {
-      const said = events.slice(sent.after).filter(({ type, data }) => type === "user.message" && !data.source);
+      const said = events
+        .slice(sent.after)
+        .filter(({ type, data }) => type === "user.message" && !data.source);
       const found = said.find(({ data }) => textOf(data.content).trim() === sent.text.trim());
       if (!found) continue;
       this.sent = this.sent.filter((other) => other !== sent);
-      for (const twin of this.sent) if (twin.text === sent.text) twin.after = Math.max(twin.after, found.seq + 1);
+      for (const twin of this.sent)
+        if (twin.text === sent.text) twin.after = Math.max(twin.after, found.seq + 1);
     }
     const failure = live.state.failures[this.id ?? ""];
     if (failure && failure !== this.#failure) {
@@ -199,6 +205,12 @@ export class Outbox extends EventTarget {
   /** @param {Message[]} messages */
   #restore(messages) {
     const all = [...messages, this];
-    this.set({ text: all.map(({ text }) => text).filter(Boolean).join("\n\n"), images: all.flatMap(({ images }) => images) });
+    this.set({
+      text: all
+        .map(({ text }) => text)
+        .filter(Boolean)
+        .join("\n\n"),
+      images: all.flatMap(({ images }) => images),
+    });
   }
 }

@@ -19,7 +19,19 @@
  * @property {boolean} [opensTurn]
  */
 
-const SHOWN = new Set(["user.message", "model.reply", "model.failure", "turn.end", "context.clear", "context.rewind", "context.summary", "plan.choice", "goal.choice", "todo.list", "subagent.start"]);
+const SHOWN = new Set([
+  "user.message",
+  "model.reply",
+  "model.failure",
+  "turn.end",
+  "context.clear",
+  "context.rewind",
+  "context.summary",
+  "plan.choice",
+  "goal.choice",
+  "todo.list",
+  "subagent.start",
+]);
 
 /** @param {string} text A model's arguments, which may be cut. */
 function argumentsOf(text) {
@@ -54,7 +66,9 @@ export class Outline {
    * @param {string} wanted
    */
   latest(wanted) {
-    const event = this.items.findLast(({ event: { type } }) => type === wanted || type === "context.clear")?.event;
+    const event = this.items.findLast(
+      ({ event: { type } }) => type === wanted || type === "context.clear",
+    )?.event;
     return event?.type === wanted ? event.data : undefined;
   }
 
@@ -70,10 +84,12 @@ export class Outline {
     } else if (SHOWN.has(type) || typeof data?.notice === "string") {
       if (type === "context.rewind") this.#rewind(data.before);
       const item = this.#add(event);
-      if (type === "user.message" && !data.source) [item.opensTurn, this.#turnIsNew] = [this.#turnIsNew, false];
+      if (type === "user.message" && !data.source)
+        [item.opensTurn, this.#turnIsNew] = [this.#turnIsNew, false];
       if (type === "turn.end") this.#turnIsNew = false;
       for (const block of type === "model.reply" ? (data.content ?? []) : []) {
-        if (block.type === "tool_call") item.calls.push(this.#call(event.seq, block, argumentsOf(block.arguments), item));
+        if (block.type === "tool_call")
+          item.calls.push(this.#call(event.seq, block, argumentsOf(block.arguments), item));
       }
     }
   }
@@ -112,7 +128,8 @@ export class Outline {
   /** @param {number} before */
   #rewind(before) {
     this.items = [];
-    for (let item = this.#all.findLast(({ event }) => event.seq < before); item; item = item.previous) this.items.push(item);
+    for (let item = this.#all.findLast(({ event }) => event.seq < before); item; item = item.previous)
+      this.items.push(item);
     this.items.reverse();
   }
 }

@@ -13,7 +13,9 @@ import { dialog } from "../core/overlays.js";
  */
 export function fold(summary, body) {
   const element = h("details", { class: "fold" }, h("summary", {}, summary, icon("next")));
-  element.addEventListener("toggle", () => element.append(h("div", { class: "fold-body" }, body())), { once: true });
+  element.addEventListener("toggle", () => element.append(h("div", { class: "fold-body" }, body())), {
+    once: true,
+  });
   return element;
 }
 
@@ -22,7 +24,9 @@ export function fold(summary, body) {
  * @param {{type: string, media_type?: string, data?: string}[] | undefined} content
  */
 export function pictures(content = []) {
-  const images = content.filter(({ type, media_type = "" }) => type === "image" && /^image\/(png|jpeg|gif|webp)$/.test(media_type));
+  const images = content.filter(
+    ({ type, media_type = "" }) => type === "image" && /^image\/(png|jpeg|gif|webp)$/.test(media_type),
+  );
   const buttons = images.map(({ media_type, data }) => {
     const image = () => h("img", { src: `data:${media_type};base64,${data}`, alt: "Attached image" });
     return h("button", { title: "Enlarge", onclick: () => dialog("Image", [image()]) }, image());

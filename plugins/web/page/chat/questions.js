@@ -32,14 +32,28 @@ function card({ id, session, title, details, choices, multiple, free_text, appro
   const answer = (chosen, text) =>
     attempt(async () => {
       controls.disabled = true;
-      await request("POST", `questions/${id}`, { chosen, text: text || null }).finally(() => (controls.disabled = false));
+      await request("POST", `questions/${id}`, { chosen, text: text || null }).finally(
+        () => (controls.disabled = false),
+      );
       onanswer();
     });
 
   const buttons = choices.map(({ value, description }, at) => {
-    const button = h("button", { type: "button", class: `button ${approval && at === 0 ? "primary" : ""}`, "aria-pressed": multiple && "false" },
+    const button = h(
+      "button",
+      {
+        type: "button",
+        class: `button ${approval && at === 0 ? "primary" : ""}`,
+        "aria-pressed": multiple && "false",
+      },
       at < 9 && h("kbd", { "aria-hidden": "true" }, at + 1),
-      h("span", {}, revealed(approval ? description || value : value), !approval && description && h("small", {}, revealed(description))));
+      h(
+        "span",
+        {},
+        revealed(approval ? description || value : value),
+        !approval && description && h("small", {}, revealed(description)),
+      ),
+    );
     button.addEventListener("click", () => {
       if (multiple) button.ariaPressed = String(button.ariaPressed !== "true");
       // A note goes only with a no, since words in an approval refuse it.
@@ -54,9 +68,13 @@ function card({ id, session, title, details, choices, multiple, free_text, appro
     const chosen = choices.filter((_, at) => buttons[at].ariaPressed === "true").map(({ value }) => value);
     if (chosen.length || words.value.trim()) answer(chosen, words.value.trim());
   }
-  const own = h("form", { onsubmit }, free_text && words,
+  const own = h(
+    "form",
+    { onsubmit },
+    free_text && words,
     (free_text || multiple) && h("button", { class: "button" }, approval ? "Refuse" : "Answer"),
-    !approval && h("button", { type: "button", class: "button quiet", onclick: () => answer([]) }, "Skip"));
+    !approval && h("button", { type: "button", class: "button quiet", onclick: () => answer([]) }, "Skip"),
+  );
   const controls = h("fieldset", { disabled: true }, h("div", { class: "choices" }, buttons), own);
   setTimeout(() => (controls.disabled = false), GRACE_MS);
 
@@ -67,10 +85,19 @@ function card({ id, session, title, details, choices, multiple, free_text, appro
     const isPlain = !(event.ctrlKey || event.metaKey || event.altKey || event.repeat);
     if (isPlain && event.target !== words && !controls.disabled) buttons[Number(event.key) - 1]?.click();
   }
-  return h("section", { class: `question ${approval ? "approval" : ""}`, tabindex: -1, "aria-label": approval ? "Approval" : "Question", onkeydown },
+  return h(
+    "section",
+    {
+      class: `question ${approval ? "approval" : ""}`,
+      tabindex: -1,
+      "aria-label": approval ? "Approval" : "Question",
+      onkeydown,
+    },
     h("h2", {}, icon(approval ? "shield" : "alert"), h("span", {}, revealed(title))),
     session && session !== shown && h("p", {}, "From ", h("a", { href: sessionPath(session) }, "a subagent")),
-    details.map(drawDetail), controls);
+    details.map(drawDetail),
+    controls,
+  );
 }
 
 /**
@@ -82,14 +109,17 @@ export function questions(shown, onanswer) {
   /** @type {Map<number, HTMLElement>} */
   const cards = new Map();
   function draw() {
-    const waiting = live.state.questions.filter(({ session, root }) => !session || session === shown || root === shown);
+    const waiting = live.state.questions.filter(
+      ({ session, root }) => !session || session === shown || root === shown,
+    );
     for (const [id, drawn] of cards) {
       if (waiting.some((question) => question.id === id)) continue;
       drawn.remove();
       cards.delete(id);
     }
     // One at a time, so that none moves under the pointer when another goes.
-    if (!cards.size && waiting.length) cards.set(waiting[0].id, element.appendChild(card(waiting[0], shown, onanswer)));
+    if (!cards.size && waiting.length)
+      cards.set(waiting[0].id, element.appendChild(card(waiting[0], shown, onanswer)));
   }
   return { element, draw };
 }

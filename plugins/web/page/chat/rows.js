@@ -22,7 +22,8 @@ const SCOPES = [
 ];
 
 /** @type {(name: IconName, text: string, tone?: string) => HTMLElement} */
-const notice = (name, text, tone = "") => h("p", { class: `notice ${tone}` }, icon(name), h("span", {}, text));
+const notice = (name, text, tone = "") =>
+  h("p", { class: `notice ${tone}` }, icon(name), h("span", {}, text));
 /** @param {string} text */
 const divider = (text) => h("p", { class: "divider" }, text);
 /** @param {string} text */
@@ -30,24 +31,43 @@ const markdown = (text) => new Markdown().show(text).element;
 
 /** @type {(session: Session, turn: number) => Promise<void>} */
 async function rewind(session, turn) {
-  const inputs = SCOPES.map(([value], at) => h("input", { type: "radio", name: "scope", value, checked: at === 0 }));
+  const inputs = SCOPES.map(([value], at) =>
+    h("input", { type: "radio", name: "scope", value, checked: at === 0 }),
+  );
   const choices = inputs.map((input, at) => h("label", {}, input, SCOPES[at][1]));
-  const warning = h("p", {}, "This goes back to just before the message. What commands have done is not undone.");
+  const warning = h(
+    "p",
+    {},
+    "This goes back to just before the message. What commands have done is not undone.",
+  );
   if (!(await dialog("Rewind to here?", [warning, ...choices], "Rewind"))) return;
-  await outboxOf(session.id).command(session, "rewind", `${turn} ${inputs.find((input) => input.checked)?.value}`);
+  await outboxOf(session.id).command(
+    session,
+    "rewind",
+    `${turn} ${inputs.find((input) => input.checked)?.value}`,
+  );
 }
 
 /** @type {(item: Item, session: Session) => Child} */
 function userMessage({ event: { data, turn }, opensTurn }, session) {
   const text = textOf(data.content);
   if (data.source) {
-    const summary = [icon("plug"), h("span", {}, data.source), h("span", { class: "clip" }, text.slice(0, 200))];
+    const summary = [
+      icon("plug"),
+      h("span", {}, data.source),
+      h("span", { class: "clip" }, text.slice(0, 200)),
+    ];
     return fold(summary, () => h("pre", {}, text));
   }
-  const back = opensTurn && turn && iconButton("rewind", "Rewind to here", () => attempt(() => rewind(session, turn)));
+  const back =
+    opensTurn && turn && iconButton("rewind", "Rewind to here", () => attempt(() => rewind(session, turn)));
   if (back) back.classList.add("changes");
-  return h("div", { class: "said" }, h("div", { class: "actions" }, copyButton("Copy the message", text), back),
-    h("div", { class: "bubble", dir: "auto" }, pictures(data.content), text));
+  return h(
+    "div",
+    { class: "said" },
+    h("div", { class: "actions" }, copyButton("Copy the message", text), back),
+    h("div", { class: "bubble", dir: "auto" }, pictures(data.content), text),
+  );
 }
 
 /** @type {(item: Item) => Child[]} */
@@ -58,22 +78,42 @@ function reply({ event: { data } }) {
     if (!text?.trim()) return null;
     return type === "reasoning" ? fold([h("span", {}, "Reasoning")], () => markdown(text)) : markdown(text);
   });
-  return [...blocks, data.stop === "length" && notice("alert", "The reply was cut at the model's limit.", "warn")];
+  return [
+    ...blocks,
+    data.stop === "length" && notice("alert", "The reply was cut at the model's limit.", "warn"),
+  ];
 }
 
 /** @type {(item: Item, session: Session) => Child[]} */
 function turnEnd({ event: { data, turn }, previous }, session) {
   const text = previous?.event.type === "model.reply" && textOf(previous.event.data.content);
-  const trouble = data.outcome === "cancelled" ? notice("stop", "Stopped")
-    : data.outcome !== "done" && notice("alert", data.reason ?? "The turn failed.", `boxed ${data.outcome === "limit" ? "warn" : "bad"}`);
+  const trouble =
+    data.outcome === "cancelled"
+      ? notice("stop", "Stopped")
+      : data.outcome !== "done" &&
+        notice(
+          "alert",
+          data.reason ?? "The turn failed.",
+          `boxed ${data.outcome === "limit" ? "warn" : "bad"}`,
+        );
   const branch = iconButton("fork", "Fork from here", () => attempt(() => fork(session.id ?? "", turn)));
-  return [trouble, h("div", { class: "actions ending" }, text && copyButton("Copy the reply", text), branch,
-    h("small", {}, `Turn ${turn} · ${duration(data.duration_ms ?? 0)}`))];
+  return [
+    trouble,
+    h(
+      "div",
+      { class: "actions ending" },
+      text && copyButton("Copy the reply", text),
+      branch,
+      h("small", {}, `Turn ${turn} · ${duration(data.duration_ms ?? 0)}`),
+    ),
+  ];
 }
 
 /** @param {any} data */
 function retry({ error, retry_in_ms, fallback }) {
-  const next = fallback ? `Changing to ${fallback}` : retry_in_ms !== undefined && `Trying again after ${duration(retry_in_ms)}`;
+  const next = fallback
+    ? `Changing to ${fallback}`
+    : retry_in_ms !== undefined && `Trying again after ${duration(retry_in_ms)}`;
   // If nothing follows, the turn's end gives the reason.
   return next && notice("alert", `${next}: ${error?.message}`, "warn");
 }
@@ -100,7 +140,9 @@ export function drawItem(item, session) {
     case "context.rewind":
       return divider(data.notice ?? "Rewound");
     case "context.summary":
-      return fold([icon("layers"), h("span", { class: "clip" }, data.notice ?? "Summarized")], () => markdown(textOf(data.content)));
+      return fold([icon("layers"), h("span", { class: "clip" }, data.notice ?? "Summarized")], () =>
+        markdown(textOf(data.content)),
+      );
     case "plan.choice":
       return notice("list", `Plan mode is ${data.on ? "on" : "off"}`);
     case "subagent.start":

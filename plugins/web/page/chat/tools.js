@@ -34,8 +34,11 @@ const ICONS = [
 /** @type {(call: Call, cwd: string | undefined) => string} */
 function subject({ args }, cwd) {
   if (Array.isArray(args?.todos)) return `${args.todos.length} items`;
-  if (typeof args?.file_path === "string" && args.file_path.startsWith(`${cwd}/`)) return args.file_path.slice(`${cwd}/`.length);
-  const text = [args?.questions?.[0]?.question, args?.plan, args?.code].find((value) => typeof value === "string");
+  if (typeof args?.file_path === "string" && args.file_path.startsWith(`${cwd}/`))
+    return args.file_path.slice(`${cwd}/`.length);
+  const text = [args?.questions?.[0]?.question, args?.plan, args?.code].find(
+    (value) => typeof value === "string",
+  );
   return text ?? subjectOf(args);
 }
 
@@ -52,8 +55,10 @@ function troubleOf({ is_error, data }) {
 
 /** @param {Call} call */
 function input({ name, args }) {
-  if (name === "bash" && typeof args?.command === "string") return h("pre", { class: "command" }, source(args.command, "bash"));
-  if (name === "exit_plan_mode" && typeof args?.plan === "string") return new Markdown().show(args.plan).element;
+  if (name === "bash" && typeof args?.command === "string")
+    return h("pre", { class: "command" }, source(args.command, "bash"));
+  if (name === "exit_plan_mode" && typeof args?.plan === "string")
+    return new Markdown().show(args.plan).element;
   if (typeof args?.code === "string") return h("pre", {}, source(args.code, "js"));
   return h("pre", {}, source(JSON.stringify(args ?? {}, null, 2), "json"));
 }
@@ -106,31 +111,71 @@ export class ToolRow {
     const trouble = result && troubleOf(result.data);
     const count = (/** @type {string} */ kind) => this.#lines?.filter((line) => line.kind === kind).length;
     const text = subject(this.call, this.session.cwd);
-    const shown = text.slice(0, SUBJECT_CHARS).replaceAll("\n", " ⏎ ") + (text.length > SUBJECT_CHARS ? "…" : "");
+    const shown =
+      text.slice(0, SUBJECT_CHARS).replaceAll("\n", " ⏎ ") + (text.length > SUBJECT_CHARS ? "…" : "");
     const status = result ? (trouble ? "failed" : "done") : start ? "running" : "waiting";
     this.element.dataset.status = status;
-    fill(this.#summary,
+    fill(
+      this.#summary,
       icon(ICONS.find(([names]) => names.test(name))?.[1] ?? "tool"),
-      h("strong", { class: "clip" }, name), h("code", { class: "clip" }, revealed(shown)),
-      this.#lines && h("span", { class: "tool-counts" }, h("ins", {}, `+${count("added")}`), " ", h("del", {}, `−${count("removed")}`)),
+      h("strong", { class: "clip" }, name),
+      h("code", { class: "clip" }, revealed(shown)),
+      this.#lines &&
+        h(
+          "span",
+          { class: "tool-counts" },
+          h("ins", {}, `+${count("added")}`),
+          " ",
+          h("del", {}, `−${count("removed")}`),
+        ),
       trouble && h("span", { class: "badge bad" }, start ? trouble : "refused"),
       start && result && h("small", {}, duration(result.data.duration_ms ?? 0)),
-      !trouble && h("span", { class: start && !result ? "spin" : "tool-mark", role: "img", "aria-label": status }, result ? icon("check") : !start && icon("ring")));
+      !trouble &&
+        h(
+          "span",
+          { class: start && !result ? "spin" : "tool-mark", role: "img", "aria-label": status },
+          result ? icon("check") : !start && icon("ring"),
+        ),
+    );
   }
 
   #drawBody() {
     if (!this.#details.open) return fill(this.#body);
     const { args, start, result, item } = this.call;
     const lines = this.#lines?.filter(({ kind, line }, at) => kind !== "head" || (at > 2 && line[0] !== "+"));
-    if (lines) return fill(this.#body, diff(lines, String(args?.file_path ?? args?.path).split(".").at(-1)));
+    if (lines)
+      return fill(
+        this.#body,
+        diff(
+          lines,
+          String(args?.file_path ?? args?.path)
+            .split(".")
+            .at(-1),
+        ),
+      );
     const output = textOf(result?.data.content).replace(COLOURS, "");
     const href = `${sessionPath(this.session.id ?? "")}/trajectory?event=${(start ?? result ?? item.event).seq}`;
-    fill(this.#body, input(this.call), output && h("pre", { class: "tool-output" }, revealed(output, REORDERING)), pictures(result?.data.content),
-      h("footer", {}, h("a", { href }, "Show in the trajectory"), output && copyButton("Copy the output", output)));
+    fill(
+      this.#body,
+      input(this.call),
+      output && h("pre", { class: "tool-output" }, revealed(output, REORDERING)),
+      pictures(result?.data.content),
+      h(
+        "footer",
+        {},
+        h("a", { href }, "Show in the trajectory"),
+        output && copyButton("Copy the output", output),
+      ),
+    );
   }
 }
 
 /** @param {{session: string, description: string}} subagent */
 export function subagentLink({ session, description }) {
-  return h("a", { class: "subagent", href: sessionPath(session) }, icon("agent"), `Open subagent: ${description}`);
+  return h(
+    "a",
+    { class: "subagent", href: sessionPath(session) },
+    icon("agent"),
+    `Open subagent: ${description}`,
+  );
 }

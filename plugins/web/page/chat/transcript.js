@@ -19,7 +19,12 @@ class Stream {
   #thought = new Markdown();
   #text = new Markdown();
   #gist = h("span", { class: "clip" });
-  #reasoning = h("details", { class: "fold" }, h("summary", {}, h("span", {}, "Reasoning"), this.#gist, icon("next")), h("div", { class: "fold-body" }, this.#thought.element));
+  #reasoning = h(
+    "details",
+    { class: "fold" },
+    h("summary", {}, h("span", {}, "Reasoning"), this.#gist, icon("next")),
+    h("div", { class: "fold-body" }, this.#thought.element),
+  );
   #doing = h("span");
   #status = h("p", { class: "notice", role: "status" }, h("span", { class: "spin" }), this.#doing);
   element = h("div", { class: "item stream" }, this.#reasoning, this.#text.element, this.#status);
@@ -33,24 +38,40 @@ class Stream {
   draw() {
     const { id, log, running } = this.session;
     const deltas = log?.deltas ?? [];
-    const all = (/** @type {string} */ type) => deltas.map((it) => (it.type === type && "text" in it ? it.text : "")).join("");
+    const all = (/** @type {string} */ type) =>
+      deltas.map((it) => (it.type === type && "text" in it ? it.text : "")).join("");
     const [thought, last] = [all("reasoning"), deltas.at(-1)];
     this.element.hidden = !running && !last;
     this.#reasoning.hidden = !thought;
-    this.#gist.textContent = last?.type === "reasoning" ? (thought.slice(-2000).trim().split("\n").at(-1) ?? "") : "";
+    this.#gist.textContent =
+      last?.type === "reasoning" ? (thought.slice(-2000).trim().split("\n").at(-1) ?? "") : "";
     this.#thought.show(this.#reasoning.open ? thought : "");
     this.#text.show(all("text"));
     const waits = live.state.questions.some(({ root }) => root === id);
-    const doing = waits ? "Waiting for you" : last?.type === "tool_call" ? `Preparing ${last.name}` : last?.type === "reasoning" ? "Thinking" : "Working";
+    const doing = waits
+      ? "Waiting for you"
+      : last?.type === "tool_call"
+        ? `Preparing ${last.name}`
+        : last?.type === "reasoning"
+          ? "Thinking"
+          : "Working";
     if (this.#doing.textContent !== doing) this.#doing.textContent = doing;
   }
 }
 
 export class Transcript {
   #list = h("div");
-  #older = h("button", { class: "button quiet older", onclick: () => this.#drawFrom(this.#from - PAGE) }, "Show earlier messages");
+  #older = h(
+    "button",
+    { class: "button quiet older", onclick: () => this.#drawFrom(this.#from - PAGE) },
+    "Show earlier messages",
+  );
   #content = h("div", { class: "column" }, this.#older, this.#list);
-  #scroller = h("div", { class: "scroller", tabindex: 0, role: "region", "aria-label": "Conversation" }, this.#content);
+  #scroller = h(
+    "div",
+    { class: "scroller", tabindex: 0, role: "region", "aria-label": "Conversation" },
+    this.#content,
+  );
   #jump = iconButton("down", "Go to the end", () => this.stick());
   element = h("div", { class: "transcript" }, this.#scroller, this.#jump);
   /** @type {Item[]} Those from `#from` up to `#to` are drawn. */
@@ -103,7 +124,12 @@ export class Transcript {
   #row(item) {
     const tools = item.calls.map((call) => new ToolRow(call, this.session));
     this.#tools.set(item, tools);
-    return h("div", { class: "item" }, drawItem(item, this.session), tools.map((row) => row.element));
+    return h(
+      "div",
+      { class: "item" },
+      drawItem(item, this.session),
+      tools.map((row) => row.element),
+    );
   }
 
   /**
@@ -148,7 +174,8 @@ export class Transcript {
       else if (this.#scroller.scrollTop < top) this.#stuck = false;
       top = this.#scroller.scrollTop;
       this.#jump.hidden = this.#stuck;
-      if (!this.#stuck && top < this.#scroller.clientHeight && this.#from > 0) this.#drawFrom(this.#from - PAGE);
+      if (!this.#stuck && top < this.#scroller.clientHeight && this.#from > 0)
+        this.#drawFrom(this.#from - PAGE);
     });
     // What the user opens stays in sight.
     this.#list.addEventListener("click", ({ target }) => {

@@ -18,7 +18,12 @@ const RECENT_FOLDERS = 8;
 /** @param {Session} session */
 function welcome(session) {
   const path = h("span", { class: "clip" });
-  const folder = h("button", { class: "button quiet", title: "The folder to work in", "aria-haspopup": "menu" }, icon("folder"), path);
+  const folder = h(
+    "button",
+    { class: "button quiet", title: "The folder to work in", "aria-haspopup": "menu" },
+    icon("folder"),
+    path,
+  );
   folder.addEventListener("click", () => {
     const known = new Set([session.cwd, session.options?.cwd, ...sessions.all.map(({ cwd }) => cwd)]);
     const recent = [...known].filter((cwd) => cwd !== undefined).slice(0, RECENT_FOLDERS);
@@ -26,9 +31,18 @@ function welcome(session) {
       const cwd = await askForLine("Folder to work in", session.cwd ?? "", "Use it");
       if (cwd) session.moveTo(cwd);
     };
-    menu(folder, [...recent.map((cwd) => ({ label: cwd, checked: cwd === session.cwd, act: () => session.moveTo(cwd) })), { label: "Another folder…", act: other }]);
+    menu(folder, [
+      ...recent.map((cwd) => ({ label: cwd, checked: cwd === session.cwd, act: () => session.moveTo(cwd) })),
+      { label: "Another folder…", act: other },
+    ]);
   });
-  const element = h("div", { class: "welcome" }, h("img", { src: "/icon.svg", alt: "", width: 44, height: 44 }), h("h2", {}, "What shall we work on?"), folder);
+  const element = h(
+    "div",
+    { class: "welcome" },
+    h("img", { src: "/icon.svg", alt: "", width: 44, height: 44 }),
+    h("h2", {}, "What shall we work on?"),
+    folder,
+  );
   return { element, draw: () => (path.textContent = session.cwd ?? "") };
 }
 
@@ -38,18 +52,38 @@ function welcome(session) {
  * @param {AbortSignal} signal
  */
 export function mount(element, session, signal) {
-  const [outline, outbox, view] = [new Outline(), outboxOf(session.id), h("div", { class: session.id ? "chat" : "chat fresh" })];
+  const [outline, outbox, view] = [
+    new Outline(),
+    outboxOf(session.id),
+    h("div", { class: session.id ? "chat" : "chat fresh" }),
+  ];
   const transcript = session.id ? new Transcript(session, outline, signal) : null;
   const top = transcript ?? welcome(session);
   const writer = composer(session, outbox, { view, signal, onsend: () => transcript?.stick() });
-  const parts = [questions(session.id, writer.focus), dock.goal(outline), dock.todos(outline), dock.waiting(session, outbox), dock.note(outbox), dock.readOnly(session)];
+  const parts = [
+    questions(session.id, writer.focus),
+    dock.goal(outline),
+    dock.todos(outline),
+    dock.waiting(session, outbox),
+    dock.note(outbox),
+    dock.readOnly(session),
+  ];
 
   function draw() {
     if (signal.aborted) return;
     const events = session.log?.events ?? [];
     if (session.id && !events.length && session.log?.problem) {
       const link = h("a", { class: "button", href: "/" }, "New chat");
-      return fill(element, h("div", { class: "blank" }, h("h2", {}, "This session cannot be shown"), h("p", {}, session.log.problem), link));
+      return fill(
+        element,
+        h(
+          "div",
+          { class: "blank" },
+          h("h2", {}, "This session cannot be shown"),
+          h("p", {}, session.log.problem),
+          link,
+        ),
+      );
     }
     outline.catchUp(events);
     outbox.reconcile(events);
@@ -60,7 +94,20 @@ export function mount(element, session, signal) {
   const redraw = eachFrame(draw);
   for (const source of [session, session.log, outbox]) source?.addEventListener("change", redraw, { signal });
 
-  fill(view, top.element, h("div", { class: "dock column" }, h("div", { class: "dock-parts" }, parts.map((part) => part.element)), writer.element));
+  fill(
+    view,
+    top.element,
+    h(
+      "div",
+      { class: "dock column" },
+      h(
+        "div",
+        { class: "dock-parts" },
+        parts.map((part) => part.element),
+      ),
+      writer.element,
+    ),
+  );
   fill(element, view);
   draw();
   writer.draw();

@@ -20,7 +20,10 @@ export async function signIn() {
   const given = new URLSearchParams(location.hash.slice(1)).get("token");
   if (!given) return false;
   history.replaceState(null, "", location.pathname + location.search);
-  const response = await fetch("/api/token", { method: "POST", headers: { authorization: `Bearer ${given}` } });
+  const response = await fetch("/api/token", {
+    method: "POST",
+    headers: { authorization: `Bearer ${given}` },
+  });
   if (response.ok) localStorage.setItem(KEY, (await response.json()).token);
   return response.ok;
 }
@@ -36,12 +39,18 @@ export async function signIn() {
 export async function send(method, path, body, signal) {
   const headers = new Headers({ authorization: `Bearer ${localStorage.getItem(KEY) ?? ""}` });
   if (body !== undefined) headers.set("content-type", "application/json");
-  const response = await fetch(`/api/${path}`, { method, headers, body: JSON.stringify(body), signal }).catch((error) => {
-    throw signal?.aborted ? error : new ApiError(0, "offline", "dsh cannot be reached");
-  });
+  const response = await fetch(`/api/${path}`, { method, headers, body: JSON.stringify(body), signal }).catch(
+    (error) => {
+      throw signal?.aborted ? error : new ApiError(0, "offline", "dsh cannot be reached");
+    },
+  );
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({}));
-  throw new ApiError(response.status, error?.code ?? "failed", error?.message ?? `dsh answered ${response.status}`);
+  throw new ApiError(
+    response.status,
+    error?.code ?? "failed",
+    error?.message ?? `dsh answered ${response.status}`,
+  );
 }
 
 /**

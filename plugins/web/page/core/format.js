@@ -21,7 +21,10 @@ export function duration(ms) {
  * @param {{type: string, text?: string}[] | undefined} content
  */
 export function textOf(content) {
-  return (content ?? []).filter((block) => block.type === "text").map((block) => block.text).join("\n");
+  return (content ?? [])
+    .filter((block) => block.type === "text")
+    .map((block) => block.text)
+    .join("\n");
 }
 
 /**
@@ -30,9 +33,12 @@ export function textOf(content) {
  * @returns {string}
  */
 export function subjectOf(args) {
-  if (typeof args?.path === "string" && typeof args.command === "string") return `${args.command} ${args.path}`;
+  if (typeof args?.path === "string" && typeof args.command === "string")
+    return `${args.command} ${args.path}`;
   const telling = ["command", "pattern", "file_path", "url", "query", "name", "description"];
-  return telling.map((key) => args?.[key]).find((value) => typeof value === "string") ?? JSON.stringify(args ?? {});
+  return (
+    telling.map((key) => args?.[key]).find((value) => typeof value === "string") ?? JSON.stringify(args ?? {})
+  );
 }
 
 /** @param {unknown} error */

@@ -46,7 +46,11 @@ const PATHS = {
 
 /** @param {IconName} name */
 export function icon(name) {
-  return svg("svg", { class: `glyph glyph-${name}`, viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("path", { d: PATHS[name] }));
+  return svg(
+    "svg",
+    { class: `glyph glyph-${name}`, viewBox: "0 0 16 16", "aria-hidden": "true" },
+    svg("path", { d: PATHS[name] }),
+  );
 }
 
 /**
@@ -55,7 +59,11 @@ export function icon(name) {
  * @param {(button: HTMLButtonElement) => unknown} act
  */
 export function iconButton(name, label, act) {
-  const button = h("button", { type: "button", class: "button quiet square", title: label, "aria-label": label }, icon(name));
+  const button = h(
+    "button",
+    { type: "button", class: "button quiet square", title: label, "aria-label": label },
+    icon(name),
+  );
   button.addEventListener("click", () => act(button));
   return button;
 }

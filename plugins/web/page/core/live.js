@@ -74,7 +74,9 @@ class Live extends EventTarget {
   async #keepReading(log, signal) {
     for (let failures = 0; !signal.aborted; failures++) {
       try {
-        const path = log ? `sessions/${encodeURIComponent(log.id)}/events?from=${log.events.length}` : "events";
+        const path = log
+          ? `sessions/${encodeURIComponent(log.id)}/events?from=${log.events.length}`
+          : "events";
         const response = await send("GET", path, undefined, signal);
         failures = 0;
         if (log) log.deltas = [];
@@ -136,6 +138,11 @@ export const live = new Live();
  * @returns {Promise<LogEvent[]>}
  */
 export async function snapshot(id, signal) {
-  const text = await (await send("GET", `sessions/${encodeURIComponent(id)}/export`, undefined, signal)).text();
-  return text.split("\n").filter(Boolean).map((line) => JSON.parse(line));
+  const text = await (
+    await send("GET", `sessions/${encodeURIComponent(id)}/export`, undefined, signal)
+  ).text();
+  return text
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
 }

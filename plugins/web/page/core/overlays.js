@@ -25,7 +25,12 @@ const MARGIN = 8;
 export function toast(text) {
   document.querySelector(".toast")?.remove();
   /** @type {HTMLElement} */
-  const element = h("div", { class: "toast", role: "alert" }, h("span", {}, text), iconButton("close", "Dismiss", () => element.remove()));
+  const element = h(
+    "div",
+    { class: "toast", role: "alert" },
+    h("span", {}, text),
+    iconButton("close", "Dismiss", () => element.remove()),
+  );
   document.body.append(element);
   setTimeout(() => element.remove(), TOAST_MS);
 }
@@ -84,8 +89,13 @@ export function menu(anchor, items) {
       close();
       attempt(act);
     };
-    return h("button", { role, "aria-checked": checked?.toString(), class: danger && "danger", disabled, onclick },
-      name && icon(name), h("div", {}, h("span", {}, label), hint && h("small", {}, hint)), checked && icon("check"));
+    return h(
+      "button",
+      { role, "aria-checked": checked?.toString(), class: danger && "danger", disabled, onclick },
+      name && icon(name),
+      h("div", {}, h("span", {}, label), hint && h("small", {}, hint)),
+      checked && icon("check"),
+    );
   });
   const enabled = buttons.filter((button) => !button.disabled);
   const element = h("div", { class: "popup", role: "menu" }, buttons);
@@ -115,7 +125,11 @@ export function menu(anchor, items) {
  * @returns {Promise<boolean>}
  */
 export function dialog(title, body, action, tone = "primary") {
-  const cancel = h("button", { type: "button", class: "button", onclick: () => element.close() }, action ? "Cancel" : "Close");
+  const cancel = h(
+    "button",
+    { type: "button", class: "button", onclick: () => element.close() },
+    action ? "Cancel" : "Close",
+  );
   const footer = h("footer", {}, cancel, action && h("button", { class: `button ${tone}` }, action));
   const form = h("form", {}, h("h2", {}, title), body, footer);
   /** @type {HTMLDialogElement} */
@@ -141,8 +155,17 @@ export function dialog(title, body, action, tone = "primary") {
  * @param {string} action
  */
 export async function askForLine(title, value, action) {
-  const input = h("input", { class: "field", value, required: true, "aria-label": title, spellcheck: "false" });
-  input.addEventListener("keydown", (event) => event.key === "Enter" && isComposing(event) && event.preventDefault());
+  const input = h("input", {
+    class: "field",
+    value,
+    required: true,
+    "aria-label": title,
+    spellcheck: "false",
+  });
+  input.addEventListener(
+    "keydown",
+    (event) => event.key === "Enter" && isComposing(event) && event.preventDefault(),
+  );
   const confirmed = dialog(title, [input], action);
   input.select();
   return ((await confirmed) && input.value.trim()) || null;
@@ -155,7 +178,8 @@ export async function askForLine(title, value, action) {
 export function copyButton(label, text) {
   return iconButton("copy", label, (button) =>
     attempt(async () => {
-      if (!navigator.clipboard) throw new Error("The browser lets a page copy only on localhost or over HTTPS.");
+      if (!navigator.clipboard)
+        throw new Error("The browser lets a page copy only on localhost or over HTTPS.");
       await navigator.clipboard.writeText(text);
       fill(button, icon("check"));
       setTimeout(() => fill(button, icon("copy")), 1500);

@@ -24,7 +24,8 @@ const indentOf = (line) => line.search(/[^ ]|$/);
 /** @param {string} line */
 const isRule = (line) => /^(-{3,}|\*{3,}|_{3,})$/.test(line.replaceAll(" ", ""));
 /** @param {string} line */
-const interrupts = (line) => !line.trim() || isRule(line) || [FENCE, HEADING, QUOTE, MARKER].some((start) => start.test(line));
+const interrupts = (line) =>
+  !line.trim() || isRule(line) || [FENCE, HEADING, QUOTE, MARKER].some((start) => start.test(line));
 
 /** @type {Reader} */
 function code(lines, at) {
@@ -35,7 +36,10 @@ function code(lines, at) {
   let end = at + 1;
   while (end < lines.length && !closes(lines[end])) end++;
   const body = lines.slice(at + 1, end).map((line) => line.slice(Math.min(indent.length, indentOf(line))));
-  const [language] = lines[at].slice(opening.length).trim().split(/[\s,:]/, 1);
+  const [language] = lines[at]
+    .slice(opening.length)
+    .trim()
+    .split(/[\s,:]/, 1);
   return [{ kind: "code", language, text: body.join("\n") }, end + 1];
 }
 
@@ -43,7 +47,14 @@ function code(lines, at) {
 function heading(lines, at) {
   const [opening, marks] = HEADING.exec(lines[at]) ?? [];
   if (!opening) return null;
-  return [{ kind: "heading", level: marks.length, text: lines[at].slice(opening.length).trim().replace(/ #+$/, "") }, at + 1];
+  return [
+    {
+      kind: "heading",
+      level: marks.length,
+      text: lines[at].slice(opening.length).trim().replace(/ #+$/, ""),
+    },
+    at + 1,
+  ];
 }
 
 /** @type {Reader} */
@@ -64,12 +75,17 @@ function list(lines, at, depth) {
   const first = markerAt(at);
   if (!first) return null;
   const items = [];
-  for (let marker = markerAt(at); marker && !marker[2] === !first[2] && !isRule(lines[at]); marker = markerAt(at)) {
+  for (
+    let marker = markerAt(at);
+    marker && !marker[2] === !first[2] && !isRule(lines[at]);
+    marker = markerAt(at)
+  ) {
     const inner = [lines[at].replace(/^\t+/, spaces).slice(marker[0].length)];
     for (at++; at < lines.length; at++) {
       const line = lines[at].replace(/^\t+/, spaces);
       // Models indent by two under `1.` too.
-      if (!line.trim() || indentOf(line) >= marker[1].length + 2) inner.push(line.slice(Math.min(indentOf(line), marker[0].length)));
+      if (!line.trim() || indentOf(line) >= marker[1].length + 2)
+        inner.push(line.slice(Math.min(indentOf(line), marker[0].length)));
       else if (lines[at - 1].trim() && !interrupts(line)) inner.push(line);
       else break;
     }
@@ -87,7 +103,10 @@ function spaces(tabs) {
 
 /** @param {string} line */
 function cellsOf(line) {
-  const cells = line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!\\)\|/);
+  const cells = line
+    .trim()
+    .replace(/^\||(?<!\\)\|$/g, "")
+    .split(/(?<!\\)\|/);
   return cells.map((cell) => cell.trim().replaceAll("\\|", "|"));
 }
 
@@ -103,7 +122,9 @@ function beginsTable(lines, at) {
 /** @type {Reader} */
 function table(lines, at) {
   if (!beginsTable(lines, at)) return null;
-  const align = cellsOf(lines[at + 1]).map((cell) => (!cell.endsWith(":") ? "left" : cell.startsWith(":") ? "center" : "right"));
+  const align = cellsOf(lines[at + 1]).map((cell) =>
+    !cell.endsWith(":") ? "left" : cell.startsWith(":") ? "center" : "right",
+  );
   const rows = [cellsOf(lines[at])];
   for (at += 2; lines[at]?.includes("|"); at++) rows.push(cellsOf(lines[at]));
   return [{ kind: "table", align, rows }, at];
@@ -124,7 +145,7 @@ function paragraph(lines, at) {
 function read(lines, depth) {
   if (depth > MAX_DEPTH) return [{ kind: "paragraph", text: lines.join("\n") }];
   const blocks = [];
-  for (let at = 0; at < lines.length; ) {
+  for (let at = 0; at < lines.length;) {
     if (!lines[at].trim()) {
       at++;
       continue;

@@ -31,20 +31,28 @@ export function source(text, language) {
  */
 export function diffLines(text) {
   let [number, inHunk] = [0, false];
-  return text.replace(/\n$/, "").split("\n").map((line) => {
-    const hunk = /^@@ -\S+ \+(\d+)/.exec(line);
-    if (hunk) [number, inHunk] = [Number(hunk[1]), true];
-    const isHead = hunk || line[0] === "\\" || (!inHunk && /^(---|\+\+\+) /.test(line));
-    const kind = isHead ? "head" : ({ "+": "added", "-": "removed" }[line[0]] ?? "same");
-    return { line, kind, number: inHunk && (kind === "added" || kind === "same") ? number++ : null };
-  });
+  return text
+    .replace(/\n$/, "")
+    .split("\n")
+    .map((line) => {
+      const hunk = /^@@ -\S+ \+(\d+)/.exec(line);
+      if (hunk) [number, inHunk] = [Number(hunk[1]), true];
+      const isHead = hunk || line[0] === "\\" || (!inHunk && /^(---|\+\+\+) /.test(line));
+      const kind = isHead ? "head" : ({ "+": "added", "-": "removed" }[line[0]] ?? "same");
+      return { line, kind, number: inHunk && (kind === "added" || kind === "same") ? number++ : null };
+    });
 }
 
 /** @param {ReturnType<typeof diffLines>} lines */
 export function diff(lines, language = "") {
   const rows = lines.map(({ line, kind, number }) => {
     const text = line.replace(/\r$/, "");
-    return h("span", { class: `diff-${kind}`, "data-line": number }, kind === "head" ? revealed(text) : source(text, language), "\n");
+    return h(
+      "span",
+      { class: `diff-${kind}`, "data-line": number },
+      kind === "head" ? revealed(text) : source(text, language),
+      "\n",
+    );
   });
   return h("pre", { class: "diff-lines" }, rows);
 }

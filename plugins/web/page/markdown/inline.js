@@ -3,7 +3,8 @@
 import { h } from "../core/dom.js";
 
 const MAX_OPEN = 16;
-const TOKEN = /\\[!-/:-@[-`{-~]|`+|\*+|_+|~~|!?\[|\]|<br ?\/?>|<(?:https?|mailto):[^\s<>]+>|https?:\/\/[^\s<>[\]`*"\u3000-\u303f\uff00-\uffef]{1,2000}/g;
+const TOKEN =
+  /\\[!-/:-@[-`{-~]|`+|\*+|_+|~~|!?\[|\]|<br ?\/?>|<(?:https?|mailto):[^\s<>]+>|https?:\/\/[^\s<>[\]`*"\u3000-\u303f\uff00-\uffef]{1,2000}/g;
 const TARGET = /\(((?:[^\s()]|\([^\s()]{0,200}\)){0,2000})(?: "[^"\n]{0,200}")?\)/y;
 const WORD = /[\p{L}\p{N}]/u;
 
@@ -16,7 +17,11 @@ const WORD = /[\p{L}\p{N}]/u;
  */
 function link(target, label) {
   if (!/^(https?:\/\/|mailto:)/i.test(target)) return h("span", { title: target }, label);
-  const element = h("a", { href: target, title: target, target: "_blank", rel: "noopener noreferrer" }, label);
+  const element = h(
+    "a",
+    { href: target, title: target, target: "_blank", rel: "noopener noreferrer" },
+    label,
+  );
   for (const inner of element.querySelectorAll("a")) inner.replaceWith(inner.textContent);
   return element;
 }
@@ -64,7 +69,10 @@ export function inline(text) {
 
   /** @type {(run: string, before: string, after: string) => void} */
   function emphasize(run, before, after) {
-    const [opens, closes] = [[after, before], [before, after]].map(([inside, outside]) => /\S/.test(inside) && !(run[0] === "_" && WORD.test(outside)));
+    const [opens, closes] = [
+      [after, before],
+      [before, after],
+    ].map(([inside, outside]) => /\S/.test(inside) && !(run[0] === "_" && WORD.test(outside)));
     const isInCall = WORD.test(after) && /[([]/.test(before);
     while (closes && !isInCall && run) {
       const place = open.findLastIndex(({ mark }) => run.startsWith(mark));

@@ -29,19 +29,31 @@ function draw(block) {
       return h("blockquote", {}, block.blocks.map(draw));
     case "code": {
       const { language, text } = block;
-      const body = language === "diff" ? diff(diffLines(text)) : h("pre", {}, h("code", {}, source(text, language)));
-      return h("figure", {}, h("figcaption", {}, h("span", { class: "clip" }, language), copyButton("Copy the code", text)), body);
+      const body =
+        language === "diff" ? diff(diffLines(text)) : h("pre", {}, h("code", {}, source(text, language)));
+      return h(
+        "figure",
+        {},
+        h("figcaption", {}, h("span", { class: "clip" }, language), copyButton("Copy the code", text)),
+        body,
+      );
     }
     case "list": {
       const items = block.items.map(({ checked, blocks }) => {
-        const box = checked !== null && h("input", { type: "checkbox", checked, disabled: true, "aria-label": "Done" });
+        const box =
+          checked !== null && h("input", { type: "checkbox", checked, disabled: true, "aria-label": "Done" });
         return h("li", { class: box && "task" }, box, blocks.map(draw));
       });
       return h(block.start === null ? "ul" : "ol", { start: block.start }, items);
     }
     case "table": {
       const [head, ...body] = block.rows.map((cells, row) =>
-        h("tr", {}, cells.map((cell, at) => h(row ? "td" : "th", { "data-align": block.align[at] }, inline(cell)))));
+        h(
+          "tr",
+          {},
+          cells.map((cell, at) => h(row ? "td" : "th", { "data-align": block.align[at] }, inline(cell))),
+        ),
+      );
       return h("div", { class: "wide" }, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
     }
   }

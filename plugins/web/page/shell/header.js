@@ -26,18 +26,31 @@ export function drawHeader(header, { view, id, panel }, session, signal) {
   const toggle = iconButton("sidebar", "Show or hide the sidebar", () => toggleSidebar());
   /** @type {(name: string, label: string, href: string) => HTMLElement} */
   const tab = (name, label, href) => h("a", { href, "aria-current": view === name && "page" }, label);
-  const tabs = id ? [tab("chat", "Chat", sessionPath(id)), tab("trajectory", "Trajectory", `${sessionPath(id)}/trajectory`)] : [];
-  fill(header, toggle, title, folder,
+  const tabs = id
+    ? [tab("chat", "Chat", sessionPath(id)), tab("trajectory", "Trajectory", `${sessionPath(id)}/trajectory`)]
+    : [];
+  fill(
+    header,
+    toggle,
+    title,
+    folder,
     id && h("nav", { class: "topbar-tabs", "aria-label": "Views of the session" }, tabs),
-    id && iconButton("more", "Session actions", (button) => menu(button, actionsOf(id))));
+    id && iconButton("more", "Session actions", (button) => menu(button, actionsOf(id))),
+  );
 
   function draw() {
     const { panels, questions } = live.state;
-    const name = view === "panel" ? (panels.find((it) => it.name === panel)?.title ?? panel) : (TITLES[view] ?? session.title);
+    const name =
+      view === "panel"
+        ? (panels.find((it) => it.name === panel)?.title ?? panel)
+        : (TITLES[view] ?? session.title);
     title.textContent = name;
     folder.title = (id && session.cwd) ?? "";
     folder.textContent = baseName(folder.title);
-    toggle.classList.toggle("calls", questions.some(({ root }) => root && root !== id));
+    toggle.classList.toggle(
+      "calls",
+      questions.some(({ root }) => root && root !== id),
+    );
     tabs[0]?.classList.toggle("calls", view !== "chat" && questions.some(({ root }) => root === id));
     document.title = `${questions.length ? "● " : ""}${name} · dsh`;
   }

@@ -21,7 +21,14 @@ const KEYS = [
 ];
 
 export function showKeys() {
-  const rows = KEYS.flatMap(([keys, what]) => [h("dt", {}, what), h("dd", {}, keys.split(" ").map((key) => h("kbd", {}, key)))]);
+  const rows = KEYS.flatMap(([keys, what]) => [
+    h("dt", {}, what),
+    h(
+      "dd",
+      {},
+      keys.split(" ").map((key) => h("kbd", {}, key)),
+    ),
+  ]);
   dialog("Keyboard shortcuts", [h("dl", {}, rows)]);
 }
 
@@ -42,7 +49,12 @@ const ACTIONS = {
 
 export function listenForKeys() {
   addEventListener("keydown", (event) => {
-    if (!(MOD === "⌘" ? event.metaKey : event.ctrlKey) || event.altKey || document.querySelector("dialog[open]")) return;
+    if (
+      !(MOD === "⌘" ? event.metaKey : event.ctrlKey) ||
+      event.altKey ||
+      document.querySelector("dialog[open]")
+    )
+      return;
     const act = ACTIONS[event.shiftKey ? event.key.toUpperCase() : event.key.toLowerCase()];
     if (!act) return;
     event.preventDefault();

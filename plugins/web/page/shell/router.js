@@ -41,7 +41,13 @@ export function onNavigation(listener) {
 addEventListener("popstate", tell);
 addEventListener("click", (event) => {
   const link = event.target instanceof Element ? event.target.closest("a") : null;
-  const isPlain = !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey || event.defaultPrevented);
+  const isPlain = !(
+    event.ctrlKey ||
+    event.metaKey ||
+    event.shiftKey ||
+    event.altKey ||
+    event.defaultPrevented
+  );
   if (!isPlain || link?.origin !== location.origin || link.target || link.download) return;
   event.preventDefault();
   navigate(link.pathname + link.search);

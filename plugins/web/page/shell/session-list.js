@@ -19,7 +19,9 @@ const DAY_MS = 86_400_000;
 function periodOf(time) {
   const days = Math.ceil((new Date().setHours(0, 0, 0, 0) - time) / DAY_MS);
   if (days <= 1) return days < 1 ? "Today" : "Yesterday";
-  return days <= 7 ? "Last 7 days" : new Date(time).toLocaleDateString("en", { month: "long", year: "numeric" });
+  return days <= 7
+    ? "Last 7 days"
+    : new Date(time).toLocaleDateString("en", { month: "long", year: "numeric" });
 }
 
 /**
@@ -29,17 +31,37 @@ function periodOf(time) {
 function row({ id, title, cwd }, hits) {
   const asks = live.state.questions.some(({ root }) => root === id);
   const runs = live.state.running.includes(id);
-  const mark = asks ? h("span", { class: "badge warn" }, "Needs you") : runs && h("span", { class: "spin", role: "img", "aria-label": "Running" });
+  const mark = asks
+    ? h("span", { class: "badge warn" }, "Needs you")
+    : runs && h("span", { class: "spin", role: "img", "aria-label": "Running" });
   const name = title || "New chat";
-  const link = h("a", { href: sessionPath(id), title: `${name}\n${cwd}`, "aria-current": currentRoute().id === id && "page" }, h("span", { class: "clip" }, name), mark);
+  const link = h(
+    "a",
+    { href: sessionPath(id), title: `${name}\n${cwd}`, "aria-current": currentRoute().id === id && "page" },
+    h("span", { class: "clip" }, name),
+    mark,
+  );
   return [
-    h("div", { class: "sidebar-row" }, link, iconButton("more", `Actions for ${name}`, (button) => menu(button, actionsOf(id)))),
-    ...hits.map(({ event, snippet }) => h("a", { class: "sidebar-hit", href: `${sessionPath(id)}?event=${event}` }, snippet)),
+    h(
+      "div",
+      { class: "sidebar-row" },
+      link,
+      iconButton("more", `Actions for ${name}`, (button) => menu(button, actionsOf(id))),
+    ),
+    ...hits.map(({ event, snippet }) =>
+      h("a", { class: "sidebar-hit", href: `${sessionPath(id)}?event=${event}` }, snippet),
+    ),
   ];
 }
 
 export function sessionList() {
-  const input = h("input", { type: "search", id: "session-search", placeholder: "Search", "aria-label": "Search sessions", autocomplete: "off" });
+  const input = h("input", {
+    type: "search",
+    id: "session-search",
+    placeholder: "Search",
+    "aria-label": "Search sessions",
+    autocomplete: "off",
+  });
   const list = h("nav", { class: "sidebar-sessions", "aria-label": "Sessions" });
   /** @type {{text: string, hits: Hit[], problem?: string}} */
   let found = { text: "", hits: [] };
@@ -48,8 +70,10 @@ export function sessionList() {
   function draw() {
     const words = found.text.toLowerCase().split(/\s+/);
     const hitsOf = (/** @type {string} */ id) => found.hits.filter((hit) => hit.session === id);
-    const matching = sessions.all.filter(({ id, parent, title }) =>
-      !parent && (words.every((word) => (title ?? "").toLowerCase().includes(word)) || hitsOf(id).length));
+    const matching = sessions.all.filter(
+      ({ id, parent, title }) =>
+        !parent && (words.every((word) => (title ?? "").toLowerCase().includes(word)) || hitsOf(id).length),
+    );
     const rows = matching.slice(0, limit).flatMap((summary, at) => {
       const period = periodOf(summary.updated);
       const begins = at === 0 || periodOf(matching[at - 1].updated) !== period;
@@ -59,8 +83,16 @@ export function sessionList() {
       limit += PAGE;
       draw();
     };
-    const remark = found.problem ?? (!matching.length && (found.text ? "Nothing matches." : "Your sessions will be listed here."));
-    const next = h("div", {}, rows, remark && h("p", {}, remark), matching.length > limit && h("button", { class: "button quiet", onclick }, "Show more"));
+    const remark =
+      found.problem ??
+      (!matching.length && (found.text ? "Nothing matches." : "Your sessions will be listed here."));
+    const next = h(
+      "div",
+      {},
+      rows,
+      remark && h("p", {}, remark),
+      matching.length > limit && h("button", { class: "button quiet", onclick }, "Show more"),
+    );
     if (next.isEqualNode(list.firstChild)) return;
     const focused = list.querySelector("a:focus")?.getAttribute("href");
     const { scrollTop } = list;

@@ -129,7 +129,8 @@ export class Session extends EventTarget {
     const fresh = events.slice(this.#seen);
     this.#seen = events.length;
     if (fresh.some(({ type }) => /^(model\.reply|context\.)|\.choice$/.test(type))) this.#refresh();
-    if (fresh.some(({ type }) => type === "user.message") && !sessions.find(this.id)?.title) sessions.refresh();
+    if (fresh.some(({ type }) => type === "user.message") && !sessions.find(this.id)?.title)
+      sessions.refresh();
     if (fresh[0]?.seq === 0 || this.log?.problem) this.#tell();
   }
 

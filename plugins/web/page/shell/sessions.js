@@ -43,7 +43,11 @@ addEventListener("focus", () => live.connection === "up" && sessions.refresh());
 export async function fork(id, turn) {
   const copy = await request("POST", `sessions/${id}/fork`, { turn });
   navigate(sessionPath(copy.id));
-  toast(copy.salvaged ? "This is a fork of all that came before the damage." : "You are now in a fork. Your files are as they were.");
+  toast(
+    copy.salvaged
+      ? "This is a fork of all that came before the damage."
+      : "You are now in a fork. Your files are as they were.",
+  );
 }
 
 /** @param {string} id */
@@ -61,7 +65,11 @@ async function download(id) {
 
 /** @param {string} id */
 async function remove(id) {
-  const warning = h("p", {}, `“${sessions.find(id)?.title ?? id}” is stopped and its log removed, for good. Your files stay.`);
+  const warning = h(
+    "p",
+    {},
+    `“${sessions.find(id)?.title ?? id}” is stopped and its log removed, for good. Your files stay.`,
+  );
   if (!(await dialog("Delete this session?", [warning], "Delete", "danger"))) return;
   await request("DELETE", `sessions/${id}`);
   localStorage.removeItem(`dsh.draft.${id}`);

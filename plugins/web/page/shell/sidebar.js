@@ -38,8 +38,11 @@ export function sidebar() {
     if (wanted === drawn) return;
     drawn = wanted;
     /** @type {(name: IconName, label: string, href: string) => HTMLElement} */
-    const link = (name, label, href) => h("a", { href, "aria-current": href === location.pathname && "page" }, icon(name), label);
-    const panels = live.state.panels.map(({ name, title }) => link("layers", title, `/panels/${encodeURIComponent(name)}`));
+    const link = (name, label, href) =>
+      h("a", { href, "aria-current": href === location.pathname && "page" }, icon(name), label);
+    const panels = live.state.panels.map(({ name, title }) =>
+      link("layers", title, `/panels/${encodeURIComponent(name)}`),
+    );
     fill(links, panels, link("plug", "Plugins", "/plugins"), link("chip", "Models", "/setup"));
   }
   const uncover = () => narrow.matches && toggleSidebar(false);
@@ -51,9 +54,17 @@ export function sidebar() {
   toggleSidebar(!narrow.matches);
   drawLinks();
 
-  const top = h("div", { class: "sidebar-top" },
-    h("img", { src: "/icon.svg", alt: "", width: 22, height: 22 }), h("strong", {}, "dsh"),
-    iconButton("keys", "Keyboard shortcuts", showKeys), iconButton("theme", "Theme", pickTheme));
+  const top = h(
+    "div",
+    { class: "sidebar-top" },
+    h("img", { src: "/icon.svg", alt: "", width: 22, height: 22 }),
+    h("strong", {}, "dsh"),
+    iconButton("keys", "Keyboard shortcuts", showKeys),
+    iconButton("theme", "Theme", pickTheme),
+  );
   const fresh = h("a", { class: "button", href: "/" }, icon("plus"), "New chat");
-  return [h("aside", { class: "sidebar" }, top, fresh, sessionList(), links), h("div", { class: "sidebar-shade", onclick: uncover })];
+  return [
+    h("aside", { class: "sidebar" }, top, fresh, sessionList(), links),
+    h("div", { class: "sidebar-shade", onclick: uncover }),
+  ];
 }
