@@ -1,6 +1,7 @@
 // scripts/check-js runs this, with the packages of tests/node.
 
 import { createRequire } from "node:module";
+import process from "node:process";
 
 const require = createRequire(`${process.env.DSH_TEST_NODE_MODULES}/`);
 const globals = require("globals");

@@ -18,7 +18,7 @@ const NEAR_PX = 24;
 class Stream {
   #thought = new Markdown();
   #text = new Markdown();
-  #gist = h("span", { class: "clip" });
+  #gist = h("em", { class: "clip" });
   #reasoning = h(
     "details",
     { class: "fold" },

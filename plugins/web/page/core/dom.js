@@ -48,13 +48,14 @@ export function fill(element, ...children) {
  * @returns {E}
  */
 function dress(element, attributes, children) {
+  // First, since under `dir="auto"` each new child has the browser go through all the others.
+  fill(element, ...children);
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name.slice(2), value);
     else if (value === true) element.setAttribute(name, "");
     else if (value !== false && value !== null && value !== undefined)
       element.setAttribute(name, String(value));
   }
-  fill(element, ...children);
   return element;
 }
 

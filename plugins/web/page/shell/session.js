@@ -59,7 +59,11 @@ export class Session extends EventTarget {
 
   get title() {
     const first = () => this.log?.events.find(({ type, data }) => type === "user.message" && !data.source);
-    return sessions.find(this.id)?.title || textOf(first()?.data.content).slice(0, 80) || "New chat";
+    return (
+      sessions.find(this.id)?.title ||
+      textOf(first()?.data.content).slice(0, 80) ||
+      (this.log?.problem ? "Session" : "New chat")
+    );
   }
 
   get running() {
