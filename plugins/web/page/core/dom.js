@@ -33,8 +33,11 @@ export function svg(tag, attributes = {}, ...children) {
  * @param {...(Child | Child[])} children
  */
 export function fill(element, ...children) {
-  const shown = children.flat().filter((child) => child !== null && child !== undefined && child !== false);
-  element.replaceChildren(...shown.map((child) => (typeof child === "number" ? String(child) : child)));
+  element.replaceChildren();
+  // One at a time, since a call takes only so many arguments.
+  for (const child of children.flat()) {
+    if (child || child === 0) element.append(typeof child === "number" ? String(child) : child);
+  }
 }
 
 /**
@@ -45,12 +48,14 @@ export function fill(element, ...children) {
  * @returns {E}
  */
 function dress(element, attributes, children) {
+  // First, since under `dir="auto"` each new child has the browser go through all the others.
+  fill(element, ...children);
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name.slice(2), value);
     else if (value === true) element.setAttribute(name, "");
-    else if (value !== false && value !== null && value !== undefined) element.setAttribute(name, String(value));
+    else if (value !== false && value !== null && value !== undefined)
+      element.setAttribute(name, String(value));
   }
-  fill(element, ...children);
   return element;
 }
 
