@@ -1,0 +1,170 @@
+// The list of steps. Only the rows in sight are in the document.
+
+import { h } from "../core/dom.js";
+import { duration, tokens } from "../core/format.js";
+
+/** @import { Step } from "./steps.js" */
+/** @import { Row, Tree } from "./tree.js" */
+
+const ROW_HEIGHT = 32;
+const SPARE_ROWS = 8;
+const DEEPEST_INDENT = 8;
+
+/**
+ * What to say of a step that has not simply ended well, and the badge's tone.
+ * @param {Tree} tree
+ * @param {Step} step
+ */
+export function badgeOf(tree, step) {
+  if (step.status === "done" || step.kind === "approval") return null;
+  if (tree.isRunning(step)) return h("span", { class: "badge trajectory-running" }, "running");
+  const refused = step.event.type === "tool.result";
+  if (step.status === "failed") return h("span", { class: "badge bad" }, refused ? "refused" : "failed");
+  return h("span", { class: "badge warn" }, step.status === "cut" ? "stopped" : "unfinished");
+}
+
+export class List {
+  /** @type {Row[]} */
+  #rows = [];
+  /** @type {Map<Step, {element: HTMLElement, look: string}>} */
+  #drawn = new Map();
+  /** @type {Step | null} */
+  #selected = null;
+  #sheet = h("div", { class: "trajectory-sheet", role: "none" });
+  element = h(
+    "div",
+    { class: "trajectory-list", role: "tree", "aria-label": "Steps", tabindex: 0 },
+    this.#sheet,
+  );
+
+  /**
+   * @param {Tree} tree
+   * @param {{select: (step: Step) => void, inspect: () => void, folded: () => void}} actions
+   */
+  constructor(tree, actions) {
+    this.tree = tree;
+    this.actions = actions;
+    this.element.addEventListener("scroll", () => this.draw(), { passive: true });
+    this.element.addEventListener("keydown", (event) => this.#press(event));
+  }
+
+  /**
+   * @param {Row[]} rows
+   * @param {boolean} follow Whether to stay at the end, if it is there.
+   */
+  show(rows, follow) {
+    const { scrollTop, clientHeight } = this.element;
+    const atEnd = scrollTop + clientHeight >= (this.#rows.length - 1) * ROW_HEIGHT;
+    this.#rows = rows;
+    this.#sheet.style.height = `${rows.length * ROW_HEIGHT}px`;
+    if (follow && atEnd) this.element.scrollTop = rows.length * ROW_HEIGHT;
+    this.draw();
+  }
+
+  /** @param {Step | null} step */
+  select(step) {
+    this.#selected = step;
+    const { scrollTop, clientHeight } = this.element;
+    const top = this.#rows.findIndex((row) => row.step === step) * ROW_HEIGHT;
+    const nearest = Math.min(top, Math.max(scrollTop, top + ROW_HEIGHT - clientHeight));
+    const isFar = Math.abs(nearest - scrollTop) > clientHeight;
+    if (top >= 0) this.element.scrollTop = isFar ? top - clientHeight / 2 : nearest;
+    this.draw();
+  }
+
+  draw() {
+    const { scrollTop, clientHeight } = this.element;
+    const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS);
+    const rows = this.#rows.slice(first, first + Math.ceil(clientHeight / ROW_HEIGHT) + 2 * SPARE_ROWS);
+    const before = this.#drawn;
+    this.#drawn = new Map();
+    for (const row of rows) {
+      const { step } = row;
+      const look = [step.version, this.tree.isRunning(step), row.matches, row.expanded].join();
+      const old = before.get(step);
+      this.#drawn.set(step, old?.look === look ? old : { element: this.#render(row), look });
+    }
+    for (const [step, old] of before) if (this.#drawn.get(step) !== old) old.element.remove();
+    let next = this.#sheet.firstElementChild;
+    for (const [step, { element }] of this.#drawn) {
+      if (element === next) next = next.nextElementSibling;
+      else this.#sheet.insertBefore(element, next);
+      element.ariaSelected = String(step === this.#selected);
+    }
+    this.#sheet.style.paddingTop = `${first * ROW_HEIGHT}px`;
+    const active = this.#selected && this.#drawn.get(this.#selected);
+    if (active) this.element.setAttribute("aria-activedescendant", active.element.id);
+    else this.element.removeAttribute("aria-activedescendant");
+  }
+
+  /** @param {Row} row */
+  #render({ step, depth, matches, expanded }) {
+    const usage = step.kind === "model" && step.outcome?.data.usage;
+    const lasted = step.outcome && step.outcome !== step.event;
+    const element = h(
+      "div",
+      {
+        class: `trajectory-row${matches ? "" : " trajectory-outer"}`,
+        id: `step-${step.session}-${step.event.seq}`,
+        role: "treeitem",
+        "aria-level": depth + 1,
+        "aria-expanded": expanded === null ? null : String(expanded),
+        "data-kind": step.kind,
+        "data-status": step.status,
+        onclick: (event) => {
+          if (expanded !== null && event.target.matches(".trajectory-fold")) this.#fold(step, expanded);
+          else this.actions.select(step);
+        },
+      },
+      h("span", { class: "trajectory-fold" }),
+      step.kind !== "turn" && h("span", { class: "trajectory-mark" }),
+      h("span", { class: "trajectory-title" }, step.title),
+      h("span", { class: "trajectory-summary" }, step.summary || firstWords(step)),
+      badgeOf(this.tree, step),
+      usage &&
+        h("span", { class: "trajectory-tokens" }, `${tokens(usage.input ?? 0)} → ${tokens(usage.output ?? 0)}`),
+      h("span", { class: "trajectory-time" }, lasted && duration(step.outcome?.data.duration_ms ?? 0)),
+    );
+    element.style.setProperty("--depth", String(Math.min(depth, DEEPEST_INDENT)));
+    element.style.height = `${ROW_HEIGHT}px`;
+    return element;
+  }
+
+  /**
+   * @param {Step} step
+   * @param {boolean} collapsed
+   */
+  #fold(step, collapsed) {
+    step.collapsed = collapsed;
+    this.actions.folded();
+  }
+
+  /** @param {KeyboardEvent} event */
+  #press(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey || !this.#rows.length) return;
+    const at = this.#rows.findIndex((row) => row.step === this.#selected);
+    const page = Math.floor(this.element.clientHeight / ROW_HEIGHT);
+    /** @type {Record<string, number | undefined>} */
+    const moves = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity };
+    const [move, row] = [moves[event.key], this.#rows[at]];
+    if (move !== undefined) {
+      this.actions.select(this.#rows[Math.max(0, Math.min(this.#rows.length - 1, at + move))].step);
+    } else if (row && event.key === "ArrowRight") {
+      if (row.expanded === false) this.#fold(row.step, false);
+      else if (row.expanded) this.actions.select(row.step.children[0]);
+    } else if (row && event.key === "ArrowLeft") {
+      if (row.expanded) this.#fold(row.step, true);
+      else if (row.step.parent) this.actions.select(row.step.parent);
+    } else if (row && event.key === "Enter") this.actions.inspect();
+    else return;
+    event.preventDefault();
+  }
+}
+
+/**
+ * A folded turn is known by what it was asked.
+ * @param {Step} step
+ */
+function firstWords(step) {
+  return step.kind === "turn" && step.collapsed && step.children.find((it) => it.kind === "input")?.summary;
+}

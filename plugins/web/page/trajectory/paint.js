@@ -1,0 +1,143 @@
+// Paints a part of the chart on a canvas.
+
+import { duration } from "../core/format.js";
+import { LANES } from "./chart.js";
+
+/** @import { Chart } from "./chart.js" */
+/** @import { Step } from "./steps.js" */
+/** @typedef {{step: Step, x: number, y: number, width: number, height: number}} Box */
+/**
+ * @typedef {object} Scene
+ * @property {Chart} chart
+ * @property {number} from
+ * @property {number} to
+ * @property {number} width
+ * @property {Record<string, string>} colours
+ * @property {Step | null} selected
+ * @property {((step: Step) => boolean) | null} filter
+ */
+
+export const AXIS_HEIGHT = 22;
+/** Room on both sides, so that the first and the last bar are whole. */
+export const MARGIN = 8;
+const [SLOT_HEIGHT, LANE_PADDING, MOST_SLOTS, LEAST_WIDTH, TICK_SPACING] = [18, 4, 4, 3, 130];
+const CLOCK = /** @type {const} */ ({ hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
+const coarseClock = new Intl.DateTimeFormat("en", CLOCK);
+const fineClock = new Intl.DateTimeFormat("en", { ...CLOCK, fractionalSecondDigits: 3 });
+
+/** @param {Chart} chart */
+export function laneHeights(chart) {
+  return chart.lanes.map(({ slots }) => Math.min(slots, MOST_SLOTS) * SLOT_HEIGHT + 2 * LANE_PADDING);
+}
+
+/**
+ * Gives the boxes that it has painted.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Scene} scene
+ */
+export function paint(pen, scene) {
+  const { chart, from, to, width, colours, selected, filter } = scene;
+  /** @param {number} place */
+  const xOf = (place) => MARGIN + ((place - from) / (to - from)) * (width - 2 * MARGIN);
+  const heights = laneHeights(chart);
+  pen.font = `11px ${colours.font}`;
+  pen.textBaseline = "middle";
+  paintAxis(pen, scene, xOf, AXIS_HEIGHT + heights.reduce((sum, height) => sum + height));
+  /** @type {Box[]} */
+  const boxes = [];
+  let top = AXIS_HEIGHT;
+  for (const [lane, { bars }] of chart.lanes.entries()) {
+    pen.fillStyle = colours.line;
+    pen.fillRect(0, top, width, 1);
+    /** @type {number[]} How far each slot is painted: a long session has many bars to a pixel. */
+    const reached = [];
+    for (const { step, slot, stack, ...bar } of bars) {
+      const [left, right] = [Math.max(xOf(bar.from), -LEAST_WIDTH), Math.min(xOf(bar.to), width + 2)];
+      if (left > width) break;
+      if (right < 0) continue;
+      const matches = filter?.(step) ?? true;
+      const standsOut = step === selected || step.status === "failed" || (filter && matches);
+      if (right < reached[slot] && !standsOut) continue;
+      const pitch = Math.min(SLOT_HEIGHT, (heights[lane] - 2 * LANE_PADDING) / stack.slots);
+      const y = top + LANE_PADDING + slot * pitch + 1;
+      const box = { step, x: left, y, width: Math.max(right - left - 1, LEAST_WIDTH), height: Math.max(1, pitch - 2) };
+      reached[slot] = left + box.width;
+      const colour = colours[step.status === "failed" ? "bad" : LANES[lane]];
+      const wait = step.kind === "model" ? step.outcome?.data.first_token_ms : null;
+      paintBar(pen, box, colour, matches ? 1 : 0.18, wait ? xOf(bar.from + wait) - left : 0, colours.page);
+      boxes.push(box);
+    }
+    top += heights[lane];
+  }
+  const chosen = boxes.find((box) => box.step === selected);
+  if (chosen) {
+    pen.strokeStyle = colours.text;
+    pen.lineWidth = 1.5;
+    pen.beginPath();
+    pen.roundRect(chosen.x - 2, chosen.y - 2, chosen.width + 4, chosen.height + 4, 4);
+    pen.stroke();
+  }
+  return boxes;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Box} box
+ * @param {string} colour
+ * @param {number} alpha
+ * @param {number} waiting The width of the wait for the first token, which is paler.
+ * @param {string} paper
+ */
+function paintBar(pen, { step, x, y, width, height }, colour, alpha, waiting, paper) {
+  pen.fillStyle = colour;
+  pen.globalAlpha = alpha;
+  if (width < 8) pen.fillRect(x, y, width, height);
+  else {
+    pen.beginPath();
+    pen.roundRect(x, y, width, height, 3);
+    pen.fill();
+    const pale = Math.max(0, Math.min(waiting, width - LEAST_WIDTH));
+    pen.fillStyle = paper;
+    pen.globalAlpha = 0.6;
+    pen.fillRect(x, y, pale, height);
+    pen.globalAlpha = 1;
+    const fits = height > 12 && width - pale > 30 && pen.measureText(step.title).width + 10 < width - pale;
+    if (fits) pen.fillText(step.title, x + pale + 5, y + height / 2 + 0.5);
+  }
+  pen.globalAlpha = 1;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Scene} scene
+ * @param {(place: number) => number} xOf
+ * @param {number} bottom
+ */
+function paintAxis(pen, { chart, from, to, width, colours }, xOf, bottom) {
+  if (chart.lanes.every(({ bars }) => !bars.length)) return;
+  for (const fold of chart.folds) {
+    const [left, right] = [Math.max(0, xOf(fold.from)), Math.min(width, xOf(fold.to))];
+    if (right - left < 3) continue;
+    pen.fillStyle = colours.hover;
+    pen.fillRect(left, AXIS_HEIGHT, right - left, bottom);
+    if (right - left < 14) continue;
+    pen.save();
+    pen.translate((left + right) / 2, (AXIS_HEIGHT + bottom) / 2);
+    if (right - left < 100) pen.rotate(-Math.PI / 2);
+    pen.fillStyle = colours.muted;
+    pen.textAlign = "center";
+    pen.fillText(`${duration(fold.ms)} idle`, 0, 0, Math.max(right - left, bottom - AXIS_HEIGHT) - 6);
+    pen.restore();
+  }
+  const least = Math.max(1, ((to - from) * TICK_SPACING) / width);
+  const power = 10 ** Math.floor(Math.log10(least));
+  const interval = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+  const clock = interval < 1000 ? fineClock : coarseClock;
+  for (let place = Math.floor(from / interval) * interval; place <= to; place += interval) {
+    const [x, time] = [Math.round(xOf(place)), new Date(chart.timeAt(place))];
+    pen.fillStyle = colours.line;
+    pen.fillRect(x, 5, 1, bottom);
+    pen.fillStyle = colours.muted;
+    if (!Number.isNaN(time.getTime())) pen.fillText(clock.format(time), x + 5, AXIS_HEIGHT / 2 + 1);
+  }
+}
