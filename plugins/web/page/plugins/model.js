@@ -1,0 +1,84 @@
+// The host's rows, and what each needs of the others.
+
+/**
+ * @typedef {object} Manifest
+ * @property {string} name Empty if the row is disabled, or its plugin was not found.
+ * @property {string} version
+ * @property {string} description
+ * @property {string[]} [provides]
+ * @property {string[]} [injects]
+ * @property {string[]} [follows]
+ * @property {{contacts?: string[], writes?: string[], starts?: string[]}} [discloses]
+ *
+ * @typedef {object} Row
+ * @property {string} id
+ * @property {string} state
+ * @property {string | null} reason
+ * @property {boolean} required
+ * @property {boolean} isolated
+ * @property {boolean} bundled
+ * @property {string | null} command
+ * @property {string} origin
+ * @property {string} library
+ * @property {Manifest} manifest
+ *
+ * @typedef {{point: string, name: string, row: string, scope: string | null}} Entry
+ * @typedef {{rows: Row[], entries: Entry[], warnings: string[]}} Inspection
+ * @typedef {{from: string, to: string, kind: "injects" | "follows", services: string[]}} Need `to` needs `from`.
+ */
+
+/** @type {Record<string, {glyph: string, tone: string}>} */
+export const STATES = {
+  active: { glyph: "●", tone: "good" },
+  starting: { glyph: "◐", tone: "warn" },
+  stopping: { glyph: "◑", tone: "warn" },
+  pending: { glyph: "▲", tone: "warn" },
+  failed: { glyph: "✕", tone: "bad" },
+  disabled: { glyph: "○", tone: "" },
+  idle: { glyph: "◇", tone: "" },
+};
+
+/**
+ * The host calls both a disabled row and another command's row stopped.
+ * @param {Row} row
+ */
+export function stateOf({ state, command }) {
+  const name = state !== "stopped" ? state : typeof command === "string" ? "idle" : "disabled";
+  return { name, ...(STATES[name] ?? { glyph: "?", tone: "" }) };
+}
+
+/**
+ * A service that no row provides has no line: the reason of the row that waits for it names it.
+ * @param {Row[]} rows
+ */
+export function needsOf(rows) {
+  const runningFirst = rows.toSorted((a, b) => Number(a.state === "stopped") - Number(b.state === "stopped"));
+  /** @type {Need[]} */
+  const needs = [];
+  for (const { id: to, manifest } of rows) {
+    for (const kind of /** @type {const} */ (["injects", "follows"])) {
+      for (const service of manifest[kind] ?? []) {
+        const from = runningFirst.find((row) => row.manifest.provides?.includes(service))?.id;
+        const same = needs.find((need) => need.from === from && need.to === to && need.kind === kind);
+        if (same) same.services.push(service);
+        else if (from && from !== to) needs.push({ from, to, kind, services: [service] });
+      }
+    }
+  }
+  return needs;
+}
+
+/**
+ * The running rows that stop with this one, and those that stay up and lack a service.
+ * @param {Row[]} rows
+ * @param {string} id
+ */
+export function affectedBy(rows, id) {
+  const needs = needsOf(rows).filter(({ to }) => rows.some((row) => row.id === to && row.state === "active"));
+  const stopping = new Set([id]);
+  for (const gone of stopping) {
+    for (const { from, to, kind } of needs) if (from === gone && kind === "injects") stopping.add(to);
+  }
+  const lacking = needs.filter(({ from, to }) => stopping.has(from) && !stopping.has(to)).map(({ to }) => to);
+  return { stopping: [...stopping].slice(1), lacking: [...new Set(lacking)] };
+}
