@@ -1,6 +1,7 @@
 // One row in full, and the question before it is disabled.
 
 import { h } from "../core/dom.js";
+import { dialog } from "../core/overlays.js";
 import { affectedBy, needsOf, stateOf } from "./model.js";
 import { configOf, originOf } from "./settings.js";
 
@@ -115,10 +116,9 @@ function facts(title, pairs) {
  * Asks only if the row is required, or others need it.
  * @param {Row} row
  * @param {Row[]} rows
- * @param {HTMLElement} parent
  * @returns {Promise<boolean>}
  */
-export async function mayDisable({ id, required }, rows, parent) {
+export async function mayDisable({ id, required }, rows) {
   const { stopping, lacking } = affectedBy(rows, id);
   const effects = [
     required && "This row is required. Without it, dsh may no longer enforce what it enforces.",
@@ -126,22 +126,6 @@ export async function mayDisable({ id, required }, rows, parent) {
     lacking.length > 0 && `These stay up, but lack a service: ${lacking.join(", ")}.`,
   ].filter(Boolean);
   if (!effects.length) return true;
-  const dialog = h(
-    "dialog",
-    { class: "plugins-dialog", "aria-label": `Disable ${id}?` },
-    h("h2", {}, `Disable ${id}?`),
-    effects.map((effect) => h("p", {}, effect)),
-    h("p", { class: "muted" }, "It stays disabled until you enable it, or dsh ends."),
-    h(
-      "div",
-      { class: "plugins-actions" },
-      h("button", { class: "button", onclick: () => dialog.close() }, "Cancel"),
-      h("button", { class: "button danger", onclick: () => dialog.close("yes") }, "Disable"),
-    ),
-  );
-  parent.append(dialog);
-  dialog.showModal();
-  await new Promise((resolve) => (dialog.onclose = resolve));
-  dialog.remove();
-  return dialog.returnValue === "yes";
+  const lasts = h("p", { class: "muted" }, "It stays disabled until you enable it, or dsh ends.");
+  return dialog(`Disable ${id}?`, [...effects.map((effect) => h("p", {}, effect)), lasts], "Disable", "danger");
 }

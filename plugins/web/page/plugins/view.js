@@ -2,6 +2,7 @@
 
 import { request } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { messageOf } from "../core/format.js";
 import { detail, mayDisable } from "./detail.js";
 import { picture, steer } from "./graph.js";
 import { STATES, stateOf } from "./model.js";
@@ -105,7 +106,7 @@ export function mount(element, { signal }) {
    * @param {Action} action
    */
   async function act(row, action) {
-    if (busy || (action === "disable" && !(await mayDisable(row, host?.inspection.rows ?? [], element)))) return;
+    if (busy || (action === "disable" && !(await mayDisable(row, host?.inspection.rows ?? [])))) return;
     await change(`plugins/${encodeURIComponent(row.id)}/${action}`, `${DONE[action]} ${row.id}.`);
   }
 
@@ -148,7 +149,7 @@ export function mount(element, { signal }) {
       if (text !== seen) draw();
       seen = text;
     } catch (error) {
-      const text = `The plugins cannot be read: ${error instanceof Error ? error.message : error}`;
+      const text = `The plugins cannot be read: ${messageOf(error)}`;
       if (outage.textContent !== text) fill(outage, text);
     }
   }
@@ -165,7 +166,7 @@ export function mount(element, { signal }) {
   };
   /** @param {KeyboardEvent} event */
   const startSearch = (event) => {
-    if (event.key !== "/" || document.activeElement?.matches("input, textarea, select")) return;
+    if (event.key !== "/" || event.ctrlKey || event.metaKey || document.activeElement?.matches("input, textarea, select")) return;
     event.preventDefault();
     search.focus();
   };

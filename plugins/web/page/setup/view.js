@@ -2,6 +2,7 @@
 
 import { request } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { messageOf } from "../core/format.js";
 
 /**
  * @typedef {object} Provider
@@ -118,7 +119,7 @@ function form({ providers, file }, done) {
       key.input.value = "";
       done();
     } catch (failure) {
-      fill(error, `That did not work: ${failure instanceof Error ? failure.message : failure}`);
+      fill(error, `That did not work: ${messageOf(failure)}`);
     }
     saving = false;
     submit.ariaDisabled = null;

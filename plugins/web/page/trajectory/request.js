@@ -2,6 +2,7 @@
 
 import { request } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { messageOf } from "../core/format.js";
 import { blocks, disclosure, fields, verbatim } from "./parts.js";
 import { oneLine, parsed } from "./steps.js";
 
@@ -26,8 +27,7 @@ export function requestOf(step, raw, signal) {
       const sent = await request("GET", path, undefined, signal);
       fill(element, heading(sent), raw ? verbatim(sent.body) : readable(parsed(sent.body)));
     } catch (error) {
-      const why = error instanceof Error ? error.message : error;
-      fill(element, h("p", { class: "trajectory-notice", role: "alert" }, `It cannot be read: ${why}`));
+      fill(element, h("p", { class: "trajectory-notice", role: "alert" }, `It cannot be read: ${messageOf(error)}`));
     }
   }, SETTLE_MS);
   return element;

@@ -1,5 +1,6 @@
 // A session's steps together with those of its subagents, kept up to date.
 
+import { messageOf } from "../core/format.js";
 import { live, snapshot } from "../core/live.js";
 import { Trace } from "./steps.js";
 
@@ -128,8 +129,7 @@ export class Tree {
         subagent.stale = wasBusy;
       } catch (error) {
         subagent.stale = live.connection !== "up";
-        const why = error instanceof Error ? error.message : error;
-        const summary = `${trace.owner?.event.data.description}: its log cannot be read: ${why}`;
+        const summary = `${trace.owner?.event.data.description}: its log cannot be read: ${messageOf(error)}`;
         if (!subagent.stale) trace.owner?.change({ summary });
       }
       this.changed();

@@ -130,7 +130,7 @@ export function mount(element, { log, signal }) {
   };
   /** @param {KeyboardEvent} event */
   const startSearch = (event) => {
-    if (event.key !== "/" || document.activeElement?.matches("input, textarea, select")) return;
+    if (event.key !== "/" || event.ctrlKey || event.metaKey || document.activeElement?.matches("input, textarea, select")) return;
     event.preventDefault();
     search.focus();
   };
