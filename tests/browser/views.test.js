@@ -14,7 +14,9 @@ const button = (within, name) => within.getByRole("button", { name, exact: true 
 const levels = (page) =>
   page
     .getByRole("treeitem")
-    .evaluateAll((rows) => rows.map((row) => `${row.ariaLevel} ${row.querySelector(".trajectory-title").textContent}`));
+    .evaluateAll((rows) =>
+      rows.map((row) => `${row.ariaLevel} ${row.querySelector(".trajectory-title").textContent}`),
+    );
 
 /** Runs a turn in a new session, and gives the request that the model got. */
 async function ask({ api, model }) {
@@ -28,7 +30,10 @@ async function ask({ api, model }) {
 test("the trajectory follows a turn with a subagent, and shows what the model got", async (t) => {
   const held = gate();
   const script = [
-    [think("A subagent can look."), call("subagent", { description: "Find the animal", prompt: "read notes.txt" })],
+    [
+      think("A subagent can look."),
+      call("subagent", { description: "Find the animal", prompt: "read notes.txt" }),
+    ],
     call("read", { file_path: "notes.txt" }),
     [held, "It is a walrus."],
     call("no_such_tool", { wish: "a pony" }),
@@ -65,7 +70,10 @@ test("the trajectory follows a turn with a subagent, and shows what the model go
   await button(page, "All").click();
 
   await context.grantPermissions(["clipboard-read", "clipboard-write"]);
-  for (const [reply, sent] of [["It is a walrus.", model.requests[2]], ["All done.", model.requests[4]]]) {
+  for (const [reply, sent] of [
+    ["It is a walrus.", model.requests[2]],
+    ["All done.", model.requests[4]],
+  ]) {
     await step(page, reply).click();
     await button(inspector, "Raw request").click();
     await inspector.getByText("Exact", { exact: true }).waitFor();
@@ -77,7 +85,10 @@ test("the trajectory follows a turn with a subagent, and shows what the model go
   await button(inspector, "Request").click();
   await inspector.getByText("which animal?").waitFor();
   const roles = await inspector.locator(".trajectory-messages > details > summary b").allTextContents();
-  assert.deepEqual(roles, model.requests[4].messages.map((message) => message.role));
+  assert.deepEqual(
+    roles,
+    model.requests[4].messages.map((message) => message.role),
+  );
   await button(inspector, "Reply").click();
   assert((await inspector.innerText()).includes(HOSTILE));
   assert.equal(await page.locator(".trajectory :is(img, script)").count(), 0);
@@ -100,8 +111,16 @@ function longLog(cwd, turns) {
   for (turn = 1; turn <= turns; turn++) {
     add("turn.start", {}, 3_600_000);
     add("user.message", { content: text(`task ${turn}`) });
-    const calls = ["a", "b"].map((id) => ({ id, name: "bash", arguments: { command: `echo ${id} ${turn}` } }));
-    const content = calls.map((it) => ({ ...it, type: "tool_call", arguments: JSON.stringify(it.arguments) }));
+    const calls = ["a", "b"].map((id) => ({
+      id,
+      name: "bash",
+      arguments: { command: `echo ${id} ${turn}` },
+    }));
+    const content = calls.map((it) => ({
+      ...it,
+      type: "tool_call",
+      arguments: JSON.stringify(it.arguments),
+    }));
     const request = add("model.request", { ...route, overrides: {} });
     const timing = { first_token_ms: 300, duration_ms: 900 };
     const reply = add("model.reply", { ...route, ...timing, content, stop: "end" }, 900, request);
@@ -141,7 +160,9 @@ test("a trajectory of 10,000 events keeps the document small", async (t) => {
   const { x, y, width, height } = await timeline.boundingBox();
   await page.mouse.move(x + 8, y + 5);
   await page.mouse.wheel(0, -400 * Math.log(1000));
-  await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve))));
+  await page.evaluate(
+    () => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve))),
+  );
   await timeline.click({ position: { x: width * 0.75, y: height - 12 } });
   assert.match(await page.getByRole("treeitem", { selected: true }).innerText(), /echo b 1\n/);
 });
@@ -156,7 +177,9 @@ test("a plugin is disabled and enabled again, and a setting shows its origin", a
   const details = page.getByRole("complementary", { name: "Details" });
   await button(page, "tool-search, active").click();
   assert.match(await details.getByRole("region", { name: "Entries" }).innerText(), /grep/);
-  const near = await page.locator(".plugins-node.plugins-near").evaluateAll((all) => all.map((it) => it.ariaLabel));
+  const near = await page
+    .locator(".plugins-node.plugins-near")
+    .evaluateAll((all) => all.map((it) => it.ariaLabel));
   assert.deepEqual(near.sort(), ["sandbox, active", "tool-search, active"]);
 
   await button(details, "Disable").press("Enter");
@@ -214,7 +237,10 @@ test("the first run saves the key privately, and the next turn works", async (t)
   await page.getByLabel("Address").fill(`${model.url}/deepseek`);
   await page.getByLabel("Model", { exact: true }).fill("scripted");
   const sent = [];
-  model.server.on("request", (request) => request.method === "POST" && sent.push(request.headers.authorization));
+  model.server.on(
+    "request",
+    (request) => request.method === "POST" && sent.push(request.headers.authorization),
+  );
   await page.keyboard.press("Enter");
   await page.waitForURL(`${origin}/`);
   assert.equal(fs.statSync(file).mode & 0o777, 0o600);

@@ -21,7 +21,8 @@ const LASTS = "A change here lasts until dsh ends.";
 export function detail(row, { rows, entries }, table, { select, act, busy }) {
   const [{ manifest, id }, state, needs] = [row, stateOf(row), needsOf(rows)];
   /** @param {string} other */
-  const link = (other) => h("button", { class: "plugins-link", "data-key": `link ${other}`, onclick: () => select(other) }, other);
+  const link = (other) =>
+    h("button", { class: "plugins-link", "data-key": `link ${other}`, onclick: () => select(other) }, other);
   /** @param {"injects" | "follows"} kind */
   const needed = (kind) =>
     (manifest[kind] ?? []).map((service) => {
@@ -31,7 +32,16 @@ export function detail(row, { rows, entries }, table, { select, act, busy }) {
   // A disabled button would lose the focus.
   /** @type {(label: string, action: Action, key: string, look: string) => HTMLElement} */
   const button = (label, action, key, look) =>
-    h("button", { class: `button ${look}`, "data-key": key, "aria-disabled": String(busy), onclick: () => act(row, action) }, label);
+    h(
+      "button",
+      {
+        class: `button ${look}`,
+        "data-key": key,
+        "aria-disabled": String(busy),
+        onclick: () => act(row, action),
+      },
+      label,
+    );
   const actions =
     state.name === "disabled"
       ? [button("Enable", "enable", "switch", "primary")]
@@ -39,7 +49,9 @@ export function detail(row, { rows, entries }, table, { select, act, busy }) {
   const isCommand = typeof row.command === "string";
   const own = entries.filter((entry) => entry.row === id);
   const points = [...new Set(own.map((entry) => entry.point))].map((point) => {
-    const names = own.filter((it) => it.point === point).map((it) => it.name + (it.scope ? " (one session)" : ""));
+    const names = own
+      .filter((it) => it.point === point)
+      .map((it) => it.name + (it.scope ? " (one session)" : ""));
     return [point, codes([...new Set(names)])];
   });
   const { contacts, writes, starts } = manifest.discloses ?? {};
@@ -54,12 +66,25 @@ export function detail(row, { rows, entries }, table, { select, act, busy }) {
       h("h2", {}, id),
       h("span", { class: `badge ${state.tone}` }, state.name),
       row.required && h("span", { class: "badge" }, "required"),
-      h("button", { class: "button quiet", "data-key": "close", "aria-label": "Close the details", onclick: () => select(null) }, "✕"),
+      h(
+        "button",
+        {
+          class: "button quiet",
+          "data-key": "close",
+          "aria-label": "Close the details",
+          onclick: () => select(null),
+        },
+        "✕",
+      ),
     ),
     manifest.description && h("p", {}, manifest.description),
     reason && h("p", { class: `plugins-notice ${state.tone}` }, reason),
     !isCommand && h("div", { class: "plugins-actions" }, actions),
-    h("p", { class: "plugins-small muted" }, isCommand ? "A command runs only when dsh is started with it." : LASTS),
+    h(
+      "p",
+      { class: "plugins-small muted" },
+      isCommand ? "A command runs only when dsh is started with it." : LASTS,
+    ),
     facts("Services", [
       ["Provides", codes(manifest.provides)],
       ["Injects", needed("injects")],
@@ -76,8 +101,14 @@ export function detail(row, { rows, entries }, table, { select, act, busy }) {
         section("Disclosures", h("p", { class: "muted" }, "It declares no hosts, writes or programs."))),
     settings.length > 0 && section("Settings", h("ul", {}, settings)),
     facts("Source", [
-      ["Plugin", sentences([manifest.name && `${manifest.name} ${manifest.version}${row.bundled ? ", bundled" : ""}`])],
-      ["Runs in", sentences([row.state === "active" ? (row.isolated ? "A child process" : "dsh's process") : ""])],
+      [
+        "Plugin",
+        sentences([manifest.name && `${manifest.name} ${manifest.version}${row.bundled ? ", bundled" : ""}`]),
+      ],
+      [
+        "Runs in",
+        sentences([row.state === "active" ? (row.isolated ? "A child process" : "dsh's process") : ""]),
+      ],
       ["Chosen at", sentences([row.origin])],
       ["Library", sentences([row.library])],
     ]),
@@ -108,7 +139,9 @@ function section(title, body) {
  * @param {[string, Child[]][]} pairs
  */
 function facts(title, pairs) {
-  const items = pairs.flatMap(([name, values]) => (values.length ? [h("dt", {}, name), h("dd", {}, values)] : []));
+  const items = pairs.flatMap(([name, values]) =>
+    values.length ? [h("dt", {}, name), h("dd", {}, values)] : [],
+  );
   return items.length ? section(title, h("dl", {}, items)) : null;
 }
 
@@ -127,5 +160,10 @@ export async function mayDisable({ id, required }, rows) {
   ].filter(Boolean);
   if (!effects.length) return true;
   const lasts = h("p", { class: "muted" }, "It stays disabled until you enable it, or dsh ends.");
-  return dialog(`Disable ${id}?`, [...effects.map((effect) => h("p", {}, effect)), lasts], "Disable", "danger");
+  return dialog(
+    `Disable ${id}?`,
+    [...effects.map((effect) => h("p", {}, effect)), lasts],
+    "Disable",
+    "danger",
+  );
 }

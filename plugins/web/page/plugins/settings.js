@@ -45,7 +45,10 @@ export function configOf({ config, dropped }, prefix = "") {
 export function settingsTable({ host, plugins }, words, withDefaults) {
   const rows = Object.entries(plugins).map(([id, table]) => {
     const own = Object.entries(/** @type {Record<string, any>} */ (table)).filter(([, it]) => it?.origin);
-    return { name: `plugins.${id}`, all: [...flatten(Object.fromEntries(own)), ...configOf(table, "config.")] };
+    return {
+      name: `plugins.${id}`,
+      all: [...flatten(Object.fromEntries(own)), ...configOf(table, "config.")],
+    };
   });
   const bodies = [{ name: "host", all: flatten(host) }, ...rows].flatMap(({ name, all }) => {
     const shown = all.filter(({ key, value, origin, notes }) => {
@@ -56,14 +59,24 @@ export function settingsTable({ host, plugins }, words, withDefaults) {
     return shown.length ? [h("tbody", {}, heading, shown.map(line))] : [];
   });
   if (!bodies.length) return h("p", { class: "plugins-empty muted" }, "No setting matches.");
-  const head = h("tr", {}, ["Setting", "Value", "Origin"].map((name) => h("th", { scope: "col" }, name)));
+  const head = h(
+    "tr",
+    {},
+    ["Setting", "Value", "Origin"].map((name) => h("th", { scope: "col" }, name)),
+  );
   return h("table", { class: "plugins-settings" }, h("thead", {}, head), bodies);
 }
 
 /** @param {Setting} setting */
 function line(setting) {
   const { key, value } = setting;
-  return h("tr", {}, h("th", { scope: "row" }, h("code", {}, key)), h("td", {}, h("code", {}, value)), h("td", {}, originOf(setting)));
+  return h(
+    "tr",
+    {},
+    h("th", { scope: "row" }, h("code", {}, key)),
+    h("td", {}, h("code", {}, value)),
+    h("td", {}, originOf(setting)),
+  );
 }
 
 /** @param {Setting} setting */

@@ -47,10 +47,22 @@ export function mount(element, { signal }) {
     ),
     side,
   );
-  const settingsPane = h("div", { class: "plugins-sheet", tabindex: 0, role: "region", "aria-label": "Settings", hidden: true });
+  const settingsPane = h("div", {
+    class: "plugins-sheet",
+    tabindex: 0,
+    role: "region",
+    "aria-label": "Settings",
+    hidden: true,
+  });
   const outcome = h("p", { class: "plugins-outcome", role: "status" });
   const outage = h("p", { class: "plugins-outcome bad", role: "alert" });
-  const search = h("input", { class: "field", type: "search", placeholder: "Search", "aria-label": "Search plugins and settings", oninput: draw });
+  const search = h("input", {
+    class: "field",
+    type: "search",
+    placeholder: "Search",
+    "aria-label": "Search plugins and settings",
+    oninput: draw,
+  });
   const defaults = h("input", { type: "checkbox", checked: true, onchange: draw });
   const defaultsLabel = h("label", { hidden: true }, defaults, "Defaults");
   const tabs = ["Graph", "Settings"].map((name, at) => {
@@ -62,8 +74,19 @@ export function mount(element, { signal }) {
     return h("button", { "aria-pressed": String(at === 0), onclick }, name);
   });
   const onclick = () => change("reload", "Reloaded the profile and the libraries.");
-  const reload = h("button", { class: "button", title: "Read the config and the libraries again", onclick }, "Reload");
-  const bar = h("div", { class: "plugins-bar" }, h("div", { class: "plugins-switch" }, tabs), search, defaultsLabel, reload);
+  const reload = h(
+    "button",
+    { class: "button", title: "Read the config and the libraries again", onclick },
+    "Reload",
+  );
+  const bar = h(
+    "div",
+    { class: "plugins-bar" },
+    h("div", { class: "plugins-switch" }, tabs),
+    search,
+    defaultsLabel,
+    reload,
+  );
   const root = h("div", { class: "plugins" }, bar, rowsPane, settingsPane, outage, outcome);
 
   function draw() {
@@ -75,7 +98,10 @@ export function mount(element, { signal }) {
     const row = inspection.rows.find(({ id }) => id === selected);
     const filter = words.length ? (/** @type {Row} */ it) => matches(it, inspection, words) : null;
     const { graph, loose } = picture(inspection.rows, row?.id ?? null, filter, select);
-    fill(warnings, inspection.warnings.map((text) => h("p", { class: "plugins-notice warn" }, text)));
+    fill(
+      warnings,
+      inspection.warnings.map((text) => h("p", { class: "plugins-notice warn" }, text)),
+    );
     fill(summary, legend(inspection.rows));
     fill(drawing, graph);
     fill(others, loose);
@@ -166,7 +192,13 @@ export function mount(element, { signal }) {
   };
   /** @param {KeyboardEvent} event */
   const startSearch = (event) => {
-    if (event.key !== "/" || event.ctrlKey || event.metaKey || document.activeElement?.matches("input, textarea, select")) return;
+    if (
+      event.key !== "/" ||
+      event.ctrlKey ||
+      event.metaKey ||
+      document.activeElement?.matches("input, textarea, select")
+    )
+      return;
     event.preventDefault();
     search.focus();
   };
@@ -193,7 +225,10 @@ function legend(rows) {
     const mark = h("span", { class: "plugins-glyph", "aria-hidden": "true" }, glyph);
     return count > 0 && h("span", { "data-tone": tone }, mark, `${count} ${name}`);
   });
-  return [...states, ...["injects", "follows"].map((kind) => h("span", { class: "plugins-key", "data-kind": kind }, kind))];
+  return [
+    ...states,
+    ...["injects", "follows"].map((kind) => h("span", { class: "plugins-key", "data-kind": kind }, kind)),
+  ];
 }
 
 function guide() {
@@ -201,7 +236,15 @@ function guide() {
     h("header", {}, h("h2", {}, "Everything is a plugin")),
     h("p", {}, "Select a row to see what it adds and discloses, or to disable or restart it."),
     h("p", {}, "An arrow leads from the provider of a service to a row that needs it."),
-    h("p", {}, "A row that ", h("b", {}, "injects"), " a service stops when its provider does. One that ", h("b", {}, "follows"), " it stays up, and waits for the next."),
+    h(
+      "p",
+      {},
+      "A row that ",
+      h("b", {}, "injects"),
+      " a service stops when its provider does. One that ",
+      h("b", {}, "follows"),
+      " it stays up, and waits for the next.",
+    ),
     h("p", {}, "An ", h("b", {}, "idle"), " row belongs to another command."),
   ];
 }

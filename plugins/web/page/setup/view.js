@@ -36,7 +36,11 @@ export async function mount(element, { signal, navigate }) {
   const lead = setup.ready
     ? "The provider that you save here becomes the one for new sessions."
     : "dsh needs a model to work with. Choose where it comes from.";
-  const none = ["No running plugin offers a provider. Enable one under ", h("a", { href: "/plugins" }, "Plugins"), "."];
+  const none = [
+    "No running plugin offers a provider. Enable one under ",
+    h("a", { href: "/plugins" }, "Plugins"),
+    ".",
+  ];
   const card = h(
     "div",
     { class: "setup-card" },
@@ -58,7 +62,11 @@ function field(name, label, type) {
   const input = h("input", { ...quiet, class: "field", id, type, "aria-describedby": `${id}-help` });
   input.oninput = () => (input.ariaInvalid = null);
   const help = h("small", { class: "muted", id: `${id}-help` });
-  return { input, help, element: h("div", { class: "setup-field" }, h("label", { for: id }, label), input, help) };
+  return {
+    input,
+    help,
+    element: h("div", { class: "setup-field" }, h("label", { for: id }, label), input, help),
+  };
 }
 
 /**
@@ -67,7 +75,11 @@ function field(name, label, type) {
  */
 function form({ providers, file }, done) {
   let [provider, saving] = [providers[0], false];
-  const [key, address, model] = [field("key", "API key", "password"), field("address", "Address", "url"), field("model", "Model", "text")];
+  const [key, address, model] = [
+    field("key", "API key", "password"),
+    field("address", "Address", "url"),
+    field("model", "Model", "text"),
+  ];
   const error = h("p", { class: "setup-error", role: "alert" });
   const submit = h("button", { class: "button primary" }, "Save and start");
 
@@ -78,7 +90,9 @@ function form({ providers, file }, done) {
     for (const { input } of [key, address, model]) Object.assign(input, { value: "", ariaInvalid: null });
     [key.element.hidden, address.element.hidden] = [!chosen.key_variable, !chosen.url_variable];
     key.input.placeholder = chosen.configured ? "Leave it empty to keep the present one" : "";
-    address.input.placeholder = chosen.configured ? "Leave it empty to keep the present one" : (chosen.base_url ?? "");
+    address.input.placeholder = chosen.configured
+      ? "Leave it empty to keep the present one"
+      : (chosen.base_url ?? "");
     model.input.placeholder = chosen.model ?? "";
     fill(key.help, `Saved as ${chosen.key_variable}, and never shown again.`);
     fill(address.help, "Optional: for a gateway, or a server of your own.");
@@ -110,7 +124,9 @@ function form({ providers, file }, done) {
       input.ariaInvalid = "true";
       return input.focus();
     }
-    const [secret, base_url, name] = [key, address, model].map(({ input }) => input.value.trim() || undefined);
+    const [secret, base_url, name] = [key, address, model].map(
+      ({ input }) => input.value.trim() || undefined,
+    );
     saving = true;
     submit.ariaDisabled = "true";
     fill(submit, "Saving…");
@@ -132,7 +148,13 @@ function form({ providers, file }, done) {
       "label",
       { class: "setup-choice" },
       h("input", { type: "radio", name: "provider", checked: it === provider, onchange: () => choose(it) }),
-      h("span", {}, h("b", {}, title), it.configured && it.key_variable && h("span", { class: "badge good" }, "set up"), h("small", { class: "muted" }, words)),
+      h(
+        "span",
+        {},
+        h("b", {}, title),
+        it.configured && it.key_variable && h("span", { class: "badge good" }, "set up"),
+        h("small", { class: "muted" }, words),
+      ),
     );
   });
   choose(provider);
@@ -145,6 +167,12 @@ function form({ providers, file }, done) {
     model.element,
     error,
     submit,
-    h("p", { class: "setup-place muted" }, "It is saved in ", h("code", {}, file), ", which only you can read."),
+    h(
+      "p",
+      { class: "setup-place muted" },
+      "It is saved in ",
+      h("code", {}, file),
+      ", which only you can read.",
+    ),
   );
 }

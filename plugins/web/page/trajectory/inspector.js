@@ -33,7 +33,11 @@ export class Inspector {
    */
   constructor(tree, close) {
     this.tree = tree;
-    const button = h("button", { class: "button quiet", "aria-label": "Close the inspector", onclick: close }, "✕");
+    const button = h(
+      "button",
+      { class: "button quiet", "aria-label": "Close the inspector", onclick: close },
+      "✕",
+    );
     this.element = h(
       "aside",
       { class: "trajectory-inspector", "aria-label": "Inspector", hidden: true },
@@ -56,7 +60,10 @@ export class Inspector {
     const mark = h("span", { class: "trajectory-mark", "data-kind": step.kind });
     fill(this.#name, mark, h("h2", {}, step.title), badgeOf(this.tree, step));
     const facts = Object.entries(factsOf(step)).filter(([, value]) => value);
-    fill(this.#facts, facts.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+    fill(
+      this.#facts,
+      facts.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+    );
     this.#tabs.hidden = step.kind !== "model";
     if (isNew) this.#scroller.scrollTop = 0;
     // A request never changes, and its reader should not lose the place.
@@ -82,7 +89,8 @@ export class Inspector {
  * @returns {Record<string, Child>}
  */
 function factsOf({ kind, event, outcome, start }) {
-  const { duration_ms, first_token_ms, usage, stop, retry_in_ms, fallback, error, data } = outcome?.data ?? {};
+  const { duration_ms, first_token_ms, usage, stop, retry_in_ms, fallback, error, data } =
+    outcome?.data ?? {};
   /** @param {unknown} ms */
   const time = (ms) => typeof ms === "number" && duration(ms);
   /** @param {number | undefined} count */
@@ -98,7 +106,11 @@ function factsOf({ kind, event, outcome, start }) {
     "Cache writes": usage?.cache_write && number(usage.cache_write),
     "Tokens out": usage && number(usage.output),
     Reasoning: usage?.reasoning && number(usage.reasoning),
-    Speed: usage?.output && first_token_ms && writing > 100 && `${Math.round((1000 * usage.output) / writing)} tokens/s`,
+    Speed:
+      usage?.output &&
+      first_token_ms &&
+      writing > 100 &&
+      `${Math.round((1000 * usage.output) / writing)} tokens/s`,
     Route: kind === "model" && event.data.route,
     Stop: typeof stop === "string" && stop,
     Status: error?.status,
@@ -118,7 +130,11 @@ function contentOf({ kind, event, outcome, input, deltas, children }) {
   /** @param {any} content */
   const said = (content) => (content?.length ? blocks(content) : h("p", { class: "muted" }, "Nothing."));
   if (kind === "model") {
-    return [ended?.error ? section("Failure", verbatim(ended.error.message)) : h("section", {}, said(ended?.content ?? deltas))];
+    return [
+      ended?.error
+        ? section("Failure", verbatim(ended.error.message))
+        : h("section", {}, said(ended?.content ?? deltas)),
+    ];
   }
   if (kind === "tool") {
     return [
@@ -131,14 +147,19 @@ function contentOf({ kind, event, outcome, input, deltas, children }) {
     const answer = children.findLast((step) => step.event.type === "model.request")?.outcome?.data.content;
     return [
       asked && section("Task", blocks(asked.event.data.content)),
-      ended?.reason ? section("Why it ended", verbatim(ended.reason)) : ended && section("Answer", said(answer)),
+      ended?.reason
+        ? section("Why it ended", verbatim(ended.reason))
+        : ended && section("Answer", said(answer)),
       kind === "agent" && section("Session", verbatim(given.session)),
     ];
   }
   if (kind === "input") return [section("Message", said(given.content))];
   if (event.type === "context.summary") return [section("Summary", said(given.content))];
   if (event.type === "context.setup") {
-    return [section("Tools", toolsOf(given.tools) ?? said([])), section("System prompt", verbatim(given.system))];
+    return [
+      section("Tools", toolsOf(given.tools) ?? said([])),
+      section("System prompt", verbatim(given.system)),
+    ];
   }
   return [section("Data", fields(given))];
 }

@@ -122,7 +122,11 @@ export class List {
       h("span", { class: "trajectory-summary" }, step.summary || firstWords(step)),
       badgeOf(this.tree, step),
       usage &&
-        h("span", { class: "trajectory-tokens" }, `${tokens(usage.input ?? 0)} → ${tokens(usage.output ?? 0)}`),
+        h(
+          "span",
+          { class: "trajectory-tokens" },
+          `${tokens(usage.input ?? 0)} → ${tokens(usage.output ?? 0)}`,
+        ),
       h("span", { class: "trajectory-time" }, lasted && duration(step.outcome?.data.duration_ms ?? 0)),
     );
     element.style.setProperty("--depth", String(Math.min(depth, DEEPEST_INDENT)));
@@ -145,7 +149,14 @@ export class List {
     const at = this.#rows.findIndex((row) => row.step === this.#selected);
     const page = Math.floor(this.element.clientHeight / ROW_HEIGHT);
     /** @type {Record<string, number | undefined>} */
-    const moves = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity };
+    const moves = {
+      ArrowDown: 1,
+      ArrowUp: -1,
+      PageDown: page,
+      PageUp: -page,
+      Home: -Infinity,
+      End: Infinity,
+    };
     const [move, row] = [moves[event.key], this.#rows[at]];
     if (move !== undefined) {
       this.actions.select(this.#rows[Math.max(0, Math.min(this.#rows.length - 1, at + move))].step);

@@ -21,7 +21,12 @@ export const AXIS_HEIGHT = 22;
 /** Room on both sides, so that the first and the last bar are whole. */
 export const MARGIN = 8;
 const [SLOT_HEIGHT, LANE_PADDING, MOST_SLOTS, LEAST_WIDTH, TICK_SPACING] = [18, 4, 4, 3, 130];
-const CLOCK = /** @type {const} */ ({ hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
+const CLOCK = /** @type {const} */ ({
+  hour: "2-digit",
+  minute: "2-digit",
+  second: "2-digit",
+  hourCycle: "h23",
+});
 const coarseClock = new Intl.DateTimeFormat("en", CLOCK);
 const fineClock = new Intl.DateTimeFormat("en", { ...CLOCK, fractionalSecondDigits: 3 });
 
@@ -60,7 +65,13 @@ export function paint(pen, scene) {
       if (right < reached[slot] && !standsOut) continue;
       const pitch = Math.min(SLOT_HEIGHT, (heights[lane] - 2 * LANE_PADDING) / stack.slots);
       const y = top + LANE_PADDING + slot * pitch + 1;
-      const box = { step, x: left, y, width: Math.max(right - left - 1, LEAST_WIDTH), height: Math.max(1, pitch - 2) };
+      const box = {
+        step,
+        x: left,
+        y,
+        width: Math.max(right - left - 1, LEAST_WIDTH),
+        height: Math.max(1, pitch - 2),
+      };
       reached[slot] = left + box.width;
       const colour = colours[step.status === "failed" ? "bad" : LANES[lane]];
       const wait = step.kind === "model" ? step.outcome?.data.first_token_ms : null;

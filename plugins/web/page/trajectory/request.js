@@ -27,7 +27,10 @@ export function requestOf(step, raw, signal) {
       const sent = await request("GET", path, undefined, signal);
       fill(element, heading(sent), raw ? verbatim(sent.body) : readable(parsed(sent.body)));
     } catch (error) {
-      fill(element, h("p", { class: "trajectory-notice", role: "alert" }, `It cannot be read: ${messageOf(error)}`));
+      fill(
+        element,
+        h("p", { class: "trajectory-notice", role: "alert" }, `It cannot be read: ${messageOf(error)}`),
+      );
     }
   }, SETTLE_MS);
   return element;
@@ -94,7 +97,9 @@ export function toolsOf(tools) {
   if (!tools?.length) return null;
   const specs = tools.map((tool) => tool.function ?? tool);
   const each = () =>
-    specs.map(({ name, ...rest }) => disclosure(name ?? rest.type, oneLine(rest.description ?? ""), () => fields(rest)));
+    specs.map(({ name, ...rest }) =>
+      disclosure(name ?? rest.type, oneLine(rest.description ?? ""), () => fields(rest)),
+    );
   return disclosure(`${specs.length} tools`, specs.map((spec) => spec.name).join(", "), each);
 }
 
@@ -105,7 +110,11 @@ export function toolsOf(tools) {
 function message(item, open) {
   const thought = item.reasoning_content ?? item.thinking;
   const said = item.role ? item.content : (item.output ?? item);
-  const parts = [thought && { type: "reasoning", text: thought }, said, item.tool_calls].flat().filter(Boolean);
-  const words = parts.map((it) => (typeof it === "string" ? it : (it.text ?? it.function?.name ?? it.name ?? it.type)));
+  const parts = [thought && { type: "reasoning", text: thought }, said, item.tool_calls]
+    .flat()
+    .filter(Boolean);
+  const words = parts.map((it) =>
+    typeof it === "string" ? it : (it.text ?? it.function?.name ?? it.name ?? it.type),
+  );
   return disclosure(item.role ?? item.type, oneLine(words.join(" · ")), () => blocks(parts), open);
 }

@@ -32,7 +32,9 @@ export class Timeline {
     "aria-label": "Timeline. Plus and minus zoom, the arrows pan, and 0 shows all.",
   });
   #tip = h("div", { class: "trajectory-tip", hidden: true });
-  #labels = LANES.map((lane) => h("div", { "data-kind": lane }, h("span", { class: "trajectory-mark" }), NAMES[lane]));
+  #labels = LANES.map((lane) =>
+    h("div", { "data-kind": lane }, h("span", { class: "trajectory-mark" }), NAMES[lane]),
+  );
   /** A canvas cannot use the style sheet's colours, so they are read from these. */
   #swatches = COLOURS.map((name) => h("span", { hidden: true, "data-kind": name }));
   draw = eachFrame(() => this.#paint());
@@ -124,8 +126,12 @@ export class Timeline {
   #stepAt({ offsetX, offsetY }) {
     /** @param {Box} box */
     const distance = ({ x, y, width, height }) =>
-      Math.hypot(Math.max(x - offsetX, offsetX - x - width, 0), Math.max(y - offsetY, offsetY - y - height, 0));
-    return this.#boxes.filter((box) => distance(box) <= REACH).sort((a, b) => distance(a) - distance(b))[0]?.step;
+      Math.hypot(
+        Math.max(x - offsetX, offsetX - x - width, 0),
+        Math.max(y - offsetY, offsetY - y - height, 0),
+      );
+    return this.#boxes.filter((box) => distance(box) <= REACH).sort((a, b) => distance(a) - distance(b))[0]
+      ?.step;
   }
 
   /** @param {(step: Step) => void} select */
@@ -134,7 +140,8 @@ export class Timeline {
     /** @param {WheelEvent} event */
     const wheel = (event) => {
       event.preventDefault();
-      if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.#pan(event.deltaX || event.deltaY);
+      if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY))
+        this.#pan(event.deltaX || event.deltaY);
       else this.#zoom(Math.exp(-event.deltaY / (event.ctrlKey ? 100 : 400)), event.offsetX);
     };
     canvas.addEventListener("wheel", wheel, { passive: false });
@@ -194,7 +201,9 @@ export class Timeline {
     if (canvas.width !== pixels[0] || canvas.height !== pixels[1]) [canvas.width, canvas.height] = pixels;
     pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     pen.clearRect(0, 0, width, height);
-    const colours = Object.fromEntries(COLOURS.map((name, at) => [name, getComputedStyle(this.#swatches[at]).color]));
+    const colours = Object.fromEntries(
+      COLOURS.map((name, at) => [name, getComputedStyle(this.#swatches[at]).color]),
+    );
     colours.font = getComputedStyle(canvas).fontFamily;
     const [from, to] = this.#range();
     const [chart, selected, filter] = [this.#chart, this.#selected, this.#filter];

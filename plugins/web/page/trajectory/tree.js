@@ -112,7 +112,10 @@ export class Tree {
 
   /** @param {Trace} trace */
   #isBusy({ session, owner }) {
-    return live.state.running.includes(session) || [owner, owner?.parent].some((step) => step?.kind !== "turn" && step && this.isRunning(step));
+    return (
+      live.state.running.includes(session) ||
+      [owner, owner?.parent].some((step) => step?.kind !== "turn" && step && this.isRunning(step))
+    );
   }
 
   /** One at a time, since a browser has few connections to one host. */

@@ -120,7 +120,12 @@ export function mount(element, { log, signal }) {
     timeline.element,
     h("div", { class: "trajectory-tools" }, search, kinds, count, timeline.controls),
     problem,
-    h("div", { class: "trajectory-panes" }, h("div", { class: "trajectory-steps" }, list.element, empty), inspector.element),
+    h(
+      "div",
+      { class: "trajectory-panes" },
+      h("div", { class: "trajectory-steps" }, list.element, empty),
+      inspector.element,
+    ),
   );
   root.onkeydown = (event) => {
     if (event.key !== "Escape" || !selected || event.target === search) return;
@@ -130,7 +135,13 @@ export function mount(element, { log, signal }) {
   };
   /** @param {KeyboardEvent} event */
   const startSearch = (event) => {
-    if (event.key !== "/" || event.ctrlKey || event.metaKey || document.activeElement?.matches("input, textarea, select")) return;
+    if (
+      event.key !== "/" ||
+      event.ctrlKey ||
+      event.metaKey ||
+      document.activeElement?.matches("input, textarea, select")
+    )
+      return;
     event.preventDefault();
     search.focus();
   };
