@@ -167,6 +167,46 @@ test("a trajectory of 10,000 events keeps the document small", async (t) => {
   assert.match(await page.getByRole("treeitem", { selected: true }).innerText(), /echo b 1\n/);
 });
 
+test("the trajectory has a row for each kind of step", async (t) => {
+  const { page, origin, binary, environment, work } = await start(t);
+  const route = { route: "gone", adapter: "gone", model: "scripted" };
+  const text = (text) => [{ type: "text", text }];
+  const events = [
+    ["session.start", { format: 1, id: "kinds", cwd: work }],
+    ["turn.start", {}],
+    ["model.request", route],
+    ["model.failure", { error: { kind: "transient", message: "busy" }, retry_in_ms: 500 }, 2],
+    ["model.request", route],
+    ["model.reply", { content: [{ type: "tool_call", id: "c", name: "outer", arguments: "{}" }] }, 4],
+    ["tool.call", { id: "c", name: "outer", arguments: {} }, 5],
+    ["tool.call", { id: "c", name: "inner", arguments: {} }, 6],
+    ["side.view", { source: "approval", content: text("May it?") }, 7],
+    ["side.request", route, 8],
+    ["side.reply", { content: text("No.") }, 9],
+    ["approval.decision", { subject: "make", allowed: false, by: "reviewer" }, 7],
+    ["tool.result", { id: "c", name: "inner", is_error: true }, 6],
+    ["subagent.start", { session: "kinds", description: "itself" }, 6],
+    ["context.prune", { messages: [], notice: "Shortened nothing." }],
+  ];
+  const lines = events.map(([type, data, parent], seq) => {
+    return `${JSON.stringify({ seq, time: seq, type, turn: seq ? 1 : undefined, parent, data })}\n`;
+  });
+  execFileSync(binary, ["session", "import"], { cwd: work, env: environment, input: lines.join("") });
+  await page.goto(`${origin}/sessions/kinds/trajectory`);
+  await step(page, "Shortened nothing.").waitFor();
+  assert.equal(
+    (await levels(page)).join(", "),
+    "1 Session, 1 Turn 1, 2 scripted, 2 scripted, 2 outer, 3 inner, 4 Side request (approval), 4 Denied, " +
+      "3 Subagent, 2 Compaction",
+  );
+  assert.match(await step(page, "busy").innerText(), /failed/);
+  assert.match(await step(page, /^inner/).innerText(), /failed/);
+  for (const row of await page.getByRole("treeitem").all()) {
+    await row.click();
+    await page.getByRole("region", { name: "In the log" }).waitFor();
+  }
+});
+
 test("a plugin is disabled and enabled again, and a setting shows its origin", async (t) => {
   const config = "[plugins.llm.config]\nmodel = 'outranked'\n[plugins.loop.config]\nmax_steps = 77\n";
   const dsh = await start(t, { config, env: { DSH_MODEL: "scripted" } });

@@ -27,7 +27,7 @@ export function detail(row, { rows, entries }, table, { select, act, busy }) {
   const needed = (kind) =>
     (manifest[kind] ?? []).map((service) => {
       const from = needs.find((need) => need.to === id && need.services.includes(service))?.from;
-      return h("span", {}, h("code", {}, service), from ? [" from ", link(from)] : " (nobody provides it)");
+      return h("div", {}, h("code", {}, service), from ? [" from ", link(from)] : " (nobody provides it)");
     });
   // A disabled button would lose the focus.
   /** @type {(label: string, action: Action, key: string, look: string) => HTMLElement} */
@@ -154,7 +154,7 @@ function facts(title, pairs) {
 export async function mayDisable({ id, required }, rows) {
   const { stopping, lacking } = affectedBy(rows, id);
   const effects = [
-    required && "This row is required. Without it, dsh may no longer enforce what it enforces.",
+    required && "The profile requires this row. Any policy that it enforces may go with it.",
     stopping.length > 0 && `These stop with it: ${stopping.join(", ")}.`,
     lacking.length > 0 && `These stay up, but lack a service: ${lacking.join(", ")}.`,
   ].filter(Boolean);

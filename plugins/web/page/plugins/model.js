@@ -2,7 +2,7 @@
 
 /**
  * @typedef {object} Manifest
- * @property {string} name Empty if the row is disabled, or its plugin was not found.
+ * @property {string} name Empty if the plugin was not found.
  * @property {string} version
  * @property {string} description
  * @property {string[]} [provides]

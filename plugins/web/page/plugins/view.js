@@ -9,7 +9,7 @@ import { STATES, stateOf } from "./model.js";
 import { settingsTable } from "./settings.js";
 
 /** @import { Action } from "./detail.js" */
-/** @import { Inspection, Manifest, Row } from "./model.js" */
+/** @import { Inspection, Row } from "./model.js" */
 /** @import { Config } from "./settings.js" */
 
 const REFRESH_MS = 1500;
@@ -24,8 +24,6 @@ export function mount(element, { signal }) {
   let host = null;
   /** @type {string | null} */
   let selected = null;
-  /** @type {Map<string, Manifest>} A disabled row has none, and should keep its place in the picture. */
-  const manifests = new Map();
   let [seen, asked, shown, busy] = ["", 0, 0, false];
 
   const summary = h("div", { class: "plugins-legend" });
@@ -42,7 +40,7 @@ export function mount(element, { signal }) {
       warnings,
       summary,
       drawing,
-      h("h2", {}, "Rows that need no other"),
+      h("h2", {}, "Other rows"),
       others,
     ),
     side,
@@ -89,6 +87,7 @@ export function mount(element, { signal }) {
   );
   const root = h("div", { class: "plugins" }, bar, rowsPane, settingsPane, outage, outcome);
 
+  /** @returns {void} */
   function draw() {
     if (!host) return;
     const { inspection, config } = host;
@@ -166,10 +165,6 @@ export function mount(element, { signal }) {
       if (turn < shown) return;
       shown = turn;
       fill(outage);
-      for (const row of rows) {
-        if (row.manifest.name) manifests.set(row.id, row.manifest);
-        else if (row.state === "stopped") row.manifest = manifests.get(row.id) ?? row.manifest;
-      }
       host = { inspection: { rows, entries, warnings }, config };
       const text = JSON.stringify(host);
       if (text !== seen) draw();

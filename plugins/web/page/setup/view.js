@@ -33,6 +33,8 @@ const KNOWN = {
 export async function mount(element, { signal, navigate }) {
   /** @type {Setup} */
   const setup = await request("GET", "setup", undefined, signal);
+  const order = (/** @type {Provider} */ { name }) => [...Object.keys(KNOWN), name].indexOf(name);
+  setup.providers.sort((a, b) => order(a) - order(b));
   const lead = setup.ready
     ? "The provider that you save here becomes the one for new sessions."
     : "dsh needs a model to work with. Choose where it comes from.";
@@ -103,7 +105,9 @@ function form({ providers, file }, done) {
   /** @returns {[HTMLInputElement, string] | undefined} */
   function mistake() {
     const [given, url] = [key.input.value.trim(), address.input.value.trim()];
-    if (provider.key_variable && !provider.configured && !given && !url) {
+    // Two dialects of one provider share a key.
+    const hasKey = providers.some((it) => it.configured && it.key_variable === provider.key_variable);
+    if (provider.key_variable && !hasKey && !given && !url) {
       return [key.input, "Enter a key, or the address of a server that needs none."];
     }
     if (/[^!-~]|'/.test(given)) {

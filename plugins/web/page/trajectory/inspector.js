@@ -98,7 +98,11 @@ function factsOf({ kind, event, outcome, start }) {
   const writing = duration_ms - first_token_ms;
   const share = usage?.input ? ` (${Math.round((100 * (usage.cache_read ?? 0)) / usage.input)}%)` : "";
   return {
-    Started: h("time", { title: new Date(start).toLocaleString() }, new Date(start).toLocaleTimeString()),
+    Started: h(
+      "time",
+      { title: new Date(start).toLocaleString() },
+      new Date(start).toLocaleTimeString("en", { hourCycle: "h23" }),
+    ),
     Duration: time(duration_ms),
     "First token": time(first_token_ms),
     "Tokens in": usage && number(usage.input),

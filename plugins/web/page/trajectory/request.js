@@ -54,7 +54,7 @@ function heading({ exact, reason, body }) {
       "div",
       { class: "trajectory-sent" },
       h("span", { class: `badge ${exact ? "good" : "warn"}` }, exact ? "Exact" : "Not exact"),
-      h("span", { class: "muted" }, size),
+      h("span", { class: "muted" }, size, exact && ", as its adapter writes it from the log"),
       copy,
     ),
     !exact && h("p", { class: "trajectory-notice" }, doubt),
