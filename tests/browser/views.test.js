@@ -28,7 +28,7 @@ async function ask({ api, model }) {
 }
 
 test("the trajectory follows a turn with a subagent, and shows what the model got", async (t) => {
-  const held = gate();
+  const [held, writing] = [gate(), gate()];
   const script = [
     [
       think("A subagent can look."),
@@ -37,7 +37,7 @@ test("the trajectory follows a turn with a subagent, and shows what the model go
     call("read", { file_path: "notes.txt" }),
     [held, "It is a walrus."],
     call("no_such_tool", { wish: "a pony" }),
-    `All done. ${HOSTILE}`,
+    ["All done. ", writing, HOSTILE],
   ];
   const files = { "notes.txt": `a walrus with tusks ${HOSTILE}` };
   const { page, context, api, model, origin } = await start(t, { script, files });
@@ -50,6 +50,8 @@ test("the trajectory follows a turn with a subagent, and shows what the model go
   await page.locator('[role=treeitem][aria-level="4"][data-kind=model]', { hasText: "running" }).waitFor();
   held.open();
   await step(page, "It is a walrus.").waitFor();
+  await step(page, /All done\.\s*running/).waitFor();
+  writing.open();
   await page.locator("[data-kind=turn][data-status=done]").waitFor();
   assert.match(await step(page, "no_such_tool").last().innerText(), /a pony[^]*refused/);
   const totals = await page.locator(".trajectory-totals").textContent();
@@ -296,5 +298,13 @@ test("the first run saves the key privately, and the next turn works", async (t)
   await button(page, "Save and start").click();
   await page.waitForURL(`${origin}/`);
   assert.equal((await ask(dsh)).model, "scripted-too");
+
+  // A local server needs no key.
+  await page.goto(`${origin}/setup`);
+  await page.getByRole("radio", { name: /^Ollama/ }).check();
+  await page.getByLabel("Model", { exact: true }).fill("scripted-local");
+  await button(page, "Save and start").click();
+  await page.waitForURL(`${origin}/`);
+  assert.match(fs.readFileSync(file, "utf8"), /DSH_ADAPTER='ollama'/);
   assert(!JSON.stringify([await dsh.api("GET", "setup"), await dsh.api("GET", "config")]).includes(key));
 });

@@ -49,9 +49,19 @@ export async function mount(element, { signal, navigate }) {
     h("h1", {}, setup.ready ? "Add a provider" : "Welcome to dsh"),
     h("p", { class: "muted" }, lead),
     setup.providers.length ? form(setup, () => signal.aborted || navigate("/")) : h("p", {}, none),
+    setup.reason &&
+      h("details", { class: "setup-reason muted" }, h("summary", {}, "Why no model is ready"), setup.reason),
   );
   fill(element, h("div", { class: "setup" }, card));
   if (matchMedia("(pointer: fine)").matches) card.querySelector("input")?.focus();
+}
+
+/**
+ * A server on this machine seldom asks for a key.
+ * @param {Provider} provider
+ */
+function isLocal({ base_url }) {
+  return /^https?:\/\/(localhost|127\.0\.0\.1)[:/]/.test(base_url ?? "");
 }
 
 /**
@@ -96,9 +106,16 @@ function form({ providers, file }, done) {
       ? "Leave it empty to keep the present one"
       : (chosen.base_url ?? "");
     model.input.placeholder = chosen.model ?? "";
-    fill(key.help, `Saved as ${chosen.key_variable}, and never shown again.`);
+    fill(
+      key.help,
+      isLocal(chosen) && "Optional. ",
+      `Saved as ${chosen.key_variable}, and never shown again.`,
+    );
     fill(address.help, "Optional: for a gateway, or a server of your own.");
-    fill(model.help, chosen.model ? "Optional." : "Its name, as the provider spells it.");
+    fill(
+      model.help,
+      chosen.model ? "Optional." : "Optional if the provider has a default, or lists its models.",
+    );
     fill(error);
   }
 
@@ -107,7 +124,7 @@ function form({ providers, file }, done) {
     const [given, url] = [key.input.value.trim(), address.input.value.trim()];
     // Two dialects of one provider share a key.
     const hasKey = providers.some((it) => it.configured && it.key_variable === provider.key_variable);
-    if (provider.key_variable && !hasKey && !given && !url) {
+    if (provider.key_variable && !hasKey && !isLocal(provider) && !given && !url) {
       return [key.input, "Enter a key, or the address of a server that needs none."];
     }
     if (/[^!-~]|'/.test(given)) {

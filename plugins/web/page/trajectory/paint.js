@@ -21,6 +21,7 @@ export const AXIS_HEIGHT = 22;
 /** Room on both sides, so that the first and the last bar are whole. */
 export const MARGIN = 8;
 const [SLOT_HEIGHT, LANE_PADDING, MOST_SLOTS, LEAST_WIDTH, TICK_SPACING] = [18, 4, 4, 3, 130];
+const HALF_A_DAY = 12 * 3_600_000;
 const CLOCK = /** @type {const} */ ({
   hour: "2-digit",
   minute: "2-digit",
@@ -28,6 +29,12 @@ const CLOCK = /** @type {const} */ ({
   hourCycle: "h23",
 });
 const coarseClock = new Intl.DateTimeFormat("en", CLOCK);
+const calendar = new Intl.DateTimeFormat("en", {
+  ...CLOCK,
+  second: undefined,
+  month: "short",
+  day: "numeric",
+});
 const fineClock = new Intl.DateTimeFormat("en", { ...CLOCK, fractionalSecondDigits: 3 });
 
 /** @param {Chart} chart */
@@ -143,7 +150,8 @@ function paintAxis(pen, { chart, from, to, width, colours }, xOf, bottom) {
   const least = Math.max(1, ((to - from) * TICK_SPACING) / width);
   const power = 10 ** Math.floor(Math.log10(least));
   const interval = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-  const clock = interval < 1000 ? fineClock : coarseClock;
+  const isLong = chart.timeAt(to) - chart.timeAt(from) > HALF_A_DAY;
+  const clock = isLong ? calendar : interval < 1000 ? fineClock : coarseClock;
   for (let place = Math.floor(from / interval) * interval; place <= to; place += interval) {
     const [x, time] = [Math.round(xOf(place)), new Date(chart.timeAt(place))];
     pen.fillStyle = colours.line;

@@ -23,14 +23,17 @@ export class Tree {
    * @param {Log} log
    * @param {AbortSignal} signal
    * @param {() => void} changed
+   * @param {() => void} streamed Called instead when only the reply in progress has grown.
    */
-  constructor(log, signal, changed) {
+  constructor(log, signal, changed, streamed) {
     this.signal = signal;
     this.changed = changed;
     this.trace = new Trace(log.id, (step) => this.#add(step));
     const read = () => {
+      const isSame = this.trace.length === log.events.length && !log.problem;
       this.trace.extend(log.events);
       this.trace.stream(log.deltas);
+      if (isSame) return streamed();
       this.#readSubagents();
       changed();
     };

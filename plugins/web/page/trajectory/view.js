@@ -34,7 +34,11 @@ export function mount(element, { log, signal }) {
   let wanted = new URLSearchParams(location.search).get("event");
 
   const redraw = eachFrame(() => signal.aborted || draw());
-  const tree = new Tree(log, signal, redraw);
+  const retouch = eachFrame(() => {
+    list.draw();
+    inspector.show(selected);
+  });
+  const tree = new Tree(log, signal, redraw, retouch);
   const inspector = new Inspector(tree, close);
   const list = new List(tree, { select, inspect: () => inspector.focus(), folded: () => draw(false) });
   const timeline = new Timeline(tree, reveal, signal);
@@ -76,6 +80,7 @@ export function mount(element, { log, signal }) {
   /** @param {Step | null} step */
   function select(step) {
     selected = step;
+    root.classList.toggle("trajectory-inspecting", step !== null);
     inspector.show(step);
     list.select(step);
     timeline.select(step);
