@@ -85,13 +85,14 @@ export class List {
       this.#drawn.set(step, old?.look === look ? old : { element: this.#render(row), look });
     }
     for (const [step, old] of before) if (this.#drawn.get(step) !== old) old.element.remove();
-    let next = this.#sheet.firstElementChild;
+    let [next, at] = [this.#sheet.firstElementChild, first];
     for (const [step, { element }] of this.#drawn) {
       if (element === next) next = next.nextElementSibling;
       else this.#sheet.insertBefore(element, next);
-      element.ariaSelected = String(step === this.#selected);
+      const selected = String(step === this.#selected);
+      if (element.ariaSelected !== selected) element.ariaSelected = selected;
+      element.style.top = `${at++ * ROW_HEIGHT}px`;
     }
-    this.#sheet.style.paddingTop = `${first * ROW_HEIGHT}px`;
     const active = this.#selected && this.#drawn.get(this.#selected);
     if (active) this.element.setAttribute("aria-activedescendant", active.element.id);
     else this.element.removeAttribute("aria-activedescendant");
