@@ -43,7 +43,8 @@ test("an approval outlives a reload, shows all of its command, and no key in the
 test("a reply that is streaming is whole after a reload, and only pulls a reader who is at its end", async (t) => {
   const [second, third] = [gate(), gate()];
   const lines = (name) => Array.from({ length: 60 }, (_, at) => `${name} ${at}.\n\n`).join("");
-  const { page } = await start(t, { script: [[lines("First"), second, lines("Second"), third, "Last."]] });
+  const reply = [lines("First"), second, lines("Second"), third, "Last.", call("bash", { command: "true" })];
+  const { page } = await start(t, { script: [reply, gate()] });
   await say(page, "go");
   await sees(page, "First 59.");
   await page.reload();
@@ -55,7 +56,7 @@ test("a reply that is streaming is whole after a reload, and only pulls a reader
   await scroller.evaluate((it) => (it.scrollTop = 100));
   await button(page, "Go to the end").waitFor();
   third.open();
-  await ended(page, 1);
+  await page.getByRole("img", { name: "done" }).waitFor();
   assert.equal(await scroller.evaluate((it) => it.scrollTop), 100);
   assert.equal(await page.locator(".markdown p").count(), 121);
 });
