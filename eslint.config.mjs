@@ -10,6 +10,10 @@ export default [
   require("@eslint/js").configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": ["error", { destructuring: "all" }] } },
   { files: ["plugins/web/page/**"], languageOptions: { globals: globals.browser } },
+  {
+    files: ["plugins/{quickjs,code,creator}/js/*.js"],
+    languageOptions: { globals: { performance: "readonly" } },
+  },
   // A test also has functions that run in the page.
   { files: ["tests/browser/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -15,7 +15,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     println!("cargo::rustc-cfg=embedded");
     let checkout = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("..");
-    for input in ["Cargo.toml", "Cargo.lock", "plugin-api", "plugins", "profiles", "support"] {
+    for input in
+        ["Cargo.toml", "Cargo.lock", "plugin-api", "plugins", "profiles", "support", "docs/reference.md"]
+    {
         println!("cargo::rerun-if-changed={}", checkout.join(input).display());
     }
 

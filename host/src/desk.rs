@@ -8,7 +8,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use dsh_abi::control::{EXPOSED_POINT, HOST_SERVICE, List, Listed, Mount, Restart, Unmount};
+use dsh_abi::control::{EXPOSED_POINT, HOST_SERVICE, List, Listed, Mount, Restart, Revert, Unmount};
 use dsh_abi::wire::Fault;
 use serde_json::{Map, to_vec};
 
@@ -74,6 +74,11 @@ impl Desk {
             Wish::Mount(Mount { id, fields }) => (id, fields, true),
             Wish::Restart(Restart { id }) => (id, Map::new(), true),
             Wish::Unmount(Unmount { id }) => (id, Map::new(), false),
+            Wish::Revert(Revert { id }) => {
+                let resolved = self.profile.revert(&id, &self.held()?)?;
+                let plan = self.adopt(resolved, None);
+                return Ok(Change { ticket, plan, about: Some(id), ..Change::default() });
+            }
             Wish::Reload | Wish::Survey(_) => {
                 let resolved = match wish {
                     Wish::Survey(draft) if self.standalone => {

@@ -9,6 +9,7 @@ mod host;
 mod manage;
 mod models;
 mod permissions;
+mod programs;
 mod sessions;
 mod standard;
 mod terminal;

@@ -164,6 +164,7 @@ impl Checker<'_> {
             enabled: true,
             required: false,
             isolated: false,
+            lazy: false,
             command: None,
             origin: String::new(),
             plugin,

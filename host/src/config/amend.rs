@@ -47,6 +47,17 @@ impl Profile {
         Ok(resolved)
     }
 
+    /// Drops what plugins have asked of a row. The files are read first, so that a row that has just
+    /// been written there takes over at once. An error in them is for the watch to report.
+    pub(crate) fn revert(&mut self, id: &str, held: &dyn Fn(&Path) -> bool) -> Result<Resolved> {
+        let mut next = self.clone();
+        let _ = next.reload(held);
+        next.wishes.shift_remove(id);
+        let resolved = next.resolve()?;
+        *self = next;
+        Ok(resolved)
+    }
+
     /// Reads every file and library again, but for those that `held` names.
     pub(crate) fn reload(&mut self, held: &dyn Fn(&Path) -> bool) -> Result<Resolved> {
         let mut next = self.clone();

@@ -20,6 +20,7 @@ pub(super) static ROW_SCHEMA: LazyLock<Value> = LazyLock::new(|| {
         "isolation": { "type": "string", "enum": ["thread", "process"] },
         "command": { "type": "string" },
         "standalone": { "type": "boolean" },
+        "lazy": { "type": "boolean" },
         "config": { "type": "object" },
     } })
 });

@@ -4,6 +4,7 @@ mod address;
 mod amend;
 mod dotenv;
 mod dump;
+mod handover;
 mod layer;
 mod merge;
 mod node;

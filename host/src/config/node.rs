@@ -78,6 +78,10 @@ pub(crate) enum Format {
     Plain,
     Address,
     InputFile,
+    FileText,
+    Provided,
+    Injected,
+    Followed,
 }
 
 impl Node {

@@ -10,11 +10,13 @@ use dsh_abi::manifest::{Class, Manifest};
 use serde_json::{Value, json};
 
 use super::Profile;
+use super::handover::{hand_over, read_files};
 use super::layer::{HOST_SCHEMA, read_value};
 use super::merge::{Merged, Row, merge};
 use super::node::{Format, Node, Origin, Shape};
 use super::schema::{Checker, property};
 use super::stack::library_of;
+use super::texts::Texts;
 use super::variables::Variables;
 use crate::files::resolve_path;
 use crate::kernel::{Plan, Spec, Timeouts};
@@ -124,7 +126,9 @@ impl Profile {
                 let of_workspace = node.origin.source().is_some_and(|source| source.snapshot.is_some());
                 files.extend(
                     node.as_str()
-                        .filter(|_| node.format == Format::InputFile && of_workspace)
+                        .filter(|_| {
+                            matches!(node.format, Format::InputFile | Format::FileText) && of_workspace
+                        })
                         .map(PathBuf::from),
                 );
             });
@@ -158,16 +162,26 @@ impl Profile {
         let command = row.text("command").map(str::to_owned);
         let chosen = (command.is_none() || command == self.command)
             && self.alone.as_ref().is_none_or(|alone| alone == id);
+        let enabled = row.is("enabled") && chosen;
+        let handed = plugin.clone().and_then(|plugin| hand_over(plugin, &row.config, &self.texts, enabled));
+        let (plugin, config) = match handed {
+            Ok((plugin, config)) => (Ok(plugin), config),
+            Err(reason) => (Err(reason), Value::Null),
+        };
+        // Nothing would ever ask for the others, and a survey is to show how every row fares.
+        let can_wait = plugin.as_ref().is_ok_and(|plugin| !plugin.manifest.provides.is_empty())
+            && !(row.is("required") || command.is_some() || self.surveying);
         let foreign = plugin.as_ref().is_ok_and(|plugin| !plugin.bundled);
         Spec {
             id: id.clone(),
-            enabled: row.is("enabled") && chosen,
+            enabled,
             required: row.is("required"),
             isolated: row.text("isolation") == Some("process") || self.surveying && foreign,
+            lazy: row.is("lazy") && can_wait,
             command: command.filter(|_| row.is("enabled")),
             origin: row.fields.get("use").map(|node| node.origin.to_string()).unwrap_or_default(),
-            plugin: plugin.clone(),
-            config: if plugin.is_ok() { row.config.to_json() } else { Value::Null },
+            plugin,
+            config,
         }
     }
 }
@@ -186,6 +200,7 @@ pub(crate) fn check_config(manifest: &Manifest, keys: &[(&str, &str)], base: &Pa
         set_key(&mut config, manifest, key, text, &Origin::Named("--config".to_owned()));
     }
     Checker::new(config_schema(manifest), base, None).check(&mut config, "")?;
+    read_files(&mut config, &Texts::default())?;
     Ok(config.to_json())
 }
 

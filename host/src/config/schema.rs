@@ -8,7 +8,8 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use dsh_abi::manifest::{
-    FORMAT_ADDRESS, FORMAT_INPUT_FILE, FORMAT_PATH, FORMAT_SECRET, FORMAT_SECRET_VARIABLE,
+    FORMAT_ADDRESS, FORMAT_FILE_TEXT, FORMAT_FOLLOWED, FORMAT_INJECTED, FORMAT_INPUT_FILE, FORMAT_PATH,
+    FORMAT_PROVIDED, FORMAT_SECRET, FORMAT_SECRET_VARIABLE,
 };
 use serde_json::Value;
 
@@ -91,6 +92,10 @@ impl<'a> Checker<'a> {
         node.format = match schema["format"].as_str() {
             Some(FORMAT_ADDRESS) => Format::Address,
             Some(FORMAT_INPUT_FILE) => Format::InputFile,
+            Some(FORMAT_FILE_TEXT) => Format::FileText,
+            Some(FORMAT_PROVIDED) => Format::Provided,
+            Some(FORMAT_INJECTED) => Format::Injected,
+            Some(FORMAT_FOLLOWED) => Format::Followed,
             _ => node.format,
         };
         match &mut node.shape {
@@ -101,7 +106,10 @@ impl<'a> Checker<'a> {
                 }
             }
             Shape::Scalar(Value::String(text))
-                if schema["format"] == FORMAT_PATH || schema["format"] == FORMAT_INPUT_FILE =>
+                if matches!(
+                    schema["format"].as_str(),
+                    Some(FORMAT_PATH | FORMAT_INPUT_FILE | FORMAT_FILE_TEXT)
+                ) =>
             {
                 *text =
                     resolve_path(text, origin.folder().unwrap_or(self.base), self.home).display().to_string();

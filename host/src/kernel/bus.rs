@@ -2,7 +2,7 @@
 //!
 //! All of this sits under one lock. It only ever queues frames, so no plugin code runs under it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -46,6 +46,10 @@ pub(super) struct Bus {
     pub last_call: u64,
     /// How long a call waits for a successor.
     pub patience: Duration,
+    /// The services of lazy rows, for which any call waits.
+    pub on_demand: HashSet<String>,
+    /// Those of them that have been called in their absence.
+    pub demanded: HashSet<String>,
 }
 
 impl Bus {

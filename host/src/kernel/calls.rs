@@ -64,6 +64,10 @@ impl Bus {
                 return false;
             }
             Found::Placeholder { row } => (true, format!("the required row `{row}` is down")),
+            Found::Nothing if frame.entry == 0 && self.on_demand.contains(service) => {
+                self.demanded.insert(service.clone());
+                (true, format!("the service `{service}` did not start in time"))
+            }
             Found::Nothing if frame.entry == 0 => {
                 (follows(), format!("the service `{service}` is not available"))
             }

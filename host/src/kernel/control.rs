@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use dsh_abi::control::{
-    Check, Describe, List, Mount, Restart, Survey, Ticket, Trusted, Unmount, Wait, Watch,
+    Check, Describe, List, Mount, Restart, Revert, Survey, Ticket, Trusted, Unmount, Wait, Watch,
 };
 use dsh_abi::wire::Fault;
 use serde::de::DeserializeOwned;
@@ -17,6 +17,7 @@ pub(crate) enum Wish {
     Mount(Mount),
     Unmount(Unmount),
     Restart(Restart),
+    Revert(Revert),
     Reload,
     Survey(Survey),
 }
@@ -62,6 +63,7 @@ fn reply(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) -> Result<Option
         "mount" => queue(Wish::Mount(read(frame)?)),
         "unmount" => queue(Wish::Unmount(read(frame)?)),
         "restart" => queue(Wish::Restart(read(frame)?)),
+        "revert" => queue(Wish::Revert(read(frame)?)),
         "reload" => queue(Wish::Reload),
         "survey" => queue(Wish::Survey(read(frame)?)),
         "describe" => send_out(Errand::Describe(read(frame)?)),

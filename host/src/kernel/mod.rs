@@ -55,6 +55,8 @@ pub(crate) struct Spec {
     pub enabled: bool,
     pub required: bool,
     pub isolated: bool,
+    /// Whether it starts only when one of its services is called or needed.
+    pub lazy: bool,
     pub command: Option<String>,
     /// Where its `use` was set.
     pub origin: String,
@@ -66,7 +68,7 @@ pub(crate) struct Spec {
 /// A row that has only moved in its file is the same.
 impl PartialEq for Spec {
     fn eq(&self, other: &Self) -> bool {
-        let flags = |spec: &Self| [spec.enabled, spec.required, spec.isolated];
+        let flags = |spec: &Self| [spec.enabled, spec.required, spec.isolated, spec.lazy];
         (&self.id, flags(self), &self.command, &self.plugin, &self.config)
             == (&other.id, flags(other), &other.command, &other.plugin, &other.config)
     }

@@ -81,7 +81,7 @@ impl Port {
             control::answer(&self.kernel, &self.row, id, &frame);
         } else {
             let until = Instant::now() + bus.patience;
-            if bus.route(id, frame, until) {
+            if bus.route(id, frame, until) || !bus.demanded.is_empty() {
                 self.kernel.tell(Message::CallWaits);
             }
         }

@@ -36,6 +36,8 @@ pub(super) struct Row {
     pub last_trouble: Option<String>,
     /// Whether it has been active as a required row since it was last enabled.
     pub has_policed: bool,
+    /// Whether it has been asked for since it was last enabled, which a lazy row waits for.
+    pub woken: bool,
 }
 
 impl Row {
@@ -53,6 +55,7 @@ impl Row {
             back_off: None,
             last_trouble: None,
             has_policed: false,
+            woken: false,
         }
     }
 
@@ -65,7 +68,7 @@ impl Row {
         (self.spec, self.failure, self.spent) = (wanted.clone(), None, false);
         (self.wanted, self.restarts, self.back_off) = (wanted, 0, None);
         if !self.wanted.enabled {
-            (self.fallback, self.has_policed) = (None, false);
+            (self.fallback, self.has_policed, self.woken) = (None, false, false);
         } else if let Err(reason) = self.wanted.plugin.clone() {
             self.fail(reason);
         }
@@ -109,6 +112,7 @@ impl Row {
             Some(instance) => instance.state,
             None if !self.spec.enabled => State::Stopped,
             None if self.spent || self.spec.plugin.is_err() => State::Failed,
+            None if self.spec.lazy && !self.woken => State::Idle,
             None => State::Pending,
         }
     }

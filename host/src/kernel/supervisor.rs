@@ -83,6 +83,7 @@ impl Supervisor {
             self.enforce_deadlines();
             self.stop_doomed();
             if !self.is_shutting_down() {
+                self.wake_needed();
                 self.start_ready();
                 self.clean_up();
             }
@@ -154,6 +155,7 @@ impl Supervisor {
             if named || row.wanted != spec {
                 row.want(spec);
             }
+            row.woken |= named && row.wanted.enabled;
             if let Some(instance) =
                 row.instance.as_mut().filter(|_| named && restart && row.failure.is_none())
             {
@@ -286,6 +288,26 @@ impl Supervisor {
             };
             if may_stop {
                 self.stop(at);
+            }
+        }
+    }
+
+    /// Wakes the lazy rows whose services have been called, or are needed by a row that is to start.
+    fn wake_needed(&mut self) {
+        let mut bus = self.kernel.bus.lock();
+        let viable = self.rows.iter().filter(|row| row.spec.lazy && row.state() != State::Failed);
+        bus.on_demand = viable.filter_map(Row::manifest).flat_map(|own| own.provides.clone()).collect();
+        let mut wanted = std::mem::take(&mut bus.demanded);
+        drop(bus);
+        loop {
+            let pending = self.rows.iter().filter(|row| row.state() == State::Pending);
+            wanted.extend(pending.filter_map(Row::manifest).flat_map(needs).cloned());
+            let due = |row: &&mut Row| {
+                row.state() == State::Idle
+                    && row.manifest().is_some_and(|own| own.provides.iter().any(|name| wanted.contains(name)))
+            };
+            if self.rows.iter_mut().filter(due).map(|row| row.woken = true).count() == 0 {
+                return;
             }
         }
     }

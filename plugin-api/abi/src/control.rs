@@ -168,6 +168,8 @@ pub enum State {
     Failed,
     /// It was unmounted.
     Stopped,
+    /// It is lazy, and starts when one of its services is first called or needed.
+    Idle,
     /// A state from a later version.
     #[default]
     #[serde(other)]
@@ -200,8 +202,8 @@ pub struct CallStatus {
 
 /// Adds a row, or changes the one with this id. The reply is a [`Ticket`].
 ///
-/// Like an [`Unmount`], it lasts until the process ends or the user edits that row, whatever becomes
-/// of the plugin that asked.
+/// Like an [`Unmount`], it lasts until a [`Revert`], the user's edit of that row or the process's end,
+/// whatever becomes of the plugin that asked.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Mount {
     /// The row's id.
@@ -221,6 +223,14 @@ pub struct Unmount {
 /// Stops a row and starts it again; a failed or stopped one too. The reply is a [`Ticket`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Restart {
+    /// The row's id.
+    pub id: String,
+}
+
+/// Drops all that plugins have asked of a row, which is then as the profile's files have it now, or
+/// gone. The reply is a [`Ticket`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Revert {
     /// The row's id.
     pub id: String,
 }

@@ -1,5 +1,7 @@
 //! What a plugin says about itself before it runs.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -14,6 +16,25 @@ pub const FORMAT_PATH: &str = "path";
 pub const FORMAT_INPUT_FILE: &str = "input-file";
 /// The `format` of a URL, whose credentials and query are secrets.
 pub const FORMAT_ADDRESS: &str = "address";
+/// The `format` of an input file that the host reads and watches like a layer. In the place of the
+/// path the plugin gets a [`FileText`], and it starts anew when the text changes.
+pub const FORMAT_FILE_TEXT: &str = "file-text";
+/// The `format` of a service's name that counts, for this row, among the manifest's `provides`.
+pub const FORMAT_PROVIDED: &str = "provided-service";
+/// The `format` of a service's name that counts, for this row, among the manifest's `injects`.
+pub const FORMAT_INJECTED: &str = "injected-service";
+/// The `format` of a service's name that counts, for this row, among the manifest's `follows`.
+pub const FORMAT_FOLLOWED: &str = "followed-service";
+
+/// What a plugin gets for a config string of the format [`FORMAT_FILE_TEXT`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FileText {
+    /// The file that the config names.
+    pub path: PathBuf,
+    /// Its text.
+    pub text: String,
+}
 
 /// One plugin of a library.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

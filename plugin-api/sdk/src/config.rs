@@ -8,7 +8,8 @@ use std::ops::Deref;
 use std::path::PathBuf;
 
 use dsh_abi::manifest::{
-    FORMAT_ADDRESS, FORMAT_INPUT_FILE, FORMAT_PATH, FORMAT_SECRET, FORMAT_SECRET_VARIABLE,
+    FORMAT_ADDRESS, FORMAT_FILE_TEXT, FORMAT_FOLLOWED, FORMAT_INJECTED, FORMAT_INPUT_FILE, FORMAT_PATH,
+    FORMAT_PROVIDED, FORMAT_SECRET, FORMAT_SECRET_VARIABLE, FileText,
 };
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -69,6 +70,26 @@ formatted_string! {
 formatted_string! {
     /// A URL. Its credentials and its query are treated as secrets.
     Address(String) = FORMAT_ADDRESS
+}
+
+formatted_string! {
+    /// An [`InputFile`] that the host reads and watches. The plugin starts anew when the text changes.
+    WatchedFile(FileText) = FORMAT_FILE_TEXT
+}
+
+formatted_string! {
+    /// A service that the row [provides](crate::Plugin::provides), beside those of the manifest.
+    Provided(String) = FORMAT_PROVIDED
+}
+
+formatted_string! {
+    /// A service that the row [injects](crate::Plugin::injects), beside those of the manifest.
+    Injected(String) = FORMAT_INJECTED
+}
+
+formatted_string! {
+    /// A service that the row [follows](crate::Plugin::follows), beside those of the manifest.
+    Followed(String) = FORMAT_FOLLOWED
 }
 
 /// The JSON Schema of `T`, with no references and no title.

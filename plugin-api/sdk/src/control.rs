@@ -20,6 +20,7 @@ crate::contract! {
         "mount": Mount => Ticket;
         "unmount": Unmount => Ticket;
         "restart": Restart => Ticket;
+        "revert": Revert => Ticket;
         "reload": Reload => Ticket;
         "survey": Survey => Ticket;
         "describe": Describe => Vec<Manifest>;

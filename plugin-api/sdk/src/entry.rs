@@ -1,5 +1,6 @@
 //! Adding entries, and the handlers that answer their calls.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::rc::Rc;
@@ -9,6 +10,8 @@ use dsh_abi::Kind;
 use dsh_abi::wire::{self, Fault};
 use futures_util::future::LocalBoxFuture;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use crate::call::{decode, delivered, encode};
@@ -16,7 +19,7 @@ use crate::ffi::{Outgoing, Sender};
 use crate::{Host, Method};
 
 pub(crate) type Handler = Rc<dyn Fn(Vec<u8>, Outlet) -> LocalBoxFuture<'static, Result<Vec<u8>>>>;
-pub(crate) type Methods = HashMap<&'static str, Handler>;
+pub(crate) type Methods = HashMap<Cow<'static, str>, Handler>;
 
 /// An entry that is being described. `C` is its service or point, and `S` the state that its
 /// handlers share. Nothing is registered until [`add`](Self::add).
@@ -59,8 +62,25 @@ impl<C, S: 'static> NewEntry<C, S> {
 
     /// Answers one method, with items before the reply.
     pub fn on_stream<M: Method<Of = C>>(
-        mut self,
+        self,
         handler: impl AsyncFn(&S, M, Items<M::Item>) -> Result<M::Reply> + 'static,
+    ) -> Self {
+        self.handle(M::NAME.into(), handler)
+    }
+
+    /// Answers a method that has no typed contract.
+    pub fn on_untyped(
+        self,
+        method: &str,
+        handler: impl AsyncFn(&S, Value, Items<Value>) -> Result<Value> + 'static,
+    ) -> Self {
+        self.handle(method.to_owned().into(), handler)
+    }
+
+    fn handle<Request: DeserializeOwned, Item, Reply: Serialize>(
+        mut self,
+        method: Cow<'static, str>,
+        handler: impl AsyncFn(&S, Request, Items<Item>) -> Result<Reply> + 'static,
     ) -> Self {
         let shared = Rc::new((handler, Rc::clone(&self.state)));
         let erased: Handler = Rc::new(move |payload, outlet| {
@@ -73,7 +93,7 @@ impl<C, S: 'static> NewEntry<C, S> {
                 Ok(encode(&reply)?)
             })
         });
-        self.methods.insert(M::NAME, erased);
+        self.methods.insert(method, erased);
         self
     }
 

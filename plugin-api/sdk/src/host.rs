@@ -10,6 +10,7 @@ use anyhow::Result;
 use dsh_abi::wire::{self, Environment, SERVICE_POINT};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
+use tokio::sync::Notify;
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::entry::{Handler, Methods};
@@ -28,6 +29,8 @@ struct Owned {
     entries: RefCell<HashMap<u64, Methods>>,
     tasks: RefCell<JoinSet<()>>,
     disposers: RefCell<Vec<LocalBoxFuture<'static, ()>>>,
+    failure: RefCell<Option<anyhow::Error>>,
+    failed: Notify,
 }
 
 impl Host {
@@ -40,6 +43,8 @@ impl Host {
             entries: RefCell::default(),
             tasks: RefCell::default(),
             disposers: RefCell::default(),
+            failure: RefCell::default(),
+            failed: Notify::new(),
         }))
     }
 
@@ -69,6 +74,28 @@ impl Host {
         let meta = serde_json::to_value(meta).expect("an entry's metadata is JSON");
         let entry = wire::NewEntry { point: P::NAME.into(), name: name.into(), meta, ..Default::default() };
         NewEntry::new(self, entry, Rc::new(()))
+    }
+
+    /// Begins to describe an entry of a point, or a service, that has no typed contract.
+    pub fn untyped_entry(&self, point: &str, name: &str, meta: serde_json::Value) -> NewEntry<(), ()> {
+        let entry = wire::NewEntry { point: point.into(), name: name.into(), meta, ..Default::default() };
+        NewEntry::new(self, entry, Rc::new(()))
+    }
+
+    /// Stops the plugin as failed, for a reason that the user is told. Only the first one counts.
+    pub fn fail(&self, reason: anyhow::Error) {
+        self.0.failure.borrow_mut().get_or_insert(reason);
+        self.0.failed.notify_one();
+    }
+
+    /// Waits for a call of [`fail`](Self::fail).
+    pub(crate) async fn failure(&self) -> anyhow::Error {
+        loop {
+            self.0.failed.notified().await;
+            if let Some(reason) = self.0.failure.take() {
+                return reason;
+            }
+        }
     }
 
     /// Runs a task, in the present [context], until it ends or the plugin stops.

@@ -96,7 +96,7 @@ async fn live(
         };
         START_PANIC.scope(Cell::default(), start).await?;
         host.sender().send(Outgoing { kind: Kind::READY, ..Outgoing::default() });
-        std::future::pending().await
+        Err(host.failure().await)
     };
     let outcome = tokio::select! {
         biased;

@@ -25,7 +25,8 @@ pub struct Oversees {}
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Decide {
-    /// What would be done, as a verb: `run`, `write`, `remove`, `call`, or one of the caller's own.
+    /// What would be done, as a verb: `run`, `write`, `remove`, `call`, `mount`, `install`, or one of the
+    /// caller's own.
     pub action: String,
     /// To what: a whole command, a real path, a tool's name. A saved rule is for exactly this.
     pub subject: String,

@@ -108,6 +108,9 @@ pub struct ToolSpec {
     pub description: String,
     /// A JSON Schema of its arguments.
     pub parameters: Value,
+    /// For a [program](crate::CallContext::program) only: a JSON Schema of its result's `data`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub returns: Option<Value>,
 }
 
 /// One message of a request, derived from the log.

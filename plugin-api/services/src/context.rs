@@ -26,6 +26,10 @@ pub struct CallContext {
     /// The event that this activity is nested under: inside a tool, its `tool.call`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<u64>,
+    /// Whether a program makes the call, and not the model. A tool then gives its whole result, in a
+    /// form that code can use.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub program: bool,
 }
 
 impl CallContext {

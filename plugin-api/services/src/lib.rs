@@ -13,6 +13,7 @@ pub mod claim;
 pub mod content;
 mod context;
 pub mod doctor;
+pub mod engine;
 pub mod events;
 pub mod files;
 pub mod http;

@@ -40,6 +40,8 @@ pub struct Mode {
     pub description: String,
     /// Patterns for the tools.
     pub tools: Vec<String>,
+    /// Patterns for the tools that a [program](crate::CallContext::program) can call; by default, the same.
+    pub program_tools: Option<Vec<String>>,
     /// Patterns for the prompt's sections.
     pub sections: Vec<String>,
     /// Replaces the start of the system prompt.
@@ -49,7 +51,7 @@ pub struct Mode {
 impl Default for Mode {
     fn default() -> Self {
         let (name, description, all) = (String::new(), String::new(), vec!["*".to_owned()]);
-        Self { name, description, tools: all.clone(), sections: all, persona: None }
+        Self { name, description, tools: all.clone(), program_tools: None, sections: all, persona: None }
     }
 }
 

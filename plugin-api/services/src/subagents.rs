@@ -9,11 +9,16 @@ dsh_sdk::contract! {
     /// Runs subagents for the call's session, within its limits on their number and depth.
     service Subagents = "subagents" {
         "delegate": Delegate => Report;
+        "available": Available => bool;
     }
 }
 
 /// The fault for a session that is nested too deep to have subagents.
 pub const TOO_DEEP: &str = "too_deep";
+
+/// Asks whether the call's session may have subagents, or is nested too deep.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Available {}
 
 /// Runs a subagent to its end, as soon as there is room for one. Cancelling the call cancels it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -22,6 +22,7 @@ dsh_sdk::contract! {
         "list": List => Vec<ToolSpec>;
         "run": Run => Vec<Output>;
         "salvage": Salvage => Vec<Partial>;
+        "fit": Fit => Value;
     }
 }
 
@@ -47,6 +48,17 @@ pub struct Run {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Salvage {}
 
+/// Checks a value as a call's arguments are checked, and gives it with the conversions that lose nothing.
+/// The fault names the field.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Fit {
+    /// A JSON Schema. Its types, required fields, choices and ranges count.
+    pub schema: Value,
+    /// The value.
+    pub value: Value,
+}
+
 /// The output of a call that has no result, after the cap and the [`AfterTool`] hooks.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -71,8 +83,14 @@ dsh_sdk::contract! {
 pub struct ToolMeta {
     /// What it does, for the model.
     pub description: String,
+    /// What it does for a [program](crate::CallContext::program), if that differs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program_description: Option<String>,
     /// A JSON Schema of its arguments.
     pub parameters: Value,
+    /// A JSON Schema of the [`data`](Output::data) that a [program](crate::CallContext::program) gets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub returns: Option<Value>,
     /// Whether it changes nothing.
     pub read_only: bool,
     /// Whether only a [mode](crate::modes) that names it offers it.
@@ -182,6 +200,18 @@ impl Tool {
     /// Lets neighbouring calls of it run at once, although it is not read-only.
     pub fn concurrent(mut self) -> Self {
         self.meta.concurrent = true;
+        self
+    }
+
+    /// Gives it another description where a program calls it.
+    pub fn describe_for_programs(mut self, description: &str) -> Self {
+        self.meta.program_description = Some(description.to_owned());
+        self
+    }
+
+    /// Tells programs that its [`data`](Output::data) is a `T`.
+    pub fn returns<T: JsonSchema>(mut self) -> Self {
+        self.meta.returns = Some(schema_of::<T>());
         self
     }
 

@@ -144,7 +144,7 @@ impl Agent {
 
     fn context(&self, turn: u64) -> CallContext {
         let (session, cwd) = (Some(self.log.id.clone()), Some(self.log.cwd.clone()));
-        CallContext { session, cwd, turn: Some(turn), parent: None }
+        CallContext { session, cwd, turn: Some(turn), ..CallContext::default() }
     }
 
     async fn end_turn(&self, result: &TurnResult) -> Result<()> {

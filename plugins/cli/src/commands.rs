@@ -2,19 +2,20 @@
 
 use std::rc::Rc;
 
-use anyhow::{Context, bail, ensure};
-use dsh_sdk::control::{Inspect, Mount, Reload, Restart, RowStatus, State, Unmount, Wait};
+use anyhow::{bail, ensure};
+use dsh_sdk::control::{Inspect, Mount, Reload, Restart, Revert, RowStatus, State, Unmount, Wait};
 use dsh_sdk::{Host, NoConfig, Result};
 use dsh_services::CallContext;
 use dsh_services::agents::{Clear, Resume};
 use dsh_services::slash::{Complete, Effect, Run, Slash, SlashMeta};
 use dsh_services::user::Choice;
 
-const ACTIONS: [(&str, &str); 4] = [
+const ACTIONS: [(&str, &str); 5] = [
     ("reload", "Apply changed config and libraries"),
     ("restart", "Stop a row and start it again"),
     ("enable", "Start a row"),
     ("disable", "Stop a row until dsh ends"),
+    ("revert", "Put a row back as your config has it"),
 ];
 
 pub async fn start(host: Host, _: NoConfig) -> Result<()> {
@@ -24,7 +25,7 @@ pub async fn start(host: Host, _: NoConfig) -> Result<()> {
     };
     command("help", "", "List the commands").on(help).add();
     command("clear", "", "Make the model forget the conversation").on(clear).add();
-    command("plugins", "[ACTION]", "List, reload, restart, enable or disable plugins")
+    command("plugins", "[ACTION]", "List, reload, restart, enable, disable or revert plugins")
         .on(plugins)
         .on(complete)
         .add();
@@ -71,22 +72,20 @@ async fn plugins(host: &Host, Run { args }: Run) -> Result<Effect> {
             host.call(Wait { ticket: host.call(Reload {}).await?.ticket }).await?;
             return Ok("The config and the libraries are reloaded.".to_owned().into());
         }
-        [action @ ("restart" | "enable" | "disable"), id] => (action, id.to_owned()),
-        _ => bail!("/plugins takes `reload`, `restart ROW`, `enable ROW` or `disable ROW`"),
+        [action @ ("restart" | "enable" | "disable" | "revert"), id] => (action, id.to_owned()),
+        _ => bail!("/plugins takes `reload`, `restart ROW`, `enable ROW`, `disable ROW` or `revert ROW`"),
     };
-    let find = async || {
-        let row = rows(host).await?.into_iter().find(|row| row.id == id);
-        row.with_context(|| format!("/plugins lists no row `{id}`"))
-    };
-    find().await?;
+    ensure!(rows(host).await?.iter().any(|row| row.id == id), "/plugins lists no row `{id}`");
     ensure!(id != host.row(), "row `{id}` is what runs this command");
     let ticket = match (action, id.clone()) {
         ("restart", id) => host.call(Restart { id }).await?,
         ("enable", id) => host.call(Mount { id, ..Mount::default() }).await?,
+        ("revert", id) => host.call(Revert { id }).await?,
         (_, id) => host.call(Unmount { id }).await?,
     };
     host.call(Wait { ticket: ticket.ticket }).await?;
-    Ok(format!("Row `{id}` is {}.", state_of(&find().await?)).into())
+    let state = rows(host).await?.iter().find(|row| row.id == id).map_or("gone".to_owned(), state_of);
+    Ok(format!("Row `{id}` is {state}.").into())
 }
 
 async fn complete(host: &Host, Complete { args }: Complete) -> Result<Vec<Choice>> {

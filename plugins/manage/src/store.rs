@@ -34,6 +34,9 @@ pub struct Receipt {
     pub bundle: bool,
     pub plugins: BTreeMap<String, Installed>,
     pub rows: Vec<Placed>,
+    /// For a script plugin, its file in the `scripts` folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -167,6 +170,9 @@ impl Store {
         for file in earlier.files().iter().filter(|file| !receipt.files().contains(file)) {
             remove(&self.folder.join(file))?;
         }
+        if let Some(file) = earlier.script.filter(|file| Some(file) != receipt.script.as_ref()) {
+            remove(&self.script_path(&file))?;
+        }
         sync_folder(&self.folder);
         write_whole(&path, toml::to_string(&receipt)?.as_bytes())?;
 
@@ -187,7 +193,12 @@ impl Store {
     /// Deletes a package's files. The receipt goes last, so that this can be done again.
     pub fn discard(&self, receipt: &Receipt) -> Result<()> {
         receipt.files().iter().try_for_each(|file| remove(&self.folder.join(file)))?;
+        receipt.script.iter().try_for_each(|file| remove(&self.script_path(file)))?;
         remove(&self.receipt_path(receipt))
+    }
+
+    pub fn script_path(&self, file: &str) -> PathBuf {
+        self.folder.join("scripts").join(file)
     }
 
     fn receipt_path(&self, receipt: &Receipt) -> PathBuf {

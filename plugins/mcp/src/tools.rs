@@ -21,6 +21,7 @@ pub struct Offer {
     pub original: String,
     description: String,
     parameters: Value,
+    returns: Option<Value>,
     read_only: bool,
 }
 
@@ -29,6 +30,7 @@ impl Offer {
         ToolMeta {
             description: self.description.clone(),
             parameters: self.parameters.clone(),
+            returns: self.returns.clone(),
             read_only: self.read_only,
             searchable: true,
             ..ToolMeta::default()
@@ -72,6 +74,10 @@ fn offer(server: &str, spec: &Spec, tool: &Value) -> Result<Offer> {
         original: original.to_owned(),
         description: shorten(description, MAX_DESCRIPTION_CHARS),
         parameters: parameters(&tool["inputSchema"])?,
+        returns: tool
+            .get("outputSchema")
+            .filter(|schema| schema.to_string().len() <= MAX_SCHEMA_BYTES)
+            .cloned(),
         read_only: spec.trust_read_only && tool["annotations"]["readOnlyHint"] == true,
     })
 }

@@ -29,6 +29,8 @@ pub struct Config {
 struct Table {
     standard: Definition,
     minimal: Definition,
+    code: Definition,
+    creator: Definition,
     #[serde(flatten)]
     others: BTreeMap<String, Definition>,
 }
@@ -40,6 +42,8 @@ struct Definition {
     description: String,
     /// Patterns for its tools: `NAME`, `ROW/NAME`, `ROW/*` or `*`, or any of them after `!`.
     tools: Vec<String>,
+    /// Patterns for the tools that its programs can call; by default, the same.
+    program_tools: Option<Vec<String>>,
     /// Patterns for its prompt sections.
     sections: Vec<String>,
     /// Replaces the start of the system prompt.
@@ -48,21 +52,28 @@ struct Definition {
 
 impl Default for Definition {
     fn default() -> Self {
-        let Mode { description, tools, sections, persona, .. } = Mode::default();
-        Self { description, tools, sections, persona }
+        let Mode { description, tools, program_tools, sections, persona, .. } = Mode::default();
+        Self { description, tools, program_tools, sections, persona }
     }
 }
 
 impl Default for Table {
     fn default() -> Self {
-        let standard = Definition { description: "Every tool".to_owned(), ..Definition::default() };
-        let minimal = Definition {
-            description: "A persistent shell and an editor".to_owned(),
-            tools: vec!["bash".to_owned(), "str_replace_editor".to_owned()],
-            sections: Vec::new(),
-            persona: None,
+        let words = |patterns: &str| patterns.split_whitespace().map(str::to_owned).collect::<Vec<_>>();
+        let mode = |description: &str, tools, sections| Definition {
+            description: description.to_owned(),
+            tools: words(tools),
+            sections: words(sections),
+            ..Definition::default()
         };
-        Self { standard, minimal, others: BTreeMap::new() }
+        let code = mode("One tool, which runs a program that calls the others", "run_code", "* run_code");
+        Self {
+            standard: mode("Every tool", "*", "*"),
+            minimal: mode("A persistent shell and an editor", "bash str_replace_editor", ""),
+            code: Definition { program_tools: Some(words("*")), ..code },
+            creator: mode("Also tools to write, try and install plugins", "* creator/*", "* creator/*"),
+            others: BTreeMap::new(),
+        }
     }
 }
 
@@ -83,18 +94,12 @@ struct State {
     started: u64,
 }
 
-pub async fn start(
-    host: Host,
-    Config { mode, modes: Table { standard, minimal, others } }: Config,
-) -> Result<()> {
-    let named =
-        [("standard".to_owned(), standard), ("minimal".to_owned(), minimal)].into_iter().chain(others);
-    let modes = named.map(|(name, Definition { description, tools, sections, persona })| Mode {
-        name,
-        description,
-        tools,
-        sections,
-        persona,
+pub async fn start(host: Host, Config { mode, modes }: Config) -> Result<()> {
+    let Table { standard, minimal, code, creator, others } = modes;
+    let bundled = [("standard", standard), ("minimal", minimal), ("code", code), ("creator", creator)];
+    let named = bundled.into_iter().map(|(name, mode)| (name.to_owned(), mode)).chain(others);
+    let modes = named.map(|(name, Definition { description, tools, program_tools, sections, persona })| {
+        Mode { name, description, tools, program_tools, sections, persona }
     });
     let state =
         Rc::new(State { host: host.clone(), modes: modes.collect(), configured: mode, started: now() });

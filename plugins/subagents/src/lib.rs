@@ -12,7 +12,7 @@ use std::rc::Rc;
 use dsh_sdk::{Host, Plugin, Result};
 use dsh_services::llm::Overrides;
 use dsh_services::processes::Processes;
-use dsh_services::subagents::Subagents;
+use dsh_services::subagents::{Available, Subagents};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -68,6 +68,7 @@ async fn start(host: Host, Config { max_running, max_depth, route, model }: Conf
     host.provide::<Subagents>()
         .state(Rc::clone(&delegator))
         .on(async |delegator: &Delegator, request| delegator.delegate(request, || ()).await)
+        .on(async |delegator: &Delegator, _: Available| delegator.may_delegate().await)
         .add();
     nested::add(&host, Overrides { route, model, ..Overrides::default() });
     let background = background::Background::new(delegator);

@@ -1,7 +1,15 @@
 //! What is said of a command's end.
 
 use dsh_services::processes::Exit;
+use schemars::JsonSchema;
 use serde_json::{Value, json};
+
+/// Those of the [`facts`] that programs are told of. A command without a code has failed its call.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+pub struct Declared {
+    exit_code: i32,
+}
 
 pub fn facts(exit: &Exit) -> Value {
     json!({ "exit_code": exit.code, "signal": exit.signal, "timed_out": exit.timed_out })

@@ -80,6 +80,7 @@ impl Shell {
 
     pub fn tool(&self, description: &str) -> Tool {
         Tool::new("bash", &format!("{description} The default timeoutMs is {}.", self.limits.timeout_ms))
+            .returns::<ending::Declared>()
             .confined()
     }
 

@@ -11,6 +11,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use dsh_sdk::{Host, Next, Plugin, Stream};
+use dsh_services::CallContext;
 use dsh_services::content::{Block, MAX_IMAGE_BYTES, image_type};
 use dsh_services::files::{self, CHANGED, Data, Files, Version};
 use dsh_services::tools::{Output, Tool};
@@ -36,13 +37,21 @@ struct Config {
     max_line_chars: usize,
     /// The most bytes of lines that `read` gives at once. Keep it below the cap on a tool's result.
     max_read_bytes: usize,
+    /// The size of the largest file that a program can `read`. Keep it within the cap on a program's result.
+    max_program_bytes: usize,
     /// The size of the largest file that `edit` takes, in bytes.
     max_edit_bytes: usize,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { max_lines: 2000, max_line_chars: 2000, max_read_bytes: 48_000, max_edit_bytes: 16_000_000 }
+        Self {
+            max_lines: 2000,
+            max_line_chars: 2000,
+            max_read_bytes: 48_000,
+            max_program_bytes: 4_000_000,
+            max_edit_bytes: 16_000_000,
+        }
     }
 }
 
@@ -82,6 +91,10 @@ struct FileTools {
 
 impl FileTools {
     async fn read(&self, args: ReadArgs) -> Result<Output> {
+        let failure = || format!("cannot read {}", args.file_path.display());
+        if CallContext::current().program {
+            return self.read_plainly(&args).await.with_context(failure);
+        }
         let most = self.config.max_lines;
         let mut pager = Pager::new(Limits {
             first: args.offset.unwrap_or(1).max(1),
@@ -89,7 +102,6 @@ impl FileTools {
             line_chars: self.config.max_line_chars,
             bytes: self.config.max_read_bytes,
         });
-        let failure = || format!("cannot read {}", args.file_path.display());
         let mut chunks = self.host.stream(files::Read { path: args.file_path.clone() });
         let mut is_first = true;
         while pager.wants_more() {
@@ -103,6 +115,25 @@ impl FileTools {
             is_first = false;
         }
         Ok(pager.finish().with_context(failure)?.into())
+    }
+
+    /// A program may write back what it has read, so it gets the text as it is, or none of it.
+    async fn read_plainly(&self, ReadArgs { file_path, offset, limit }: &ReadArgs) -> Result<Output> {
+        let (mut bytes, mut chunks) = (Vec::new(), self.host.stream(files::Read { path: file_path.clone() }));
+        let most = self.config.max_program_bytes;
+        while let Next::Item(Data(more)) = chunks.next().await? {
+            if let Some(kind) = image_type(&more).filter(|_| bytes.is_empty()) {
+                return image(kind, more, chunks).await;
+            }
+            bytes.extend(more);
+            ensure!(bytes.len() <= most, "it has more than {most} bytes; use a command, such as head or awk");
+        }
+        let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        ensure_text(text.as_bytes())?;
+        ensure!(!malformed, "it is not valid {}; iconv reads other encodings", encoding.name());
+        let lines = text.split_inclusive('\n').skip(offset.unwrap_or(1).saturating_sub(1).try_into()?);
+        let count = limit.filter(|&limit| limit > 0).map_or(Ok(usize::MAX), usize::try_from)?;
+        Ok(lines.take(count).collect::<String>().into())
     }
 
     async fn write(&self, WriteArgs { file_path: path, content, escalate }: WriteArgs) -> Result<Output> {
@@ -202,7 +233,8 @@ async fn start(host: Host, config: Config) -> Result<()> {
         "read",
         "Reads a text file or an image. Each line starts with its number and a tab, which are not in the file.",
     )
-    .read_only()
+.read_only()
+    .describe_for_programs("Reads a file's text as it is, or an image. offset and limit are in lines, from 1.")
     .add(&host, async move |args| reader.read(args).await);
     Tool::new("write", "Creates or overwrites a file, and makes its folders.")
         .confined()

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use dsh_sdk::{Host, Plugin, Result};
+use dsh_services::CallContext;
 use dsh_services::files::{Files, Glob, Grep, Skipped};
 use dsh_services::tools::{Output, Tool};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 #[derive(Deserialize, JsonSchema)]
@@ -21,11 +22,19 @@ struct Config {
     max_line_chars: usize,
     /// The most lines that `grep` gives before and after a match.
     max_context: usize,
+    /// The most paths, or matching lines, that a program gets.
+    max_for_programs: usize,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { max_paths: 500, max_matches: 200, max_line_chars: 500, max_context: 50 }
+        Self {
+            max_paths: 500,
+            max_matches: 200,
+            max_line_chars: 500,
+            max_context: 50,
+            max_for_programs: 10_000,
+        }
     }
 }
 
@@ -48,6 +57,27 @@ struct GlobArgs {
     path: Option<PathBuf>,
 }
 
+/// What a program gets of `grep`.
+#[derive(Serialize, JsonSchema)]
+struct Grepped<'a> {
+    lines: Vec<Line<'a>>,
+    more: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Line<'a> {
+    path: &'a str,
+    number: u64,
+    text: &'a str,
+}
+
+/// What a program gets of `glob`.
+#[derive(Serialize, JsonSchema)]
+struct Globbed<'a> {
+    paths: &'a [String],
+    more: bool,
+}
+
 struct Search {
     host: Host,
     config: Config,
@@ -55,7 +85,9 @@ struct Search {
 
 impl Search {
     async fn grep(&self, args: GrepArgs) -> Result<Output> {
-        let Config { max_matches, max_line_chars, max_context, .. } = self.config;
+        let Config { max_line_chars, max_context, max_for_programs, .. } = self.config;
+        let for_program = CallContext::current().program;
+        let max_matches = if for_program { max_for_programs } else { self.config.max_matches };
         let wanted_context = args.context.unwrap_or(0);
         let request = Grep {
             pattern: args.pattern,
@@ -87,14 +119,26 @@ impl Search {
         if wanted_context > max_context {
             lines.push(format!("[The context is limited to {max_context} lines.]"));
         }
-        let matches = found.lines.iter().filter(|line| line.matched).count();
-        Ok(output(lines, found.skipped, json!({ "matches": matches, "more": found.more })))
+        let data = if for_program {
+            let lines =
+                found.lines.iter().map(|it| Line { path: &it.path, number: it.number, text: &it.text });
+            json!(Grepped { lines: lines.collect(), more: found.more })
+        } else {
+            json!({ "matches": found.lines.iter().filter(|line| line.matched).count(), "more": found.more })
+        };
+        Ok(output(lines, found.skipped, data))
     }
 
     async fn glob(&self, args: GlobArgs) -> Result<Output> {
-        let request = Glob { pattern: args.pattern, path: args.path, limit: self.config.max_paths };
-        let found = self.host.call(request).await?;
+        let for_program = CallContext::current().program;
+        let limit = if for_program { self.config.max_for_programs } else { self.config.max_paths };
+        let found = self.host.call(Glob { pattern: args.pattern, path: args.path, limit }).await?;
         let (mut lines, total) = (found.paths, found.total);
+        let data = if for_program {
+            json!(Globbed { paths: &lines, more: total > lines.len() })
+        } else {
+            json!({ "files": total })
+        };
         if total > lines.len() {
             let shown = lines.len();
             lines.push(format!(
@@ -103,7 +147,7 @@ impl Search {
         } else if total == 0 {
             lines.push("No files match. Ignored files were left out.".to_owned());
         }
-        Ok(output(lines, found.skipped, json!({ "files": total })))
+        Ok(output(lines, found.skipped, data))
     }
 }
 
@@ -119,9 +163,11 @@ async fn start(host: Host, config: Config) -> Result<()> {
     let shared = Rc::clone(&search);
     Tool::new("grep", "Finds lines that match a regex (ripgrep syntax). Skips ignored files.")
         .read_only()
+        .returns::<Grepped>()
         .add(&host, async move |args| shared.grep(args).await);
     Tool::new("glob", "Finds files by a glob, such as src/**/*.rs; one without / matches at any depth. Skips ignored files.")
         .read_only()
+        .returns::<Globbed>()
         .add(&host, async move |args| search.glob(args).await);
     Ok(())
 }

@@ -21,6 +21,12 @@ pub fn check(schema: &Value, mut arguments: Value) -> Result<Value, String> {
     Ok(arguments)
 }
 
+/// The same for a value that is no call's arguments.
+pub fn check_value(schema: &Value, mut value: Value) -> Result<Value, String> {
+    fit(schema, &mut value, "value")?;
+    Ok(value)
+}
+
 fn fit(schema: &Value, value: &mut Value, path: &str) -> Result<(), String> {
     let name = if path.is_empty() { "the arguments".to_owned() } else { format!("`{path}`") };
     let choices: Vec<_> = list(&schema["anyOf"]).chain(list(&schema["oneOf"])).collect();

@@ -75,6 +75,15 @@ impl Cap {
     }
 }
 
+/// Leaves the start and the end of a text that is longer than `limit`.
+pub fn shorten(text: &mut String, limit: usize) {
+    if text.len() > limit {
+        let (share, total) = ((limit - NOTE_BYTES) / 2, text.len());
+        let gap = text.floor_char_boundary(share)..text.ceil_char_boundary(total - share);
+        text.replace_range(gap.clone(), &format!("…\n[{} of {total} bytes are not logged.]\n…", gap.len()));
+    }
+}
+
 fn create(path: &Path) -> io::Result<File> {
     private_file(path).and_then(|file| file.set_len(0).map(|()| file))
 }

@@ -12,11 +12,13 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use dsh_sdk::{Entry, Host, Plugin, Result};
-use dsh_services::content::{ToolCall, ToolSpec};
+use dsh_services::content::{Block, ToolCall, ToolSpec};
 use dsh_services::events::ToolResult;
 use dsh_services::log;
 use dsh_services::modes::{Mode, selects};
-use dsh_services::tools::{AfterTool, BeforeTool, Guards, List, Offered, Output, Registry, Run, Tool, Tools};
+use dsh_services::tools::{
+    AfterTool, BeforeTool, Fit, Guards, List, Offered, Output, Registry, Run, Tool, Tools,
+};
 use dsh_services::{CallContext, Roster};
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
@@ -43,6 +45,9 @@ struct Config {
     /// The most bytes of text in one result. The whole of a longer one goes to a file.
     #[schemars(range(min = 1000))]
     max_result_bytes: usize,
+    /// The same for a result that a program gets. The log keeps as much of that as of any other.
+    #[schemars(range(min = 1000))]
+    max_program_bytes: usize,
     /// The most bytes in that file.
     max_spill_bytes: usize,
     /// The most searchable tools, such as those of MCP servers, that are all sent. Past it they are found by search.
@@ -51,7 +56,12 @@ struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { max_result_bytes: 50_000, max_spill_bytes: 100_000_000, search_threshold: 30 }
+        Self {
+            max_result_bytes: 50_000,
+            max_program_bytes: 4_000_000,
+            max_spill_bytes: 100_000_000,
+            search_threshold: 30,
+        }
     }
 }
 
@@ -84,7 +94,10 @@ async fn start(host: Host, config: Config) -> Result<()> {
     Tool::new(search::NAME, search::DESCRIPTION)
         .confined()
         .add(&host, async move |args| searcher.search(args).await);
-    host.provide::<Tools>().state(runner).on(Runner::list).on(Runner::run).on(Runner::salvage).add();
+    let fit = async |_: &Runner, Fit { schema, value }| {
+        arguments::check_value(&schema, value).map_err(dsh_sdk::anyhow::Error::msg)
+    };
+    host.provide::<Tools>().state(runner).on(Runner::list).on(Runner::run).on(Runner::salvage).on(fit).add();
     Ok(())
 }
 
@@ -94,7 +107,8 @@ impl Runner {
         let mut tools: Vec<Entry<Registry>> = Vec::new();
         let rank = |tool: &Entry<Registry>| (tool.scope.is_some(), tool.meta.opt_in);
         let (mode, mut all) = tokio::try_join!(Mode::current(&self.host), self.registry.list())?;
-        all.retain(|tool| selects(&mode.tools, tool, tool.meta.opt_in) || self.is_search(tool));
+        let patterns = mode.program_tools.filter(|_| CallContext::current().program).unwrap_or(mode.tools);
+        all.retain(|tool| selects(&patterns, tool, tool.meta.opt_in) || self.is_search(tool));
         if all.iter().filter(|tool| tool.meta.searchable).count() <= self.config.search_threshold {
             all.retain(|tool| !self.is_search(tool));
         }
@@ -145,6 +159,16 @@ impl Runner {
             .await
     }
 
+    /// No model reads what a program gets, so its log needs no more than a model would be shown.
+    fn as_logged(&self, mut content: Vec<Block>) -> Vec<Block> {
+        for block in content.iter_mut().filter(|_| CallContext::current().program) {
+            if let Block::Text { text } = block {
+                cap::shorten(text, self.config.max_result_bytes);
+            }
+        }
+        content
+    }
+
     async fn run_in_order(&self, mut calls: &[ToolCall], max_parallel: usize) -> Result<Vec<Output>> {
         let mut outputs = Vec::new();
         while !calls.is_empty() {
@@ -165,6 +189,7 @@ impl Runner {
             while let Some((call, outcome)) = finished.next().await {
                 let (output, duration_ms) = outcome?;
                 let Output { content, is_error, data } = output.clone();
+                let content = self.as_logged(content);
                 let data = data.filter(|data| data.to_string().len() <= self.config.max_result_bytes);
                 let (id, name) = (call.id.clone(), call.name.clone());
                 log::append(&self.host, &ToolResult { id, name, content, is_error, data, duration_ms })

@@ -12,7 +12,7 @@ use dsh_services::log;
 use dsh_services::tools::{After, Before, Call, Guard, Invoke, Output, Partial, Registry, Salvage, Verdict};
 
 use crate::cap::Cap;
-use crate::{Runner, arguments};
+use crate::{Config, Runner, arguments};
 
 /// A call that is in the log, and its text so far.
 pub(crate) struct Begun {
@@ -68,11 +68,9 @@ impl Runner {
     fn begin(&self, call: Call, seq: u64) -> Result<Rc<Begun>> {
         let context = CallContext { parent: Some(seq), ..CallContext::try_current()? };
         let spill = self.host.environment().folders.data.join("spill").join(CallContext::session()?);
-        let text = Cap::new(
-            self.config.max_result_bytes,
-            self.config.max_spill_bytes,
-            spill.join(format!("{seq}.txt")),
-        );
+        let Config { max_result_bytes, max_program_bytes, max_spill_bytes, .. } = self.config;
+        let limit = if context.program { max_program_bytes } else { max_result_bytes };
+        let text = Cap::new(limit, max_spill_bytes, spill.join(format!("{seq}.txt")));
         let begun = Rc::new(Begun { call, seq, context, began: Instant::now(), text: text.into() });
         if begun.context.turn.is_some() {
             self.begun.borrow_mut().push(Rc::clone(&begun));
@@ -92,11 +90,11 @@ impl Runner {
             let text = begun.text.borrow().text();
             let output =
                 Output::error(text.strip_suffix('\n').map_or_else(|| format!("{text}…"), str::to_owned));
-            let reviewed = begun.context.clone().scope(self.review(&begun.call, output, begun.duration_ms()));
-            partials.push(Partial {
-                call: begun.seq,
-                content: reviewed.await.unwrap_or_else(Output::error).content,
-            });
+            let reviewed = async {
+                let output = self.review(&begun.call, output, begun.duration_ms()).await;
+                self.as_logged(output.unwrap_or_else(Output::error).content)
+            };
+            partials.push(Partial { call: begun.seq, content: begun.context.clone().scope(reviewed).await });
         }
         Ok(partials)
     }

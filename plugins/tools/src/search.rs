@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use dsh_sdk::{Entry, Result};
+use dsh_services::CallContext;
 use dsh_services::content::ToolSpec;
 use dsh_services::events::EventData;
 use dsh_services::log::{self, Append};
@@ -44,12 +45,20 @@ impl Runner {
     pub(crate) async fn specs(&self, tools: &[Entry<Registry>]) -> Result<Vec<ToolSpec>> {
         let searching = tools.iter().any(|tool| self.is_search(tool));
         let found = if searching { self.found().await? } else { Vec::new() };
+        let for_program = CallContext::current().program;
         let spec = |tool: &Entry<Registry>| {
-            let mut description = tool.meta.description.clone();
+            let special = tool.meta.program_description.as_ref().filter(|_| for_program);
+            let mut description = special.unwrap_or(&tool.meta.description).clone();
             if self.is_search(tool) {
                 description += &format!(" There are: {}.", families(tools));
             }
-            ToolSpec { name: tool.name.clone(), description, parameters: tool.meta.parameters.clone() }
+            let returns = tool.meta.returns.as_ref().filter(|_| for_program).cloned();
+            ToolSpec {
+                name: tool.name.clone(),
+                description,
+                parameters: tool.meta.parameters.clone(),
+                returns,
+            }
         };
         let told =
             |tool: &&Entry<Registry>| !(searching && tool.meta.searchable) || found.contains(&tool.name);

@@ -59,7 +59,9 @@ pub fn activity(event: &Event) -> Option<String> {
 /// The argument that says most about a call.
 pub fn subject(arguments: &Value) -> String {
     let telling = ["command", "pattern", "file_path"].iter().find_map(|key| arguments[key].as_str());
-    telling.map_or_else(|| arguments.to_string(), str::to_owned)
+    let program = arguments["code"].as_str().map(str::trim);
+    let plugin = arguments["name"].as_str().filter(|_| arguments["source"].is_string());
+    telling.or(program).or(plugin).map_or_else(|| arguments.to_string(), str::to_owned)
 }
 
 fn excerpt(text: &str, most_lines: usize, indent: &str) -> String {

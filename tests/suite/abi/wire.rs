@@ -56,7 +56,7 @@ fn codecs() -> BTreeMap<String, Codec> {
     }
 
     services! {
-        control: List Watch Secrets Missing Inspect Mount Unmount Restart Reload Survey Describe Check Wait Trusted Dump;
+        control: List Watch Secrets Missing Inspect Mount Unmount Restart Revert Reload Survey Describe Check Wait Trusted Dump;
         approval: Oversees Decide Presets Choose;
         agents: Create Resume Run Steer Inject Cancel Halt WhenIdle WhenCancelled Clear Close Admit;
         files: Read Write Remove Glob Grep;
@@ -67,11 +67,12 @@ fn codecs() -> BTreeMap<String, Codec> {
         prompt: Prepare;
         sessions: Open Append Close Read List Delete Search;
         sandbox: Current Choose Explain;
-        tools: List Run Salvage;
+        tools: List Run Salvage Fit;
+        engine: Run Answer Check;
         turn: Turn;
         mcp: Connect;
         plan: Current Choose;
-        subagents: Delegate;
+        subagents: Delegate Available;
     }
     points! {
         control::Command: Main Signal;
@@ -110,6 +111,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         ("wire::NewEntry", codec::<wire::NewEntry>),
         ("wire::Record", codec::<wire::Record>),
         ("wire::Fault", codec::<wire::Fault>),
+        ("manifest::FileText", codec::<dsh_abi::manifest::FileText>),
         ("context::CallContext", codec::<CallContext>),
     ];
     all.extend(types.iter().map(|(path, codec)| (format!("type {path}"), *codec)));

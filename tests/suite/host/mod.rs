@@ -4,6 +4,7 @@ mod calls;
 mod commands;
 mod isolation;
 mod layout;
+mod lazy;
 mod lifecycle;
 mod loading;
 mod profiles;

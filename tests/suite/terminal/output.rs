@@ -112,6 +112,11 @@ fn a_warning_and_a_new_width_leave_the_screen_whole() {
     let text = terminal.text();
     assert_eq!(["so far", "Writing", "\n> typed words\n"].map(|part| text.matches(part).count()), [1; 3]);
     terminal.resize(50);
+    // crossterm leaves keys that come at the very moment of a resize unread until the next key.
+    for _ in 0..2 {
+        let drawn = terminal.bytes().len();
+        dsh_tests::until("a redraw", || terminal.bytes().len() > drawn);
+    }
     terminal.press(&"x".repeat(40));
     terminal.wait_for("xxx\n  xxxx\n");
     assert_eq!(terminal.text().matches("typed words").count(), 1);

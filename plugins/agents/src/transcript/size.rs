@@ -20,7 +20,7 @@ pub struct Gauge {
 
 impl Gauge {
     pub fn set_up(&mut self, setup: &Setup) {
-        let of_tool = |ToolSpec { name, description, parameters }: &ToolSpec| {
+        let of_tool = |ToolSpec { name, description, parameters, .. }: &ToolSpec| {
             MESSAGE_TOKENS + of_text(name) + of_text(description) + of_text(&parameters.to_string())
         };
         (self.system, self.tools) = (of_text(&setup.system), setup.tools.iter().map(of_tool).sum());

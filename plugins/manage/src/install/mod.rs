@@ -4,6 +4,7 @@ mod download;
 mod draft;
 mod offers;
 mod package;
+mod script;
 mod settings;
 
 use std::time::Duration;
@@ -38,8 +39,13 @@ pub fn command() -> Command {
         _ => Ok(text.to_owned()),
     };
     Command::new("install")
-        .about("Install or upgrade a library or a bundle, and mount it in your config")
-        .arg(Arg::new("source").value_name("FILE|URL").required(true).help("The library or the bundle"))
+        .about("Install or upgrade a library, a bundle or a script, and mount it in your config")
+        .arg(
+            Arg::new("source")
+                .value_name("FILE|URL")
+                .required(true)
+                .help("The library, the bundle or NAME.ts"),
+        )
         .arg(option("sha256", "HEX", "Its checksum, which a URL needs").value_parser(digest))
         .arg(config_flag())
         .arg(
@@ -78,7 +84,11 @@ pub async fn main(host: &Host, flags: &ArgMatches) -> Result<u8> {
     if let Some((expected, actual)) = expected.map(|expected| (expected, sha256(&bytes))) {
         ensure!(actual == *expected, "cannot install {shown}: its SHA-256 is {actual}, not the one given");
     }
-    let page = install(host, flags, bytes).await.with_context(|| format!("cannot install {shown}"))?;
+    let page = match shown.rsplit(std::path::is_separator).next().and_then(|file| file.strip_suffix(".ts")) {
+        Some(name) => script::install(host, flags, name, &bytes).await,
+        None => install(host, flags, bytes).await,
+    };
+    let page = page.with_context(|| format!("cannot install {shown}"))?;
     Ok(page.print().map(|()| 0)?)
 }
 

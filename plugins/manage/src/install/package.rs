@@ -59,6 +59,11 @@ impl Package {
         }
         let earlier = others.extract_if(.., |other| other.name == receipt.name).next().unwrap_or_default();
         ensure!(
+            earlier.script.is_none(),
+            "a script `{0}` is installed; run `dsh plugin remove {0}` first",
+            earlier.name
+        );
+        ensure!(
             receipt.bundle || !earlier.bundle,
             "the bundle `{0}` is installed; upgrade it with a bundle, or run `dsh plugin remove {0}` first",
             earlier.name

@@ -20,8 +20,8 @@ pub fn value(manifest: &Manifest, key: &[&str], text: &str) -> Result<Option<Val
     };
     let takes_text = choices(schema)
         .any(|schema| items(&schema["type"]).chain([&schema["type"]]).any(|kind| kind == "string"));
-    let is_path =
-        choices(schema).any(|schema| schema["format"] == "path" || schema["format"] == "input-file");
+    let is_path = choices(schema)
+        .any(|schema| matches!(schema["format"].as_str(), Some("path" | "input-file" | "file-text")));
     let parsed = text.trim().parse::<Value>().ok().filter(|value| !takes_text || value.is_str());
     Ok(Some(match parsed.unwrap_or_else(|| text.into()) {
         // In the config, it would start at the config's folder.

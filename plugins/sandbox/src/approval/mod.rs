@@ -200,6 +200,8 @@ fn question(request: &Decide, rule: Option<&Rule>) -> Ask {
         "write" => "Write this file".to_owned(),
         "remove" => "Remove this file".to_owned(),
         "call" => "Call this tool".to_owned(),
+        "mount" => "Run this plugin".to_owned(),
+        "install" => "Install this plugin, to run".to_owned(),
         other => format!("Allow `{other}`"),
     };
     let title = format!("{what}{}?", if request.beyond { " outside the sandbox" } else { "" });

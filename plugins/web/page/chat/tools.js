@@ -27,7 +27,7 @@ const ICONS = [
   [/^read/, "file"],
   [/^web_/, "globe"],
   [/^(grep|glob)|search/, "search"],
-  [/^(subagent|team)/, "agent"],
+  [/^(subagent|team|workflow)/, "agent"],
   [/todo|plan|goal/, "list"],
 ];
 
@@ -36,7 +36,7 @@ function subject({ args }, cwd) {
   if (Array.isArray(args?.todos)) return `${args.todos.length} items`;
   if (typeof args?.file_path === "string" && args.file_path.startsWith(`${cwd}/`))
     return args.file_path.slice(`${cwd}/`.length);
-  const text = [args?.questions?.[0]?.question, args?.plan, args?.code].find(
+  const text = [args?.questions?.[0]?.question, args?.plan, args?.code, args?.source && args.name].find(
     (value) => typeof value === "string",
   );
   return text ?? subjectOf(args);
@@ -59,7 +59,8 @@ function input({ name, args }) {
     return h("pre", { class: "command" }, source(args.command, "bash"));
   if (name === "exit_plan_mode" && typeof args?.plan === "string")
     return new Markdown().show(args.plan).element;
-  if (typeof args?.code === "string") return h("pre", {}, source(args.code, "js"));
+  const code = name === "plugin_define" ? args?.source : args?.code;
+  if (typeof code === "string") return h("pre", {}, source(code, "js"));
   return h("pre", {}, source(JSON.stringify(args ?? {}, null, 2), "json"));
 }
 

@@ -17,7 +17,8 @@ fn stand_in(dsh: &Dsh, row: &str, lasts: bool) {
     } else {
         ""
     };
-    let script = dsh.file("browser.sh", format!("printf '%s\\n' \"$@\" > part; mv part arguments; {wait}"));
+    let record = "cd \"$(dirname \"$0\")\"; printf '%s\\n' \"$@\" > part; mv part arguments";
+    let script = dsh.file("browser.sh", format!("{record}; {wait}"));
     dsh.configure(&format!("plugins.{row}.config.browser = ['sh', {script:?}]"));
 }
 

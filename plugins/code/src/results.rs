@@ -1,0 +1,71 @@
+//! What a program gets of each tool's output, and what the model gets of the program.
+
+use std::cell::{Cell, RefCell};
+
+use anyhow::Result;
+use dsh_services::content::{Block, text_of};
+use dsh_services::tools::Output;
+use serde_json::{Map, Value};
+
+/// The most images that are kept for one program.
+const MAX_IMAGES: usize = 16;
+
+#[derive(Default)]
+pub struct Results {
+    /// The images that tools have given, each with whether the program has printed its token.
+    images: RefCell<Vec<(Block, bool)>>,
+    printed: Cell<usize>,
+}
+
+/// What stands for an image in a result's text.
+fn token(at: usize) -> String {
+    format!("[image {}: print this to see it]", at + 1)
+}
+
+impl Results {
+    /// The value for the program, and the message of its error if the call failed.
+    pub fn answer(&self, Output { content, is_error, data }: Output) -> (Value, Option<String>) {
+        let (mut text, mut images) = (text_of(&content), self.images.borrow_mut());
+        for image in content.into_iter().filter(|block| matches!(block, Block::Image { .. })) {
+            if images.len() < MAX_IMAGES {
+                text += &format!("\n{}", token(images.len()));
+                images.push((image, false));
+            } else {
+                text += &format!("\n[An image is left out: one program gets {MAX_IMAGES}.]");
+            }
+        }
+        let error = is_error.then(|| text.clone());
+        let mut fields = Map::from_iter([("text".to_owned(), text.into())]);
+        match data {
+            Some(Value::Object(data)) => fields.extend(data),
+            other => fields.extend(other.map(|data| ("data".to_owned(), data))),
+        }
+        (fields.into(), error)
+    }
+
+    /// Notes a line that the model will read, and gives how many bytes that makes.
+    pub fn print(&self, line: &str) -> usize {
+        for (at, (_, shown)) in self.images.borrow_mut().iter_mut().enumerate() {
+            *shown |= line.contains(&token(at));
+        }
+        self.printed.update(|bytes| bytes + line.len() + 1);
+        self.printed.get()
+    }
+
+    /// What follows the printed lines.
+    pub fn finish(&self, outcome: Result<Value>, calls: usize) -> Output {
+        let is_error = outcome.is_err();
+        let text = match outcome {
+            Ok(Value::Null) if self.printed.get() == 0 => "[It printed and returned nothing.]".to_owned(),
+            Ok(Value::Null) => String::new(),
+            Ok(Value::String(text)) => text,
+            Ok(value) => value.to_string(),
+            Err(error) if calls == 0 => format!("{error:#}"),
+            Err(error) => format!("{error:#}\n[Tool calls made: {calls}. What they changed stays changed.]"),
+        };
+        self.print(&text);
+        let images = self.images.take().into_iter().filter(|(_, shown)| *shown).map(|(image, _)| image);
+        let content = [Block::text(text)].into_iter().chain(images).collect();
+        Output { content, is_error, data: Some(serde_json::json!({ "calls": calls })) }
+    }
+}

@@ -1,0 +1,149 @@
+// Gives a script the `host` of api.d.ts, and serves the calls of its entries. bridge.rs is the other end.
+
+/** @param {(name: string, input?: unknown) => Promise<any>} request @param {() => Promise<unknown>} main */
+async (request, main) => {
+  const { row, cwd, config } = await request("given");
+  /** @type {Map<number, Record<string, Handler>>} */
+  const entries = new Map();
+  /** The calls that are being answered. @type {Map<number, Ctx>} */
+  const serving = new Map();
+  /** @type {(() => unknown)[]} */
+  const disposers = [];
+  /** The additions that the start waits for. @type {Promise<unknown>[] | undefined} */
+  let starting = [];
+  let last = 0;
+
+  /** An error's message, and the script's line where it arose. @param {any} error */
+  const describe = (error) => {
+    const place = String(error?.stack).match(/<dsh:compiled>:\d+:\d+/);
+    const kind = error instanceof Error && error.name !== "Error" ? `${error.name}: ` : "";
+    return `${kind}${error?.message ?? error}${place ? ` (at ${place})` : ""}`;
+  };
+  /** @param {unknown} error */
+  const warn = (error) => void request("warn", describe(error));
+
+  /** @param {number} scope @param {string} [session] @returns {Caller & Pick<Ctx, "send">} */
+  const caller = (scope, session) => {
+    /** @param {object} errand */
+    const ask = (errand) => request("errand", { scope, errand });
+    return {
+      call: (to, method, input = {}, context = {}) => ask({ call: { to, method, input, context } }),
+      async *stream(to, method, input = {}, context = {}) {
+        const number = ++last;
+        await ask({ open: [number, { to, method, input, context }] });
+        try {
+          for (;;) {
+            const { done, value } = await ask({ pull: number });
+            if (done) return value;
+            yield value;
+          }
+        } finally {
+          ask({ close: number }).catch(() => {});
+        }
+      },
+      list: (point) =>
+        ask({ call: { to: "host", method: "list", input: { point, scope: session }, context: {} } }),
+      send: (item) => ask({ send: item ?? null }),
+    };
+  };
+
+  /** @type {Host["add"]} */
+  const add = (point, name, meta, handlers = {}, { priority = 0, scope } = {}) => {
+    if (typeof point !== "string" || typeof name !== "string") throw new TypeError("an entry needs a name");
+    const methods = Object.keys(handlers);
+    const missing = methods.find((method) => typeof handlers[method] !== "function");
+    if (missing) throw new TypeError(`the handler of \`${missing}\` is not a function`);
+    const entry = ++last;
+    entries.set(entry, handlers);
+    const added = request("add", { entry, point, name, meta: meta ?? null, methods, priority, scope });
+    starting?.push(added);
+    // Calls that are on their way still find the handlers.
+    return { remove: () => void request("remove", entry).then(() => entries.delete(entry)) };
+  };
+
+  /** `run`, with `finish` applied to what it gives. @param {Handler} run @param {(result: any) => unknown} finish */
+  const finished = (run, finish) =>
+    typeof run === "function"
+      ? /** @type {Handler} */ (async (input, ctx) => finish(await run(input, ctx)))
+      : run;
+
+  /** @param {any} result */
+  const output = (result) => {
+    if (Array.isArray(result?.content)) return result;
+    if (typeof result === "string") return { content: [{ type: "text", text: result }] };
+    return { content: [{ type: "text", text: JSON.stringify(result) ?? "" }], data: result };
+  };
+
+  /** @type {Host} */
+  const host = {
+    ...caller(0),
+    row,
+    cwd,
+    add,
+    provide: (service, methods) => add("service", service, null, methods),
+    tool({ name, parameters, ...rest }, run) {
+      if (!/^[\w-]{1,64}$/.test(name ?? ""))
+        throw new TypeError("a tool's name has 1 to 64 letters, digits, _ or -");
+      if (typeof run !== "function") throw new TypeError("a tool needs a function as the second argument");
+      const meta = { ...rest, parameters: { type: "object", properties: {}, ...parameters } };
+      return add("tool", name, meta, { invoke: finished((input, ctx) => run(input.arguments, ctx), output) });
+    },
+    section: (name, text) =>
+      typeof text === "function"
+        ? add("prompt.section", name, {}, { render: async (_, ctx) => (await text(ctx)) ?? "" })
+        : add("prompt.section", name, { text: String(text) }),
+    command(name, description, run) {
+      if (typeof run !== "function") throw new TypeError("a command needs a function as the third argument");
+      const effect = (/** @type {any} */ result) => (typeof result === "string" ? { text: result } : result);
+      return add(
+        "slash",
+        name,
+        { description },
+        { run: finished((input, ctx) => run(input.args, ctx), effect) },
+      );
+    },
+    hook(point, run, options) {
+      const method = /^(?:tool|llm|turn)\.(before|after|guard)$/.exec(point)?.[1];
+      if (!method) throw new TypeError(`\`${point}\` is not a point that hook() knows; use add()`);
+      return add(point, row, null, { [method]: run }, options);
+    },
+    onStop: (run) => void disposers.push(run),
+  };
+
+  /** @param {{scope: number, entry: number, method: string, input: unknown, context: Ctx["context"]}} job */
+  const serve = async ({ scope, entry, method, input, context }) => {
+    const ctx = { ...caller(scope, context.session), context, cancelled: false };
+    serving.set(scope, ctx);
+    try {
+      const handlers = entries.get(entry);
+      if (!handlers) throw Object.assign(new Error("that entry has been removed"), { code: "unavailable" });
+      await request("reply", { scope, value: (await handlers[method](input, ctx)) ?? null });
+    } catch (error) {
+      const code = String(/** @type {any} */ (error)?.code ?? "failed");
+      await request("reply", { scope, value: null, fault: { code, message: describe(error) } });
+    }
+    serving.delete(scope);
+  };
+
+  const listen = async () => {
+    for (;;) {
+      for (const job of await request("next")) {
+        if (job.stop) return;
+        if (job.cancel) Object.assign(serving.get(job.cancel) ?? {}, { cancelled: true });
+        else serve(job);
+      }
+    }
+  };
+
+  Object.assign(globalThis, { host, config, onerror: warn });
+  const stopped = listen();
+  try {
+    await Promise.race([stopped, main().then(() => Promise.all(starting ?? []))]);
+    starting = undefined;
+    await request("ready");
+    await stopped;
+  } finally {
+    for (const dispose of disposers.reverse()) await Promise.resolve().then(dispose).catch(warn);
+  }
+  await request("end");
+};

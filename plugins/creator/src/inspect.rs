@@ -1,0 +1,119 @@
+//! `plugin_inspect`: the live host, as text for the model.
+
+use anyhow::{Context, Result};
+use dsh_sdk::Host;
+use dsh_sdk::control::{Dump, Inspect, Inspection, Listed, RowStatus, State};
+use dsh_services::CallContext;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::contracts;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    what: Subject,
+    /// Narrows it: a row for plugins and config, a point for entries, a service or a point for contracts.
+    name: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Subject {
+    Plugins,
+    Services,
+    Entries,
+    Contracts,
+    Config,
+}
+
+pub async fn inspect(host: &Host, Args { what, name }: Args) -> Result<String> {
+    let name = name.as_deref().map(str::trim).filter(|name| !name.is_empty());
+    let now = async || snapshot(host).await;
+    let lines = match (what, name) {
+        (Subject::Contracts, name) => vec![name.map_or_else(|| Ok(contracts::index()), contracts::excerpt)?],
+        (Subject::Config, name) => config(&host.call(Dump {}).await?, name)?,
+        (Subject::Services, name) => services(&now().await?.rows, name),
+        (Subject::Plugins, None) => now().await?.rows.iter().map(summary).collect(),
+        (Subject::Plugins, Some(id)) => {
+            let now = now().await?;
+            let row = now.rows.iter().find(|row| row.id == id).with_context(|| no_row(id))?;
+            vec![
+                summary(row),
+                format!("Entries: {}", entries_of(&now, id)),
+                serde_json::to_string(&row.manifest)?,
+            ]
+        }
+        (Subject::Entries, point) => {
+            let line = |Listed { point: own, name, row, meta, .. }: &Listed| match point {
+                None => Some(format!("{own} {name} (row {row})")),
+                Some(point) => (own == point).then(|| format!("{name} (row {row}) {meta}")),
+            };
+            let mut entries = now().await?.entries;
+            entries.sort_by(|one, other| one.point.cmp(&other.point));
+            entries.iter().filter_map(line).collect()
+        }
+    };
+    Ok(if lines.is_empty() { "There are none.".to_owned() } else { lines.join("\n") })
+}
+
+/// The host's state, without the entries that only other sessions see.
+pub async fn snapshot(host: &Host) -> Result<Inspection> {
+    let (mut now, session) = (host.call(Inspect {}).await?, CallContext::try_current()?.session);
+    now.entries.retain(|entry| entry.scope.is_none() || entry.scope == session);
+    Ok(now)
+}
+
+/// What a row has registered, in one line.
+pub fn entries_of(now: &Inspection, id: &str) -> String {
+    let own = now.entries.iter().filter(|entry| entry.row == id);
+    let named: Vec<_> = own.map(|entry| format!("{} `{}`", entry.point, entry.name)).collect();
+    if named.is_empty() { "nothing".to_owned() } else { named.join(", ") }
+}
+
+fn no_row(id: &str) -> String {
+    format!("there is no row `{id}`; leave the name out for a list")
+}
+
+fn summary(row: &RowStatus) -> String {
+    let state = format!("{:?}", row.state).to_lowercase();
+    let reason = row.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let origin =
+        if row.origin.starts_with("a request") { format!(", by {}", row.origin) } else { String::new() };
+    format!("{}: {}, {state}{reason}{origin}. {}", row.id, row.manifest.name, row.manifest.description)
+}
+
+fn services(rows: &[RowStatus], only: Option<&str>) -> Vec<String> {
+    let enabled = || rows.iter().filter(|row| row.state != State::Stopped);
+    let line = |provider: &RowStatus, service: &String| {
+        let needs = |row: &&RowStatus| {
+            row.manifest.injects.contains(service) || row.manifest.follows.contains(service)
+        };
+        let users = enabled().filter(needs).map(|row| row.id.as_str()).collect::<Vec<_>>().join(", ");
+        let users = if users.is_empty() { users } else { format!("; needed by {users}") };
+        format!("{service}: row {}{users}", provider.id)
+    };
+    let all = enabled().flat_map(|row| row.manifest.provides.iter().map(move |service| (row, service)));
+    all.filter(|(_, service)| only.is_none_or(|only| only == *service))
+        .map(|(row, service)| line(row, service))
+        .collect()
+}
+
+/// All of one row's settings, or those of every row that are not defaults. The dump has masked secrets.
+fn config(dump: &Value, only: Option<&str>) -> Result<Vec<String>> {
+    let rows = dump["plugins"].as_object().context("the dump has no rows")?;
+    only.map(|id| rows.get(id).with_context(|| no_row(id))).transpose()?;
+    let mut lines = Vec::new();
+    for (id, row) in rows.iter().filter(|(id, _)| only.is_none_or(|only| only == *id)) {
+        for (prefix, table) in [("", row), ("config.", &row["config"])] {
+            for (key, traced) in table.as_object().into_iter().flatten() {
+                let origin =
+                    traced["origin"].as_str().filter(|origin| only.is_some() || *origin != "default");
+                lines.extend(
+                    origin.map(|origin| format!("{id}.{prefix}{key} = {} # {origin}", traced["value"])),
+                );
+            }
+        }
+    }
+    Ok(lines)
+}

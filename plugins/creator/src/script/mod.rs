@@ -1,0 +1,64 @@
+//! `script`: runs one TypeScript source as a plugin. Its row owns all that the source registers.
+
+mod bridge;
+mod scope;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use dsh_sdk::config::{Followed, Injected, Provided, WatchedFile};
+use dsh_sdk::{Fault, Host};
+use dsh_services::engine::{Limits, Run, Source};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use self::bridge::{Bridge, Milestone};
+
+const PRELUDE: &str = include_str!("../../js/script.js");
+/// Within the host's default limit on a start, so that an endless loop there is reported with its line.
+const BUSY_MS: u64 = 5000;
+/// How long the script's `onStop` functions have.
+const STOP_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Config {
+    /// The file with the script.
+    file: Option<WatchedFile>,
+    /// The script itself, in the place of a file.
+    source: Option<String>,
+    /// The services that it provides.
+    provides: Option<Vec<Provided>>,
+    /// The services that it needs, and stops with.
+    injects: Option<Vec<Injected>>,
+    /// The services that it needs in order to start, and outlives.
+    follows: Option<Vec<Followed>>,
+    /// What the script gets as `config`.
+    settings: Map<String, Value>,
+}
+
+pub async fn start(host: Host, Config { file, source, settings, .. }: Config) -> Result<()> {
+    let source = match (file, source) {
+        (Some(WatchedFile(file)), None) => Source { name: file.path.display().to_string(), text: file.text },
+        (None, Some(text)) => Source { name: format!("{}.ts", host.row()), text },
+        _ => bail!("a script's config needs either `file` or `source`"),
+    };
+    let given = json!({ "row": host.row(), "cwd": host.environment().cwd, "config": settings });
+    let limits = Limits { busy_ms: Some(BUSY_MS), ..Limits::default() };
+    let bridge = Bridge::open(&host, Run { source, prelude: Some(PRELUDE.to_owned()), limits }, given);
+
+    let stopping = Rc::clone(&bridge);
+    host.on_stop(async move { drop(tokio::time::timeout(STOP_PATIENCE, stopping.stop()).await) });
+    let Milestone::Ready = bridge.carry().await? else { bail!("the script ended during its start") };
+    host.clone().spawn(async move {
+        match bridge.carry().await {
+            // The host restarts what injects the engine.
+            Err(error) if error.downcast_ref::<Fault>().is_some_and(Fault::is_absence) => {}
+            Err(error) => host.fail(error),
+            Ok(_) => host.fail(anyhow!("the script has ended")),
+        }
+    });
+    Ok(())
+}

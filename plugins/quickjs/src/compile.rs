@@ -1,0 +1,77 @@
+//! From TypeScript to the JavaScript of one async function.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use dsh_services::engine::Source;
+use oxc::allocator::Allocator;
+use oxc::codegen::{Codegen, CodegenOptions};
+use oxc::diagnostics::Diagnostics;
+use oxc::parser::{ParseOptions, Parser};
+use oxc::semantic::SemanticBuilder;
+use oxc::span::{GetSpan, SourceType};
+use oxc::transformer::{TransformOptions, Transformer};
+
+use crate::places::{Mark, Places};
+
+/// The parser recurses, at worst once for each byte. Only the part of a stack that is used costs memory.
+const STACK_PER_BYTE: usize = 16 << 10;
+const LEAST_STACK: usize = 8 << 20;
+const MOST_STACK: usize = 1 << 30;
+
+pub struct Compiled {
+    /// An expression whose value is the function.
+    pub code: String,
+    pub places: Places,
+}
+
+/// Compiles on a thread whose stack suits the source.
+pub fn compile(source: Source) -> Result<Compiled> {
+    let stack = source.text.len().saturating_mul(STACK_PER_BYTE).clamp(LEAST_STACK, MOST_STACK);
+    let thread = std::thread::Builder::new().stack_size(stack).spawn(move || translate(source));
+    thread
+        .context("cannot start a thread")?
+        .join()
+        .map_err(|_| anyhow!("the compiler failed on this source"))?
+}
+
+fn translate(Source { name, text }: Source) -> Result<Compiled> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
+    let mut places = Places::new(&name, text);
+    let check = |diagnostics: &Diagnostics| {
+        diagnostics.errors().next().map_or(Ok(()), |error| {
+            let offset = error.labels.iter().map(|label| label.offset() as usize).max().unwrap_or_default();
+            Err(anyhow!(places.at_offset(&format!("SyntaxError: {}", error.message), offset)))
+        })
+    };
+
+    let allocator = Allocator::default();
+    let options = ParseOptions { allow_return_outside_function: true, ..ParseOptions::default() };
+    let parsed =
+        Parser::new(&allocator, text, SourceType::ts().with_module(true)).with_options(options).parse();
+    check(&parsed.diagnostics)?;
+    let mut program = parsed.program;
+    let analysed = SemanticBuilder::new().with_check_syntax_error(true).with_enum_eval(true).build(&program);
+    check(&analysed.diagnostics)?;
+    let scoping = analysed.semantic.into_scoping();
+    let transformer = Transformer::new(&allocator, Path::new("source.ts"), &TransformOptions::default());
+    check(&transformer.build_with_scoping(scoping, &mut program).diagnostics)?;
+
+    // Imports and exports of types have gone by now, and have left an `export {}` that has no place.
+    program.body.retain(|statement| !(statement.is_module_declaration() && statement.span().is_empty()));
+    if let Some(statement) = program.body.iter().find(|statement| statement.is_module_declaration()) {
+        let message = "SyntaxError: there are no modules here, so leave out `import` and `export`; \
+            the source is the body of an async function";
+        return Err(anyhow!(places.at_offset(message, statement.span().start as usize)));
+    }
+    program.hashbang = None;
+
+    let options = CodegenOptions { source_map_path: Some(name.into()), ..CodegenOptions::default() };
+    let generated = Codegen::new().with_options(options).build(&program);
+    // The function's head takes the first line.
+    places.marks.extend(generated.map.iter().flat_map(|map| map.get_tokens()).map(|token| Mark {
+        compiled: (token.get_dst_line() + 2, token.get_dst_col() + 1),
+        written: (token.get_src_line() + 1, token.get_src_col() + 1),
+    }));
+    Ok(Compiled { code: format!("(async () => {{\n{}\n}})", generated.code), places })
+}

@@ -1,0 +1,188 @@
+//! One program in one QuickJS runtime, on the thread that it has to itself.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, bail};
+use dsh_sdk::Fault;
+use dsh_services::engine::{Answer, LIMIT, Step};
+use rquickjs::context::EvalOptions;
+use rquickjs::function::IntoArgs;
+use rquickjs::{Coerced, Context, Ctx, Exception, FromJs, Function, Object, Runtime};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::{mpsc, watch};
+
+use crate::compile::Compiled;
+use crate::places::{COMPILED, Places};
+
+const INSPECT: &str = include_str!("../js/inspect.js");
+const RUNTIME: &str = include_str!("../js/runtime.js");
+/// The global under which `runtime.js` leaves the functions that drive a program.
+const DRIVER: &str = "__dsh";
+/// What the engine's own `InternalError` says when the heap is full.
+const OUT_OF_MEMORY: &str = "InternalError: out of memory";
+
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub busy: Duration,
+    pub memory_bytes: usize,
+    pub stack_bytes: usize,
+}
+
+/// The thread's ties to the call that it works for.
+pub struct Ties {
+    pub steps: mpsc::Sender<Step>,
+    pub answers: Receiver<Answer>,
+    pub cancelled: Arc<AtomicBool>,
+    /// While it computes, when it must have paused.
+    pub deadline: watch::Sender<Option<Instant>>,
+}
+
+/// Where a program stands when it has nothing more to compute.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Pause {
+    Done(Value),
+    Failed(String),
+    /// For an answer, or for so many milliseconds.
+    Wait(Option<u64>),
+}
+
+struct Machine {
+    context: Context,
+    runtime: Runtime,
+    places: Rc<Places>,
+    bounds: Bounds,
+    ties: Rc<Ties>,
+}
+
+impl Ties {
+    fn must_stop(&self) -> bool {
+        self.cancelled.load(Ordering::Relaxed)
+            || self.deadline.borrow().is_some_and(|at| at <= Instant::now())
+    }
+}
+
+pub fn run(program: Compiled, prelude: &str, bounds: Bounds, ties: Ties) -> Result<Value> {
+    let runtime = Runtime::new()?;
+    let (context, places, ties) = (Context::full(&runtime)?, Rc::new(program.places), Rc::new(ties));
+    let machine = Machine { context, runtime, places, bounds, ties };
+    machine.confine();
+    let mut pause = machine.compute(|ctx| machine.start(ctx, prelude, &program.code))?;
+    loop {
+        let patience = match pause {
+            Pause::Done(value) => {
+                return Ok(serde_json::from_str(&machine.places.translate(&value.to_string()))?);
+            }
+            Pause::Failed(error) => return Err(machine.failure(&error)),
+            Pause::Wait(milliseconds) => milliseconds.map_or(Duration::MAX, Duration::from_millis),
+        };
+        pause = match machine.ties.answers.recv_timeout(patience) {
+            Ok(answer) => {
+                let json = serde_json::to_string(&answer)?;
+                machine.compute(|ctx| drive(ctx, "answer", (json,)))?
+            }
+            Err(RecvTimeoutError::Timeout) => machine.compute(|ctx| drive(ctx, "tick", ()))?,
+            Err(RecvTimeoutError::Disconnected) => bail!("the program was cancelled"),
+        };
+    }
+}
+
+/// The engine keeps no account of its place in a loop, so `place` is that of the last call before it.
+pub fn too_busy(bounds: Bounds, place: &str) -> anyhow::Error {
+    let (milliseconds, near) =
+        (bounds.busy.as_millis(), if place.is_empty() { "." } else { ", at or after:" });
+    let message =
+        format!("It was stopped after computing for {milliseconds} ms without a pause{near}{place}");
+    Fault::new(LIMIT, message).into()
+}
+
+impl Machine {
+    fn confine(&self) {
+        self.runtime.set_memory_limit(self.bounds.memory_bytes);
+        self.runtime.set_max_stack_size(self.bounds.stack_bytes);
+        let ties = Rc::clone(&self.ties);
+        self.runtime.set_interrupt_handler(Some(Box::new(move || ties.must_stop())));
+        self.runtime.set_host_promise_rejection_tracker(Some(Box::new(|ctx, promise, reason, handled| {
+            // Without memory or stack to note it, the program is about to fail anyway.
+            if drive::<()>(&ctx, "rejected", (promise, reason, handled)).is_err() {
+                ctx.catch();
+            }
+        })));
+    }
+
+    fn start(&self, ctx: &Ctx<'_>, prelude: &str, code: &str) -> rquickjs::Result<()> {
+        let eval = |name: &str, code: &str| {
+            let mut options = EvalOptions::default();
+            options.filename = Some(name.to_owned());
+            ctx.eval_with_options::<Function, _>(code, options)
+        };
+        let (places, ties) = (Rc::clone(&self.places), Rc::clone(&self.ties));
+        // Gives why the step cannot be sent. It waits while the caller is behind.
+        let emit = Function::new(ctx.clone(), move |json: String| {
+            let step = serde_json::from_str(&places.translate(&json));
+            step.map(|step| drop(ties.steps.blocking_send(step))).err().map(|error| error.to_string())
+        })?;
+        let (inspect, runtime) = (eval("<dsh:inspect>", INSPECT)?, eval("<dsh:runtime>", RUNTIME)?);
+        runtime.call::<_, ()>((DRIVER, emit, inspect))?;
+        drive(ctx, "start", (eval("<dsh:prelude>", prelude)?, eval(COMPILED, code)?))
+    }
+
+    /// Runs `first`, and then all that it sets off.
+    fn compute(&self, first: impl FnOnce(&Ctx<'_>) -> rquickjs::Result<()>) -> Result<Pause> {
+        self.ties.deadline.send_replace(Some(Instant::now() + self.bounds.busy));
+        self.enter(first)?;
+        let pause = loop {
+            self.enter(|ctx| ctx.drain_jobs().or_else(|error| Err(ctx.throw(error.into_value(ctx)?))))?;
+            let json: String = self.enter(|ctx| drive(ctx, "pause", ()))?;
+            if !self.runtime.is_job_pending() {
+                break serde_json::from_str(&json);
+            }
+        };
+        self.ties.deadline.send_replace(None);
+        pause.map_err(|error| anyhow!("Its result cannot be passed on: {error}"))
+    }
+
+    fn enter<T>(&self, work: impl FnOnce(&Ctx<'_>) -> rquickjs::Result<T>) -> Result<T> {
+        let outcome = self.context.with(|ctx| {
+            work(&ctx).map_err(|error| if error.is_exception() { caught(&ctx) } else { error.to_string() })
+        });
+        match outcome {
+            // An interruption inside a promise's job can pass for that promise's rejection.
+            Ok(_) if self.ties.must_stop() => Err(self.failure("")),
+            outcome => outcome.map_err(|error| self.failure(&error)),
+        }
+    }
+
+    fn failure(&self, error: &str) -> anyhow::Error {
+        let frames = error.lines().filter(|line| line.contains(COMPILED)).take(1);
+        let place = self.places.explain(&frames.map(|frame| format!("\n{frame}")).collect::<String>());
+        if self.ties.must_stop() {
+            too_busy(self.bounds, &place)
+        } else if error.starts_with(OUT_OF_MEMORY) {
+            let megabytes = self.bounds.memory_bytes / 1_000_000;
+            Fault::new(LIMIT, format!("It was stopped at its limit of {megabytes} MB of memory.{place}"))
+                .into()
+        } else {
+            anyhow!(self.places.explain(error))
+        }
+    }
+}
+
+fn drive<'js, T: FromJs<'js>>(ctx: &Ctx<'js>, name: &str, args: impl IntoArgs<'js>) -> rquickjs::Result<T> {
+    ctx.globals().get::<_, Object>(DRIVER)?.get::<_, Function>(name)?.call(args)
+}
+
+/// The pending exception. The engine throws null when it has no memory left for an error.
+fn caught(ctx: &Ctx<'_>) -> String {
+    let thrown = ctx.catch();
+    let stack = thrown.as_object().cloned().and_then(Exception::from_object).and_then(|error| error.stack());
+    match Coerced::<String>::from_js(ctx, thrown.clone()) {
+        Ok(Coerced(text)) if !thrown.is_null() => format!("{text}\n{}", stack.unwrap_or_default()),
+        _ => OUT_OF_MEMORY.to_owned(),
+    }
+}

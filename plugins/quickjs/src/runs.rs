@@ -1,0 +1,151 @@
+//! The service: starts each program's thread, carries its steps and answers, and sees that it ends.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Sender, channel};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use dsh_sdk::control::Restart;
+use dsh_sdk::{Host, Items};
+use dsh_services::engine::{Answer, Check, Limits, Run, Source, Step};
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{sleep_until, timeout};
+
+use crate::Config;
+use crate::compile::compile;
+use crate::machine::{self, Bounds, Ties, too_busy};
+
+/// How long a thread has to notice that it must stop. One long operation of the engine does not look.
+const GRACE: Duration = Duration::from_secs(2);
+/// The engine ignores a larger limit.
+const MAX_STACK_BYTES: usize = 16_000_000;
+/// What the thread needs beside the program's own stack.
+const SPARE_STACK_BYTES: usize = 4 << 20;
+const PLAIN_PRELUDE: &str = "(request, main) => main()";
+
+pub struct Runs {
+    host: Host,
+    config: Config,
+    last: Cell<u64>,
+    /// The open requests of all runs: each one's run, its number there, and the way to that run's thread.
+    open: RefCell<HashMap<u64, (u64, u64, Sender<Answer>)>>,
+}
+
+/// Stops a run's thread when its call ends, however that happens.
+struct Leash<'a> {
+    runs: &'a Runs,
+    run: u64,
+    cancelled: Arc<AtomicBool>,
+    /// Closed when the thread has ended.
+    deadline: watch::Receiver<Option<Instant>>,
+}
+
+impl Runs {
+    pub fn new(host: &Host, config: Config) -> Self {
+        Self { host: host.clone(), config, last: Cell::new(0), open: RefCell::default() }
+    }
+
+    pub async fn run(&self, Run { source, prelude, limits }: Run, steps: Items<Step>) -> Result<Value> {
+        let (bounds, prelude) = (self.bounds(limits), prelude.unwrap_or_else(|| PLAIN_PRELUDE.to_owned()));
+        self.admit(&source)?;
+        self.supervise(bounds, Some(steps), move |ties| {
+            machine::run(compile(source)?, &prelude, bounds, ties)
+        })
+        .await
+    }
+
+    pub async fn check(&self, Check { source }: Check) -> Result<()> {
+        self.admit(&source)?;
+        let work = move |_ties: Ties| compile(source).map(drop);
+        self.supervise(self.bounds(Limits::default()), None, work).await
+    }
+
+    pub async fn answer(&self, answer: Answer) -> Result<()> {
+        if let Some((_, id, thread)) = self.open.borrow_mut().remove(&answer.id) {
+            let _ = thread.send(Answer { id, ..answer });
+        }
+        Ok(())
+    }
+
+    fn admit(&self, source: &Source) -> Result<()> {
+        let (size, most) = (source.text.len(), self.config.max_source_bytes);
+        ensure!(size <= most, "The source has {size} bytes, and the limit is {most}.");
+        Ok(())
+    }
+
+    fn bounds(&self, Limits { busy_ms, memory_bytes, stack_bytes }: Limits) -> Bounds {
+        // To the engine, 0 means no limit.
+        Bounds {
+            busy: Duration::from_millis(busy_ms.unwrap_or(self.config.busy_ms).min(u32::MAX.into())),
+            memory_bytes: memory_bytes.unwrap_or(self.config.memory_bytes).max(1),
+            stack_bytes: stack_bytes.unwrap_or(self.config.stack_bytes).clamp(1, MAX_STACK_BYTES),
+        }
+    }
+
+    fn next_number(&self) -> u64 {
+        self.last.replace(self.last.get() + 1) + 1
+    }
+
+    async fn supervise<T: Send + 'static>(
+        &self,
+        bounds: Bounds,
+        items: Option<Items<Step>>,
+        work: impl FnOnce(Ties) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let ((steps, mut taken), (answer, answers)) = (mpsc::channel(16), channel());
+        let (deadline, watched) = watch::channel(Some(Instant::now() + bounds.busy));
+        let (cancelled, (finish, outcome)) = (Arc::<AtomicBool>::default(), oneshot::channel());
+        let ties = Ties { steps, answers, cancelled: Arc::clone(&cancelled), deadline };
+        let thread = std::thread::Builder::new()
+            .name("program".into())
+            .stack_size(bounds.stack_bytes + SPARE_STACK_BYTES);
+        thread.spawn(move || drop(finish.send(work(ties)))).context("cannot start a thread")?;
+        let mut leash = Leash { runs: self, run: self.next_number(), cancelled, deadline: watched };
+
+        let run = leash.run;
+        let relay = async {
+            while let Some((mut step, items)) = taken.recv().await.zip(items.as_ref()) {
+                if let Step::Request { id, .. } = &mut step {
+                    let own = std::mem::replace(id, self.next_number());
+                    self.open.borrow_mut().insert(*id, (run, own, answer.clone()));
+                }
+                items.send(step).await?;
+            }
+            outcome.await.context("The engine failed on this program.")?
+        };
+        tokio::select! {
+            outcome = relay => outcome,
+            () = overdue(&mut leash.deadline) => Err(too_busy(bounds, "")),
+        }
+    }
+}
+
+/// Ends when a thread has gone on computing well past its deadline.
+async fn overdue(deadline: &mut watch::Receiver<Option<Instant>>) {
+    loop {
+        let limit = deadline.borrow_and_update().map(|at| at + GRACE);
+        tokio::select! {
+            biased;
+            changed = deadline.changed() => if changed.is_err() { std::future::pending().await },
+            Some(()) = async { sleep_until(limit?.into()).await; Some(()) } => return,
+        }
+    }
+}
+
+impl Drop for Leash<'_> {
+    fn drop(&mut self) {
+        self.cancelled.store(true, Ordering::Relaxed);
+        self.runs.open.borrow_mut().retain(|_, (run, ..)| *run != self.run);
+        let (host, mut deadline) = (self.runs.host.clone(), self.deadline.clone());
+        self.runs.host.spawn(async move {
+            if timeout(GRACE, deadline.wait_for(|_| false)).await.is_err() {
+                tracing::warn!("a program does not stop, so the engine starts anew");
+                let _ = host.call(Restart { id: host.row().to_owned() }).await;
+            }
+        });
+    }
+}
