@@ -38,7 +38,7 @@ fn a_call_fails_if_the_row_cannot_start() {
     let dsh = Dsh::new([]);
     let remote = Remote::bare(
         &dsh,
-        &format!("host.successor_wait_ms = 600_000\n{}", lazy("a", "config.fail = 'error'")),
+        &format!("host.successor_wait_ms = 600_000\n{}", lazy("a", "config.on_start = 'fail'")),
     );
     assert_has(&remote.ask("a", json!("label")).unwrap_err(), &["unavailable"]);
     assert_eq!(remote.states(&["a"]), ["failed"]);
