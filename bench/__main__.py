@@ -1,0 +1,25 @@
+"""Runs the chosen groups on the build in a folder, and prints a table for each."""
+
+import argparse
+from pathlib import Path
+
+from . import calls, crowd, grep, growth, overhead
+
+GROUPS = {
+    "overhead": overhead.measure,
+    "calls": calls.measure,
+    "growth": growth.measure,
+    "crowd": crowd.measure,
+    "grep": grep.measure,
+}
+
+parser = argparse.ArgumentParser(prog="scripts/bench")
+parser.add_argument("build", type=Path)
+parser.add_argument("groups", nargs="*", metavar="GROUP")
+given = parser.parse_args()
+if unknown := set(given.groups) - set(GROUPS):
+    parser.error(f"there is no group {unknown.pop()}; the groups are {', '.join(GROUPS)}")
+for group in given.groups or GROUPS:
+    print(f"\n| {group} | |\n|---|---|")
+    for figure, value in GROUPS[group](given.build.resolve()):
+        print(f"| {figure} | {value} |", flush=True)
