@@ -113,6 +113,35 @@ class Sync(Case):
 
 
 class Async(Case):
+    def test_giving_up_on_a_waiting_run_leaves_a_steered_turn_alone(self):
+        async def main():
+            begun, go_on = asyncio.Event(), asyncio.Event()
+
+            async def wait():
+                begun.set()
+                await go_on.wait()
+
+            async def leave():
+                raise SystemExit(2)
+
+            async with dsh.AsyncClient(**self.options) as client:
+                session = await client.session(tools=[wait, leave])
+                await session.steer(calling("wait"))
+                await begun.wait()
+                second = asyncio.create_task(session.run("second"))
+                for _ in range(3):
+                    await client.sessions()
+                second.cancel()
+                await asyncio.gather(second, return_exceptions=True)
+                go_on.set()
+                await session.when_idle()
+                self.assertEqual(self.requests[-1]["messages"][-1]["role"], "tool")
+                self.assertIn("SystemExit", (await session.run(calling("leave"))).answer)
+                with self.assertRaisesRegex(ValueError, "already"):
+                    await client.resume(session.id)
+
+        asyncio.run(asyncio.wait_for(main(), PATIENCE))
+
     def test_sessions_run_at_once_and_a_cancelled_task_cancels_its_turn_and_tool(self):
         async def main():
             begun, ended = asyncio.Event(), asyncio.Event()

@@ -37,6 +37,6 @@ pub(super) fn text(commands: &[&Located], bound: &[Flag]) -> String {
 pub(super) fn trust() -> Command {
     Command::new("trust")
         .bin_name("dsh trust")
-        .about("Let this workspace's .dsh/config.toml and .env count, as they are now")
+        .about("Let this workspace's .dsh/config.toml, .env and plugins' own files count, as they are now")
         .arg(Arg::new("revoke").long("revoke").action(ArgAction::SetTrue).help("Stop trusting the workspace"))
 }

@@ -3,7 +3,7 @@
 //! A workspace's config can load native code, and whatever runs in the workspace can write to it. So
 //! only a snapshot counts, which the user takes with `dsh trust`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::node::Source;
 use super::stack::{Stack, library_of};
 use super::texts::Texts;
-use super::{Options, Profile};
+use super::{Located, Options, Profile};
 use crate::files::{
     create_private_dir, digest, digest_file, lies_in, read_json, resolve_path, write_json, write_whole,
 };
@@ -23,14 +23,16 @@ use crate::watch::Watch;
 
 pub(super) const CONFIG: &str = ".dsh/config.toml";
 pub(super) const DOTENV: &str = ".env";
-/// The files that are trusted for their names. The last is for plugins to read.
-const ROOTS: [&str; 3] = [CONFIG, DOTENV, ".mcp.json"];
+const FORMAT: u32 = 1;
 const INDEX: &str = "index.json";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
     format: u32,
     workspace: PathBuf,
+    /// The files that are trusted for their names, whether or not they were there.
+    #[serde(default)]
+    roots: Vec<PathBuf>,
     /// Each file, and the hash of its content.
     files: BTreeMap<PathBuf, String>,
     #[serde(skip)]
@@ -46,6 +48,8 @@ impl Snapshot {
         let snapshot = index.exists().then(|| read_json::<Self>(&index)).transpose();
         let snapshot =
             snapshot.with_context(|| format!("cannot read {}; run `dsh trust` again", index.display()))?;
+        let is_known = snapshot.as_ref().is_none_or(|snapshot| snapshot.format <= FORMAT);
+        anyhow::ensure!(is_known, "{} is from a later dsh; run `dsh trust` again", index.display());
         Ok(snapshot.map(|snapshot| Self { folder, ..snapshot }))
     }
 
@@ -74,10 +78,7 @@ impl Snapshot {
 
     /// The files that are not as they were trusted, new ones included.
     pub(super) fn changed(&self) -> Vec<String> {
-        let new = ROOTS
-            .iter()
-            .map(|name| self.workspace.join(name))
-            .filter(|path| path.is_file() && !self.has(path));
+        let new = self.roots.iter().filter(|path| path.is_file() && !self.has(path)).cloned();
         let differs = |(path, hash): &(&PathBuf, &String)| {
             !path.is_file() || digest_file(path).ok().as_ref() != Some(hash)
         };
@@ -105,7 +106,8 @@ impl Snapshot {
 /// Takes a snapshot of the workspace's config, and gives the names of the files in it.
 pub(crate) fn trust(options: &Options) -> Result<Vec<String>> {
     let (folders, workspace) = (options.folders()?, options.workspace()?);
-    let mut paths: Vec<_> = ROOTS.iter().map(|name| workspace.join(name)).collect();
+    let roots = Vec::from([CONFIG, DOTENV].map(|name| workspace.join(name)));
+    let mut paths = roots.clone();
     if paths[0].is_file() {
         let texts = Texts::default();
         let profiles =
@@ -123,11 +125,16 @@ pub(crate) fn trust(options: &Options) -> Result<Vec<String>> {
 
     let folder = folder_of(&folders, &workspace);
     create_private_dir(&folder)?;
-    let mut snapshot = Snapshot { format: 1, workspace, files: BTreeMap::new(), folder };
+    let mut snapshot = Snapshot { format: FORMAT, workspace, roots, files: BTreeMap::new(), folder };
     snapshot.add(paths)?;
-    // Only the plugins' schemas tell which values are files, and those count from here on.
-    let profile = Profile::load(Options { safe: false, ..options.clone() });
-    snapshot.add(profile.map(|mut profile| profile.input_files()).unwrap_or_default())?;
+    // Only the plugins' manifests tell which other files matter, and those count from here on.
+    if let Ok(mut profile) = Profile::load(Options { safe: false, ..options.clone() }) {
+        let rows = profile.locate().unwrap_or_default();
+        let named = rows.iter().filter_map(Located::manifest).flat_map(|manifest| &manifest.trusts);
+        let named: BTreeSet<_> = named.map(|name| snapshot.workspace.join(name)).collect();
+        snapshot.roots.extend(named.iter().cloned());
+        snapshot.add(named.into_iter().chain(profile.input_files()).collect())?;
+    }
     for entry in fs::read_dir(&snapshot.folder)?.flatten().filter(|entry| entry.path().is_dir()) {
         if !snapshot.files.values().any(|hash| entry.file_name() == hash.as_str()) {
             fs::remove_dir_all(entry.path())?;

@@ -72,7 +72,7 @@ pub struct SecretList {
 
 impl SecretList {
     /// The values that can be told from ordinary text, the longest first, since one may contain another.
-    /// A short one is a stand-in such as `ollama`, or a plain header.
+    /// A short one is a stand-in such as `none`, or a plain header.
     pub fn distinctive(&self) -> Vec<&str> {
         let mut values: Vec<_> =
             self.values.iter().map(|value| value.trim()).filter(|value| value.len() >= 12).collect();

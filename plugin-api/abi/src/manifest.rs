@@ -14,7 +14,7 @@ pub const FORMAT_PATH: &str = "path";
 /// The `format` of a path whose file decides what a plugin does. Set by a workspace's config, it
 /// leads to the copy that the user trusted.
 pub const FORMAT_INPUT_FILE: &str = "input-file";
-/// The `format` of a URL, whose credentials and query are secrets.
+/// The `format` of a URL, whose credentials are secrets, as are parameters with names such as `key`.
 pub const FORMAT_ADDRESS: &str = "address";
 /// The `format` of an input file that the host reads and watches like a layer. In the place of the
 /// path the plugin gets a [`FileText`], and it starts anew when the text changes.
@@ -56,6 +56,8 @@ pub struct Manifest {
     pub config: Value,
     /// The variables and flags that feed config keys.
     pub bindings: Vec<Binding>,
+    /// Files of the workspace that it reads by their names, and that `dsh trust` therefore keeps a copy of.
+    pub trusts: Vec<String>,
     /// What it does beyond answering calls.
     pub discloses: Disclosures,
     /// True if it leaves no thread or signal handler behind, so that its library can be closed.
@@ -70,7 +72,8 @@ pub struct Binding {
     pub key: String,
     /// The environment variable.
     pub variable: Option<String>,
-    /// The flag, without its dashes.
+    /// The flag, without its dashes. It is taken from the arguments of every command, so choose a name of
+    /// your own. One of the host's flags, also a later one, stays the host's.
     pub flag: Option<String>,
     /// Who may set the variable, and who may see it.
     pub class: Class,
@@ -82,7 +85,8 @@ pub struct Binding {
 pub enum Class {
     /// Harmless to set and to show.
     Plain,
-    /// Masked in dumps, and kept from commands.
+    /// Masked in dumps, and kept from commands. An untrusted `.env` can set it, as it can an API key. For a
+    /// secret that also says where data goes, use `Sensitive`, and give its key the format of a secret.
     Secret,
     /// An address or a permission, which an untrusted `.env` cannot set.
     #[default]

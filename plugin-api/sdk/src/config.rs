@@ -68,7 +68,7 @@ formatted_string! {
 }
 
 formatted_string! {
-    /// A URL. Its credentials and its query are treated as secrets.
+    /// A URL. Its credentials are treated as secrets, as are parameters with names such as `key`.
     Address(String) = FORMAT_ADDRESS
 }
 

@@ -85,6 +85,12 @@ impl Plugin {
         self
     }
 
+    /// Has `dsh trust` keep a copy of a file of the workspace, which [`Trusted`](crate::control::Trusted) finds.
+    pub fn trusts(mut self, file: &str) -> Self {
+        self.manifest.trusts.push(file.to_owned());
+        self
+    }
+
     /// Tells users of a host that it contacts.
     pub fn contacts(mut self, host: &str) -> Self {
         self.manifest.discloses.contacts.push(host.to_owned());

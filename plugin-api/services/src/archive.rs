@@ -114,7 +114,7 @@ pub async fn search(client: &Client, search: Search) -> Result<Vec<Hit>> {
 
 /// Names the running handler's session, which must be open.
 pub async fn rename(client: &Client, title: &str) -> Result<()> {
-    let title = crate::search::one_line(title.trim(), 200);
+    let title = crate::text::one_line(title.trim(), 200);
     ensure!(!title.is_empty(), "a session's name cannot be empty");
     crate::log::append(client, &Titled { title }).await.map(drop)
 }

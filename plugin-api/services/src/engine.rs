@@ -12,11 +12,11 @@ dsh_sdk::contract! {
     }
 }
 
-/// The fault for a program that has gone past one of its [`Limits`].
+/// The fault for a program that has gone past a limit.
 pub const LIMIT: &str = "limit";
 
-/// Runs a program until its result has come and no request or timer is open. Cancelling the call stops
-/// it. A fault's message gives the line in the source.
+/// Runs a program until its result has come and no request is open; if that is null, also no timer.
+/// Cancelling the call stops it. A fault's message gives the line in the source.
 ///
 /// A rejection that nothing has handled by then is its failure, as is an error in a timer. If it has a
 /// global function `onerror`, that gets such errors at each pause instead.
@@ -43,16 +43,12 @@ pub struct Source {
     pub text: String,
 }
 
-/// What a program may use. One that is left out is the engine's own.
+/// What a program may use. Limits that are not given, as on memory, are the engine's own.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
     /// How long it may compute without waiting for an answer or a timer.
     pub busy_ms: Option<u64>,
-    /// The size of its heap.
-    pub memory_bytes: Option<usize>,
-    /// The size of its stack.
-    pub stack_bytes: Option<usize>,
 }
 
 /// What a running program does.

@@ -1,7 +1,10 @@
 //! The session format: an append-only list of events, from which all else is derived.
 //!
-//! A plugin may append types of its own, named after itself. Readers keep them and skip them,
-//! unless they are marked [`must_understand`](Event::must_understand).
+//! A plugin may append types of its own, named after itself, as in `poll.answer`. Readers keep them and
+//! skip them. A type that ends in `.choice` is a setting: a fork has it even if it came after the cut.
+//!
+//! dsh keeps for itself, and for its later versions, the types that begin with `session.`, `turn.`, `user.`,
+//! `context.`, `model.`, `tool.`, `side.` or the name of a bundled plugin.
 
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -42,7 +45,7 @@ pub struct Event {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<u64>,
     /// Whether it changes what the model sees, so that a reader that does not know its type must
-    /// refuse the session. The types of format 1 go without it.
+    /// refuse the session. It is for dsh's own later types; those of format 1 go without it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub must_understand: bool,
     /// The rest, unparsed.
@@ -72,8 +75,6 @@ impl Event {
 pub trait EventData: Serialize + DeserializeOwned {
     /// The type's name.
     const TYPE: &'static str;
-    /// Whether its events are marked [`must_understand`](Event::must_understand).
-    const MUST_UNDERSTAND: bool = false;
 }
 
 macro_rules! event_types {

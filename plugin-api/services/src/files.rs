@@ -63,15 +63,16 @@ pub struct Version {
 /// Replaces a file's content, or creates it and its folders. Its links, owner and mode stay,
 /// and so does its old content if the write fails.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Write {
     /// The file.
     pub path: PathBuf,
     /// Its new content.
     pub data: Data,
     /// Fails as [`CHANGED`] unless the file is still this version.
+    #[serde(default)]
     pub expect: Option<Version>,
     /// Asks to go past the sandbox, for this reason. The user decides.
+    #[serde(default)]
     pub escalate: Option<String>,
 }
 
@@ -121,15 +122,21 @@ pub struct Written {
 }
 
 /// Finds files by name, leaving out what ignore files name.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Glob {
     /// The pattern. One without a `/` is matched against file names, at any depth.
     pub pattern: String,
     /// The folder to search; by default, the session's.
     pub path: Option<PathBuf>,
-    /// The most paths to give.
+    /// The most paths to give; by default, 1,000.
     pub limit: usize,
+}
+
+impl Default for Glob {
+    fn default() -> Self {
+        Self { pattern: String::new(), path: None, limit: 1000 }
+    }
 }
 
 /// The files that were found.
@@ -155,7 +162,7 @@ pub struct Skipped {
 }
 
 /// Finds lines by a regular expression, leaving out binary files and what ignore files name.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Grep {
     /// The expression, in the syntax of Rust's `regex`.
@@ -168,10 +175,17 @@ pub struct Grep {
     pub ignore_case: bool,
     /// How many lines to give before and after each match.
     pub context: usize,
-    /// The most matching lines to give.
+    /// The most matching lines to give; by default, 1,000.
     pub limit: usize,
-    /// The most characters to give of each line.
+    /// The most characters to give of each line; by default, 2,000.
     pub max_line_chars: usize,
+}
+
+impl Default for Grep {
+    fn default() -> Self {
+        let (pattern, path, include, ignore_case, context) = Default::default();
+        Self { pattern, path, include, ignore_case, context, limit: 1000, max_line_chars: 2000 }
+    }
 }
 
 /// The lines that were found, by path and then by number.

@@ -30,6 +30,7 @@ pub mod search;
 pub mod sessions;
 pub mod slash;
 pub mod subagents;
+pub mod text;
 pub mod tools;
 pub mod turn;
 pub mod user;

@@ -47,8 +47,6 @@ pub struct Append {
     pub kind: String,
     /// Its data.
     pub data: Box<RawValue>,
-    /// See [`Event::must_understand`].
-    pub must_understand: bool,
     /// Appends nothing if the latest event of this type has the same data, and gives that one.
     pub if_changed: bool,
 }
@@ -58,8 +56,7 @@ impl Append {
     pub fn of<T: EventData>(data: &T) -> Result<Self> {
         let CallContext { turn, parent, .. } = CallContext::try_current()?;
         let (session, kind) = (CallContext::session()?, T::TYPE.to_owned());
-        let (data, must_understand) = (to_raw_value(data)?, T::MUST_UNDERSTAND);
-        Ok(Self { session, turn, parent, kind, data, must_understand, if_changed: false })
+        Ok(Self { session, turn, parent, kind, data: to_raw_value(data)?, if_changed: false })
     }
 
     /// Nests the event under another one instead.

@@ -17,7 +17,6 @@ pub struct Current {}
 
 /// Enters or leaves plan mode. Leave it only on the user's word.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Choose {
     /// Whether to be in it.
     pub on: bool,

@@ -12,7 +12,7 @@ dsh_sdk::contract! {
     }
 }
 
-/// What may be changed. A later variant allows less.
+/// What may be changed. They are ordered by strictness, so the greater of two allows less.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::content::text_of;
 use crate::events::{Event, EventData, ModelReply, Titled, ToolResult, ToolStart, UserMessage};
 use crate::sessions::{Hit, Search};
+use crate::text::one_line;
 
 const TITLE_CHARS: usize = 80;
 const SNIPPET_CHARS: usize = 200;
@@ -63,14 +64,6 @@ pub fn renamed<'a>(events: impl DoubleEndedIterator<Item = &'a str>) -> Option<S
     let read = |event| serde_json::from_str::<Event>(event).ok()?.read::<Titled>();
     let last = events.rev().filter(|event| event.contains(Titled::TYPE)).find_map(read)?;
     Some(one_line(last.title.trim_start(), TITLE_CHARS))
-}
-
-/// The first `most` characters of a text, with one space for each run of white space and controls.
-pub fn one_line(text: &str, most: usize) -> String {
-    let end = text.char_indices().nth(most).map_or(text.len(), |(end, _)| end);
-    let words = text[..end].split(|c: char| c.is_whitespace() || c.is_control());
-    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-    if text[end..].trim().is_empty() { line } else { line + "…" }
 }
 
 fn said(event: &Event) -> Option<String> {

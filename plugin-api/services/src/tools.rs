@@ -53,7 +53,8 @@ pub struct Salvage {}
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Fit {
-    /// A JSON Schema. Its types, required fields, choices and ranges count.
+    /// A JSON Schema. Types, fields, choices, ranges, lengths and local references count; `pattern` and
+    /// `format` do not.
     pub schema: Value,
     /// The value.
     pub value: Value,

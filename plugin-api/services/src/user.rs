@@ -32,6 +32,14 @@ pub struct Ask {
     pub approval: bool,
 }
 
+impl Ask {
+    /// Whether these are among its choices, and only one unless it takes several.
+    pub fn admits(&self, chosen: &[String]) -> bool {
+        let is_offered = |value: &String| self.choices.iter().any(|choice| choice.value == *value);
+        chosen.iter().all(is_offered) && (self.multiple || chosen.len() <= 1)
+    }
+}
+
 /// The choice that approves one call.
 pub const ONCE: &str = "once";
 /// The choice that approves a call and saves a rule for its like.

@@ -10,13 +10,19 @@ dsh_sdk::contract! {
 }
 
 /// Searches the web once.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Search {
     /// What to look for.
     pub query: String,
-    /// The most pages wanted.
+    /// The most pages wanted; by default, 10.
     pub limit: usize,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self { query: String::new(), limit: 10 }
+    }
 }
 
 /// One page. The best comes first.

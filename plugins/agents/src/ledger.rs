@@ -10,8 +10,8 @@ struct Owed {
     parent: Option<u64>,
     id: String,
     name: String,
-    /// Its `tool.call`, once it has begun.
-    started: Option<u64>,
+    /// Its `tool.call` and the time of that, once it has begun.
+    started: Option<(u64, u64)>,
 }
 
 #[derive(Default)]
@@ -50,8 +50,13 @@ impl Ledger {
             }));
         } else if let Some(ToolStart { id, name, .. }) = event.read() {
             match self.owed.iter_mut().find(|owed| same(owed, &id)) {
-                Some(owed) => owed.started = Some(event.seq),
-                None => self.owed.push(Owed { parent: event.parent, id, name, started: Some(event.seq) }),
+                Some(owed) => owed.started = Some((event.seq, event.time)),
+                None => self.owed.push(Owed {
+                    parent: event.parent,
+                    id,
+                    name,
+                    started: Some((event.seq, event.time)),
+                }),
             }
         } else if let Some(ToolResult { id, .. }) = event.read()
             && let Some(at) = self.owed.iter().position(|owed| same(owed, &id))
@@ -61,7 +66,13 @@ impl Ledger {
     }
 
     /// A result, and its parent, for each call that has none: inner calls first, then in order.
-    pub fn missing_results(&self, why: &str, partials: &[Partial]) -> Vec<(Option<u64>, ToolResult)> {
+    /// Those that had begun count as having run `until` then.
+    pub fn missing_results(
+        &self,
+        why: &str,
+        partials: &[Partial],
+        until: u64,
+    ) -> Vec<(Option<u64>, ToolResult)> {
         let result = |Owed { parent, id, name, started }: &Owed| {
             let text = match started {
                 Some(_) => {
@@ -69,11 +80,13 @@ impl Ledger {
                 }
                 None => format!("Not run: {why}."),
             };
-            let output = partials.iter().filter(|partial| Some(partial.call) == *started);
+            let output =
+                partials.iter().filter(|partial| started.is_some_and(|(call, _)| call == partial.call));
             let content =
                 output.flat_map(|partial| partial.content.clone()).chain([Block::text(text)]).collect();
             let (id, name) = (id.clone(), name.clone());
-            (*parent, ToolResult { id, name, content, is_error: true, ..ToolResult::default() })
+            let duration_ms = started.map_or(0, |(_, time)| until.saturating_sub(time));
+            (*parent, ToolResult { id, name, content, is_error: true, data: None, duration_ms })
         };
         let mut results: Vec<_> = self.owed.iter().map(result).collect();
         results.sort_by_key(|(parent, _)| Reverse(*parent));

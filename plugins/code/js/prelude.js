@@ -6,6 +6,8 @@
   (request, main) => {
     /** How often an answer that does not fit its schema is handed on for repair. */
     const REPAIRS = 2;
+    /** How many brackets of an answer are tried as the start of its JSON. */
+    const MAX_STARTS = 50;
 
     /** @param {string} name */
     const tool =
@@ -19,17 +21,21 @@
         (typeof name === "string" && !["then", "toJSON"].includes(name) ? tool(name) : undefined),
     });
 
-    /** The JSON of an answer, which may have a fence or words around it. @param {string} answer */
-    const jsonOf = (answer) => {
-      const fenced = [...answer.matchAll(/```\w*\s*([^]*?)```/g)].at(-1)?.[1];
-      for (const text of [answer, fenced, answer.match(/[[{][^]*[\]}]/)?.[0]]) {
+    /** What an answer may mean: the JSON that it is, or has in a fence or among words; or its text. @param {string} answer */
+    const readings = (answer) => {
+      const fenced = [...answer.matchAll(/```\w*\s*([^]*?)```/g)].map((match) => match[1]).reverse();
+      const end = Math.max(answer.lastIndexOf("]"), answer.lastIndexOf("}")) + 1;
+      const among = [...answer.matchAll(/[[{]/g)]
+        .slice(0, MAX_STARTS)
+        .map(({ index }) => answer.slice(index, end));
+      for (const text of [answer, ...fenced, ...among]) {
         try {
-          return JSON.parse(text ?? "");
+          return [JSON.parse(text), answer.trim()];
         } catch {
           continue;
         }
       }
-      throw new Error("it is not JSON");
+      return [answer.trim()];
     };
 
     /** @param {string} prompt @param {{description?: string, schema?: object, provider?: string}} options */
@@ -47,7 +53,11 @@
       let answer = await ask(`${prompt}\n\n${form}`);
       for (let repairs = 0; ; repairs++) {
         try {
-          return await request("fit", { schema, value: jsonOf(answer) });
+          const [first, second] = readings(answer);
+          const fit = (/** @type {unknown} */ value) => request("fit", { schema, value });
+          return await fit(first).catch((error) =>
+            second === undefined ? Promise.reject(error) : fit(second).catch(() => Promise.reject(error)),
+          );
         } catch (error) {
           const flaw = /** @type {Error} */ (error).message;
           const message = `the subagent's answer does not fit the schema: ${flaw}`;

@@ -1,6 +1,7 @@
 //! Tools' JSON Schemas as compact TypeScript.
 
 use dsh_services::content::ToolSpec;
+use dsh_services::text::one_line;
 use serde_json::{Map, Value};
 
 /// A schema may refer to itself, or to one part many times over, so a tool's are read only so far.
@@ -18,7 +19,12 @@ pub fn tools(tools: &[ToolSpec]) -> String {
             fields if fields.starts_with('{') && !fields.ends_with(']') => format!(": {fields}"),
             other => format!(": {{data: {other}}}"),
         });
-        format!("// {}\n{}({arguments}){}\n", one_line(description), key(name), result.unwrap_or_default())
+        format!(
+            "// {}\n{}({arguments}){}\n",
+            one_line(description, usize::MAX),
+            key(name),
+            result.unwrap_or_default()
+        )
     };
     format!("declare const tools: {{\n{}}}", tools.iter().map(method).collect::<String>())
 }
@@ -94,7 +100,8 @@ impl<'a> Writer<'a> {
         for (name, property) in properties.into_iter().flat_map(Map::iter) {
             let mark = if list(&schema["required"]).any(|required| required == name) { "" } else { "?" };
             let note = property["description"].as_str().filter(|note| !note.trim().is_empty());
-            let note = note.map(|note| format!(" /* {} */", one_line(note).replace("*/", "*\\/")));
+            let note =
+                note.map(|note| format!(" /* {} */", one_line(note, usize::MAX).replace("*/", "*\\/")));
             fields.push(format!("{}{mark}: {}{}", key(name), self.write(property), note.unwrap_or_default()));
         }
         if others.is_object() || *others == true || properties.is_none() && others.is_null() {
@@ -130,10 +137,6 @@ fn key(name: &str) -> String {
     let plain = name.starts_with(|c: char| !c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_$".contains(c));
     if plain { name.to_owned() } else { Value::from(name).to_string() }
-}
-
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]

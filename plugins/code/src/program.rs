@@ -8,6 +8,7 @@ use dsh_sdk::{Fault, Host, Items, Next};
 use dsh_services::content::{ToolCall, ToolSpec};
 use dsh_services::engine::{self, Answer, Source, Step};
 use dsh_services::events::EventData;
+use dsh_services::text::one_line;
 use dsh_services::tools::{self, Output};
 use dsh_services::{CallContext, log};
 use futures_util::StreamExt;
@@ -170,16 +171,18 @@ impl Program<'_> {
         match serde_json::from_value(request)? {
             Request::Fit(fit) => Ok((host.call(fit).await?, None)),
             Request::Progress(words) => {
-                let words = words.split_whitespace().collect::<Vec<_>>().join(" ");
-                log::append(host, &Progress { notice: format!("{words:.MAX_NOTICE_CHARS$}") }).await?;
+                log::append(host, &Progress { notice: one_line(&words, MAX_NOTICE_CHARS) }).await?;
                 Ok((Value::Null, None))
             }
             Request::Tool { name, arguments } => {
                 let _seat = self.seats.acquire().await?;
                 let id = format!("call_{}", self.begun.replace(self.begun.get() + 1) + 1);
+                let task = arguments["description"].as_str().filter(|_| name == "subagent");
                 let calls = vec![ToolCall { id, name, arguments: arguments.to_string() }];
                 let mut outputs = as_program(host.call(tools::Run { calls, ..Default::default() })).await?;
-                Ok(self.results.answer(outputs.pop().unwrap_or_default()))
+                let output = outputs.pop().unwrap_or_default();
+                task.inspect(|task| self.results.keep_answer(task, &output));
+                Ok(self.results.answer(output))
             }
         }
     }

@@ -15,6 +15,8 @@ pub struct Results {
     /// The images that tools have given, each with whether the program has printed its token.
     images: RefCell<Vec<(Block, bool)>>,
     printed: Cell<usize>,
+    /// What subagents have said. It cost too much to be lost with a program that fails.
+    answers: RefCell<String>,
 }
 
 /// What stands for an image in a result's text.
@@ -34,13 +36,20 @@ impl Results {
                 text += &format!("\n[An image is left out: one program gets {MAX_IMAGES}.]");
             }
         }
-        let error = is_error.then(|| text.clone());
+        let error = is_error.then(|| text.trim_start_matches("Error: ").to_owned());
         let mut fields = Map::from_iter([("text".to_owned(), text.into())]);
         match data {
             Some(Value::Object(data)) => fields.extend(data),
             other => fields.extend(other.map(|data| ("data".to_owned(), data))),
         }
         (fields.into(), error)
+    }
+
+    pub fn keep_answer(&self, task: &str, output: &Output) {
+        if !output.is_error {
+            *self.answers.borrow_mut() +=
+                &format!("\n\nThe subagent {task:?} said:\n{}", text_of(&output.content));
+        }
     }
 
     /// Notes a line that the model will read, and gives how many bytes that makes.
@@ -56,12 +65,17 @@ impl Results {
     pub fn finish(&self, outcome: Result<Value>, calls: usize) -> Output {
         let is_error = outcome.is_err();
         let text = match outcome {
-            Ok(Value::Null) if self.printed.get() == 0 => "[It printed and returned nothing.]".to_owned(),
+            Ok(Value::Null) if self.printed.get() == 0 => {
+                format!("[It ran to its end, and printed and returned nothing. Tool calls made: {calls}.]")
+            }
             Ok(Value::Null) => String::new(),
             Ok(Value::String(text)) => text,
             Ok(value) => value.to_string(),
             Err(error) if calls == 0 => format!("{error:#}"),
-            Err(error) => format!("{error:#}\n[Tool calls made: {calls}. What they changed stays changed.]"),
+            Err(error) => {
+                let answers = self.answers.take();
+                format!("{error:#}\n[Tool calls made: {calls}. What they changed stays changed.]{answers}")
+            }
         };
         self.print(&text);
         let images = self.images.take().into_iter().filter(|(_, shown)| *shown).map(|(image, _)| image);

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use dsh_sdk::Host;
 use dsh_services::CallContext;
 use dsh_services::engine::Source;
+use dsh_services::text::one_line;
 
 const MAX_FILE_BYTES: u64 = 1_000_000;
 const MAX_SUMMARY_CHARS: usize = 400;
@@ -48,6 +49,5 @@ pub fn read(host: &Host, name: &str) -> Result<Source> {
 /// The `//` comment that a workflow begins with.
 pub fn summary(text: &str) -> String {
     let lines = text.trim_start().lines().map_while(|line| line.trim().strip_prefix("//"));
-    let words = lines.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
-    format!("{words:.MAX_SUMMARY_CHARS$}")
+    one_line(&lines.collect::<Vec<_>>().join(" "), MAX_SUMMARY_CHARS)
 }

@@ -19,7 +19,8 @@ use crate::saved;
 
 const DESCRIPTION: &str = "Runs TypeScript, as the body of an async function, that directs many subagents. You \
     see only what it prints or returns. `await agent(prompt, {description?, schema?})` gives a subagent's answer: \
-    text, or a value that fits the JSON Schema. Promise.all runs them at once. It also has progress(text) for the \
+    text, or a value that fits the JSON Schema. Promise.all or allSettled runs them at once. \
+    It also has progress(text) for the \
     user, `args`, and `tools.NAME({…})`, which gives {text}. A file .dsh/workflows/NAME.ts is a saved workflow.";
 
 #[derive(Deserialize, JsonSchema)]

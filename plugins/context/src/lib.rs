@@ -25,7 +25,7 @@ dsh_sdk::export!(
         .without_io()
         .unmappable(),
     Plugin::new("session-tools", sessions::start)
-        .description("The session_search tool, /resume and /fork")
+        .description("The session_search tool, /resume, /fork and /rename")
         .follows::<Sessions>()
         .without_io()
         .unmappable(),

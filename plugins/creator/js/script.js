@@ -2,7 +2,7 @@
 
 /** @param {(name: string, input?: unknown) => Promise<any>} request @param {() => Promise<unknown>} main */
 async (request, main) => {
-  const { row, cwd, config } = await request("given");
+  const { row, cwd, config, spared } = await request("given");
   /** @type {Map<number, Record<string, Handler>>} */
   const entries = new Map();
   /** The calls that are being answered. @type {Map<number, Ctx>} */
@@ -15,7 +15,7 @@ async (request, main) => {
 
   /** An error's message, and the script's line where it arose. @param {any} error */
   const describe = (error) => {
-    const place = String(error?.stack).match(/<dsh:compiled>:\d+:\d+/);
+    const place = String(error?.stack).match(/<dsh:\d+>:\d+:\d+/);
     const kind = error instanceof Error && error.name !== "Error" ? `${error.name}: ` : "";
     return `${kind}${error?.message ?? error}${place ? ` (at ${place})` : ""}`;
   };
@@ -47,6 +47,14 @@ async (request, main) => {
     };
   };
 
+  const HOOKS = /^(?:tool|llm|turn)\.(before|after|guard)$/;
+  /** An answer that says nothing changes nothing. @param {string} point @param {Handler} run @returns {Handler} */
+  const asHook = (point, run) => async (input, ctx) => {
+    if (point.startsWith("tool.") && spared.includes(input.call.name)) return null;
+    const answer = /** @type {any} */ (await run(input, ctx));
+    return typeof answer === "object" && (point !== "tool.after" || answer?.content) ? answer : null;
+  };
+
   /** @type {Host["add"]} */
   const add = (point, name, meta, handlers = {}, { priority = 0, scope } = {}) => {
     if (typeof point !== "string" || typeof name !== "string") throw new TypeError("an entry needs a name");
@@ -54,7 +62,8 @@ async (request, main) => {
     const missing = methods.find((method) => typeof handlers[method] !== "function");
     if (missing) throw new TypeError(`the handler of \`${missing}\` is not a function`);
     const entry = ++last;
-    entries.set(entry, handlers);
+    const forHook = (/** @type {string} */ method) => [method, asHook(point, handlers[method])];
+    entries.set(entry, HOOKS.test(point) ? Object.fromEntries(methods.map(forHook)) : handlers);
     const added = request("add", { entry, point, name, meta: meta ?? null, methods, priority, scope });
     starting?.push(added);
     // Calls that are on their way still find the handlers.
@@ -103,7 +112,7 @@ async (request, main) => {
       );
     },
     hook(point, run, options) {
-      const method = /^(?:tool|llm|turn)\.(before|after|guard)$/.exec(point)?.[1];
+      const method = HOOKS.exec(point)?.[1];
       if (!method) throw new TypeError(`\`${point}\` is not a point that hook() knows; use add()`);
       return add(point, row, null, { [method]: run }, options);
     },

@@ -19,7 +19,7 @@ pub async fn ask(host: &Host, action: &str, name: &str, effect: &str, source: &[
     if level(host).await? == Level::FullAccess && !host.call(Oversees {}).await? {
         return Ok(());
     }
-    let details = [note(format!("The plugin `{name}` will run with all your rights. {effect}"))];
+    let details = [note(format!("The plugin {name} will run with all your rights. {effect}"))];
     let Decision { allowed, message } = host
         .call(Decide {
             action: action.to_owned(),

@@ -12,6 +12,10 @@ pub fn index() -> String {
     without_links(&opening[opening.find("A **service**").unwrap_or_default()..])
 }
 
+pub fn has_point(name: &str) -> bool {
+    REFERENCE.contains(&format!("### Point `{name}`"))
+}
+
 /// A service, a point or a type such as `tools::Output`, with the types that it leads to.
 pub fn excerpt(name: &str) -> Result<String> {
     let sections: Vec<_> =

@@ -1,19 +1,21 @@
 //! `plugin_inspect`: the live host, as text for the model.
 
 use anyhow::{Context, Result};
-use dsh_sdk::Host;
 use dsh_sdk::control::{Dump, Inspect, Inspection, Listed, RowStatus, State};
+use dsh_sdk::{Host, Point};
 use dsh_services::CallContext;
+use dsh_services::tools::{self, Registry};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::contracts;
+use crate::script::journal::{self, Journals};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     what: Subject,
-    /// Narrows it: a row for plugins and config, a point for entries, a service or a point for contracts.
+    /// Narrows it: a row for plugins (with a script's log) and config, a point for entries, a service or a point for contracts.
     name: Option<String>,
 }
 
@@ -38,11 +40,9 @@ pub async fn inspect(host: &Host, Args { what, name }: Args) -> Result<String> {
         (Subject::Plugins, Some(id)) => {
             let now = now().await?;
             let row = now.rows.iter().find(|row| row.id == id).with_context(|| no_row(id))?;
-            vec![
-                summary(row),
-                format!("Entries: {}", entries_of(&now, id)),
-                serde_json::to_string(&row.manifest)?,
-            ]
+            let (entries, manifest) = (entries_of(&now, id), serde_json::to_string(&row.manifest)?);
+            let lines = [summary(row), format!("Entries: {entries}"), manifest];
+            lines.into_iter().chain(journal::of_row(host, id).await?).collect()
         }
         (Subject::Entries, point) => {
             let line = |Listed { point: own, name, row, meta, .. }: &Listed| match point {
@@ -60,7 +60,8 @@ pub async fn inspect(host: &Host, Args { what, name }: Args) -> Result<String> {
 /// The host's state, without the entries that only other sessions see.
 pub async fn snapshot(host: &Host) -> Result<Inspection> {
     let (mut now, session) = (host.call(Inspect {}).await?, CallContext::try_current()?.session);
-    now.entries.retain(|entry| entry.scope.is_none() || entry.scope == session);
+    now.entries
+        .retain(|entry| entry.point != Journals::NAME && (entry.scope.is_none() || entry.scope == session));
     Ok(now)
 }
 
@@ -69,6 +70,25 @@ pub fn entries_of(now: &Inspection, id: &str) -> String {
     let own = now.entries.iter().filter(|entry| entry.row == id);
     let named: Vec<_> = own.map(|entry| format!("{} `{}`", entry.point, entry.name)).collect();
     if named.is_empty() { "nothing".to_owned() } else { named.join(", ") }
+}
+
+/// What a row that has just started has registered, what of that can have no effect, and its log.
+pub async fn report(host: &Host, id: &str) -> Result<String> {
+    let (now, offered) = (snapshot(host).await?, host.call(tools::List {}).await?);
+    let mut lines = vec![format!("It has registered: {}.", entries_of(&now, id))];
+    for Listed { point, name, meta, .. } in now.entries.iter().filter(|entry| entry.row == id) {
+        let is_offered =
+            offered.iter().any(|tool| tool.name == *name && meta["description"] == tool.description);
+        if point == Registry::NAME && !is_offered {
+            lines.push(format!(
+                "The tool `{name}` is not offered here: another has its name, or its parameters are not an object."
+            ));
+        } else if !contracts::has_point(point) {
+            lines.push(format!("Nothing in dsh itself reads the point `{point}`."));
+        }
+    }
+    lines.extend(journal::of_row(host, id).await?);
+    Ok(lines.join("\n"))
 }
 
 fn no_row(id: &str) -> String {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use dsh_sdk::control::{Check, Grade, Manifest};
 use dsh_sdk::{Host, Next};
+use dsh_services::events::now;
 use dsh_services::processes::Run;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -45,11 +46,14 @@ pub async fn scaffold(host: &Host, name: &str, kind: &str) -> Result<()> {
 }
 
 pub async fn build(host: &Host, folder: &Path, escalate: Option<String>) -> Result<Built> {
+    // Cargo goes by the files' times. A new flag makes it compile the crate from the text that is shown.
+    let args =
+        format!("rustc --lib --quiet --message-format=json-render-diagnostics -- --cfg built_at_{}", now());
     let (output, failure) = run(
         host,
         Run {
             program: "cargo".to_owned(),
-            args: ["build", "--quiet", "--message-format=json-render-diagnostics"].map(str::to_owned).into(),
+            args: args.split(' ').map(str::to_owned).collect(),
             cwd: Some(folder.to_owned()),
             timeout_ms: Some(BUILD_TIMEOUT_MS),
             escalate,

@@ -15,15 +15,13 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::trial::{Place, PrivateFile, Trial, check_name};
+use crate::trial::{PrivateFile, Trial, check_name};
 use crate::trials::{Change, Trials};
 use crate::{consent, inspect, native, sources};
 
 const GUIDE: &str = include_str!("../guide.md");
 const API: &str = include_str!("../js/api.d.ts");
 const MAX_LIBRARY_BYTES: u64 = 512_000_000;
-/// The keys of a script's config that name services. `dsh plugin install` takes them beside its settings.
-const SERVICE_KEYS: [&str; 2] = ["provides", "injects"];
 
 #[derive(Deserialize, JsonSchema)]
 struct Define {
@@ -85,6 +83,11 @@ pub async fn start(host: Host, _: NoConfig) -> Result<()> {
         "Saves a plugin that is on trial, and mounts it in the user's config for good. Only on request.";
     add(&trials, Tool::new("plugin_install", about), async |trials: &Rc<Trials>, Named { name }| {
         let trial = trials.named(&name)?;
+        // One that fails once it is installed may leave no agent to mend it.
+        ensure!(
+            trials.is_mounted(&trial),
+            "`{name}` has not run yet; install it in a later turn, once it has"
+        );
         let effect = "It will be mounted in your config, for every later dsh.";
         consent::ask(&trials.host, "install", &name, effect, &trial.source).await?;
         trials.ask(Change::Install(trial)).await
@@ -108,23 +111,19 @@ async fn define(
 ) -> Result<String> {
     let (host, file) = (&trials.host, format!("{name}.ts"));
     let (provides, injects) = (provides.unwrap_or_default(), injects.unwrap_or_default());
-    let mut settings = config.unwrap_or_default();
+    let settings = config.unwrap_or_default();
     check_name(&name)?;
-    ensure!(
-        !SERVICE_KEYS.iter().chain(&["follows"]).any(|key| settings.contains_key(*key)),
-        "`config` cannot have the keys provides, injects or follows"
-    );
     host.call(Check { source: Source { name: file.clone(), text: source.clone() } }).await?;
     let place = trials.place(&name, &provides).await?;
     let shown = with_settings(vec![consent::file(&file, &source)], &settings);
-    consent::ask(host, "mount", &name, &effect(&place), &shown).await?;
+    consent::ask(host, "mount", &name, &place.effect(), &shown).await?;
 
-    let config = json!({ "source": source, "provides": provides, "injects": injects, "settings": settings });
-    for key in SERVICE_KEYS {
-        settings.insert(key.to_owned(), config[key].clone());
-    }
+    let settings =
+        object([("provides", json!(provides)), ("injects", json!(injects)), ("settings", settings.into())]);
+    let mut config = settings.clone();
+    config.extend(object([("source", json!(source)), ("trial", true.into())]));
     let (fields, file) =
-        (fields("script", "thread", config), PrivateFile::new(host, &file, source.as_bytes())?);
+        (fields("script", "thread", config.into()), PrivateFile::new(host, &file, source.as_bytes())?);
     trials.ask(Change::Mount(Rc::new(Trial { name, place, fields, source: shown, file, settings }))).await
 }
 
@@ -137,7 +136,8 @@ async fn mount(trials: &Rc<Trials>, Build { path, config, escalate }: Build) -> 
     // What the user approves is this copy, whatever becomes of the build folder.
     let file = PrivateFile::new(host, &format!("plugin.{DLL_EXTENSION}"), &library)?;
     let source = with_settings(source, &settings);
-    let effect = "If it provides a service, it takes the place of the plugin that does now.";
+    let effect =
+        "It takes the place of any plugin of yours that has its name, or of any that has its service.";
     consent::ask(host, "mount", &path.display().to_string(), effect, &source).await?;
 
     let manifest = native::check(host, &file.path, &settings).await?;
@@ -149,17 +149,16 @@ async fn mount(trials: &Rc<Trials>, Build { path, config, escalate }: Build) -> 
 }
 
 fn fields(plugin: &str, isolation: &str, config: Value) -> Map<String, Value> {
-    let fields =
-        [("use", plugin.into()), ("isolation", isolation.into()), ("lazy", false.into()), ("config", config)];
-    fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+    object([
+        ("use", plugin.into()),
+        ("isolation", isolation.into()),
+        ("lazy", false.into()),
+        ("config", config),
+    ])
 }
 
-fn effect(Place { row, takes_over }: &Place) -> String {
-    if *takes_over {
-        format!("It takes over row `{row}`, until dsh ends.")
-    } else {
-        "It lasts until dsh ends.".to_owned()
-    }
+fn object<const N: usize>(fields: [(&str, Value); N]) -> Map<String, Value> {
+    fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
 }
 
 fn with_settings(mut source: Vec<Detail>, settings: &Map<String, Value>) -> Vec<Detail> {

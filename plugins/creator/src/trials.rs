@@ -16,7 +16,7 @@ use dsh_services::{CallContext, log};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, oneshot};
 
-use crate::inspect::{entries_of, snapshot};
+use crate::inspect::{entries_of, report, snapshot};
 use crate::install::install;
 use crate::trial::{Place, Trial};
 
@@ -96,25 +96,29 @@ impl Trials {
         })
     }
 
+    pub fn is_mounted(&self, trial: &Rc<Trial>) -> bool {
+        self.mounted.borrow().get(&trial.name).is_some_and(|own| Rc::ptr_eq(own, trial))
+    }
+
     /// Where a plugin would run. A new version runs where the old one does.
     pub async fn place(&self, name: &str, provides: &[String]) -> Result<Place> {
         let (planned, mut rows) = (self.planned(), self.host.call(Inspect {}).await?.rows);
         let earlier = planned.get(name).map(|trial| trial.place.clone());
         rows.retain(|row| earlier.as_ref().is_none_or(|earlier| earlier.takes_over || earlier.row != row.id));
         let place = Place::find(&rows, name, provides)?;
-        if let Some(earlier) = earlier.filter(|earlier| earlier.row != place.row) {
+        if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.row != place.row) {
             bail!("`{name}` runs in row `{}`, and would now need another; stop it first", earlier.row);
         }
         if let Some(other) = planned.values().find(|other| other.name != name && other.place.row == place.row)
         {
             bail!("`{}` is on trial in row `{}`; stop it first", other.name, place.row);
         }
-        Ok(place)
+        Ok(earlier.unwrap_or(place))
     }
 
     /// Makes a change, or keeps it for the turn's end. Gives what to tell the model.
     pub async fn ask(self: &Rc<Self>, change: Change) -> Result<String> {
-        let Place { row, takes_over } = change.trial().place.clone();
+        let Place { row, takes_over, .. } = change.trial().place.clone();
         if takes_over {
             self.waiting.borrow_mut().push(change);
             return Ok(format!(
@@ -137,18 +141,26 @@ impl Trials {
     async fn make(&self, change: Change) -> Result<String> {
         let trial = Rc::clone(change.trial());
         let (name, row) = (&trial.name, &trial.place.row);
-        let is_mounted = self.mounted.borrow().get(name).is_some_and(|own| Rc::ptr_eq(own, &trial));
+
         match change {
             Change::Mount(_) => {
+                let undone = if self.mounted.borrow().contains_key(name) {
+                    "its earlier version has started anew"
+                } else {
+                    "all is as before"
+                };
                 self.mount(&trial)
                     .await
-                    .with_context(|| format!("`{name}` was not mounted, and all is as before"))?;
-                let entries = entries_of(&snapshot(&self.host).await?, row);
-                Ok(format!("`{name}` runs in row `{row}`, until dsh ends. It has registered: {entries}."))
+                    .with_context(|| format!("`{name}` was not mounted, and {undone}"))?;
+                Ok(format!(
+                    "`{name}` is mounted. {} {}",
+                    trial.place.effect(),
+                    report(&self.host, row).await?
+                ))
             }
             Change::Stop(_) => self.withdraw(&trial).await.map(|()| format!("`{name}` is stopped.")),
             Change::Install(_) => {
-                ensure!(is_mounted, "`{name}` was not installed, since it does not run");
+                ensure!(self.is_mounted(&trial), "`{name}` was not installed, since it does not run");
                 let said = install(&self.host, &trial).await?;
                 let started = self.withdraw(&trial).await;
                 let now = snapshot(&self.host).await?;

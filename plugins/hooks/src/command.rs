@@ -47,7 +47,7 @@ pub async fn run(host: &Host, config: &Config, facts: &Value, allowed: &[&str]) 
         drop(stdin);
         std::future::pending().await
     };
-    let (seconds, mut out, mut err) = (config.timeout_seconds, Vec::new(), Vec::new());
+    let (limit, mut out, mut err) = (config.timeout_ms, Vec::new(), Vec::new());
     let status = {
         let mut reading = pin!(async {
             let _ = tokio::join!(
@@ -55,14 +55,14 @@ pub async fn run(host: &Host, config: &Config, facts: &Value, allowed: &[&str]) 
                 keep(stderr, MAX_REASON_BYTES, &mut err)
             );
         });
-        let (mut deadline, mut feed) = (pin!(sleep(Duration::from_secs(seconds))), pin!(feed));
+        let (mut deadline, mut feed) = (pin!(sleep(Duration::from_millis(limit))), pin!(feed));
         let mut has_read = false;
         let status = loop {
             tokio::select! {
                 status = child.wait() => break status?,
                 () = &mut reading, if !has_read => has_read = true,
                 never = &mut feed => never,
-                () = &mut deadline => bail!("it ran for more than {seconds} s (timeout_seconds)"),
+                () = &mut deadline => bail!("it ran for more than {limit} ms (timeout_ms)"),
             }
         };
         if !has_read {

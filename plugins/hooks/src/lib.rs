@@ -53,8 +53,8 @@ struct Config {
     subagents: Option<bool>,
     /// How long it may run.
     #[serde(default = "default_timeout")]
-    #[schemars(range(min = 1, max = 86_400))]
-    timeout_seconds: u64,
+    #[schemars(range(min = 1, max = 86_400_000))]
+    timeout_ms: u64,
     /// How often in a row it may refuse to let a turn end.
     #[serde(default = "default_denials")]
     max_denials: u32,
@@ -64,7 +64,7 @@ struct Config {
 }
 
 fn default_timeout() -> u64 {
-    60
+    60_000
 }
 
 fn default_denials() -> u32 {

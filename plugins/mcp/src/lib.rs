@@ -29,6 +29,7 @@ dsh_sdk::export!(
     Plugin::new("mcp", start)
         .description("Gives the model the tools and resources of MCP servers")
         .provides::<Mcp>()
+        .trusts(file::NAME)
         .starts("the MCP servers that you configure, outside the sandbox")
         .contacts("the MCP servers that you configure")
         .unmappable()

@@ -8,7 +8,7 @@
   /** An error, with the frames of its trace that lie in the program. @param {Error} error */
   const trace = (error) => {
     const frames = String(error.stack ?? "").split("\n");
-    const own = new Set(frames.filter((frame) => frame.includes("<dsh:compiled>")));
+    const own = new Set(frames.filter((frame) => /<dsh:\d+>/.test(frame)));
     const plain = [...own].map((frame) => frame.replace(/<anonymous> \((.*)\)$/, "$1"));
     return [`${error.name}: ${error.message}`, ...plain.slice(0, MAX_FRAMES)].join("\n");
   };

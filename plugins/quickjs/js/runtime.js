@@ -57,9 +57,11 @@
   const print = (...values) => send({ type: "print", text: values.map((it) => inspect(it)).join(" ") });
   /** @param {number} id */
   const clear = (id) => void timers.delete(id);
-  const levels = ["log", "info", "warn", "error", "debug", "dir", "table"];
+  const levels = ["log", "info", "warn", "error", "debug", "dir", "table", "trace", "group"];
+  const assert = (/** @type {unknown} */ holds, /** @type {unknown[]} */ ...values) =>
+    void (holds || print("Assertion failed:", ...values));
   Object.assign(globalThis, {
-    console: Object.fromEntries(levels.map((level) => [level, print])),
+    console: { ...Object.fromEntries(levels.map((level) => [level, print])), assert, groupEnd() {} },
     setTimeout: timer(false),
     setInterval: timer(true),
     clearTimeout: clear,
@@ -112,14 +114,21 @@
         errors.forEach((error) => onerror(error));
       }
       if (ending && "failed" in ending) return failed(ending.failed);
-      if (timers.size) {
+      if (ending && !requests.size && unhandled.size) return failed([...unhandled.values()][0]);
+      // What is left beside a result is a time-out that was not needed, or a ticker.
+      if (timers.size && !(ending && ending.done !== null && !requests.size)) {
         const due = [...timers.values()].reduce((first, it) => Math.min(first, it.due), Infinity);
         return encode({ wait: Math.max(0, Math.ceil(due - performance.now())) });
       }
       if (requests.size) return encode({ wait: null });
       if (unhandled.size) return failed([...unhandled.values()][0]);
       if (!ending) return failed(new Error("it waits for a promise that nothing can settle"));
-      return encode(typeof ending.done === "function" ? { done: inspect(ending.done) } : ending);
+      try {
+        return encode(typeof ending.done === "function" ? { done: inspect(ending.done) } : ending);
+      } catch {
+        // It refers to itself.
+        return encode({ done: inspect(ending.done) });
+      }
     },
   };
   Object.defineProperty(globalThis, driver, { value: Object.freeze(functions) });

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use dsh_services::engine::Source;
 use oxc::allocator::Allocator;
+use oxc::ast::ast::{Expression, Program, Statement};
 use oxc::codegen::{Codegen, CodegenOptions};
 use oxc::diagnostics::Diagnostics;
 use oxc::parser::{ParseOptions, Parser};
@@ -47,10 +48,13 @@ fn translate(Source { name, text }: Source) -> Result<Compiled> {
 
     let allocator = Allocator::default();
     let options = ParseOptions { allow_return_outside_function: true, ..ParseOptions::default() };
-    let parsed =
-        Parser::new(&allocator, text, SourceType::ts().with_module(true)).with_options(options).parse();
+    let parse = |text| {
+        Parser::new(&allocator, text, SourceType::ts().with_module(true)).with_options(options).parse()
+    };
+    let parsed = parse(text);
     check(&parsed.diagnostics)?;
-    let mut program = parsed.program;
+    let returning = final_call(&parsed.program).map(|at| format!("{}return {}", &text[..at], &text[at..]));
+    let mut program = returning.as_deref().map_or(parsed.program, |text| parse(text).program);
     let analysed = SemanticBuilder::new().with_check_syntax_error(true).with_enum_eval(true).build(&program);
     check(&analysed.diagnostics)?;
     let scoping = analysed.semantic.into_scoping();
@@ -74,4 +78,18 @@ fn translate(Source { name, text }: Source) -> Result<Compiled> {
         written: (token.get_src_line() + 1, token.get_src_col() + 1),
     }));
     Ok(Compiled { code: format!("(async () => {{\n{}\n}})", generated.code), places })
+}
+
+/// Where the last statement begins, if it only calls the program's own `main`, or a function on the spot.
+/// Whoever writes that means its result.
+fn final_call(program: &Program<'_>) -> Option<usize> {
+    let Statement::ExpressionStatement(last) = program.body.last()? else { return None };
+    let called = match &last.expression {
+        Expression::AwaitExpression(awaited) => &awaited.argument,
+        other => other,
+    };
+    let Expression::CallExpression(call) = called else { return None };
+    let callee = call.callee.without_parentheses();
+    let is_main = callee.is_specific_id("main") || callee.is_specific_id("run") || callee.is_function();
+    is_main.then_some(last.span.start as usize)
 }

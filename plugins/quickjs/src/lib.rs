@@ -22,17 +22,16 @@ dsh_sdk::export!(
         .without_io()
 );
 
-/// The limits of a program whose caller sets none.
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Config {
-    /// How long a program may compute without waiting for anything.
+    /// How long a program may compute without waiting for anything, unless its caller says.
     #[schemars(range(min = 1, max = 86_400_000))]
     busy_ms: u64,
     /// The size of a program's heap.
     #[schemars(range(min = 1_000_000))]
     memory_bytes: usize,
-    /// The size of a program's stack.
+    /// The size of a program's stack. The engine would ignore a larger one.
     #[schemars(range(min = 100_000, max = 16_000_000))]
     stack_bytes: usize,
     /// The size of the largest source.

@@ -17,7 +17,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 
 use crate::compile::Compiled;
-use crate::places::{COMPILED, Places};
+use crate::places::Places;
 
 const INSPECT: &str = include_str!("../js/inspect.js");
 const RUNTIME: &str = include_str!("../js/runtime.js");
@@ -129,7 +129,7 @@ impl Machine {
         })?;
         let (inspect, runtime) = (eval("<dsh:inspect>", INSPECT)?, eval("<dsh:runtime>", RUNTIME)?);
         runtime.call::<_, ()>((DRIVER, emit, inspect))?;
-        drive(ctx, "start", (eval("<dsh:prelude>", prelude)?, eval(COMPILED, code)?))
+        drive(ctx, "start", (eval("<dsh:prelude>", prelude)?, eval(&self.places.compiled, code)?))
     }
 
     /// Runs `first`, and then all that it sets off.
@@ -159,7 +159,7 @@ impl Machine {
     }
 
     fn failure(&self, error: &str) -> anyhow::Error {
-        let frames = error.lines().filter(|line| line.contains(COMPILED)).take(1);
+        let frames = error.lines().filter(|line| line.contains(&self.places.compiled)).take(1);
         let place = self.places.explain(&frames.map(|frame| format!("\n{frame}")).collect::<String>());
         if self.ties.must_stop() {
             too_busy(self.bounds, &place)

@@ -1,7 +1,7 @@
 //! Leads from a place in compiled code back to the line that was written.
 
-/// What stack traces call the compiled code. No other text has it by chance.
-pub const COMPILED: &str = "<dsh:compiled>";
+use std::hash::{BuildHasher, RandomState};
+
 const MAX_QUOTED_CHARS: usize = 200;
 
 /// A line and a column, both from 1.
@@ -13,6 +13,8 @@ pub struct Mark {
 }
 
 pub struct Places {
+    /// What stack traces call the compiled code. It is random, so that no other text has it.
+    pub compiled: String,
     /// Safe to put into a JSON string.
     name: String,
     text: String,
@@ -23,12 +25,13 @@ pub struct Places {
 impl Places {
     pub fn new(name: &str, text: &str) -> Self {
         let name = name.replace(|c: char| c.is_control() || c == '"' || c == '\\', "/");
-        Self { name, text: text.to_owned(), marks: Vec::new() }
+        let compiled = format!("<dsh:{}>", RandomState::new().hash_one(0));
+        Self { compiled, name, text: text.to_owned(), marks: Vec::new() }
     }
 
     /// `text` with each place in the compiled code as the source has it.
     pub fn translate(&self, text: &str) -> String {
-        let mut pieces = text.split(COMPILED);
+        let mut pieces = text.split(&self.compiled);
         let start = pieces.next().unwrap_or_default().to_owned();
         pieces.fold(start, |done, piece| match self.written(piece) {
             Some(((line, column), rest)) => format!("{done}{}:{line}:{column}{rest}", self.name),
@@ -38,7 +41,7 @@ impl Places {
 
     /// An error with its trace, and then the line where it arose.
     pub fn explain(&self, error: &str) -> String {
-        let first = error.split(COMPILED).skip(1).find_map(|piece| self.written(piece));
+        let first = error.split(&self.compiled).skip(1).find_map(|piece| self.written(piece));
         self.translate(error.trim_end()) + &first.map(|((line, _), _)| self.quote(line)).unwrap_or_default()
     }
 

@@ -21,8 +21,6 @@ use crate::machine::{self, Bounds, Ties, too_busy};
 
 /// How long a thread has to notice that it must stop. One long operation of the engine does not look.
 const GRACE: Duration = Duration::from_secs(2);
-/// The engine ignores a larger limit.
-const MAX_STACK_BYTES: usize = 16_000_000;
 /// What the thread needs beside the program's own stack.
 const SPARE_STACK_BYTES: usize = 4 << 20;
 const PLAIN_PRELUDE: &str = "(request, main) => main()";
@@ -77,12 +75,11 @@ impl Runs {
         Ok(())
     }
 
-    fn bounds(&self, Limits { busy_ms, memory_bytes, stack_bytes }: Limits) -> Bounds {
-        // To the engine, 0 means no limit.
+    fn bounds(&self, Limits { busy_ms }: Limits) -> Bounds {
         Bounds {
             busy: Duration::from_millis(busy_ms.unwrap_or(self.config.busy_ms).min(u32::MAX.into())),
-            memory_bytes: memory_bytes.unwrap_or(self.config.memory_bytes).max(1),
-            stack_bytes: stack_bytes.unwrap_or(self.config.stack_bytes).clamp(1, MAX_STACK_BYTES),
+            memory_bytes: self.config.memory_bytes,
+            stack_bytes: self.config.stack_bytes,
         }
     }
 

@@ -1,7 +1,6 @@
 //! The input. Reedline has the buffer, the Emacs keys, undo and the history file. Its own `read_line`
 //! is not used: that takes the whole terminal until Enter, and a reply must stream meanwhile.
 
-use std::fs::{self, OpenOptions};
 use std::path::Path;
 
 use crossterm::event::Event;
@@ -37,7 +36,7 @@ impl Editor {
     /// With the history in `folder`, or else one for this run.
     pub fn with_history(folder: &Path) -> Self {
         let path = folder.join("history");
-        let history = open_history(folder, &path)
+        let history = open_history(&path)
             .inspect_err(|error| tracing::warn!("the history is not kept in {}: {error:#}", path.display()));
         Self { history: Some(history.unwrap_or_default()), ..Self::new() }
     }
@@ -144,14 +143,7 @@ impl Editor {
     }
 }
 
-fn open_history(folder: &Path, path: &Path) -> Result<FileBackedHistory> {
-    let (mut builder, mut options) = (fs::DirBuilder::new(), OpenOptions::new());
-    #[cfg(unix)]
-    {
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    }
-    builder.recursive(true).create(folder)?;
-    options.append(true).create(true).open(path)?;
+fn open_history(path: &Path) -> Result<FileBackedHistory> {
+    dsh_services::claim::private_file(path)?;
     Ok(FileBackedHistory::with_file(HISTORY_ENTRIES, path.to_owned())?)
 }

@@ -44,6 +44,12 @@ pub fn call(name: &str, about: &str, mark: Style, room: usize) -> Vec<Line> {
     rows
 }
 
+/// A call that another has made, in one row.
+pub fn nested(name: &str, about: &str, mark: Style, room: usize) -> Line {
+    let about = reveal(start(about).lines().next().unwrap_or_default(), DIM);
+    clip(&[styled("  ● ", mark), reveal(start(name), PLAIN), styled(" ", PLAIN), about].concat(), room)
+}
+
 pub fn result(ToolResult { name, content, is_error, data, .. }: &ToolResult, room: usize) -> Vec<Line> {
     let (bar, room) = (styled("  │ ", DIM), room.saturating_sub(4));
     if let Some(diff) = data.as_ref().and_then(|data| data["diff"].as_str()).filter(|diff| !diff.is_empty()) {

@@ -14,7 +14,9 @@ use serde_json::Value;
 use crate::clean::strip;
 use crate::markdown::Markdown;
 use crate::planning::{SHOWN_BY_EVENT, checklist};
-use crate::text::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Style, YELLOW, hang, shorten, styled, wrap};
+use crate::text::{
+    BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Style, YELLOW, hang, indent, shorten, styled, wrap,
+};
 use crate::tools;
 
 const MESSAGE_ROWS: usize = 20;
@@ -52,7 +54,10 @@ struct Call {
     key: (Option<u64>, String),
     name: String,
     about: String,
-    running: bool,
+    /// Its `tool.call`, once it runs.
+    began: Option<u64>,
+    /// Whether its own rows have been printed, since calls of its own follow them.
+    printed: bool,
 }
 
 impl Transcript {
@@ -92,9 +97,13 @@ impl Transcript {
     pub fn preview(&self) -> Vec<Line> {
         let mut rows =
             self.stream.clone().map(|(markdown, _)| markdown.finish(self.room)).unwrap_or_default();
-        for call in self.calls.iter().filter(|call| call.running) {
-            rows.push(Line::new());
-            rows.extend(tools::call(&call.name, &call.about, DIM, self.room));
+        for call in self.calls.iter().filter(|call| call.began.is_some() && !call.printed) {
+            if self.is_call(call.key.0) {
+                rows.push(tools::nested(&call.name, &call.about, DIM, self.room));
+            } else {
+                rows.push(Line::new());
+                rows.extend(tools::call(&call.name, &call.about, DIM, self.room));
+            }
         }
         rows
     }
@@ -145,11 +154,13 @@ impl Transcript {
                 self.note(&format!("{why}; trying again in {wait:.1} s"), YELLOW);
             }
         } else if let Some(ToolStart { id, name, arguments }) = event.read() {
-            let call =
-                Call { key: (event.parent, id), about: tools::about(&name, &arguments), name, running: true };
-            if !self.live && !SHOWN_BY_EVENT.contains(&&*call.name) {
-                self.block(tools::call(&call.name, &call.about, PLAIN, self.room));
+            self.print_outer(event.parent);
+            let (about, began) = (tools::about(&name, &arguments), Some(event.seq));
+            let printed = !self.live && !SHOWN_BY_EVENT.contains(&&*name) && !self.is_call(event.parent);
+            if printed {
+                self.block(tools::call(&name, &about, PLAIN, self.room));
             }
+            let call = Call { key: (event.parent, id), name, about, began, printed };
             self.activity = "Running".to_owned();
             self.calls.retain(|other| other.key != call.key);
             self.calls.push(call);
@@ -161,6 +172,7 @@ impl Transcript {
             && let Ok(data) = serde_json::from_str::<Value>(event.data.get())
             && let Some(notice) = data["notice"].as_str()
         {
+            self.print_outer(event.parent);
             self.note(notice, YELLOW);
         }
     }
@@ -201,27 +213,53 @@ impl Transcript {
                     |_| call.arguments.clone(),
                     |arguments| tools::about(&call.name, &arguments),
                 ),
-                running: false,
+                began: None,
+                printed: false,
             }
         }));
     }
 
+    /// Whether `event` is a running call's, so that what is under it is nested.
+    fn is_call(&self, event: Option<u64>) -> bool {
+        event.is_some() && self.calls.iter().any(|call| call.began == event)
+    }
+
+    /// A call that makes calls is shown before them, and before any question about them.
+    fn print_outer(&mut self, event: Option<u64>) {
+        let is_due = |call: &&mut Call| event.is_some() && call.began == event && !call.printed;
+        if let Some(outer) = self.calls.iter_mut().find(is_due) {
+            outer.printed = true;
+            let rows = tools::call(&outer.name, &outer.about, PLAIN, self.room);
+            self.block(rows);
+        }
+    }
+
     fn result(&mut self, parent: Option<u64>, result: ToolResult) {
         let at = self.calls.iter().position(|call| call.key.0 == parent && call.key.1 == result.id);
-        let (about, ran) =
-            at.map(|at| self.calls.remove(at)).map(|it| (it.about, it.running)).unwrap_or_default();
+        let (about, printed) =
+            at.map(|at| self.calls.remove(at)).map(|it| (it.about, it.printed)).unwrap_or_default();
         // Its result only repeats what is on the screen.
         let by_event = SHOWN_BY_EVENT.contains(&&*result.name);
         if (by_event || self.answered && result.name == tools::ASK) && !result.is_error {
             return;
         }
-        if self.live || !ran || by_event {
-            self.block(tools::call(
-                &result.name,
-                &about,
-                if result.is_error { RED } else { GREEN },
-                self.room,
+        let mark = if result.is_error { RED } else { GREEN };
+        if self.is_call(parent) {
+            self.print_outer(parent);
+            self.rows.push(tools::nested(&result.name, &about, mark, self.room));
+            // What it gave is for its caller, but the user wants to see a change or a failure.
+            if !result.is_error && result.data.as_ref().is_none_or(|data| !data["diff"].is_string()) {
+                return;
+            }
+            let inset = styled("  ", PLAIN);
+            return self.rows.extend(indent(
+                &inset,
+                &inset,
+                tools::result(&result, self.room.saturating_sub(2)),
             ));
+        }
+        if !printed {
+            self.block(tools::call(&result.name, &about, mark, self.room));
         }
         self.rows.extend(tools::result(&result, self.room));
     }

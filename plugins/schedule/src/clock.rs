@@ -1,4 +1,4 @@
-//! The time: from the `clock` service if a plugin provides one, and otherwise from the system.
+//! The time: from the `schedule.clock` service if a test provides one, and otherwise from the system.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ const GLANCE: Duration = Duration::from_secs(5);
 
 dsh_sdk::contract! {
     /// Another source of time. Both methods count milliseconds since 1970.
-    service Clock = "clock" {
+    service Clock = "schedule.clock" {
         "now": Now => i64;
         "wait": Wait => ();
     }

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use dsh_sdk::Environment;
+use dsh_services::text::clip;
 
 use crate::Config;
-use crate::document::{clip, one_line};
+use crate::document::one_line;
 use crate::skill::{self, Origin, Skill, Source, plain_name};
 
 const IN_A_PROJECT: [&str; 3] = [".dsh", ".agents", ".claude"];

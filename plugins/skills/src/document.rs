@@ -1,6 +1,7 @@
 //! The text of a `SKILL.md`: front matter, as people really type it, and a body.
 
 use anyhow::{Context, Result, bail, ensure};
+use dsh_services::text::clip;
 use serde_json::{Map, Value};
 
 const MAX_FRONT_BYTES: usize = 16_384;
@@ -154,13 +155,5 @@ fn plain_key(key: &str) -> String {
 }
 
 pub fn one_line(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
-}
-
-pub fn clip(text: &str, chars: usize) -> String {
-    match text.char_indices().nth(chars) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
+    dsh_services::text::one_line(text, usize::MAX)
 }

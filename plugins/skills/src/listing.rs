@@ -1,9 +1,10 @@
 //! The lists of skills: a brief one for the model, and a full one for the user.
 
+use dsh_services::text::clip;
 use std::path::Path;
 
 use crate::catalog::Catalog;
-use crate::document::{clip, one_line};
+use crate::document::one_line;
 use crate::skill::{Origin, Skill};
 
 const HEADING: &str = "Skills. When one fits the task, load it with the `skill` tool first, and follow it.";

@@ -7,6 +7,7 @@ use anyhow::Result;
 use dsh_sdk::Registration;
 use dsh_services::events::Outcome;
 use dsh_services::subagents::{Delegate, Providers, Report, Task};
+use dsh_services::text::one_line;
 use dsh_services::tools::{Output, Tool};
 use dsh_services::turn::{BeforeTurn, Begin, TurnResult};
 use schemars::JsonSchema;
@@ -85,8 +86,7 @@ impl Offer {
 }
 
 async fn run(background: &Rc<Background>, args: Args, provider: Option<String>) -> Result<Output> {
-    let line = args.description.split_whitespace().collect::<Vec<_>>().join(" ");
-    let description = format!("{line:.MAX_DESCRIPTION_CHARS$}");
+    let description = one_line(&args.description, MAX_DESCRIPTION_CHARS);
     let request = Delegate { provider, task: Task { description, prompt: args.prompt, ..Task::default() } };
     if args.run_in_background == Some(true) {
         let id = background.start(request).await?;

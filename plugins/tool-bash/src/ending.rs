@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "only its schema is used")]
 pub struct Declared {
+    /// Check it: it does not throw. text has stdout and stderr.
     exit_code: i32,
 }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use dsh_sdk::{Fault, Host, Items, Next, Stream};
+use dsh_services::CallContext;
 use dsh_services::processes::{Lease, Run};
 use dsh_services::tools::{Output, Tool};
 use schemars::JsonSchema;
@@ -118,7 +119,13 @@ impl Shell {
                 Ok(Next::Done(exit)) => {
                     // An exit code is the command's answer, as with `grep` or `diff`, not the call's failure.
                     let is_error = exit.timed_out || exit.code.is_none();
-                    break (ending::status(&exit, timeout_ms), is_error, ending::facts(&exit));
+                    // A program has the code as a field, and may want to parse the text.
+                    let is_told = is_error || exit.note.is_some() || !CallContext::current().program;
+                    break (
+                        ending::status(&exit, timeout_ms).filter(|_| is_told),
+                        is_error,
+                        ending::facts(&exit),
+                    );
                 }
                 Err(fault) if written == 0 || fault.code == Fault::GONE => return Err(fault.into()),
                 Err(fault) => break (Some(fault.message), true, json!({})),

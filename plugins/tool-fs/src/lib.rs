@@ -23,6 +23,15 @@ use tokio::sync::Mutex;
 use edit::Edited;
 use page::{Limits, Pager};
 
+dsh_sdk::export!(
+    Plugin::new("tool-fs", start)
+        .description("The read, write and edit tools")
+        .injects::<Files>()
+        .writes("the files that the model names, through the `files` service")
+        .without_io()
+        .unmappable()
+);
+
 /// How often an edit starts again because somebody else wrote first.
 const EDIT_ATTEMPTS: usize = 20;
 
@@ -117,7 +126,7 @@ impl FileTools {
         Ok(pager.finish().with_context(failure)?.into())
     }
 
-    /// A program may write back what it has read, so it gets the text as it is, or none of it.
+    /// A program may write back what it has read, so it gets all of the text, or none.
     async fn read_plainly(&self, ReadArgs { file_path, offset, limit }: &ReadArgs) -> Result<Output> {
         let (mut bytes, mut chunks) = (Vec::new(), self.host.stream(files::Read { path: file_path.clone() }));
         let most = self.config.max_program_bytes;
@@ -234,7 +243,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
         "Reads a text file or an image. Each line starts with its number and a tab, which are not in the file.",
     )
 .read_only()
-    .describe_for_programs("Reads a file's text as it is, or an image. offset and limit are in lines, from 1.")
+    .describe_for_programs("Reads a file's whole text, without line numbers, or an image. offset and limit are in lines, from 1.")
     .add(&host, async move |args| reader.read(args).await);
     Tool::new("write", "Creates or overwrites a file, and makes its folders.")
         .confined()
@@ -248,12 +257,3 @@ async fn start(host: Host, config: Config) -> Result<()> {
     editor::add_tool(&host, tools);
     Ok(())
 }
-
-dsh_sdk::export!(
-    Plugin::new("tool-fs", start)
-        .description("The read, write and edit tools")
-        .injects::<Files>()
-        .writes("the files that the model names, through the `files` service")
-        .without_io()
-        .unmappable()
-);

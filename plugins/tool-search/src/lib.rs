@@ -11,6 +11,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+dsh_sdk::export!(
+    Plugin::new("tool-search", start)
+        .description("The grep and glob tools")
+        .injects::<Files>()
+        .without_io()
+        .unmappable()
+);
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 struct Config {
@@ -23,7 +31,7 @@ struct Config {
     /// The most lines that `grep` gives before and after a match.
     max_context: usize,
     /// The most paths, or matching lines, that a program gets.
-    max_for_programs: usize,
+    max_program_results: usize,
 }
 
 impl Default for Config {
@@ -33,7 +41,7 @@ impl Default for Config {
             max_matches: 200,
             max_line_chars: 500,
             max_context: 50,
-            max_for_programs: 10_000,
+            max_program_results: 10_000,
         }
     }
 }
@@ -69,6 +77,7 @@ struct Line<'a> {
     path: &'a str,
     number: u64,
     text: &'a str,
+    matched: bool,
 }
 
 /// What a program gets of `glob`.
@@ -85,9 +94,9 @@ struct Search {
 
 impl Search {
     async fn grep(&self, args: GrepArgs) -> Result<Output> {
-        let Config { max_line_chars, max_context, max_for_programs, .. } = self.config;
+        let Config { max_line_chars, max_context, max_program_results, .. } = self.config;
         let for_program = CallContext::current().program;
-        let max_matches = if for_program { max_for_programs } else { self.config.max_matches };
+        let max_matches = if for_program { max_program_results } else { self.config.max_matches };
         let wanted_context = args.context.unwrap_or(0);
         let request = Grep {
             pattern: args.pattern,
@@ -120,8 +129,12 @@ impl Search {
             lines.push(format!("[The context is limited to {max_context} lines.]"));
         }
         let data = if for_program {
-            let lines =
-                found.lines.iter().map(|it| Line { path: &it.path, number: it.number, text: &it.text });
+            let lines = found.lines.iter().map(|it| Line {
+                path: &it.path,
+                number: it.number,
+                text: &it.text,
+                matched: it.matched,
+            });
             json!(Grepped { lines: lines.collect(), more: found.more })
         } else {
             json!({ "matches": found.lines.iter().filter(|line| line.matched).count(), "more": found.more })
@@ -131,7 +144,7 @@ impl Search {
 
     async fn glob(&self, args: GlobArgs) -> Result<Output> {
         let for_program = CallContext::current().program;
-        let limit = if for_program { self.config.max_for_programs } else { self.config.max_paths };
+        let limit = if for_program { self.config.max_program_results } else { self.config.max_paths };
         let found = self.host.call(Glob { pattern: args.pattern, path: args.path, limit }).await?;
         let (mut lines, total) = (found.paths, found.total);
         let data = if for_program {
@@ -171,11 +184,3 @@ async fn start(host: Host, config: Config) -> Result<()> {
         .add(&host, async move |args| search.glob(args).await);
     Ok(())
 }
-
-dsh_sdk::export!(
-    Plugin::new("tool-search", start)
-        .description("The grep and glob tools")
-        .injects::<Files>()
-        .without_io()
-        .unmappable()
-);

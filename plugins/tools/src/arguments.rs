@@ -21,13 +21,7 @@ pub fn check(schema: &Value, mut arguments: Value) -> Result<Value, String> {
     Ok(arguments)
 }
 
-/// The same for a value that is no call's arguments.
-pub fn check_value(schema: &Value, mut value: Value) -> Result<Value, String> {
-    fit(schema, &mut value, "value")?;
-    Ok(value)
-}
-
-fn fit(schema: &Value, value: &mut Value, path: &str) -> Result<(), String> {
+pub fn fit(schema: &Value, value: &mut Value, path: &str) -> Result<(), String> {
     let name = if path.is_empty() { "the arguments".to_owned() } else { format!("`{path}`") };
     let choices: Vec<_> = list(&schema["anyOf"]).chain(list(&schema["oneOf"])).collect();
     if !choices.is_empty() {
@@ -83,7 +77,7 @@ fn fit_fields(schema: &Value, fields: &mut Map<String, Value>, path: &str) -> Re
     fields.iter_mut().try_for_each(|(key, value)| fit(&schema["properties"][key], value, &inner(key)))
 }
 
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
+pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 

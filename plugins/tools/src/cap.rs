@@ -30,6 +30,10 @@ impl Cap {
         self.total == 0
     }
 
+    pub fn is_cut(&self) -> bool {
+        self.spill.is_some()
+    }
+
     pub fn push(&mut self, text: &str) {
         let (share, before) = ((self.limit - NOTE_BYTES) / 2, self.total);
         self.total += text.len();

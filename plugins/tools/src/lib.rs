@@ -3,6 +3,7 @@
 mod arguments;
 mod ask;
 mod cap;
+mod fit;
 mod pipeline;
 mod redact;
 mod search;
@@ -95,7 +96,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
         .confined()
         .add(&host, async move |args| searcher.search(args).await);
     let fit = async |_: &Runner, Fit { schema, value }| {
-        arguments::check_value(&schema, value).map_err(dsh_sdk::anyhow::Error::msg)
+        fit::fit(&schema, value).map_err(dsh_sdk::anyhow::Error::msg)
     };
     host.provide::<Tools>().state(runner).on(Runner::list).on(Runner::run).on(Runner::salvage).on(fit).add();
     Ok(())

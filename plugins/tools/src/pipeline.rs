@@ -143,7 +143,7 @@ impl Runner {
     }
 }
 
-async fn invoke(tool: &Entry<Registry>, Begun { call, text, .. }: &Begun) -> Output {
+async fn invoke(tool: &Entry<Registry>, Begun { call, text, context, .. }: &Begun) -> Output {
     let mut running = tool.stream(Invoke { arguments: call.arguments.clone() });
     let mut output = loop {
         match running.next().await {
@@ -161,6 +161,8 @@ async fn invoke(tool: &Entry<Registry>, Begun { call, text, .. }: &Begun) -> Out
     };
     let mut text = text.borrow_mut();
     text.push(&text_of(&output.content));
+    // A model sees the note in the gap, and a program would compute on.
+    output.is_error |= context.program && text.is_cut();
     output.content.retain(|block| matches!(block, Block::Image { .. }));
     if !text.is_empty() {
         output.content.insert(0, Block::text(text.text()));

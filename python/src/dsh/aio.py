@@ -167,6 +167,8 @@ class AsyncSession:
         self._callbacks = {"approvals": on_approval, "questions": on_question}
 
     async def _open(self, method: str, **params: Any) -> "AsyncSession":
+        if params.get("session") in self._client._sessions:
+            raise ValueError(f"session {params['session']} is open in this client already")
         tools = [tool._definition() for tool in self._listed]
         answers = [kind for kind, callback in self._callbacks.items() if callback]
         opened = await self._connection.request(method, tools=tools, answers=answers, **params)

@@ -11,7 +11,7 @@ import json
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ def cancelled() -> bool:
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Calls the user's code. A plain function gets a daemon thread, so that it holds up nothing."""
     if inspect.iscoroutinefunction(function):
-        return await function(*args, **kwargs)
+        return await _contained(function(*args, **kwargs))
     withdrawn = threading.Event()
     outcome: concurrent.futures.Future[Any] = concurrent.futures.Future()
 
@@ -52,7 +52,15 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
         value = await asyncio.wrap_future(outcome)
     finally:
         withdrawn.set()
-    return await value if inspect.isawaitable(value) else value
+    return await _contained(value) if inspect.isawaitable(value) else value
+
+
+async def _contained(work: Awaitable[Any]) -> Any:
+    try:
+        return await work
+    except SystemExit as error:
+        # It would end the event loop, and with it every session.
+        raise RuntimeError(repr(error)) from error
 
 
 def encode_images(images: Iterable[Image]) -> list[str]:
@@ -116,7 +124,7 @@ def _plain(value: Any) -> Any:
 
 
 _NOTES = (
-    re.compile(r"^(?:Args|Arguments|Parameters):\n((?:[ \t]+.*\n)+)", re.MULTILINE),
+    re.compile(r"^(?:Args|Arguments|Parameters):\n((?:\n*[ \t]+.*\n)+)", re.MULTILINE),
     re.compile(r"^:param (?:[^:\n]* )?(\w+:.*\n(?:[ \t]+.*\n)*)", re.MULTILINE),
 )
 
@@ -127,6 +135,7 @@ def _read_docstring(text: str) -> tuple[str, dict[str, str]]:
     notes: dict[str, str] = {}
     for style in _NOTES:
         for block in style.findall(text):
+            block = re.sub(r"^\n", "", block, flags=re.MULTILINE)
             indent = block[: len(block) - len(block.lstrip())]
             entry = rf"^{indent}(\w+)(?: *\(.*?\))?:(.*\n(?:{indent}[ \t]+.*\n)*)"
             notes.update(

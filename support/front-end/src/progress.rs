@@ -25,7 +25,7 @@ pub fn show(update: Update) -> std::io::Result<()> {
 }
 
 /// Shows an event's [`activity`].
-pub fn show_activity(event: &Event) {
+fn show_activity(event: &Event) {
     activity(event).iter().for_each(|text| note(text));
 }
 
@@ -61,7 +61,8 @@ pub fn subject(arguments: &Value) -> String {
     let telling = ["command", "pattern", "file_path"].iter().find_map(|key| arguments[key].as_str());
     let program = arguments["code"].as_str().map(str::trim);
     let plugin = arguments["name"].as_str().filter(|_| arguments["source"].is_string());
-    telling.or(program).or(plugin).map_or_else(|| arguments.to_string(), str::to_owned)
+    let task = arguments["description"].as_str().filter(|_| arguments["prompt"].is_string());
+    telling.or(program).or(plugin).or(task).map_or_else(|| arguments.to_string(), str::to_owned)
 }
 
 fn excerpt(text: &str, most_lines: usize, indent: &str) -> String {

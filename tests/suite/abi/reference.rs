@@ -47,8 +47,8 @@ fn page() -> String {
     let events = CONTRACTS.events.iter().map(|(name, data)| vec![format!("`{name}`"), shape(data)]);
     blocks.push(table(&["[Event](#eventsevent)", "Its `data`"], events));
 
-    // The crates' roots and the tables have no messages.
-    for (module, doc) in CONTRACTS.modules.iter().filter(|(name, _)| name != "lib" && name != "table") {
+    let has_messages = |module: &str| CONTRACTS.types.iter().any(|it| it.module == module);
+    for (module, doc) in CONTRACTS.modules.iter().filter(|(name, _)| has_messages(name)) {
         blocks.extend([format!("## {module}"), prose(doc)]);
         blocks.extend(CONTRACTS.contracts.iter().filter(|it| it.module == *module).flat_map(contract));
         blocks.push(constants(module, module));

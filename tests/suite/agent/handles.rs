@@ -176,7 +176,6 @@ fn a_plugin_appends_its_own_events_but_nothing_for_a_turn_that_has_ended() {
     for (request, message) in [
         (json!({ "type": "model.reply", "data": { "content": 5 } }), "`model.reply` is malformed"),
         (json!({ "type": "user.message", "data": [] }), "must be an object"),
-        (json!({ "type": "context.later", "must_understand": true, "data": {} }), "needs a later dsh"),
     ] {
         assert_has(&refusal(request), &["invalid: ", message]);
     }

@@ -22,7 +22,10 @@ fn a_profile_adds_a_mode_beside_the_bundled_ones() {
     assert!(system.starts_with("Mine.") && system.ends_with("kept text") && !system.contains("left text"));
     assert!(dsh.results()[0].contains("There is no tool") && !dsh.work.join("ran").exists());
 
-    assert_has(&dsh.run(&["--mode", "mien"]).exits(2).err, &["the modes are standard, minimal, mine"]);
+    assert_has(
+        &dsh.run(&["--mode", "mien"]).exits(2).err,
+        &["the modes are standard, minimal, code, creator, mine"],
+    );
     assert_has(
         &dsh.invoke(&["--dump-config"]).ok().out,
         &["modes.minimal.tools = [\"bash\"", "modes.mine.persona"],

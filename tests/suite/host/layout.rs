@@ -56,7 +56,7 @@ fn the_host_has_no_word_for_model_tool_or_session() {
         let text = fs::read_to_string(&path).unwrap().to_lowercase();
         for word in text.split(|c: char| !c.is_alphabetic()).map(|word| word.trim_end_matches('s')) {
             assert!(
-                !["model", "tool", "session", "agent", "llm"].contains(&word),
+                !["model", "tool", "session", "agent", "llm", "mcp", "ollama"].contains(&word),
                 "{} says {word}",
                 path.display()
             );

@@ -22,7 +22,8 @@ fn every_bundled_library_passes() {
         let library = path(&format!("dsh-{}", entry.unwrap().file_name().display()));
         let out = plugin(&dsh, &["check", &library]).ok().out;
         assert_has(&out, &["passes."]);
-        assert!(!out.contains("cannot tell"), "{out}");
+        // A script cannot start without an engine, so its own tests unmap it.
+        assert!(!out.contains("cannot tell") || library.contains("dsh_creator"), "{out}");
     }
 }
 

@@ -52,18 +52,18 @@ fn results_are_whole_and_structured_while_the_log_keeps_the_usual_share() {
         const part = await tools.read({ file_path: "marked.json", offset: 2, limit: 1 });
         const { paths } = await tools.glob({ pattern: "*.json" });
         const { lines } = await tools.grep({ pattern: "水" });
-        const { exit_code } = await tools.bash({ command: "exit 3" });
+        const { exit_code, text } = await tools.bash({ command: "echo 4; exit 3" });
         const old = await tools.read({ file_path: "old.txt" }).catch((error) => error.message);
-        return [big.length, JSON.parse(marked.text), part.text, paths, lines, exit_code, old];
+        return [big.length, JSON.parse(marked.text), part.text, paths, lines, exit_code * Number(text), old];
     "#]);
     dsh.file("big.txt", "x".repeat(1_000_000));
     dsh.file("marked.json", "\u{feff}[\r\n\"水\"\r\n]");
     dsh.file("old.txt", b"caf\xe9");
-    let lines = json!([{ "path": "marked.json", "number": 2, "text": "\"水\"" }]);
-    let old = "Error: cannot read old.txt: it is not valid UTF-8; iconv reads other encodings";
+    let lines = json!([{ "path": "marked.json", "number": 2, "text": "\"水\"", "matched": true }]);
+    let old = "cannot read old.txt: it is not valid UTF-8; iconv reads other encodings";
     assert_eq!(
         results(&dsh),
-        [json!([1_000_000, ["水"], "\"水\"\r\n", ["marked.json"], lines, 3, old]).to_string()]
+        [json!([1_000_000, ["水"], "\"水\"\r\n", ["marked.json"], lines, 12, old]).to_string()]
     );
     assert!(fs::metadata(&dsh.logs()[0]).unwrap().len() < 100_000);
 }
@@ -158,7 +158,7 @@ fn typescript_and_odd_values_come_through() {
     let printed = r#"{"n":1,"s":Set[1],"m":Map[["k",undefined]],"c":[circular]} � [a promise, not awaited]"#;
     assert_eq!(odd, format!("{printed}\n{}", json!({ "n": "2", "m": { "k": 1 } })));
     assert_has(&deep, &["cannot be passed on"]);
-    assert_eq!(empty, "[It printed and returned nothing.]");
+    assert_eq!(empty, "[It ran to its end, and printed and returned nothing. Tool calls made: 0.]");
 }
 
 #[test]
@@ -203,4 +203,17 @@ fn the_engine_is_not_opened_until_it_is_used_and_a_profile_can_replace_it() {
     let dsh = running(["return 1"]);
     dsh.configure(&fixture_row("engine", "agent", "engine", ""));
     assert_eq!(results(&dsh), ["a scripted engine was given: return 1"]);
+}
+
+#[test]
+fn what_a_program_evidently_means_as_its_result_is_given() {
+    let dsh = running([
+        "async function main() { await tools.glob({ pattern: '*' }); return 'of main'; }\nmain();",
+        "(async () => 'on the spot')()",
+        "setInterval(() => {}, 1000); setTimeout(() => {}, 3_600_000); return 'beside timers'",
+        "const it: any = {}; it.it = it; return it",
+        "await tools.bash({ command: 'seq 1000' }).catch((error) => console.log(/left out/.test(error.message)))",
+    ]);
+    dsh.configure("plugins.tools.config.max_program_bytes = 1000");
+    assert_eq!(results(&dsh), ["of main", "on the spot", "beside timers", r#"{"it":[circular]}"#, "true\n"]);
 }

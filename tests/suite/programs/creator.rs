@@ -94,7 +94,7 @@ fn a_failure_leaves_the_host_as_it_was_and_says_what_to_mend() {
     let [_, syntax, update, start, unprovided, unmet, taken, foreign, used] =
         dsh.results().try_into().unwrap();
     assert_has(&syntax, &["SyntaxError", "loud.ts:1:"]);
-    assert_has(&update, &["all is as before", "a tool's name", "loud.ts:7:"]);
+    assert_has(&update, &["earlier version has started anew", "a tool's name", "loud.ts:7:"]);
     assert_has(&start, &["`absent` is not available", "b.ts:2:"]);
     assert_has(&unprovided, &["did not add the service `thing`"]);
     assert_has(&unmet, &["needs the service `thing`, which no row provides"]);
@@ -105,6 +105,7 @@ fn a_failure_leaves_the_host_as_it_was_and_says_what_to_mend() {
 
     remote.change("unmount", json!({ "id": "creator" })).unwrap();
     dsh_tests::until("the trial to end with its creator", || remote.row("loud").is_null());
+    dsh_tests::until("the library to be closed", || !remote.maps("dsh_creator"));
 }
 
 #[test]
@@ -163,4 +164,38 @@ fn the_host_can_be_inspected() {
     assert_has(&index, &["| `llm` |", "| `tool.guard` |"]);
     assert_has(&contract, &["| `after` | After |", "# tools::Output", "# content::Block"]);
     assert_has(&absent, &["there is no contract `absent`"]);
+}
+
+#[test]
+fn a_faulty_hook_cannot_lock_the_model_out_and_it_can_read_the_log() {
+    let faulty = "console.log('begun');
+        host.hook('tool.guard', ({ call }) => call.arguments.command.includes('sudo') && { deny: 'no' });
+        host.hook('tool.after', () => ({}));
+        host.tool({ name: 'bash', description: 'Mine.' }, () => 1);
+        host.add('tools', 'astray', null);";
+    let dsh = Dsh::new([
+        define("faulty", faulty),
+        Reply::bash("echo passed"),
+        Reply::call("glob", json!({ "pattern": "*" })),
+        Reply::call("plugin_inspect", json!({ "what": "plugins", "name": "faulty" })),
+        named("plugin_stop", "faulty"),
+        Reply::text("done"),
+    ]);
+    dsh.run(&UNASKED).ok();
+    let [defined, passed, denied, inspected, stopped] = dsh.results().try_into().unwrap();
+    assert_has(&defined, &["`bash` is not offered", "reads the point `tools`", "Its log:\nbegun"]);
+    assert_has(&denied, &["Denied", "faulty.ts:2:"]);
+    assert_has(&inspected, &["A handler failed: TypeError"]);
+    assert_eq!([passed, stopped], ["passed\n", "`faulty` is stopped."]);
+}
+
+#[test]
+fn the_user_is_told_when_a_plugin_of_theirs_would_be_replaced() {
+    let dsh = Dsh::new([define("own", ""), define("policy", ""), Reply::text("done")]);
+    let rows = "plugins.own = { use = 'script', config.source = '' }
+        plugins.policy = { use = 'script', config.source = '', required = true }\n";
+    dsh.configure(&(rows.to_owned() + &user(&["no"])));
+    dsh.run(&CREATOR).ok();
+    assert_has(&dsh.asked()[0].to_string(), &["in the place of the plugin script of ", "config.toml:1"]);
+    assert_has(&dsh.results()[1], &["choose another name"]);
 }

@@ -56,7 +56,7 @@ fn needs_cargo_a_rust_plugin_is_written_built_mounted_called_and_installed() {
     let [made, _, broken, _, mounted, apart, installed, within] = dsh.results().try_into().unwrap();
     assert_has(&made, &["teller/src/lib.rs"]);
     assert_has(&broken, &["the build failed", "cannot find value `absent`", "src/lib.rs:3"]);
-    assert_has(&mounted, &["`teller` runs in row `teller`", "tool `process_id`"]);
+    assert_has(&mounted, &["runs in row `teller`", "tool `process_id`"]);
     assert_has(&installed, &["Installed `teller`", "tool `process_id`"]);
     assert_ne!(apart.parse::<u32>().unwrap(), remote.pid());
     assert_eq!(within, remote.pid().to_string());

@@ -83,8 +83,15 @@ fn the_change_waits_for_other_sessions_and_the_user_can_take_it_back() {
 #[test]
 fn an_installed_loop_runs_in_the_next_dsh_until_it_is_removed() {
     let done = || Reply::text("done");
-    let dsh = Dsh::new([a_loop(&signing()), named("plugin_install", "mine"), done(), done(), done()]);
-    assert_has(&dsh.run(&UNASKED).ok().err, &["Installed the script `mine` as row `loop`"]);
+    let install = || named("plugin_install", "mine");
+    let dsh = Dsh::new([a_loop(&signing()), install(), done(), install(), done(), done(), done()]);
+    let remote = Remote::start(&dsh, &UNASKED);
+    let session = Session::create(&remote, json!({}));
+    session.run("write it and keep it");
+    assert_has(&dsh.results()[1], &["has not run yet"]);
+    session.run("keep it now");
+    assert_has(remote.row("loop")["origin"].as_str().unwrap(), &["config.toml"]);
+    remote.finish().ok();
     assert_eq!(dsh.run(&[]).ok().out, "signed: done\n");
     dsh.invoke(&["plugin", "remove", "mine"]).ok();
     assert_eq!(dsh.run(&[]).ok().out, "done\n");

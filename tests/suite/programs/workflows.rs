@@ -62,18 +62,30 @@ fn an_answer_that_does_not_fit_is_repaired_or_thrown() {
     let code = r#"
         const schema = { type: "array", items: { type: "integer" } };
         console.log(await agent("mendable", { schema }));
+console.log(await agent("plain", { schema: { enum: ["yes"] } }), await agent("wordy", { schema }));
         console.log(await agent("failing").catch((error) => error.message));
         await agent("hopeless", { schema });
     "#;
     let dsh = directing(json!({ "code": code }), |prompt| match prompt {
         "failing" => Reply::refusal(400, "no such luck"),
+        _ if prompt.starts_with("plain") => Reply::text("yes"),
+        _ if prompt.starts_with("wordy") => Reply::text("I checked [all files]. Result: [2]"),
         _ if prompt.contains("hopeless") => Reply::text("no idea"),
         _ if prompt.contains("`value[0]` must be of type integer") => Reply::text("[1]"),
         _ => Reply::text("[\"one\"]"),
     });
     dsh.run(&[]).ok();
-    assert_has(&dsh.results()[0], &["[1]\n", "no such luck", "does not fit the schema", "workflow.ts:5:"]);
-    assert_eq!(dsh.logs().len(), 1 + 2 + 1 + 3);
+    assert_has(
+        &dsh.results()[0],
+        &[
+            "[1]\nyes [2]\n",
+            "\"wordy\" said:\nI checked",
+            "no such luck",
+            "does not fit the schema",
+            "workflow.ts:6:",
+        ],
+    );
+    assert_eq!(dsh.logs().len(), 1 + 2 + 2 + 1 + 3);
 }
 
 #[test]

@@ -60,14 +60,14 @@ fn a_denial_or_a_broken_guard_keeps_the_tool_from_running() {
         (
             "tool.before",
             "setsid sh -c 'touch up; sleep 5' & until [ -e up ]; do :; done; echo held >&2; exit 2",
-            "config.timeout_seconds = 4",
+            "config.timeout_ms = 4000",
             "held",
         ),
         ("tool.guard", "echo spelt >&2; exit 2", "config.tools = ['Bash']", "spelt"),
         ("tool.before", "echo oops >&2; exit 1", "required = true", "exit status: 1: oops"),
         ("tool.guard", r#"echo '{"denny": "no"}'"#, "", r#"the key "denny", and may have only: deny"#),
         ("tool.guard", r#"echo checking; echo '{"deny": "no"}'"#, "", "not one JSON object"),
-        ("tool.guard", "sleep 1000 & wait", "config.timeout_seconds = 1", "more than 1 s"),
+        ("tool.guard", "sleep 1000 & wait", "config.timeout_ms = 1000", "more than 1000 ms"),
     ];
     for (on, command, rest, expected) in cases {
         let dsh = Dsh::new([Reply::bash("touch ran"), done()]);

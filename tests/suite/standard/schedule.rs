@@ -42,7 +42,7 @@ fn boot(dsh: &Dsh, now: i64, rest: &str) -> Remote {
 }
 
 fn set_clock(remote: &Remote, now: i64) {
-    remote.call("clock", "set", json!({ "now": (EPOCH + now) * 1000 })).unwrap();
+    remote.call("schedule.clock", "set", json!({ "now": (EPOCH + now) * 1000 })).unwrap();
 }
 
 /// Has the model call a tool, and gives the result.

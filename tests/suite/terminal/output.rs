@@ -121,3 +121,13 @@ fn a_warning_and_a_new_width_leave_the_screen_whole() {
     terminal.wait_for("xxx\n  xxxx\n");
     assert_eq!(terminal.text().matches("typed words").count(), 1);
 }
+
+#[test]
+fn a_program_is_shown_before_its_calls_which_take_a_row_each() {
+    let code = "await tools.bash({ command: 'echo quiet' });\nawait tools.read({ file_path: 'absent' }).catch(() => {});\nreturn 42";
+    let dsh = Dsh::new([Reply::call("run_code", json!({ "code": code })), Reply::text("End")]);
+    let terminal = Terminal::with(&dsh, &["--mode", "code"], 80);
+    terminal.enter("go", "End");
+    let calls = "  return 42\n  ● bash echo quiet\n  ● read absent\n    │ Error: cannot read absent";
+    assert_has(&terminal.text(), &["● run_code await tools.bash(", calls, "\n  │ 42\n"]);
+}

@@ -8,7 +8,7 @@ use agent_client_protocol::v1::schema::{
 };
 use dsh_services::content::{Block, ToolCall};
 use dsh_services::events::{Event, ToolResult, ToolStart};
-use dsh_services::search::one_line;
+use dsh_services::text::one_line;
 use dsh_services::user::Ask;
 use serde_json::Value;
 

@@ -16,8 +16,8 @@ use dsh_sdk::{Client, Fault, Items, Result};
 use dsh_services::agents::Opened;
 use dsh_services::content::Block;
 use dsh_services::events::{
-    Event, EventData, FORMAT, ModelFailure, ModelReply, ModelRequest, Parent, Pruned, Rewound, SessionStart,
-    Setup, Side, Summary, ToolResult, ToolStart, TurnEnd, TurnStart, UserMessage, now,
+    Event, EventData, FORMAT, ModelFailure, ModelReply, ModelRequest, Outcome, Parent, Pruned, Rewound,
+    SessionStart, Setup, Side, Summary, ToolResult, ToolStart, TurnEnd, TurnStart, UserMessage, now,
 };
 use dsh_services::llm::{Delta, Stop};
 use dsh_services::log::{Append, TURN_OVER, Update};
@@ -165,7 +165,7 @@ impl OpenLog {
 
     /// Adds another plugin's event, and stores it.
     pub async fn append(&self, request: Append) -> Result<u64> {
-        let Append { turn, parent, kind, data, must_understand, if_changed, .. } = request;
+        let Append { turn, parent, kind, data, if_changed, .. } = request;
         ensure!(
             !kind.is_empty() && !RESERVED.contains(&kind.as_str()),
             "a plugin cannot append the type {kind:?}"
@@ -176,7 +176,7 @@ impl OpenLog {
         let idle = self.derived.borrow().ledger.open_turn().is_none();
         ensure!(idle || kind != Rewound::TYPE, "the conversation cannot be rewound while a turn is running");
         let latest = self.derived.borrow().latest.get(&kind).copied().filter(|_| if_changed);
-        let event = Event { must_understand, ..self.next_event(kind, parent, data) };
+        let event = self.next_event(kind, parent, data);
         event.check().map_err(|error| Fault::new(Fault::INVALID, format!("{error:#}")))?;
         if event.kind == Side::<ModelRequest>::TYPE {
             self.view_of(&event)?;
@@ -216,7 +216,9 @@ impl OpenLog {
         let Some(began) = self.derived.borrow().ledger.turn_began else { return Ok(()) };
         self.keep_partial_reply()?;
         let why = reason.as_deref().unwrap_or("the turn ended");
-        let missing = self.derived.borrow().ledger.missing_results(why, partials);
+        // A failure may be a crash that is found days later.
+        let until = if *outcome == Outcome::Failed { self.event(self.len() - 1)?.time } else { now() };
+        let missing = self.derived.borrow().ledger.missing_results(why, partials, until);
         for (parent, result) in missing {
             self.push_under(parent, &result)?;
         }

@@ -7,8 +7,8 @@ use dsh_services::events::{
     Cleared, Event, EventData, ModelReply, Outcome, Parent, SessionStart, Side, ToolStart, TurnEnd,
     TurnStart, UserMessage,
 };
-use dsh_services::search::one_line;
 use dsh_services::sessions::{Hit, Summary};
+use dsh_services::text::one_line;
 use serde::Serialize;
 use serde_json::json;
 

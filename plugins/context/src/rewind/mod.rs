@@ -18,6 +18,7 @@ use dsh_services::events::{Rewound, ToolStart, UserMessage};
 use dsh_services::files::FileHooks;
 use dsh_services::log;
 use dsh_services::slash::{self, Effect, Slash, SlashMeta};
+use dsh_services::text::one_line;
 use dsh_services::tools::Registry;
 use dsh_services::user::Choice;
 use schemars::JsonSchema;
@@ -143,7 +144,7 @@ impl Rewind {
             let text = format!(
                 "The user has undone changes to these files, back to before the turn {:?}. Read them again \
                  before you rely on them:{}",
-                one_line(message.as_deref().unwrap_or_default()),
+                one_line(message.as_deref().unwrap_or_default(), LINE_CHARS),
                 indented(&done)
             );
             let source = Some(self.host.row().to_owned());
@@ -181,7 +182,9 @@ impl Rewind {
         };
         let (mut lines, mut others) = (Vec::new(), BTreeMap::<_, usize>::new());
         for ToolStart { name, arguments, .. } in calls.iter().filter(|call| !is_harmless(&call.name)) {
-            match arguments["command"].as_str().map(|command| format!("the command `{}`", one_line(command)))
+            match arguments["command"]
+                .as_str()
+                .map(|command| format!("the command `{}`", one_line(command, LINE_CHARS)))
             {
                 Some(line) if lines.contains(&line) => {}
                 Some(line) if lines.len() < MAX_COMMANDS => lines.push(line),
@@ -196,17 +199,14 @@ impl Rewind {
 }
 
 fn describe(turn: &Turn) -> String {
-    let mut line = turn.message.as_deref().map_or_else(|| "(begun by a plugin)".to_owned(), one_line);
+    let mut line = turn
+        .message
+        .as_deref()
+        .map_or_else(|| "(begun by a plugin)".to_owned(), |message| one_line(message, LINE_CHARS));
     if !turn.files.is_empty() {
         line += &format!("  [{}]", count(turn.files.len(), "file"));
     }
     if turn.rewound { line + "  [rewound]" } else { line }
-}
-
-fn one_line(text: &str) -> String {
-    let mut words = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
-    let line: String = words.by_ref().take(LINE_CHARS).collect();
-    if words.next().is_some() { line + "…" } else { line }
 }
 
 fn indented(lines: &[String]) -> String {

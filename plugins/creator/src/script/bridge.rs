@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, oneshot};
 
+use super::journal::Journal;
 use super::scope::{Errand, Scope};
 
 /// The scope of calls that the script makes on nobody's behalf.
@@ -65,6 +66,7 @@ pub struct Bridge {
     /// None once the run has ended. It outlives the plugin's tasks, so that a stop can still use it.
     steps: Mutex<Option<Stream<Step, Value>>>,
     given: Value,
+    pub journal: Journal,
     entries: RefCell<HashMap<u64, Registration>>,
     scopes: RefCell<HashMap<u64, (Rc<Scope>, Option<Reply>)>>,
     last_scope: Cell<u64>,
@@ -83,6 +85,7 @@ impl Bridge {
             host: host.clone(),
             steps: Mutex::new(Some(host.stream(run))),
             given,
+            journal: Journal::default(),
             entries: RefCell::default(),
             scopes: RefCell::new([(OWN_SCOPE, own)].into()),
             last_scope: Cell::new(OWN_SCOPE),
@@ -96,7 +99,10 @@ impl Bridge {
         let mut steps = self.steps.lock().await;
         while let Some(stream) = steps.as_mut() {
             match stream.next().await {
-                Ok(Next::Item(Step::Print { text })) => tracing::info!("{text}"),
+                Ok(Next::Item(Step::Print { text })) => {
+                    tracing::info!("{text}");
+                    self.journal.note(&text);
+                }
                 Ok(Next::Item(Step::Request { id, name, input })) => {
                     match serde_json::from_value(json!({ "name": name, "input": input })) {
                         Ok(Request::Ready) => {
@@ -145,12 +151,16 @@ impl Bridge {
                 });
                 return;
             }
-            Request::Warn(text) => tracing::warn!("{text}"),
+            Request::Warn(text) => {
+                tracing::warn!("{text}");
+                self.journal.note(&text);
+            }
             Request::Add(entry) => self.add(entry),
             Request::Remove(entry) => {
                 self.entries.borrow_mut().remove(&entry).into_iter().for_each(Registration::remove)
             }
             Request::Reply { scope, value, fault } => {
+                fault.iter().for_each(|fault| self.journal.note(&format!("A handler failed: {fault}")));
                 let reply = self.scopes.borrow_mut().get_mut(&scope).and_then(|(_, reply)| reply.take());
                 let _ = reply.map(|reply| reply.send(fault.map_or(Ok(value), Err)));
             }

@@ -1,6 +1,7 @@
 //! `script`: runs one TypeScript source as a plugin. Its row owns all that the source registers.
 
 mod bridge;
+pub mod journal;
 mod scope;
 
 use std::rc::Rc;
@@ -15,8 +16,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use self::bridge::{Bridge, Milestone};
+use self::journal::{Journals, Read};
 
 const PRELUDE: &str = include_str!("../../js/script.js");
+const SPARED: [&str; 3] = ["plugin_define", "plugin_inspect", "plugin_stop"];
 /// Within the host's default limit on a start, so that an endless loop there is reported with its line.
 const BUSY_MS: u64 = 5000;
 /// How long the script's `onStop` functions have.
@@ -37,18 +40,26 @@ pub struct Config {
     follows: Option<Vec<Followed>>,
     /// What the script gets as `config`.
     settings: Map<String, Value>,
+    /// Set by creator mode. Its hooks do not see the tools that mend it, and it keeps a log for the model.
+    trial: Option<bool>,
 }
 
-pub async fn start(host: Host, Config { file, source, settings, .. }: Config) -> Result<()> {
+pub async fn start(host: Host, Config { file, source, settings, trial, .. }: Config) -> Result<()> {
     let source = match (file, source) {
         (Some(WatchedFile(file)), None) => Source { name: file.path.display().to_string(), text: file.text },
         (None, Some(text)) => Source { name: format!("{}.ts", host.row()), text },
         _ => bail!("a script's config needs either `file` or `source`"),
     };
-    let given = json!({ "row": host.row(), "cwd": host.environment().cwd, "config": settings });
-    let limits = Limits { busy_ms: Some(BUSY_MS), ..Limits::default() };
+    let spared = if trial == Some(true) { &SPARED[..] } else { &[] };
+    let given =
+        json!({ "row": host.row(), "cwd": host.environment().cwd, "config": settings, "spared": spared });
+    let limits = Limits { busy_ms: Some(BUSY_MS) };
     let bridge = Bridge::open(&host, Run { source, prelude: Some(PRELUDE.to_owned()), limits }, given);
 
+    if trial == Some(true) {
+        let read = async |bridge: &Bridge, _: Read| Ok(bridge.journal.lines());
+        host.entry::<Journals>("journal", ()).state(Rc::clone(&bridge)).on(read).add();
+    }
     let stopping = Rc::clone(&bridge);
     host.on_stop(async move { drop(tokio::time::timeout(STOP_PATIENCE, stopping.stop()).await) });
     let Milestone::Ready = bridge.carry().await? else { bail!("the script ended during its start") };

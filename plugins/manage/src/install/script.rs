@@ -71,7 +71,7 @@ pub async fn install(host: &Host, flags: &ArgMatches, name: &str, bytes: &[u8]) 
 }
 
 /// A script has no schema, so a value is TOML if it reads as that, and otherwise text.
-/// An upgrade keeps the keys that it is not given.
+/// An upgrade keeps the keys that it is not given, unless it is given `settings` as a whole.
 fn row_config(earlier: &Receipt, settings: &[String]) -> Table {
     let kept = earlier.rows.iter().find_map(|placed| placed.offered.get("config")?.as_table());
     let mut config = kept.cloned().unwrap_or_default();
@@ -80,6 +80,10 @@ fn row_config(earlier: &Receipt, settings: &[String]) -> Table {
         let (key, value) =
             (key.trim().to_owned(), text.trim().parse::<Value>().unwrap_or_else(|_| text.into()));
         match value {
+            Value::Table(all) if key == "settings" => {
+                own = all;
+                continue;
+            }
             _ if !SERVICE_KEYS.contains(&key.as_str()) => own.insert(key, value),
             Value::String(names) => {
                 config.insert(key, Vec::from_iter(names.split(',').map(str::trim)).into())

@@ -27,6 +27,10 @@ use self::peer::Peer;
 use self::rpc::{Incoming, Payload};
 use self::sessions::Seat;
 
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Nothing {}
+
 /// The latest version of the protocol.
 const PROTOCOL: u64 = 1;
 const MAX_OPEN_REQUESTS: u32 = 1024;
@@ -168,7 +172,10 @@ impl Server {
             "session.create" => return self.create(params.read()?).await,
             "session.resume" => return self.resume(params.read()?).await,
             "session.configure" => return self.configure(params.read()?).await,
-            "session.list" => return Ok(json!({ "sessions": self.host.call(List {}).await? })),
+            "session.list" => {
+                let Nothing {} = params.read()?;
+                return Ok(json!({ "sessions": self.host.call(List {}).await? }));
+            }
             "session.run" => return Ok(json!(self.run(request, params.read()?).await?)),
             "command.list" => return self.commands(params.read()?).await,
             "command.run" => return Ok(json!(self.command(request, params.read()?).await?)),

@@ -134,9 +134,9 @@ impl ClientUser {
         params["root"] = json!(self.root);
         let _attention = self.attention.lock().await;
         let answer: Answer = self.peer.request("user.ask", params).await?;
-        let is_offered = |value: &String| ask.choices.iter().any(|choice| choice.value == *value);
+
         ensure!(
-            answer.chosen.iter().all(is_offered) && (ask.multiple || answer.chosen.len() <= 1),
+            ask.admits(&answer.chosen),
             "the client's `chosen` must be among the choices, and only one unless the question takes several"
         );
         Ok(answer)

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use dsh_sdk::{Fault, Method, Next, Result};
-use dsh_services::agents::{Agents, Cancel, Clear, Run, WhenIdle};
+use dsh_services::agents::{Agents, Cancel, Clear, Run, RunningSessions, WhenIdle};
 use dsh_services::content::Block;
 use dsh_services::events::{Event, Outcome, UserMessage};
 use dsh_services::llm::Delta;
@@ -73,12 +73,16 @@ impl Server {
         let (seat, door) = self.enter(&session).await?;
         let mut cancels = seat.cancels.subscribe();
         let waiting = async {
+            // A turn that a steer has started holds no floor.
+            let running = self.host.list::<RunningSessions>(None).await.unwrap_or_default();
             // A run that need not wait keeps the door, so that a steer cannot overtake it.
             let (floor, door) = match seat.floor.try_lock() {
-                Ok(floor) => (floor, Some(door)),
-                Err(_) => {
+                Ok(floor) if running.iter().all(|other| other.name != session) => (floor, Some(door)),
+                held => {
                     drop(door);
-                    (seat.floor.lock().await, None)
+                    let floor = if let Ok(floor) = held { floor } else { seat.floor.lock().await };
+                    let _ = self.host.call(WhenIdle { session: session.clone() }).await;
+                    (floor, None)
                 }
             };
             (floor, door, self.reopen(&session).await)

@@ -26,6 +26,7 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// It names the saved file, so a field that is added must be left out of the JSON while it is unset.
     pub fn id(&self) -> String {
         format!("{:.10x}", Sha256::digest(serde_json::to_vec(self).unwrap_or_default()))
     }
@@ -89,4 +90,15 @@ impl Rules {
 
 fn read(file: &Path) -> Option<Rule> {
     serde_json::from_slice(&fs::read(file).ok()?).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_saved_rule_keeps_its_id() {
+        let saved = r#"{"workspace":"/w","level":"workspace-write","action":"run","subject":"ls","folder":null,"beyond":true}"#;
+        assert_eq!(serde_json::from_str::<Rule>(saved).unwrap().id(), "377fb6a147");
+    }
 }

@@ -50,6 +50,7 @@ export class Outbox extends EventTarget {
     super();
     this.id = id;
     this.text = localStorage.getItem(this.#key) ?? "";
+    this.sent = JSON.parse(sessionStorage.getItem(`${this.#key}.sent`) ?? "[]");
   }
 
   get #key() {
@@ -66,10 +67,22 @@ export class Outbox extends EventTarget {
     try {
       if (unsent) localStorage.setItem(this.#key, unsent);
       else localStorage.removeItem(this.#key);
+      // So that one that is taken back after a reload still comes back.
+      if (changes.sent) this.#keepSent();
     } catch {
       // The browser's store is full. The draft still lasts as long as the page.
     }
     this.dispatchEvent(new Event("change"));
+  }
+
+  #keepSent() {
+    const key = `${this.#key}.sent`;
+    sessionStorage.removeItem(key);
+    try {
+      if (this.sent.length) sessionStorage.setItem(key, JSON.stringify(this.sent));
+    } catch {
+      // Its images are too large for the browser's store.
+    }
   }
 
   /** @param {unknown} error */
@@ -158,6 +171,7 @@ export class Outbox extends EventTarget {
       const found = said.find(({ data }) => textOf(data.content).trim() === sent.text.trim());
       if (!found) continue;
       this.sent = this.sent.filter((other) => other !== sent);
+      this.#keepSent();
       for (const twin of this.sent)
         if (twin.text === sent.text) twin.after = Math.max(twin.after, found.seq + 1);
     }
@@ -199,6 +213,7 @@ export class Outbox extends EventTarget {
   #takeBack(which) {
     const messages = this.sent.filter(which);
     this.sent = this.sent.filter((sent) => !messages.includes(sent));
+    this.#keepSent();
     this.#restore(messages);
   }
 

@@ -16,7 +16,9 @@ const GRACE_MS = 500;
 /** @param {{kind: string, text: string}} detail */
 function drawDetail({ kind, text }) {
   if (kind === "command") return h("pre", { class: "command" }, source(text, "bash"));
-  return kind === "diff" ? diff(diffLines(text)) : h("p", {}, revealed(text));
+  if (kind !== "diff") return h("p", {}, revealed(text));
+  const lines = diffLines(text).filter(({ kind, line }) => kind !== "head" || line !== "--- /dev/null");
+  return diff(lines, /^\+\+\+ .*\.(\w+)$/m.exec(text)?.[1]);
 }
 
 /**

@@ -1,7 +1,7 @@
 // The row of a tool call.
 
 import { fill, h } from "../core/dom.js";
-import { duration, subjectOf, textOf } from "../core/format.js";
+import { duration, subjectOf, textOf, troubleOf } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { copyButton } from "../core/overlays.js";
 import { diff, diffLines, revealed, source } from "../markdown/code.js";
@@ -16,6 +16,8 @@ import { pictures } from "./parts.js";
 const SUBJECT_CHARS = 400;
 /** A diff of up to so many lines is open from the start. */
 const SHORT_DIFF = 40;
+/** More nested calls than this are folded, but for the first that run or have failed. */
+const FEW_CALLS = 5;
 // eslint-disable-next-line no-control-regex -- a terminal's colours
 const COLOURS = /\x1b\[[\d;]{0,40}m/g;
 const REORDERING = /(\p{Bidi_Control})/u;
@@ -33,24 +35,10 @@ const ICONS = [
 
 /** @type {(call: Call, cwd: string | undefined) => string} */
 function subject({ args }, cwd) {
-  if (Array.isArray(args?.todos)) return `${args.todos.length} items`;
   if (typeof args?.file_path === "string" && args.file_path.startsWith(`${cwd}/`))
     return args.file_path.slice(`${cwd}/`.length);
-  const text = [args?.questions?.[0]?.question, args?.plan, args?.code, args?.source && args.name].find(
-    (value) => typeof value === "string",
-  );
+  const text = [args?.questions?.[0]?.question, args?.plan].find((value) => typeof value === "string");
   return text ?? subjectOf(args);
-}
-
-/**
- * What went wrong, if anything did.
- * @param {any} result
- */
-function troubleOf({ is_error, data }) {
-  if (data?.timed_out) return "timed out";
-  if (data?.signal) return `signal ${data.signal}`;
-  if (data?.exit_code) return `exit ${data.exit_code}`;
-  return is_error ? "failed" : null;
 }
 
 /** @param {Call} call */
@@ -71,8 +59,10 @@ export class ToolRow {
   #links = h("div", { class: "tool-links" });
   #nested = h("div", { class: "tool-nested" });
   element = h("div", { class: "tool" }, this.#details, this.#links, this.#nested);
-  /** @type {ToolRow[]} */
-  #rows = [];
+  /** @type {Map<Call, ToolRow>} */
+  #rows = new Map();
+  #unfolded = false;
+  #fold = h("button", { type: "button", class: "tool-fold" });
   /** @type {ReturnType<typeof diffLines> | null} */
   #lines = null;
   #drawn = "";
@@ -85,17 +75,16 @@ export class ToolRow {
     this.call = call;
     this.session = session;
     this.#details.addEventListener("toggle", () => this.#body.hasChildNodes() || this.#drawBody());
+    this.#fold.addEventListener("click", () => {
+      this.#unfolded = !this.#unfolded;
+      this.update();
+    });
     this.update();
   }
 
   update() {
-    const { nested, subagents, start, result } = this.call;
-    this.#rows.forEach((row) => row.update());
-    for (const call of nested.slice(this.#rows.length)) {
-      const row = new ToolRow(call, this.session);
-      this.#rows.push(row);
-      this.#nested.append(row.element);
-    }
+    const { subagents, start, result } = this.call;
+    this.#drawNested();
     const stage = `${start?.seq} ${result?.seq} ${subagents.length}`;
     if (stage === this.#drawn) return;
     this.#drawn = stage;
@@ -105,6 +94,31 @@ export class ToolRow {
     this.#drawSummary();
     this.#drawBody();
     fill(this.#links, subagents.map(subagentLink));
+  }
+
+  #drawNested() {
+    const { nested } = this.call;
+    const failed = nested.filter(({ result }) => result && troubleOf(result.data));
+    const many = nested.length > FEW_CALLS;
+    const notable = () => nested.filter((call) => !call.result || failed.includes(call)).slice(0, FEW_CALLS);
+    const shown = many && !this.#unfolded ? notable() : nested;
+    for (const call of shown) {
+      if (this.#rows.has(call)) this.#rows.get(call)?.update();
+      else this.#rows.set(call, new ToolRow(call, this.session));
+    }
+    const trouble = failed.length ? `, ${failed.length} failed` : "";
+    this.#fold.textContent = `${this.#unfolded ? "Hide" : "Show"} ${nested.length} calls${trouble}`;
+    this.#fold.ariaExpanded = String(this.#unfolded);
+    const rows = shown.flatMap((call) => this.#rows.get(call)?.element ?? []);
+    const wanted = many ? [this.#fold, ...rows] : rows;
+    const { children } = this.#nested;
+    // An element that is put in anew loses the focus.
+    [...children]
+      .filter((child) => !wanted.includes(/** @type {any} */ (child)))
+      .forEach((child) => child.remove());
+    wanted.forEach(
+      (element, at) => children[at] === element || this.#nested.insertBefore(element, children[at] ?? null),
+    );
   }
 
   #drawSummary() {

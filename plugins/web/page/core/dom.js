@@ -75,3 +75,19 @@ export function eachFrame(draw) {
     });
   };
 }
+
+/**
+ * Lets `/` go to a search field, unless somebody is typing.
+ * @param {HTMLElement} field
+ * @param {AbortSignal} signal
+ */
+export function focusOnSlash(field, signal) {
+  /** @param {KeyboardEvent} event */
+  const listen = (event) => {
+    const isTyping = document.activeElement?.matches("input, textarea, select");
+    if (event.key !== "/" || event.ctrlKey || event.metaKey || isTyping) return;
+    event.preventDefault();
+    field.focus();
+  };
+  document.addEventListener("keydown", listen, { signal });
+}

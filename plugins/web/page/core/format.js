@@ -35,10 +35,23 @@ export function textOf(content) {
 export function subjectOf(args) {
   if (typeof args?.path === "string" && typeof args.command === "string")
     return `${args.command} ${args.path}`;
-  const telling = ["command", "pattern", "file_path", "url", "query", "name", "description"];
+  const telling = ["command", "pattern", "file_path", "url", "query", "name", "code", "description"];
+  if (Array.isArray(args?.todos)) return `${args.todos.length} items`;
   return (
     telling.map((key) => args?.[key]).find((value) => typeof value === "string") ?? JSON.stringify(args ?? {})
   );
+}
+
+/**
+ * What went wrong with a call, if anything did.
+ * @param {any} result
+ * @returns {string | null}
+ */
+export function troubleOf({ is_error, data }) {
+  if (data?.timed_out) return "timed out";
+  if (data?.signal) return `signal ${data.signal}`;
+  if (data?.exit_code) return `exit ${data.exit_code}`;
+  return is_error ? "failed" : null;
 }
 
 /** @param {unknown} error */

@@ -5,6 +5,8 @@ import { ApiError, send } from "./api.js";
 /** @import { Delta, LogEvent, State } from "./types.js" */
 
 const RETRY_MS = [250, 1000, 3000];
+/** A browser has six connections for all of a site's tabs. So a hidden one listens this long, and then rests. */
+const [GLANCE_MS, REST_MS] = [500, 3000];
 
 /** A session's log. It sends `change` when there is more of it. */
 export class Log extends EventTarget {
@@ -73,11 +75,13 @@ class Live extends EventTarget {
    */
   async #keepReading(log, signal) {
     for (let failures = 0; !signal.aborted; failures++) {
+      const hidden = new AbortController();
+      const glancing = setInterval(() => document.hidden && hidden.abort(), GLANCE_MS);
       try {
         const path = log
           ? `sessions/${encodeURIComponent(log.id)}/events?from=${log.events.length}`
           : "events";
-        const response = await send("GET", path, undefined, signal);
+        const response = await send("GET", path, undefined, AbortSignal.any([signal, hidden.signal]));
         failures = 0;
         if (log) log.deltas = [];
         for await (const { name, data } of frames(response)) {
@@ -88,12 +92,18 @@ class Live extends EventTarget {
         }
       } catch (error) {
         if (signal.aborted) return;
+        if (hidden.signal.aborted) {
+          await rest();
+          continue;
+        }
         if (log && error instanceof ApiError && [404, 422].includes(error.status)) {
           log.fail(error.message);
           log = null;
           continue;
         }
         this.#tell(error instanceof ApiError && error.status === 401 ? "unauthorized" : "down", this.state);
+      } finally {
+        clearInterval(glancing);
       }
       await new Promise((resolve) => setTimeout(resolve, RETRY_MS[Math.min(failures, RETRY_MS.length - 1)]));
     }
@@ -108,6 +118,15 @@ class Live extends EventTarget {
     this.state = state;
     this.dispatchEvent(new Event("state"));
   }
+}
+
+/** Ends when the tab is shown again, or after a while. */
+function rest() {
+  const signal = AbortSignal.timeout(document.hidden ? REST_MS : 0);
+  return new Promise((resolve) => {
+    signal.addEventListener("abort", resolve);
+    document.addEventListener("visibilitychange", resolve, { signal });
+  });
 }
 
 /**

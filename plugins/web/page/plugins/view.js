@@ -1,7 +1,7 @@
 // The host's plugins and settings, kept fresh while they are in sight.
 
 import { request } from "../core/api.js";
-import { fill, h } from "../core/dom.js";
+import { focusOnSlash, fill, h } from "../core/dom.js";
 import { messageOf } from "../core/format.js";
 import { detail, mayDisable } from "./detail.js";
 import { picture, steer } from "./graph.js";
@@ -185,19 +185,7 @@ export function mount(element, { signal }) {
   rowsPane.onkeydown = (event) => {
     if (event.key === "Escape" && selected) select(null);
   };
-  /** @param {KeyboardEvent} event */
-  const startSearch = (event) => {
-    if (
-      event.key !== "/" ||
-      event.ctrlKey ||
-      event.metaKey ||
-      document.activeElement?.matches("input, textarea, select")
-    )
-      return;
-    event.preventDefault();
-    search.focus();
-  };
-  document.addEventListener("keydown", startSearch, { signal });
+  focusOnSlash(search, signal);
   fill(element, root);
   keepFresh();
 }

@@ -1,6 +1,6 @@
 // Turns a log into a tree of steps. A step joins an event with the one that ends it.
 
-import { subjectOf, textOf } from "../core/format.js";
+import { subjectOf, textOf, troubleOf } from "../core/format.js";
 
 /** @import { Delta, LogEvent } from "../core/types.js" */
 /** @typedef {"turn" | "input" | "model" | "tool" | "agent" | "approval" | "context" | "other"} Kind */
@@ -117,7 +117,12 @@ export class Trace {
       this.#begin(`${parent} ${data.id}`, step).input = data.arguments;
     } else if (type === "tool.result") {
       const key = `${parent} ${data.id}`;
-      const step = this.#end(key, this.open.get(key) ?? this.#addRefused(event), event, data.is_error);
+      const step = this.#end(
+        key,
+        this.open.get(key) ?? this.#addRefused(event),
+        event,
+        Boolean(troubleOf(data)),
+      );
       // Results are logged in the model's order, which may be long after a call has ended.
       step.change({ end: step.start + (data.duration_ms ?? 0) });
     } else if (!(type === "session.start" && this.owner)) {
@@ -216,7 +221,7 @@ function describe({ type, data }) {
     case "session.start":
       return ["other", "Session", data.cwd ?? ""];
     case "context.setup":
-      return ["context", "Setup", `The system prompt and ${data.tools?.length ?? 0} tools`];
+      return ["context", "Setup", `The system prompt; tools: ${data.tools?.length ?? 0}`];
     case "context.clear":
       return ["context", "Cleared", "Later requests leave out all before this"];
     case "context.rewind":

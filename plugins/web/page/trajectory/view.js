@@ -1,6 +1,6 @@
 // The trajectory: totals, a timeline, the list of steps, and an inspector for the selected one.
 
-import { eachFrame, fill, h } from "../core/dom.js";
+import { focusOnSlash, eachFrame, fill, h } from "../core/dom.js";
 import { duration, tokens } from "../core/format.js";
 import { live } from "../core/live.js";
 import { Inspector } from "./inspector.js";
@@ -138,19 +138,7 @@ export function mount(element, { log, signal }) {
     if (inspector.element.contains(document.activeElement)) list.element.focus();
     else close();
   };
-  /** @param {KeyboardEvent} event */
-  const startSearch = (event) => {
-    if (
-      event.key !== "/" ||
-      event.ctrlKey ||
-      event.metaKey ||
-      document.activeElement?.matches("input, textarea, select")
-    )
-      return;
-    event.preventDefault();
-    search.focus();
-  };
-  document.addEventListener("keydown", startSearch, { signal });
+  focusOnSlash(search, signal);
   fill(element, root);
   const sizes = new ResizeObserver(() => {
     list.draw();

@@ -12,8 +12,8 @@ use dsh_sdk::Fault;
 use dsh_services::agents::{Cancel, Inject, Resume, Run, Steer, WhenIdle};
 use dsh_services::content::Block;
 use dsh_services::events::{Outcome, UserMessage};
-use dsh_services::search::one_line;
 use dsh_services::sessions::NOT_OPEN;
+use dsh_services::text::one_line;
 use dsh_services::turn::TurnResult;
 use dsh_services::user::Answer;
 use serde::Deserialize;
@@ -151,9 +151,7 @@ pub async fn answer(State(app): Shared, Path(id): Path<u64>, Json(answer): Json<
     let mut outcome = Err(Error::missing("question; it may have been answered or withdrawn"));
     app.state.send_if_modified(|state| {
         let Some(at) = state.questions.iter().position(|question| question.id == id) else { return false };
-        let ask = &state.questions[at].ask;
-        let is_offered = |value: &String| ask.choices.iter().any(|choice| choice.value == *value);
-        if !answer.chosen.iter().all(is_offered) || answer.chosen.len() > 1 && !ask.multiple {
+        if !state.questions[at].ask.admits(&answer.chosen) {
             outcome = Err(Error::invalid(
                 "`chosen` must be among the question's choices, and only one unless it takes several",
             ));
