@@ -116,11 +116,17 @@ fn ollama_is_told_the_window_and_to_drop_nothing() {
 #[test]
 fn claude_is_asked_to_think_in_the_way_of_its_version() {
     let dropping = json!({ "prefix_mismatch_behavior": "drop_block" });
+    let shown = json!({ "type": "adaptive", "display": "summarized" });
+    let bound = json!({ "type": "adaptive", "display": "summarized", "block_binding": dropping });
     for (model, settings, thinking, effort) in [
-        ("claude-sonnet-5-5", &[][..], json!({ "type": "adaptive", "block_binding": dropping }), None),
+        ("claude-sonnet-5-5", &[][..], bound.clone(), None),
+        ("claude-opus-4-7", &[], shown.clone(), None),
         ("claude-opus-4-6", &["llm.effort=max"], json!({ "type": "adaptive" }), Some("max")),
         ("claude-haiku-4-5", &["llm.effort=low"], json!({ "type": "enabled", "budget_tokens": 2048 }), None),
-        ("claude-sonnet-5-5", &["llm.effort=off"], json!({ "type": "disabled" }), None),
+        ("claude-sonnet-5-5", &["llm.effort=off"], bound, Some("low")),
+        ("claude-fable-5", &["llm.effort=off"], shown, Some("low")),
+        ("claude-opus-5", &["llm.effort=off"], json!({ "type": "disabled" }), None),
+        ("claude-haiku-5-5", &["llm.effort=off"], json!({ "type": "disabled" }), None),
         ("other", &[], json!(null), None),
     ] {
         let body = first_body("anthropic", model, settings);

@@ -20,8 +20,12 @@ pub const MAX_TOKENS: u64 = 32_000;
 
 /// From this version on, a model decides for itself how long to think.
 const ADAPTIVE: (u8, u8) = (4, 6);
+/// From this one on, thinking comes without its text unless that is asked for.
+const SILENT: (u8, u8) = (4, 7);
 /// From this one on, a signature binds all that came before it, which compaction and new tools change.
 const BINDING: (u8, u8) = (5, 1);
+/// From this one on, only Haiku takes `disabled`.
+const ALWAYS_THINKS: (u8, u8) = (5, 5);
 const MIN_BUDGET: u64 = 1024;
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -124,14 +128,23 @@ fn version(route: &Route) -> Option<(u8, u8)> {
     claude_version(route.model.as_deref()?)
 }
 
+/// A model that cannot stop thinking gets the least effort for `off`. Sonnet 5.5 has `between_tools` too,
+/// but that takes no `block_binding`, so a request after a compaction could be refused.
+fn effort(route: &Route) -> Option<&str> {
+    let is = |family| route.model.as_deref().is_some_and(|model| model.contains(family));
+    let must_think =
+        is("claude-fable") || is("claude-mythos") || version(route) >= Some(ALWAYS_THINKS) && !is("haiku");
+    route.effort.as_deref().map(|effort| if effort == "off" && must_think { "low" } else { effort })
+}
+
 fn binds(route: &Route) -> bool {
-    version(route) >= Some(BINDING) && route.effort.as_deref() != Some("off")
+    version(route) >= Some(BINDING) && effort(route) != Some("off")
 }
 
 fn settings(route: &Route) -> Value {
     let max_tokens = route.max_tokens.unwrap_or(MAX_TOKENS);
     let mut fields = json!({ "model": route.model, "stream": true, "max_tokens": max_tokens });
-    match (route.effort.as_deref(), version(route)) {
+    match (effort(route), version(route)) {
         (Some("off"), _) => fields["thinking"] = json!({ "type": "disabled" }),
         (Some(effort), Some(version)) if version < ADAPTIVE => {
             let wish = match effort {
@@ -150,6 +163,10 @@ fn settings(route: &Route) -> Value {
         }
         (None, Some(version)) if version >= ADAPTIVE => fields["thinking"] = json!({ "type": "adaptive" }),
         (None, _) => {}
+    }
+    // The newer ones also put what they say between calls into their thinking.
+    if version(route) >= Some(SILENT) && effort(route) != Some("off") {
+        fields["thinking"]["display"] = "summarized".into();
     }
     if binds(route) {
         fields["thinking"]["block_binding"] = json!({ "prefix_mismatch_behavior": "drop_block" });
