@@ -11,7 +11,7 @@ pub fn claude_version(model: &str) -> Option<(u8, u8)> {
 /// The model's window. Where its input has a lower limit of its own, it is that.
 pub fn context_window(model: &str) -> Option<u64> {
     if let Some(version) = claude_version(model) {
-        return Some(if version >= (4, 6) && !model.contains("haiku") { 1_000_000 } else { 200_000 });
+        return Some(if version >= (4, 6) { 1_000_000 } else { 200_000 });
     }
     let windows =
         [("gpt-5", 272_000), ("gpt-4.1", 1_000_000), ("gpt-4o", 128_000), ("o3", 200_000), ("o4", 200_000)];
@@ -37,6 +37,8 @@ mod tests {
             ("anthropic/claude-fable-5.1", Some((5, 1)), Some(1_000_000)),
             ("claude-opus-4-20250514", Some((4, 0)), Some(200_000)),
             ("claude-3-5-haiku-20241022", Some((3, 5)), Some(200_000)),
+            ("claude-haiku-4-5", Some((4, 5)), Some(200_000)),
+            ("claude-haiku-5-5", Some((5, 5)), Some(1_000_000)),
             ("gpt-4o-mini", None, Some(128_000)),
             ("smol", None, None),
         ] {
