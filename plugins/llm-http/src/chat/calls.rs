@@ -65,13 +65,8 @@ impl Calls {
     }
 
     /// The calls, in the order that they began. Their arguments are as the model left them.
-    pub fn finish(self) -> Result<Vec<ToolCall>, ModelError> {
-        let calls: Vec<_> = self.0.into_iter().map(|open| open.call).collect();
-        // Servers refuse a history that has such a call.
-        if calls.iter().any(|call| call.name.is_empty()) {
-            return Err(failure::transient("the server sent a tool call without a name"));
-        }
-        Ok(calls)
+    pub fn finish(self) -> impl Iterator<Item = ToolCall> {
+        self.0.into_iter().map(|open| open.call)
     }
 
     /// The call that a piece belongs to: by its id, or else its index, or else the last.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::calls::{Calls, Piece};
 use super::chunk::{self, Change, Chunk, is_empty, present};
-use crate::dialect::{Deltas, MAX_REPLY_BYTES, Reader};
+use crate::dialect::{Deltas, MAX_REPLY_BYTES, Reader, completed};
 use crate::failure;
 use crate::sse::Framer;
 
@@ -132,12 +132,8 @@ impl Draft {
         if !self.text.is_empty() {
             content.push(Block::text(self.text));
         }
-        content.extend(self.calls.finish()?.into_iter().map(Block::ToolCall));
-        let stop = self.stop.unwrap_or_default();
-        if content.is_empty() && stop == Stop::End {
-            return Err(failure::transient("the model's reply was empty"));
-        }
-        Ok(Completion { error: None, content, stop, usage: self.usage })
+        content.extend(self.calls.finish().map(Block::ToolCall));
+        completed(content, self.stop.unwrap_or_default(), self.usage)
     }
 }
 

@@ -222,3 +222,11 @@ fn an_endless_reply_is_refused() {
     let many = (0..=MAX_CALLS).map(|index| json!([index, null, "t", ""])).collect();
     assert_eq!(read(&pieces(&many)).unwrap_err().message, "the reply is past the limit of 1024 tool calls");
 }
+
+#[test]
+fn a_call_that_is_cut_before_its_arguments_is_not_one_without_any() {
+    let begun = delta(json!({ "tool_calls": [{ "index": 0, "id": "c", "function": { "name": "t" } }] }));
+    for (reason, call) in [("length", "c t {"), ("tool_calls", "c t ")] {
+        assert_eq!(calls(&whole(&stream([begun.clone(), finish(reason)]))), [call]);
+    }
+}
