@@ -141,7 +141,7 @@ fn stop(reason: &str) -> Result<Stop, ModelError> {
     match reason.to_ascii_lowercase().as_str() {
         "length" | "max_tokens" | "model_length" => Ok(Stop::Length),
         "content_filter" => Err(failure::permanent("the provider's content filter stopped the reply")),
-        "insufficient_system_resource" | "error" | "network_error" | "abort" => {
+        "insufficient_system_resource" | "error" | "network_error" | "abort" | "aborted" => {
             Err(failure::transient(format!("the server gave up on the reply: {reason}")))
         }
         // Compatible servers have many words for an ordinary end.

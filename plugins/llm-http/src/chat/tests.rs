@@ -204,6 +204,7 @@ fn finish_reasons_end_cut_or_fail_a_reply() {
     assert_eq!(outcome("", "length"), Ok(Stop::Length));
     assert_eq!(outcome("", "stop"), Err(ErrorKind::Transient));
     assert_eq!(outcome("a", "insufficient_system_resource"), Err(ErrorKind::Transient));
+    assert_eq!(outcome("a", "aborted"), Err(ErrorKind::Transient));
     assert_eq!(outcome("a", "content_filter"), Err(ErrorKind::Permanent));
 }
 
