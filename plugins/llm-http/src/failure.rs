@@ -28,6 +28,18 @@ const OVERFLOW_MARKS: [&str; 13] = [
     "model_context_window_exceeded",
 ];
 
+/// The codes and words for an account that has no credit left, or has reached a cap on its spending.
+const SPENT_MARKS: [&str; 8] = [
+    "insufficient_quota",
+    "insufficient balance",
+    "credit balance",
+    "credit_balance_exhausted",
+    "billing_error",
+    "_spend_limit_",
+    "organization_usage_limit_exceeded",
+    "api usage limits",
+];
+
 pub fn transient(message: impl Into<String>) -> ModelError {
     ModelError { kind: ErrorKind::Transient, message: message.into(), ..ModelError::default() }
 }
@@ -123,7 +135,7 @@ fn is_overflow(text: &str) -> bool {
 fn is_spent(text: &str, names_a_wait: bool) -> bool {
     let has = |marks: &[&str]| marks.iter().any(|mark| text.contains(mark));
     let passes = names_a_wait || has(&["rate limit", "per minute", "perminute", "per second", "retry in"]);
-    has(&["insufficient_quota", "insufficient balance", "credit balance"]) || (has(&["quota"]) && !passes)
+    has(&SPENT_MARKS) || (has(&["quota"]) && !passes)
 }
 
 fn retry_after_ms(headers: &HeaderMap, now: SystemTime) -> Option<u64> {
@@ -156,6 +168,14 @@ mod tests {
             (401, "bad key", Permanent),
             (402, "Insufficient Balance", Spent),
             (400, "Your credit balance is too low", Spent),
+            (400, "You have reached your specified workspace API usage limits.", Spent),
+            (
+                429,
+                r#"{"error": {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}}"#,
+                Spent,
+            ),
+            (429, r#"{"error": {"code": "project_spend_limit_exceeded"}}"#, Spent),
+            (429, r#"{"error": {"code": "credit_balance_exhausted"}}"#, Spent),
             (408, "", Transient),
             (429, "Rate limit reached", Transient),
             (429, "Quota exceeded for requests per minute", Transient),
