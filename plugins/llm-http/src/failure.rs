@@ -40,6 +40,10 @@ const SPENT_MARKS: [&str; 8] = [
     "api usage limits",
 ];
 
+/// Inside a stream, these say that the same request would be refused again.
+const REFUSING_CODES: [&str; 4] =
+    ["invalid_prompt", "bio_policy", "data_residency_mismatch", "content_filter"];
+
 pub fn transient(message: impl Into<String>) -> ModelError {
     ModelError { kind: ErrorKind::Transient, message: message.into(), ..ModelError::default() }
 }
@@ -82,12 +86,16 @@ pub fn refusal(status: u16, headers: &HeaderMap, body: &str) -> ModelError {
 /// The failure for an error object that came after HTTP 200.
 pub fn in_stream(error: &Value) -> ModelError {
     let whole = error.to_string();
+    let code = error["code"].as_str().or(error["error"]["code"].as_str()).unwrap_or_default();
+    // Responses has many codes for an image that it will not take, which others refuse with a 400.
+    let status = code.contains("image").then_some(400);
     let kind = match whole.to_lowercase() {
         text if is_overflow(&text) => ErrorKind::Overflow,
         text if is_spent(&text, false) => ErrorKind::Spent,
+        _ if status.is_some() || REFUSING_CODES.contains(&code) => ErrorKind::Permanent,
         _ => ErrorKind::Transient,
     };
-    ModelError { kind, message: words(error).unwrap_or(&whole).to_owned(), ..ModelError::default() }
+    ModelError { kind, message: words(error).unwrap_or(&whole).to_owned(), status, retry_after_ms: None }
 }
 
 /// Whether the server has refused a request for its images: the model takes none, or not these.

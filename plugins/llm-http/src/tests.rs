@@ -148,3 +148,18 @@ fn an_incomplete_response_keeps_the_text_that_was_shown() {
         Some((vec![Block::text("half")], Stop::Length))
     );
 }
+
+#[test]
+fn a_refusal_inside_a_stream_is_final_and_gives_its_reason() {
+    let failed = |code: &str, message: &str| {
+        let response = json!({ "error": { "code": code, "message": message } });
+        events::<Responses>(json!([{ "type": "response.failed", "response": response }])).unwrap_err()
+    };
+    assert_eq!(failed("server_error", "oops").kind, ErrorKind::Transient);
+    assert_eq!(failed("invalid_prompt", "flagged").kind, ErrorKind::Permanent);
+    assert!(crate::failure::blames_images(&failed("image_too_small", "The image is too small")));
+
+    let delta = json!({ "stop_reason": "refusal", "stop_details": { "explanation": "it is risky" } });
+    let error = events::<Messages>(json!([{ "type": "message_delta", "delta": delta }])).unwrap_err();
+    assert_eq!(error.message, "the model declined the request: it is risky");
+}

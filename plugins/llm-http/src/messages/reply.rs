@@ -55,7 +55,7 @@ impl Draft for Reply {
             "message_delta" => {
                 self.count(&event["usage"]);
                 if let Some(reason) = event["delta"]["stop_reason"].as_str() {
-                    self.stop = Some(stop(reason)?);
+                    self.stop = Some(stop(reason, &event["delta"]["stop_details"])?);
                 }
             }
             "message_stop" => self.ended = true,
@@ -129,13 +129,16 @@ impl Open {
     }
 }
 
-fn stop(reason: &str) -> Result<Stop, ModelError> {
+fn stop(reason: &str, details: &Value) -> Result<Stop, ModelError> {
     match reason {
         "max_tokens" => Ok(Stop::Length),
         "model_context_window_exceeded" => {
             Err(failure::overflow("the reply filled the model's context window"))
         }
-        "refusal" => Err(failure::permanent("the model declined the request")),
+        "refusal" => {
+            let why = details["explanation"].as_str().map(|why| format!(": {why}")).unwrap_or_default();
+            Err(failure::permanent(format!("the model declined the request{why}")))
+        }
         "schema_enforcement_failed" => {
             Err(failure::transient(format!("the server gave up on the reply: {reason}")))
         }
