@@ -137,6 +137,7 @@ impl Draft for Reply {
             let [input, output] = ["prompt_eval_count", "eval_count"].map(|name| line[name].as_u64());
             self.usage = input.or(output).map(|_| Usage {
                 input: input.unwrap_or(0),
+                cache_read: line["prompt_eval_cached_count"].as_u64().unwrap_or(0),
                 output: output.unwrap_or(0),
                 ..Usage::default()
             });

@@ -4,6 +4,7 @@ use dsh_services::content::{Block, calls_of};
 use dsh_services::llm::{Completion, ErrorKind, ModelError, Stop};
 use serde_json::{Value, json};
 
+use crate::chat::Chat;
 use crate::dialect::{Deltas, Dialect, Reader};
 use crate::messages::Messages;
 use crate::native::Native;
@@ -162,4 +163,28 @@ fn a_refusal_inside_a_stream_is_final_and_gives_its_reason() {
     let delta = json!({ "stop_reason": "refusal", "stop_details": { "explanation": "it is risky" } });
     let error = events::<Messages>(json!([{ "type": "message_delta", "delta": delta }])).unwrap_err();
     assert_eq!(error.message, "the model declined the request: it is risky");
+}
+
+#[test]
+fn the_parts_of_the_usage_are_read_in_every_dialect() {
+    let parts = |outcome: Outcome| {
+        outcome.unwrap().unwrap().usage.map(|it| [it.cache_read, it.cache_write, it.reasoning])
+    };
+    let cache = json!({ "cached_tokens": 2, "cache_write_tokens": 3 });
+
+    let usage = json!({ "prompt_tokens": 9, "prompt_tokens_details": cache });
+    let chunk = json!({ "choices": [{ "finish_reason": "length" }], "usage": usage });
+    assert_eq!(parts(events::<Chat>(json!([chunk]))), Some([2, 3, 0]));
+
+    let response =
+        json!({ "status": "incomplete", "usage": { "input_tokens": 9, "input_tokens_details": cache } });
+    let end = json!({ "type": "response.incomplete", "response": response });
+    assert_eq!(parts(events::<Responses>(json!([end]))), Some([2, 3, 0]));
+
+    let usage = json!({ "output_tokens": 9, "output_tokens_details": { "thinking_tokens": 4 } });
+    let end = json!({ "type": "message_delta", "delta": { "stop_reason": "max_tokens" }, "usage": usage });
+    assert_eq!(parts(events::<Messages>(json!([end]))), Some([0, 0, 4]));
+
+    let end = json!({ "done": true, "done_reason": "length", "prompt_eval_count": 9, "prompt_eval_cached_count": 2 });
+    assert_eq!(parts(read::<Native>(end.to_string().as_bytes(), 64)), Some([2, 0, 0]));
 }

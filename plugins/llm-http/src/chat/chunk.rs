@@ -134,8 +134,8 @@ pub fn usage(usage: &Value) -> Option<Usage> {
     Some(Usage {
         input: input.unwrap_or(0),
         cache_read: cached.or(usage["prompt_tokens_details"]["cached_tokens"].as_u64()).unwrap_or(0),
+        cache_write: usage["prompt_tokens_details"]["cache_write_tokens"].as_u64().unwrap_or(0),
         output: output.unwrap_or(0),
         reasoning: usage["completion_tokens_details"]["reasoning_tokens"].as_u64().unwrap_or(0),
-        ..Usage::default()
     })
 }

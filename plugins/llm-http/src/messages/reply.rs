@@ -22,6 +22,7 @@ pub struct Reply {
     blocks: Vec<Open>,
     bytes: usize,
     counts: [Option<u64>; 4],
+    reasoning: u64,
     stop: Option<Stop>,
     ended: bool,
 }
@@ -74,7 +75,7 @@ impl Draft for Reply {
         }
         let [fresh, cache_read, cache_write, output] = self.counts.map(Option::unwrap_or_default);
         let input = fresh.saturating_add(cache_read).saturating_add(cache_write);
-        let usage = Usage { input, cache_read, cache_write, output, reasoning: 0 };
+        let usage = Usage { input, cache_read, cache_write, output, reasoning: self.reasoning };
         let content = self.blocks.into_iter().filter_map(Open::finish).collect();
         completed(content, self.stop.unwrap_or_default(), (self.counts != [None; 4]).then_some(usage))
             .map(Some)
@@ -100,6 +101,7 @@ impl Reply {
         for (count, name) in self.counts.iter_mut().zip(COUNTS) {
             *count = usage[name].as_u64().or(*count);
         }
+        self.reasoning = usage["output_tokens_details"]["thinking_tokens"].as_u64().unwrap_or(self.reasoning);
     }
 }
 

@@ -84,7 +84,7 @@ impl Reply {
         self.usage = usage["input_tokens"].as_u64().map(|input| Usage {
             input,
             cache_read: count(&usage["input_tokens_details"]["cached_tokens"]),
-            cache_write: 0,
+            cache_write: count(&usage["input_tokens_details"]["cache_write_tokens"]),
             output: count(&usage["output_tokens"]),
             reasoning: count(&usage["output_tokens_details"]["reasoning_tokens"]),
         });
