@@ -149,3 +149,26 @@ fn anthropic_is_asked_to_cache_the_system_prompt_and_the_conversation() {
         assert_eq!([&body["cache_control"], &body["system"][0]["cache_control"]], [&mark; 2]);
     }
 }
+
+#[test]
+fn the_phase_of_a_message_goes_back_with_it() {
+    let message = |phase: Value, text: &str| json!({ "type": "message", "phase": phase, "content": [{ "type": "output_text", "text": text }] });
+    let call = json!({ "type": "function_call", "call_id": "c", "name": "none", "arguments": "{}" });
+    let output = [message("commentary".into(), "I will look."), message(Value::Null, "Now."), call];
+    let end = json!({ "type": "response.completed", "response": { "output": output } });
+    let dsh = Dsh::with(Model::new(move |request| match request.text.contains("function_call_output") {
+        true => answer(request, &text("done"), 1),
+        false => Reply::raw([format!("data: {end}\n\n")]),
+    }));
+    dsh.run(&["--adapter", "openai-responses", "--model", "m"]).ok();
+    let input = dsh.requests()[1].body["input"].as_array().unwrap().clone();
+    let phases: Value =
+        input[input.len() - 4..].iter().map(|item| json!([item["type"], item["phase"]])).collect();
+    let expected = json!([
+        ["message", "commentary"],
+        ["message", null],
+        ["function_call", null],
+        ["function_call_output", null]
+    ]);
+    assert_eq!(phases, expected);
+}

@@ -10,8 +10,9 @@ use crate::dialect::{Deltas, arguments, completed, ensure_bounded, text};
 use crate::events::Draft;
 use crate::failure;
 
-/// The key in a reasoning block's `opaque`.
+/// The keys in a reasoning block's `opaque`.
 pub const ENCRYPTED: &str = "encrypted_content";
+pub const PHASE: &str = "phase";
 
 #[derive(Default)]
 pub struct Reply {
@@ -58,7 +59,8 @@ impl Draft for Reply {
 
     fn complete(self) -> Result<Option<Completion>, ModelError> {
         let Some(stop) = self.stop else { return Ok(None) };
-        let mut content: Vec<_> = self.items.iter().filter_map(block).collect();
+        let mut content: Vec<_> =
+            self.items.iter().flat_map(|item| [phase(item), block(item)]).flatten().collect();
         if text_of(&content).is_empty() {
             let at = content.iter().take_while(|block| matches!(block, Block::Reasoning { .. })).count();
             content.insert(at, Block::text(self.shown));
@@ -90,6 +92,14 @@ impl Reply {
         });
         Ok(())
     }
+}
+
+/// Whether a message is a remark or the answer, which the model wants back. Text has no room for that,
+/// so it goes in a blank reasoning block before it.
+fn phase(item: &Value) -> Option<Block> {
+    let phase = item[PHASE].as_str()?;
+    matches!(block(item)?, Block::Text { text } if !text.trim().is_empty())
+        .then(|| Block::Reasoning { text: String::new(), opaque: Some(json!({ PHASE: phase })) })
 }
 
 fn block(item: &Value) -> Option<Block> {

@@ -5,7 +5,7 @@ use dsh_services::llm::Route;
 use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::reply::{ENCRYPTED, Reply};
+use super::reply::{ENCRYPTED, PHASE, Reply};
 use crate::dialect::{Dialect, Target};
 use crate::events::EventReader;
 use crate::history::{Kind, Pieces, Transcript};
@@ -25,10 +25,22 @@ impl Dialect for Responses {
             Message::Assistant { content, model, .. } => {
                 // Reasoning is refused unless the item that it led to follows it.
                 let last = content.iter().rposition(|block| !matches!(block, Block::Reasoning { .. }));
-                let blocks = content.iter().take(last.map_or(0, |at| at + 1));
-                blocks
-                    .filter_map(|block| item(block, model, target))
-                    .try_for_each(|it| out.push(Kind::Assistant, &it))
+                let mut phase = None;
+                for block in content.iter().take(last.map_or(0, |at| at + 1)) {
+                    if let Some(mut item) = item(block, model, target) {
+                        if let Some(phase) = phase {
+                            item[PHASE] = Value::from(phase);
+                        }
+                        out.push(Kind::Assistant, &item)?;
+                    }
+                    phase = match block {
+                        Block::Reasoning { opaque: Some(opaque), .. } if target.has_signed(model, opaque) => {
+                            opaque[PHASE].as_str()
+                        }
+                        _ => None,
+                    };
+                }
+                Ok(())
             }
             Message::Tool { id, content, .. } => {
                 let result =
