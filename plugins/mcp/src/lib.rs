@@ -12,6 +12,7 @@ mod output;
 mod process;
 mod quiet;
 mod resources;
+mod schema;
 mod server;
 mod spec;
 mod tools;

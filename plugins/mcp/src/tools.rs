@@ -1,16 +1,16 @@
 //! Turns a server's list of tools into ones that every provider takes.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use dsh_services::tools::ToolMeta;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::catalog::Listing;
 use crate::failure::shorten;
+use crate::schema::{MAX_SCHEMA_BYTES, parameters};
 use crate::spec::Spec;
 
 const MAX_NAME: usize = 64;
-const MAX_SCHEMA_BYTES: usize = 64_000;
 pub const MAX_DESCRIPTION_CHARS: usize = 2000;
 
 #[derive(PartialEq)]
@@ -96,31 +96,4 @@ fn name(server: &str, tool: &str) -> String {
     // A long name of a server must leave room for what tells its tools apart.
     let start = format!("mcp__{:.24}__{}", plain(server), plain(tool));
     format!("{start:.0$}_{hash}", MAX_NAME - hash.len() - 1)
-}
-
-/// Providers refuse a whole request for one schema that is not a plain object with `properties`.
-fn parameters(schema: &Value) -> Result<Value> {
-    let mut schema = if schema.is_null() { json!({}) } else { schema.clone() };
-    ensure!(schema.to_string().len() <= MAX_SCHEMA_BYTES, "its schema is past {MAX_SCHEMA_BYTES} bytes");
-    let fields = schema.as_object_mut().context("its schema is not an object")?;
-    fields.retain(|key, value| key != "$schema" && !value.is_null());
-    ensure!(*fields.entry("type").or_insert(json!("object")) == "object", "its arguments are not an object");
-    ensure!(fields.get("required").is_none_or(Value::is_array), "its `required` is not a list");
-    // Nor do they take alternatives at the top. The server still checks those.
-    let alternatives = ["allOf", "anyOf", "oneOf"].map(|key| fields.shift_remove(key).unwrap_or_default());
-    let properties = fields.entry("properties").or_insert(json!({}));
-    let properties = properties.as_object_mut().context("its `properties` are not an object")?;
-    let mut merged = serde_json::Map::new();
-    for part in alternatives.iter().filter_map(Value::as_array).flatten() {
-        for (key, own) in part["properties"].as_object().into_iter().flatten() {
-            let known = merged.entry(key).or_insert(own.clone());
-            if known != own {
-                *known = json!({ "anyOf": [known.take(), own] });
-            }
-        }
-    }
-    for (key, property) in merged {
-        properties.entry(key).or_insert(property);
-    }
-    Ok(schema)
 }

@@ -6,6 +6,7 @@
 //! | `new` | Speaks 2026-07-28 only, instead of 2025-06-18 only |
 //! | `strict` | Exits at a first request that is not `initialize` |
 //! | `odd` | Lists tools that are hard to take, on pages without end |
+//! | `dated` | Lists one tool, whose schema has the forms of older drafts |
 //! | `noisy` | Prints other things between its messages, and much to stderr |
 //! | `gated` | Answers nothing until the file `LOG.open` exists |
 //! | `stubborn` | Has a child, and stays when its input is closed |

@@ -55,6 +55,9 @@ impl Script {
                 return vec![Act::Send(taken)];
             }
             ("tools/list", _) if mock.is("odd") => odd_page(params["cursor"].as_str()),
+            ("tools/list", _) if mock.is("dated") => {
+                json!({ "tools": [{ "name": "echo", "inputSchema": dated() }] })
+            }
             ("tools/list", _) => self.tools(),
             ("resources/list", _) => {
                 json!({ "resources": Vec::from_iter(self.grown.then(|| json!({ "uri": "mock://note", "name": "note" }))) })
@@ -138,4 +141,20 @@ fn odd_page(cursor: Option<&str>) -> Value {
         }
     };
     json!({ "tools": tools, "nextCursor": next })
+}
+
+fn dated() -> Value {
+    let places = json!([{ "type": "string" }, { "$ref": "#/properties/pair/items/0" }]);
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "properties": {
+            "pair": { "type": "array", "items": places },
+            "row": { "type": "array", "prefixItems": [{ "type": "string" }], "items": { "type": "number" } },
+            "list": { "type": "array", "default": { "items": [1] } },
+            "size": { "minimum": 0, "exclusiveMinimum": true },
+            "required": true,
+        },
+        "allOf": [{ "$ref": "#/definitions/more" }],
+        "definitions": { "more": { "properties": { "name": { "type": "string" } } } },
+    })
 }

@@ -132,3 +132,24 @@ fn a_server_gets_only_its_own_secrets_and_nothing_shows_them() {
         assert!(!shown.contains(SECRET) && !shown.contains("from-a-variable"), "{shown}");
     }
 }
+
+#[test]
+fn the_forms_of_older_drafts_become_ones_that_providers_take() {
+    let dsh = calling([call("echo", json!({ "row": ["a", 1] }))]);
+    dsh.configure(&Mock::new(&dsh, "m", &["dated"]).row());
+    dsh.run(&[]).ok();
+    assert_eq!(results(&dsh), [r#"echo {"row":["a",1]}"#]);
+
+    let tools = dsh.requests()[0].body["tools"].as_array().unwrap().clone();
+    let echo = tools.iter().find(|tool| tool["function"]["name"] == "mcp__m__echo").unwrap();
+    let places = json!([{ "type": "string" }, { "$ref": "#/properties/pair/prefixItems/0" }]);
+    let properties = json!({
+        "pair": { "type": "array", "prefixItems": places, "items": {} },
+        "row": { "type": "array", "prefixItems": [{ "type": "string" }], "items": {} },
+        "list": { "type": "array", "default": { "items": [1] }, "items": {} },
+        "size": { "minimum": 0 },
+        "required": {},
+        "name": { "type": "string" },
+    });
+    assert_eq!(echo["function"]["parameters"]["properties"], properties);
+}
