@@ -1,6 +1,7 @@
 //! A server's lists. Their items stay JSON, so that one malformed item does not cost the rest.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use rmcp::model::{
@@ -27,13 +28,25 @@ pub struct Listing {
     pub items: Vec<Value>,
     /// Why there may be more.
     pub cut: Option<String>,
+    /// How long the server says that it stays true.
+    pub lifetime: Duration,
+}
+
+#[derive(Default)]
+struct Page {
+    items: Vec<Value>,
+    /// The cursor of the next. An empty one is like any other.
+    next: Option<String>,
+    lifetime: Duration,
 }
 
 impl List {
     pub async fn all(self, connection: &Connection) -> Result<Listing> {
         let (mut items, mut cursor, mut seen) = (Vec::new(), None, HashSet::new());
+        let mut shortest = Duration::MAX;
         let cut = loop {
-            let (page, next) = self.page(connection, cursor).await?;
+            let Page { items: page, next, lifetime } = self.page(connection, cursor).await?;
+            shortest = shortest.min(lifetime);
             items.extend(page);
             match &next {
                 _ if items.len() > MAX_ITEMS => break Some(format!("it has more than {MAX_ITEMS} items")),
@@ -46,15 +59,10 @@ impl List {
             }
         };
         items.truncate(MAX_ITEMS);
-        Ok(Listing { items, cut })
+        Ok(Listing { items, cut, lifetime: shortest })
     }
 
-    /// The items of one page, and the cursor of the next. An empty cursor is one like any other.
-    async fn page(
-        self,
-        connection: &Connection,
-        cursor: Option<String>,
-    ) -> Result<(Vec<Value>, Option<String>)> {
+    async fn page(self, connection: &Connection, cursor: Option<String>) -> Result<Page> {
         let (params, has) =
             (PaginatedRequestParams::default().with_cursor(cursor), &connection.info.capabilities);
         let (key, request): (_, ClientRequest) = match self {
@@ -72,14 +80,15 @@ impl List {
         let Some(Value::Array(items)) = page.get_mut(key).map(Value::take) else {
             bail!("its answer has no list of `{key}`");
         };
-        Ok((items, page["nextCursor"].as_str().map(str::to_owned)))
+        let lifetime = Duration::from_millis(page["ttlMs"].as_u64().unwrap_or(0));
+        Ok(Page { items, next: page["nextCursor"].as_str().map(str::to_owned), lifetime })
     }
 }
 
 /// A server that cannot list them has none: many declare resources and know only one of the lists.
 pub async fn has_resources(connection: &Connection) -> bool {
     for list in [List::Resources, List::Templates] {
-        if list.page(connection, None).await.is_ok_and(|(items, next)| !items.is_empty() || next.is_some()) {
+        if list.page(connection, None).await.is_ok_and(|page| !page.items.is_empty() || page.next.is_some()) {
             return true;
         }
     }

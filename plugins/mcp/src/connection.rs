@@ -103,6 +103,18 @@ impl Connection {
         self.listener.0.subscribe()
     }
 
+    /// Has its lists read again, as if the server had announced a change.
+    pub fn doubt_lists(&self) {
+        self.listener.note();
+    }
+
+    /// Whether only the lifetime of its list of tools tells when that may have changed.
+    pub fn lists_expire(&self) -> bool {
+        let is_mute =
+            self.info.capabilities.tools.as_ref().is_some_and(|tools| tools.list_changed != Some(true));
+        is_mute && !self.info.protocol_version.has_initialize()
+    }
+
     /// Keeps up the subscription without which a server of the new era announces nothing.
     pub async fn subscribe(&self) -> ! {
         let wanted = SubscriptionFilter::builder().tools_list_changed().resources_list_changed().build();

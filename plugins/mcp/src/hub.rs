@@ -16,7 +16,7 @@ use dsh_services::user::{self, Users};
 use futures_util::future::join_all;
 
 use crate::config::{Config, Settings, secrets};
-use crate::server::{Place, Server};
+use crate::server::{Place, Server, State};
 use crate::spec::{Source, Spec};
 use crate::{file, quiet, resources};
 
@@ -58,9 +58,12 @@ impl Hub {
     pub async fn before_turn(&self, _: Begin) -> Result<()> {
         self.update().await?;
         let servers = self.visible();
+        servers.iter().for_each(|server| server.refresh());
         let attended = !servers.is_empty() && user::find(&self.host).await?.is_some();
         for server in servers.iter().filter(|server| !attended || server.place.source == Source::Session) {
-            server.settled().await;
+            if let State::Ready(connection) = server.settled().await {
+                server.caught_up(&connection).await;
+            }
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Requests to a server on the model's behalf. None is sent again once the server may have seen it.
+//! Requests to a server on the model's behalf. None is sent again once the server may have acted on it.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use dsh_services::content::Block;
 use dsh_services::tools::Output;
 use rmcp::ServiceError;
-use rmcp::model::{CallToolRequestParams, ReadResourceRequestParams};
+use rmcp::model::{CallToolRequestParams, ErrorCode, ReadResourceRequestParams};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
@@ -32,7 +32,21 @@ impl Server {
     pub(super) async fn call(self: &Rc<Self>, tool: &str, arguments: Value) -> Output {
         let arguments = if let Value::Object(arguments) = arguments { arguments } else { Default::default() };
         let params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
-        match self.request(async |service| service.call_tool(params).await).await {
+        let send = async |service: &Service, connection: &Connection| match service
+            .call_tool(params.clone())
+            .await
+        {
+            // Which arguments go into headers too is in the tool's schema, and that has changed.
+            Err(ServiceError::McpError(error))
+                if error.code == ErrorCode::HEADER_MISMATCH && !connection.is_local() =>
+            {
+                connection.doubt_lists();
+                self.caught_up(connection).await;
+                service.call_tool(params).await
+            }
+            answer => answer,
+        };
+        match self.request(send).await {
             Ok(result) => self.masked(output::of_call(&serde_json::to_value(result).unwrap_or_default())),
             Err(Failure::Plain(why)) => Output::error(self.blame(&why)),
             Err(Failure::Unknown(why)) => Output::error(format!(
@@ -44,7 +58,7 @@ impl Server {
 
     pub async fn read(self: &Rc<Self>, uri: String) -> Output {
         match self
-            .request(async |service| service.read_resource(ReadResourceRequestParams::new(uri)).await)
+            .request(async |service, _| service.read_resource(ReadResourceRequestParams::new(uri)).await)
             .await
         {
             Ok(result) => self.masked(output::of_resource(&serde_json::to_value(result).unwrap_or_default())),
@@ -73,12 +87,12 @@ impl Server {
     /// rmcp tells the server of a request that is dropped, by a cancel or at the time-out.
     async fn request<T>(
         self: &Rc<Self>,
-        send: impl AsyncFnOnce(&Service) -> Result<T, ServiceError>,
+        send: impl AsyncFnOnce(&Service, &Connection) -> Result<T, ServiceError>,
     ) -> Result<T, Failure> {
         let connection = self.connection().await.map_err(|error| Failure::Plain(error.to_string()))?;
         let answer = tokio::select! {
             biased;
-            answer = async { send(&*connection.service.read().await).await } => answer,
+            answer = async { send(&*connection.service.read().await, &connection).await } => answer,
             () = sleep(self.timeout()) => return Err(Failure::Unknown(self.late())),
             reason = async {
                 let reason = self.end_of(&connection).await;
@@ -89,9 +103,7 @@ impl Server {
         let error = match answer {
             Ok(result) => {
                 // So that the next step has the tools that this call has brought.
-                let announced = *connection.changes().borrow();
-                let _ =
-                    timeout(SETTLING, self.listed.subscribe().wait_for(|listed| *listed >= announced)).await;
+                self.caught_up(&connection).await;
                 return Ok(result);
             }
             Err(error) => error,
@@ -103,6 +115,12 @@ impl Server {
             why = reason.ok().filter(|_| connection.is_local()).unwrap_or(why);
         }
         Err(if failure::had_no_effect(&error) { Failure::Plain(why) } else { Failure::Unknown(why) })
+    }
+
+    /// Waits a while for the entries to reflect all changes that are known.
+    pub async fn caught_up(&self, connection: &Connection) {
+        let announced = *connection.changes().borrow();
+        let _ = timeout(SETTLING, self.listed.subscribe().wait_for(|listed| *listed >= announced)).await;
     }
 
     async fn end_of(&self, connection: &Rc<Connection>) -> String {

@@ -54,6 +54,8 @@ pub struct Server {
     starts: RefCell<Vec<Instant>>,
     /// How many of the connection's announced changes the entries reflect.
     listed: watch::Sender<u64>,
+    /// When its tools must be listed again, if it would not announce a change.
+    expiry: Cell<Option<Instant>>,
     entries: RefCell<Entries>,
     has_resources: Cell<bool>,
     /// A call or a restart that is under way must not bring it back.
@@ -72,6 +74,7 @@ impl Server {
             task: RefCell::default(),
             starts: RefCell::default(),
             listed: watch::Sender::default(),
+            expiry: Cell::default(),
             entries: RefCell::default(),
             has_resources: Cell::default(),
             retired: Cell::default(),
@@ -93,6 +96,15 @@ impl Server {
     pub async fn settled(&self) -> State {
         let _ = self.state.subscribe().wait_for(|state| !matches!(state, State::Starting)).await;
         self.state()
+    }
+
+    /// Begins to list its tools again, if the last list has expired.
+    pub fn refresh(&self) {
+        if let State::Ready(connection) = self.state()
+            && self.expiry.get().is_some_and(|expiry| expiry <= Instant::now())
+        {
+            connection.doubt_lists();
+        }
     }
 
     /// On the user's word, so past the bound on starts.
@@ -219,6 +231,7 @@ impl Server {
         warnings.into_iter().for_each(|warning| self.warn_once(spec, warning));
         self.publish(offers, connection.info.instructions.as_deref());
         self.has_resources.set(has_resources);
+        self.expiry.set(Instant::now().checked_add(listing.lifetime).filter(|_| connection.lists_expire()));
         self.listed.send_replace(announced);
         Ok(())
     }

@@ -66,7 +66,10 @@ fn answer(mock: &Mock, sessions: &Mutex<Sessions>, mut stream: TcpStream) -> io:
     let header = if mock.is("new") { String::new() } else { format!("mcp-session-id: {session}\r\n") };
     for act in acts {
         match act {
-            Act::Send(answer) => return reply(stream, 200, &header, &answer.to_string()),
+            Act::Send(answer) => {
+                let status = if answer["error"]["code"] == -32020 { 400 } else { 200 };
+                return reply(stream, status, &header, &answer.to_string());
+            }
             Act::Announce(news) => {
                 sessions.streams.retain_mut(|open| write!(open, "data: {news}\n\n").is_ok())
             }

@@ -7,6 +7,8 @@
 //! | `strict` | Exits at a first request that is not `initialize` |
 //! | `odd` | Lists tools that are hard to take, on pages without end |
 //! | `dated` | Lists one tool, whose schema has the forms of older drafts |
+//! | `mute` | Announces no changes. Once it has grown, `echo` wants its `region` in a header too. |
+//! | `lasting` | Says that its list of tools stays true for an hour |
 //! | `noisy` | Prints other things between its messages, and much to stderr |
 //! | `gated` | Answers nothing until the file `LOG.open` exists |
 //! | `stubborn` | Has a child, and stays when its input is closed |

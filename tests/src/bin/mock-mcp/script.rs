@@ -35,7 +35,9 @@ impl Script {
         };
         let has_meta = params["_meta"]["io.modelcontextprotocol/protocolVersion"] == NEW
             && params["_meta"]["io.modelcontextprotocol/clientCapabilities"].is_object();
-        let capabilities = json!({ "tools": { "listChanged": true }, "resources": { "listChanged": true } });
+        let announces = json!({ "listChanged": !mock.is("mute") });
+        let capabilities = json!({ "tools": announces, "resources": announces });
+        let lacks_header = self.grown && mock.is("mute") && message["headers"]["mcp-param-region"].is_null();
         let mut acts = Vec::new();
         let mut result = match (method, params["name"].as_str().unwrap_or_default()) {
             _ if new && !has_meta => return refusal(-32602, "the request lacks its _meta"),
@@ -58,13 +60,14 @@ impl Script {
             ("tools/list", _) if mock.is("dated") => {
                 json!({ "tools": [{ "name": "echo", "inputSchema": dated() }] })
             }
-            ("tools/list", _) => self.tools(),
+            ("tools/list", _) => self.tools(mock),
             ("resources/list", _) => {
                 json!({ "resources": Vec::from_iter(self.grown.then(|| json!({ "uri": "mock://note", "name": "note" }))) })
             }
             ("resources/read", _) if params["uri"] == "mock://note" => {
                 json!({ "contents": [{ "uri": "mock://note", "text": "a note" }] })
             }
+            ("tools/call", "echo") if lacks_header => return refusal(-32020, "a header is missing"),
             ("tools/call", "hang") => return Vec::new(),
             ("tools/call", "die") => return vec![Act::Die],
             ("tools/call", "refuse") => return refusal(-32602, "not like that"),
@@ -99,12 +102,16 @@ impl Script {
         message
     }
 
-    fn tools(&self) -> Value {
+    fn tools(&self, mock: &Mock) -> Value {
         let last = if self.grown { "sprout" } else { "grow" };
         let names = ["echo", "give", "big", "where", "refuse", "hang", "die", "forget", last];
         let mut tools = names.map(tool);
         tools[0]["annotations"] = json!({ "readOnlyHint": true });
-        json!({ "tools": tools })
+        if self.grown && mock.is("mute") {
+            tools[0]["inputSchema"]["properties"] =
+                json!({ "region": { "type": "string", "x-mcp-header": "Region" } });
+        }
+        json!({ "tools": tools, "ttlMs": if mock.is("lasting") { 3_600_000 } else { 0 } })
     }
 }
 

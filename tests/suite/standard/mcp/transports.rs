@@ -127,3 +127,34 @@ fn a_cancel_and_a_time_out_reach_the_server() {
         );
     }
 }
+
+#[test]
+fn a_list_that_has_expired_is_read_again_at_the_next_turn() {
+    for (quirk, is_read_again) in [("brief", true), ("lasting", false)] {
+        let dsh = Dsh::new([call("grow", json!({})), Reply::text("done"), Reply::text("done")]);
+        dsh.configure(&Mock::new(&dsh, "m", &["new", "mute", quirk]).row());
+        let remote = Remote::start(&dsh, &[]);
+        let session = Session::create(&remote, json!({}));
+        session.run("grow");
+        session.run("go on");
+        assert_eq!(offers(&dsh, "mcp__m__sprout"), is_read_again, "{quirk}");
+    }
+}
+
+#[test]
+fn a_call_that_is_refused_for_its_headers_is_sent_again_after_a_new_list() {
+    let dsh = calling([
+        call("grow", json!({})),
+        call("echo", json!({ "region": "west" })),
+        call("echo", json!({})),
+    ]);
+    let mock = Mock::new(&dsh, "m", &["new", "mute"]);
+    let web = mock.listen();
+    dsh.configure(&web.row("m"));
+    dsh.run(&[]).ok();
+
+    let [_, mended, refused] = results(&dsh);
+    assert_eq!(mended, r#"echo {"region":"west"}"#);
+    assert_has(&refused, &["error -32020"]);
+    assert_eq!(mock.called(), ["grow", "echo", "echo", "echo", "echo"]);
+}
