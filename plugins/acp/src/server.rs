@@ -4,13 +4,13 @@ use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use agent_client_protocol::Client;
 use agent_client_protocol::v1::schema::{
     ClientRequest, CloseSessionResponse, DeleteSessionResponse, LoadSessionResponse, NewSessionResponse,
     PromptRequest, PromptResponse, ResumeSessionResponse, SessionConfigOptionValue, SessionId,
     SetSessionConfigOptionResponse, SetSessionModeResponse, StopReason,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
+use agent_client_protocol::{Client, Error, ErrorCode};
 use dsh_sdk::{Fault, Host, Result};
 use dsh_services::sessions::NOT_FOUND;
 use dsh_services::user::Users;
@@ -47,6 +47,7 @@ impl Server {
     pub async fn serve(self: Rc<Self>, mut incoming: mpsc::UnboundedReceiver<Incoming>) {
         let user = self.host.entry::<Users>("acp", ()).state(Rc::clone(&self)).on(Self::ask).add();
         let (working, mut all_done) = mpsc::channel::<()>(1);
+        let mut is_initialized = false;
         loop {
             let message = tokio::select! {
                 biased;
@@ -59,12 +60,20 @@ impl Server {
                     continue;
                 }
                 Incoming::Request(request) => match *request {
+                    (request, responder)
+                        if !is_initialized && !matches!(request, ClientRequest::InitializeRequest(_)) =>
+                    {
+                        let error = Error::new(ErrorCode::INVALID_REQUEST, "`initialize` must come first");
+                        let _ = responder.respond_with_result(Err(error));
+                        continue;
+                    }
                     (ClientRequest::PromptRequest(request), responder) => {
                         self.prompt(request, responder).boxed_local()
                     }
                     (request, responder) => Rc::clone(&self).answer(request, responder).boxed_local(),
                 },
             };
+            is_initialized = true;
             let working = working.clone();
             self.host.spawn(work.map(move |()| drop(working)));
         }
@@ -83,7 +92,7 @@ impl Server {
     /// Not an `async fn`: from this call on, a cancel is for this prompt, and an earlier one is not.
     fn prompt(&self, request: PromptRequest, responder: Responder) -> impl Future<Output = ()> + use<> {
         let found = self.session(&request.session_id).map(|session| (session.cancels.subscribe(), session));
-        let withdrawal = responder.cancellation();
+        let (id, withdrawal) = (request.session_id.clone(), responder.cancellation());
         let answer = async move {
             let (cancels, session) = found?;
             let has_begun = Cell::new(false);
@@ -101,12 +110,12 @@ impl Server {
             };
             Ok(json!(PromptResponse::new(stop)))
         };
-        answer.map(|answer| respond(responder, answer))
+        answer.map(|answer| respond(responder, Some(id), answer))
     }
 
     async fn answer(self: Rc<Self>, request: ClientRequest, responder: Responder) {
-        let mut opened = None;
-        respond(responder, self.handle(request, &mut opened).await);
+        let (mut opened, id) = (None, session_of(&request).cloned());
+        respond(responder, id, self.handle(request, &mut opened).await);
         // Only now does the editor know the session that the updates are for.
         if let Some(session) = opened {
             session.begin();
@@ -160,7 +169,22 @@ impl Server {
     }
 }
 
-fn respond(responder: Responder, answer: Result<Value>) {
+fn session_of(request: &ClientRequest) -> Option<&SessionId> {
+    match request {
+        ClientRequest::LoadSessionRequest(it) => Some(&it.session_id),
+        ClientRequest::ResumeSessionRequest(it) => Some(&it.session_id),
+        ClientRequest::CloseSessionRequest(it) => Some(&it.session_id),
+        ClientRequest::SetSessionModeRequest(it) => Some(&it.session_id),
+        ClientRequest::SetSessionConfigOptionRequest(it) => Some(&it.session_id),
+        _ => None,
+    }
+}
+
+fn respond(responder: Responder, session: Option<SessionId>, answer: Result<Value>) {
+    let answer = answer.map_err(protocol_error).map_err(|error| match session {
+        Some(id) if error.code == ErrorCode::RESOURCE_NOT_FOUND => error.data(json!({ "sessionId": id })),
+        _ => error,
+    });
     // It fails only when the editor has gone.
-    let _ = responder.respond_with_result(answer.map_err(protocol_error));
+    let _ = responder.respond_with_result(answer);
 }

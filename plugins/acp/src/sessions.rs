@@ -135,6 +135,10 @@ impl Server {
 
     pub async fn list(&self, request: ListSessionsRequest) -> Result<ListSessionsResponse> {
         ensure!(request.cursor.is_none(), invalid("the list has one page, so there is no such cursor"));
+        ensure!(
+            request.cwd.as_ref().is_none_or(|cwd| cwd.is_absolute()),
+            invalid("`cwd` must be an absolute path")
+        );
         let mut stored = self.host.call(List {}).await?;
         stored.retain(|it| {
             it.parent.is_none() && request.cwd.as_ref().is_none_or(|cwd| is_same_folder(&it.cwd, cwd))

@@ -55,3 +55,22 @@ fn the_end_of_stdin_ends_turns_that_work_or_ask() {
     assert!(logs.len() == 2 && logs.iter().all(|log| log.contains(r#""outcome":"cancelled""#)), "{logs:?}");
     assert!(!dsh.work.with_file_name("never").exists());
 }
+
+#[test]
+fn a_request_that_is_early_or_names_no_session_gets_the_protocols_error() {
+    let dsh = Dsh::new([]);
+    let mut editor = Editor { process: dsh.start(&["acp"]), last_id: 0, session: "gone".into(), asked: 0 };
+    let place = json!({ "cwd": dsh.work, "mcpServers": [] });
+    editor.refused("session/new", place.clone(), -32600);
+    editor.call("initialize", json!({ "protocolVersion": 1 }));
+    editor.refused("session/list", json!({ "cwd": "." }), -32602);
+    for (method, params) in [
+        ("session/prompt", prompt("go")),
+        ("session/set_mode", json!({ "modeId": "plan" })),
+        ("session/load", place),
+    ] {
+        editor.refused(method, params, -32002);
+        assert_eq!(editor.response(editor.last_id)["error"]["data"], json!({ "sessionId": "gone" }));
+    }
+    editor.finish();
+}
