@@ -86,8 +86,13 @@ impl View {
         } else if let Some(TurnEnd { outcome, reason, .. }) = event.read() {
             self.end_reply();
             // A prompt's response tells of a failure, but not which limit was reached.
-            let is_told = std::mem::take(&mut self.is_prompted) && outcome == Outcome::Failed;
-            reason.iter().filter(|_| !is_told && outcome != Outcome::Cancelled).for_each(|it| self.note(it));
+            let is_prompted = std::mem::take(&mut self.is_prompted);
+            match (outcome, reason) {
+                // An editor may drop a notice, so the protocol lets none report a failure.
+                (Outcome::Failed, Some(reason)) if !is_prompted => self.say(&format!("dsh: {reason}")),
+                (Outcome::Failed | Outcome::Cancelled, _) | (_, None) => {}
+                (_, Some(reason)) => self.note(&reason),
+            }
         } else if let Some(line) = activity(event) {
             self.note(line.trim_start_matches("dsh: ").trim_start_matches("● "));
         }

@@ -142,21 +142,31 @@ fn links_resources_and_images_reach_the_model() {
 
 #[test]
 fn a_turn_that_nobody_prompted_is_shown() {
-    let dsh = Dsh::with(Model::new(|request| match (&request.texts("user")[..], request.results().len()) {
-        ([task], 0) if task == "wait" => Reply::bash("until [ -e open ]; do sleep 0.01; done"),
-        ([task], _) if task == "wait" => Reply::text("the child's report"),
-        ([_], 0) => Reply::call(
-            "subagent",
-            json!({ "description": "Wait", "prompt": "wait", "run_in_background": true }),
-        ),
-        ([_], _) => Reply::text("Started."),
-        _ => Reply::text("It has reported."),
-    }));
+    shows_an_unprompted_turn(Reply::text("It has reported."), "Started.\n\nIt has reported.");
+}
+
+#[test]
+fn the_failure_of_a_turn_that_nobody_prompted_is_a_message() {
+    shows_an_unprompted_turn(Reply::refusal(400, "not today"), "not today");
+}
+
+fn shows_an_unprompted_turn(reply: Reply, shown: &str) {
+    let dsh =
+        Dsh::with(Model::new(move |request| match (&request.texts("user")[..], request.results().len()) {
+            ([task], 0) if task == "wait" => Reply::bash("until [ -e open ]; do sleep 0.01; done"),
+            ([task], _) if task == "wait" => Reply::text("the child's report"),
+            ([_], 0) => Reply::call(
+                "subagent",
+                json!({ "description": "Wait", "prompt": "wait", "run_in_background": true }),
+            ),
+            ([_], _) => Reply::text("Started."),
+            _ => reply.clone(),
+        }));
     let mut editor = Editor::start(&dsh, &[], json!({ "session": { "notices": {} } }));
     editor.new_session(&dsh.work, json!([]));
     assert_eq!(said(&editor.prompt("go")), "Started.");
     dsh.file("open", "");
-    editor.sees("Started.\n\nIt has reported.");
+    editor.sees(shown);
     assert_has(each(&of(&editor.updates(&editor.heard()), "notice"), "title")[0], &["subagent"]);
     editor.finish();
 }
