@@ -106,6 +106,8 @@ async fn permission(
         call.fields = ToolCallUpdateFields::new().title(title).kind(call.fields.kind.filter(|_| !is_nested));
     }
     call.fields.content = Some(content(ask, is_plan));
+    // A tool asks once it has begun, but to the protocol a call that waits for approval has not.
+    call.fields.status = (ask.approval && !is_nested).then_some(ToolCallStatus::Pending);
 
     let id = |at: usize| if ask.approval { ask.choices[at].value.clone() } else { (at + 1).to_string() };
     let option = |(at, choice): (usize, &Choice)| match &*choice.value {

@@ -16,6 +16,7 @@ fn an_approval_is_tied_to_its_call_and_only_an_offered_yes_allows_it() {
     let mut editor = Editor::open(&dsh, &[]);
     let id = editor.begin("go");
     let first = editor.pick("once");
+    assert_eq!(first["toolCall"]["status"], "pending");
     assert_eq!(
         each(first["options"].as_array().unwrap(), "kind"),
         ["allow_once", "allow_always", "reject_once"]
