@@ -54,6 +54,16 @@ fn a_failing_bubblewrap_is_probed_once_when_needed_and_landlock_takes_over() {
 }
 
 #[test]
+fn landlock_does_not_claim_to_ban_all_of_tcp() {
+    let dsh = Dsh::new([]);
+    dsh.configure("[plugins.sandbox.config]\nbackend = 'landlock'\nnetwork = false");
+    let report = examine(&dsh, 0);
+    let (held, open) = report.split_once("not enforced:").unwrap();
+    assert_has(held, &["a ban on ordinary TCP"]);
+    assert_has(open, &["Multipath TCP"]);
+}
+
+#[test]
 fn a_bwrap_that_a_tool_could_have_written_is_not_run() {
     let mut dsh = calling([Reply::bash("echo ran")]);
     break_bubblewrap(&mut dsh, "bin");

@@ -91,9 +91,9 @@ impl Backend {
             (!landlock, "a ban on changing modes, owners and times elsewhere"),
             (bubblewrap, "hiding of other processes"),
             (has(6), "a ban on signals to other processes"),
-            (!network, "a ban on TCP"),
+            (!network, "a ban on ordinary TCP"),
             (!network && has(10), "a ban on UDP"),
-            (!network && !landlock, "a ban on other network protocols"),
+            (!network && !landlock, "a ban on Multipath TCP and other network protocols"),
             (false, "limits on reading files, and on Unix sockets such as Docker's"),
         ];
         let list =
