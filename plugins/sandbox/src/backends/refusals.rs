@@ -15,7 +15,7 @@ const LINES_BEFORE: usize = 4;
 const READ_ONLY: &str = "read-only file system";
 /// npm gives another cause than the real one.
 const CANNOT_WRITE: &str = "error writing to";
-const OFFLINE: [&str; 8] = [
+const OFFLINE: [&str; 9] = [
     "network is unreachable",
     "could not resolve",
     "couldn't resolve",
@@ -24,6 +24,7 @@ const OFFLINE: [&str; 8] = [
     "connection refused",
     "failed to connect",
     "connect: permission denied",
+    "connect: operation not permitted",
 ];
 
 /// The end of a command's output.
@@ -93,4 +94,17 @@ fn could_change(real: &Path) -> bool {
     return nearest.is_some_and(|path| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok());
     #[cfg(not(unix))]
     nearest.is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn seatbelts_refusal_of_a_connection_is_not_taken_for_one_of_a_change() {
+        let tail = Tail("bash: connect: Operation not permitted".to_owned());
+        let exit = Exit { code: Some(1), ..Exit::default() };
+        let note = tail.note(&Backend::Seatbelt, &Fence::default(), Path::new("/"), &exit).unwrap();
+        assert!(note.starts_with("The sandbox has no network"), "{note}");
+    }
 }
