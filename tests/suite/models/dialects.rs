@@ -116,11 +116,17 @@ fn ollama_is_told_the_window_and_to_drop_nothing() {
 #[test]
 fn claude_is_asked_to_think_in_the_way_of_its_version() {
     let dropping = json!({ "prefix_mismatch_behavior": "drop_block" });
+    let shown = json!({ "type": "adaptive", "display": "summarized" });
+    let bound = json!({ "type": "adaptive", "display": "summarized", "block_binding": dropping });
     for (model, settings, thinking, effort) in [
-        ("claude-sonnet-5-5", &[][..], json!({ "type": "adaptive", "block_binding": dropping }), None),
+        ("claude-sonnet-5-5", &[][..], bound.clone(), None),
+        ("claude-opus-4-7", &[], shown.clone(), None),
         ("claude-opus-4-6", &["llm.effort=max"], json!({ "type": "adaptive" }), Some("max")),
         ("claude-haiku-4-5", &["llm.effort=low"], json!({ "type": "enabled", "budget_tokens": 2048 }), None),
-        ("claude-sonnet-5-5", &["llm.effort=off"], json!({ "type": "disabled" }), None),
+        ("claude-sonnet-5-5", &["llm.effort=off"], bound, Some("low")),
+        ("claude-fable-5", &["llm.effort=off"], shown, Some("low")),
+        ("claude-opus-5", &["llm.effort=off"], json!({ "type": "disabled" }), None),
+        ("claude-haiku-5-5", &["llm.effort=off"], json!({ "type": "disabled" }), None),
         ("other", &[], json!(null), None),
     ] {
         let body = first_body("anthropic", model, settings);
@@ -142,4 +148,27 @@ fn anthropic_is_asked_to_cache_the_system_prompt_and_the_conversation() {
         let body = first_body("anthropic", "m", settings);
         assert_eq!([&body["cache_control"], &body["system"][0]["cache_control"]], [&mark; 2]);
     }
+}
+
+#[test]
+fn the_phase_of_a_message_goes_back_with_it() {
+    let message = |phase: Value, text: &str| json!({ "type": "message", "phase": phase, "content": [{ "type": "output_text", "text": text }] });
+    let call = json!({ "type": "function_call", "call_id": "c", "name": "none", "arguments": "{}" });
+    let output = [message("commentary".into(), "I will look."), message(Value::Null, "Now."), call];
+    let end = json!({ "type": "response.completed", "response": { "output": output } });
+    let dsh = Dsh::with(Model::new(move |request| match request.text.contains("function_call_output") {
+        true => answer(request, &text("done"), 1),
+        false => Reply::raw([format!("data: {end}\n\n")]),
+    }));
+    dsh.run(&["--adapter", "openai-responses", "--model", "m"]).ok();
+    let input = dsh.requests()[1].body["input"].as_array().unwrap().clone();
+    let phases: Value =
+        input[input.len() - 4..].iter().map(|item| json!([item["type"], item["phase"]])).collect();
+    let expected = json!([
+        ["message", "commentary"],
+        ["message", null],
+        ["function_call", null],
+        ["function_call_output", null]
+    ]);
+    assert_eq!(phases, expected);
 }
