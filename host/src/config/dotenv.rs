@@ -105,4 +105,19 @@ mod tests {
         assert_eq!(values(text), [("B".into(), "2".into(), 3)]);
         assert_eq!(parse(text).1, [1, 2, 4]);
     }
+
+    #[test]
+    fn fuzz_lines_are_named_rightly_and_values_can_be_written_back() {
+        let samples = ["# keys\nA=x#y # note\nexport B=\"1\n2\\n\\\"\"\r\n\nC = 'C:\\new'\rD=\n"];
+        dsh_fuzz::fuzz_text(&samples, |text, _| {
+            let plain = text.replace("\r\n", "\n").replace('\r', "\n");
+            let lines: Vec<_> = plain.lines().collect();
+            assert!(parse(text).1.iter().all(|bad| !lines[bad - 1].trim().is_empty()));
+            for (name, value, line) in values(text) {
+                assert!(!name.is_empty() && lines[line - 1].contains(&name));
+                let written = format!("{name}=\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\""));
+                assert_eq!(values(&written), [(name, value, 1)]);
+            }
+        });
+    }
 }

@@ -13,6 +13,8 @@ mod endpoint;
 mod events;
 mod exchange;
 mod failure;
+#[cfg(test)]
+mod fuzz;
 mod history;
 mod known;
 mod messages;

@@ -157,3 +157,23 @@ fn plain_key(key: &str) -> String {
 pub fn one_line(text: &str) -> String {
     dsh_services::text::one_line(text, usize::MAX)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_a_header_is_short_single_lines_and_the_body_is_the_rest() {
+        let samples = [
+            "---\nname: release\ndescription: Cuts it: fixes #12\nargument-hint: [file]\n---\n# Steps\n\nGo.\n",
+            "---\n name: &a 'x'\ndescription: >\n  one\n  ---\nwhen_to_use: *a\nuser-invocable: no\nmore:\n  - {b: 1}\n...\nGo.",
+            "# Only a title\n",
+        ];
+        dsh_fuzz::fuzz_text(&samples, |text, _| {
+            let Ok((Header { name, description, hint, .. }, body)) = parse(text) else { return };
+            assert!(text.trim_end().ends_with(body) && !description.is_empty());
+            assert!(description.chars().count() <= MAX_DESCRIPTION_CHARS + 1);
+            assert!(![name, description, hint].concat().contains(char::is_control));
+        });
+    }
+}

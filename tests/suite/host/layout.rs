@@ -30,9 +30,10 @@ fn the_host_knows_only_the_abi_and_plugins_only_the_contracts() {
             _ => continue,
         };
         checked += 1;
-        for dependency in
-            package["dependencies"].as_array().unwrap().iter().filter(|each| each["path"].is_string())
-        {
+        let is_ruled = |each: &&Value| {
+            each["path"].is_string() && !(each["name"] == "dsh-fuzz" && each["kind"] == "dev")
+        };
+        for dependency in package["dependencies"].as_array().unwrap().iter().filter(is_ruled) {
             assert!(
                 allowed.contains(&dependency["name"].as_str().unwrap()),
                 "{} depends on {}",

@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use dsh_tests::{Dsh, Model, Reply, assert_has, binary, until};
+use dsh_tests::{Dsh, Model, Remote, Reply, Session, assert_has, binary, until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{Store, converse, exported, ids, lines, log_of, on_each_store, session};
+use super::{Store, converse, exported, ids, lines, log_of, on_each_store, sample, session};
 
 on_each_store!(random_kills_lose_nothing_and_repeat_nothing, a_second_writer_is_told_who_the_first_is);
 
@@ -139,5 +139,24 @@ fn a_full_disk_stops_the_turn_and_damages_nothing() {
         dsh.run(&["--continue"]).ok();
         assert_eq!(dsh.requests().last().unwrap().texts("user"), ["before", "work", "go"]);
         session(&dsh, &["import", "big.jsonl"]).ok();
+    }
+}
+
+/// The scripted model refuses what a strict provider would.
+#[test]
+fn a_log_that_is_cut_in_any_line_goes_on() {
+    let dsh = Store::Jsonl.echoing();
+    let remote = Remote::start(&dsh, &[]);
+    let (log, mut random) = (sample("format-1.jsonl"), fastrand::Rng::with_seed(1));
+    let lines: Vec<_> = log.split_inclusive('\n').collect();
+    for whole in 1..=lines.len() {
+        let cut = lines
+            .get(whole)
+            .map_or("", |next| &next[..next.floor_char_boundary(random.usize(..next.len() - 1))]);
+        let start = format!("\"id\":\"s{whole}\",\"cwd\":{}", json!(dsh.work));
+        let log = lines[..whole].concat().replace("\"id\":\"sample\",\"cwd\":\"/tmp\"", &start) + cut;
+        dsh.file(dsh.home.join(format!("sessions/s{whole}.jsonl")), log);
+        let result = Session::resume(&remote, &json!(format!("s{whole}"))).run("go on");
+        assert_eq!(result["outcome"], "done", "after {whole} lines: {result}");
     }
 }

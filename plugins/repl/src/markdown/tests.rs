@@ -37,3 +37,17 @@ fn a_long_line_is_given_out_as_it_comes_without_a_seam() {
         assert!(rows > 200 && markdown.finish(80).len() < 70, "{unit:?} is held back");
     }
 }
+
+#[test]
+fn fuzz_rows_have_no_controls_and_are_the_same_wherever_the_stream_is_cut() {
+    let samples = [
+        "# Title\n\n- **one** two _three_ four\n  1. `a*b` [x](u)\n> 水水水水 > ~~水~~\n\n---\n- [x] done\n",
+        "```sh\n\t# *raw*\n```\n| a | b |\n|---|--:|\n| x \\| y | 1 |\n__init__.py, Vec<T>, &#x202e;",
+    ];
+    dsh_fuzz::fuzz_text(&samples, |text, random| {
+        let (room, at) = (random.usize(1..100), text.floor_char_boundary(random.usize(..=text.len())));
+        let rows = render(&[text], room);
+        assert!(!rows.concat().contains(char::is_control), "{rows:?}");
+        assert_eq!(render(&[&text[..at], &text[at..]], room), rows);
+    });
+}
