@@ -75,10 +75,16 @@ impl Layer {
             |offset: usize| Origin::Line(Arc::clone(&source), breaks.partition_point(|at| *at < offset) + 1);
         // The parser's own rendering quotes the line, which may hold a secret.
         let root = DeTable::parse(text).map_err(|error| {
+            let at = error.span().unwrap_or_default().start;
+            let line = text.split('\n').nth(breaks.partition_point(|end| *end < at)).unwrap_or_default();
+            // Text from a web page can have them, and they look like any other.
+            let space = line.chars().find(|c| c.is_whitespace() && !c.is_ascii());
+            let hint = space.map(|c| format!("; the line has the special space U+{:04X}", u32::from(c)));
             anyhow!(
-                "{}: this is not valid TOML: {}",
-                origin_at(error.span().unwrap_or_default().start),
-                error.message()
+                "{}: this is not valid TOML: {}{}",
+                origin_at(at),
+                error.message(),
+                hint.unwrap_or_default()
             )
         })?;
         Self::new(convert(DeValue::Table(root.into_inner()), origin_at(0), &origin_at)?)

@@ -1,11 +1,13 @@
 //! The merge of layers. It is one pure function, which boot and the dump share.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 
 use super::layer::{Layer, row_defaults};
 use super::node::{Node, Origin, Shape};
 use crate::spelling::suggestion;
+
+const MAX_ROWS: usize = 4096;
 
 pub(super) struct Merged {
     /// In the order of their first mention.
@@ -71,6 +73,8 @@ pub(super) fn merge<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Result<M
                 config: Node::empty(Origin::Default),
                 dropped: Vec::new(),
             };
+            let fits = merged.rows.len() < MAX_ROWS || merged.rows.contains_key(id);
+            ensure!(fits, "{}: with `{id}`, the profile has more than {MAX_ROWS} rows", named.origin);
             let row = merged.rows.entry(id.clone()).or_insert_with(new);
             if let Some(plugin) = plugin.filter(|plugin| plugin.as_str() != row.text("use")) {
                 row.replace_config(Node::empty(plugin.origin.clone()));
@@ -91,4 +95,30 @@ pub(super) fn merge<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Result<M
         }
     }
     Ok(merged)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    const BASE: &str = "[plugins.a]\nuse = 'x'\nconfig = { n = 1, deep = { list = [1.5, 'b'] } }\n";
+    const LATER: &str = "include = ['c']\nhost.max_restarts = 0x3\nplugins.b.use = 'y'\n\
+        [plugins.a]\nuse = 'z'\nenabled = false\n[plugins.a.config]\nwhen = 2026-01-02\ntext = \"\"\"\n1\"\"\"\n";
+
+    fn merged(layers: &[&Layer]) -> Option<Value> {
+        let Merged { rows, host } = merge(layers.iter().copied()).ok()?;
+        let rows = rows.iter().map(|(id, row)| json!([id, row.fields.to_json(), row.config.to_json()]));
+        Some(json!([host.to_json(), rows.collect::<Value>()]))
+    }
+
+    #[test]
+    fn fuzz_a_layer_changes_nothing_the_second_time() {
+        let base = Layer::parse(BASE, Default::default()).unwrap();
+        dsh_fuzz::fuzz_text(&[BASE, LATER], |text, _| {
+            let Ok(layer) = Layer::parse(text, Default::default()) else { return };
+            assert_eq!(merged(&[&base, &layer, &layer]), merged(&[&base, &layer]));
+        });
+    }
 }

@@ -14,6 +14,8 @@ use crate::spelling::suggestion;
 
 /// The most files that one boot reads, counting each time that one is included.
 const MAX_FILES: usize = 256;
+/// The most text in all of them.
+const MAX_BYTES: usize = 4 << 20;
 
 /// The layers that have been read, earliest first.
 pub(super) struct Stack<'a> {
@@ -25,11 +27,12 @@ pub(super) struct Stack<'a> {
     texts: &'a Texts,
     /// The files whose includes are being read.
     open: Vec<PathBuf>,
+    bytes: usize,
 }
 
 impl<'a> Stack<'a> {
     pub fn new(folders: &'a [PathBuf], home: Option<&'a Path>, texts: &'a Texts) -> Self {
-        Self { layers: Vec::new(), files: Vec::new(), folders, home, texts, open: Vec::new() }
+        Self { layers: Vec::new(), files: Vec::new(), folders, home, texts, open: Vec::new(), bytes: 0 }
     }
 
     pub fn push_file(&mut self, source: Source) -> Result<()> {
@@ -40,6 +43,8 @@ impl<'a> Stack<'a> {
             .locate(&source.path)
             .and_then(|file| self.texts.get(&file)?.context("there is no such file"));
         let text = text.with_context(|| format!("cannot read {shown}"))?;
+        self.bytes += text.len();
+        ensure!(self.bytes <= MAX_BYTES, "with {shown}, the profile is larger than {} MiB", MAX_BYTES >> 20);
         self.files.push(source.path.clone());
         self.open.push(source.path.clone());
         let source = Arc::new(source);

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use dsh_abi::wire::Folders;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,8 @@ use crate::watch::Watch;
 pub(super) const CONFIG: &str = ".dsh/config.toml";
 pub(super) const DOTENV: &str = ".env";
 const FORMAT: u32 = 1;
+/// The largest file of a snapshot, which may be a debug build of a library.
+const MAX_FILE_BYTES: u64 = 512 << 20;
 const INDEX: &str = "index.json";
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -89,6 +91,12 @@ impl Snapshot {
     /// Copies those of `paths` that are files of the workspace, and puts the snapshot in force.
     fn add(&mut self, paths: Vec<PathBuf>) -> Result<()> {
         for path in paths.into_iter().filter(|path| path.is_file() && lies_in(path, &self.workspace)) {
+            ensure!(
+                path.metadata()?.len() <= MAX_FILE_BYTES,
+                "cannot keep a copy of {}: it is larger than {} MiB",
+                path.display(),
+                MAX_FILE_BYTES >> 20
+            );
             let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
             let hash = digest(&bytes);
             create_private_dir(&self.folder.join(&hash))?;

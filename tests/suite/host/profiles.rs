@@ -246,8 +246,8 @@ fn a_mistake_names_its_file_line_and_key_in_the_dump_as_at_boot() {
             "a.toml:2: `plugins.loop.config.max_steps` must be at most",
         ),
         (
-            "[plugins.agents.config]\nx = 1",
-            "a.toml:2: unknown key `plugins.agents.config.x`; this table takes none",
+            "[plugins.redact.config]\nx = 1",
+            "a.toml:2: unknown key `plugins.redact.config.x`; this table takes none",
         ),
         (
             "[plugins.llm.config.routes.r]\nadapter = 'openai'\nmodle = 'm'",
@@ -263,6 +263,7 @@ fn a_mistake_names_its_file_line_and_key_in_the_dump_as_at_boot() {
         ),
         ("[plugins.'a b']\nuse = 'x'", "a.toml:1: the row id \"a b\""),
         ("\n\n[plugins.oops", "a.toml:3: this is not valid TOML"),
+        ("\nhost.max_restarts =\u{a0}3", "; the line has the special space U+00A0"),
         ("include = 'base'", "a.toml:1: `include` must be a list, not a string"),
         (
             "include = ['standrad']",
@@ -298,6 +299,14 @@ fn includes_that_multiply_are_refused_quickly() {
     }
     dsh.file("40.toml", "");
     assert_has(&dsh.run(&["--patch", "0.toml"]).exits(2).err, &["more than 256 files"]);
+
+    dsh.file("large.toml", "#".repeat(1 << 20));
+    dsh.file("often.toml", format!("include = {:?}", ["large.toml"; 200]));
+    let err = dsh.run(&["--patch", "often.toml"]).exits(2).err;
+    assert_has(&err, &["with large.toml, the profile is larger than 4 MiB"]);
+
+    dsh.file("rows.toml", (0..5000).map(|at| format!("plugins.r{at}.use = 'llm'\n")).collect::<String>());
+    assert_has(&dsh.run(&["--patch", "rows.toml"]).exits(2).err, &["rows.toml:", "more than 4096 rows"]);
 }
 
 #[test]

@@ -125,3 +125,10 @@ fn a_dotenv_that_is_not_meant_for_dsh_stops_nothing() {
     assert_has(&outcome.err, &[".env:1: this line is ignored"]);
     assert_has(&outcome.out, &["model = \"mine\""]);
 }
+
+#[test]
+fn a_huge_file_is_refused_unread() {
+    let dsh = Dsh::new([]);
+    fs::File::create(dsh.work.join(".mcp.json")).unwrap().set_len(8 << 30).unwrap();
+    assert_has(&dsh.invoke(&["trust"]).exits(2).err, &[".mcp.json: it is larger than 512 MiB"]);
+}
