@@ -12,7 +12,7 @@ use std::rc::{Rc, Weak};
 
 use anyhow::{Context, ensure};
 use dsh_sdk::control::Services;
-use dsh_sdk::{Fault, Host, Items, Next, NoConfig, Plugin, Result};
+use dsh_sdk::{Fault, Host, Items, Next, Plugin, Result};
 use dsh_services::CallContext;
 use dsh_services::agents::{
     Admit, Admitted, Agents, Cancel, Clear, Close, Create, Halt, Inject, Opened, Resume, Run, Steer,
@@ -25,6 +25,8 @@ use dsh_services::log::{
 };
 use dsh_services::sessions::{NOT_OPEN, Sessions};
 use dsh_services::turn::{Loop, TurnResult};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use tokio::sync::{Mutex, oneshot};
 
 use self::agent::Agent;
@@ -42,8 +44,22 @@ dsh_sdk::export!(
         .unmappable()
 );
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+struct Config {
+    /// The size of a session's events, which are all held in memory, past which it cannot go on.
+    max_session_bytes: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { max_session_bytes: 1_000_000_000 }
+    }
+}
+
 struct Handles {
     host: Host,
+    config: Config,
     this: Weak<Self>,
     hooks: Rc<Hooks>,
     open: RefCell<HashMap<String, Rc<Agent>>>,
@@ -51,9 +67,10 @@ struct Handles {
     doors: RefCell<HashMap<String, Rc<Mutex<()>>>>,
 }
 
-async fn start(host: Host, _: NoConfig) -> Result<()> {
+async fn start(host: Host, config: Config) -> Result<()> {
     let handles = Rc::new_cyclic(|this| Handles {
         host: host.clone(),
+        config,
         this: this.clone(),
         hooks: Rc::new(Hooks::new(&host)),
         open: RefCell::default(),
@@ -152,13 +169,13 @@ impl Handles {
         let workspace = &self.host.environment().cwd;
         let cwd = cwd.map_or_else(|| workspace.clone(), |cwd| workspace.join(cwd));
         ensure!(cwd.is_dir(), "{} is not a folder", cwd.display());
-        Ok(self.keep(OpenLog::create(&self.host, cwd, parent).await?))
+        Ok(self.keep(OpenLog::create(&self.host, cwd, parent, self.config.max_session_bytes).await?))
     }
 
     async fn resume(&self, Resume { session }: Resume) -> Result<Opened> {
         let resume = async |this: &Self, session: String| match this.get(&session) {
             Ok(agent) => Ok(agent.log.opened()),
-            Err(_) => Ok(this.keep(OpenLog::load(&this.host, session).await?)),
+            Err(_) => Ok(this.keep(OpenLog::load(&this.host, session, this.config.max_session_bytes).await?)),
         };
         self.alone(session, resume).await
     }

@@ -4,6 +4,7 @@ mod command;
 mod conformance;
 mod conversation;
 mod crashes;
+mod limits;
 mod postgres;
 mod schemas;
 mod titles;

@@ -51,6 +51,7 @@ pub struct OpenLog {
     pub id: String,
     pub cwd: PathBuf,
     client: Client,
+    max_bytes: usize,
     /// Subscribers watch this.
     state: watch::Sender<State>,
     derived: RefCell<Derived>,
@@ -62,6 +63,7 @@ pub struct OpenLog {
 struct State {
     /// As they were given, so that a copy into another store loses nothing.
     events: Vec<RawEvent>,
+    bytes: usize,
     /// How many of them have been in a store.
     shown: usize,
     /// The request that is being answered, and its deltas so far.
@@ -78,14 +80,19 @@ struct Derived {
 }
 
 impl OpenLog {
-    fn new(client: &Client, id: String, cwd: PathBuf) -> Self {
+    fn new(client: &Client, id: String, cwd: PathBuf, max_bytes: usize) -> Self {
         let (state, derived, stored) = Default::default();
-        Self { id, cwd, client: client.clone(), state, derived, stored }
+        Self { id, cwd, client: client.clone(), max_bytes, state, derived, stored }
     }
 
-    pub async fn create(client: &Client, cwd: PathBuf, parent: Option<Parent>) -> Result<Self> {
+    pub async fn create(
+        client: &Client,
+        cwd: PathBuf,
+        parent: Option<Parent>,
+        max_bytes: usize,
+    ) -> Result<Self> {
         let id = new_id();
-        let log = Self::new(client, id.clone(), cwd.clone());
+        let log = Self::new(client, id.clone(), cwd.clone(), max_bytes);
         log.push(&SessionStart { format: FORMAT, id, cwd, parent, forked_from: None })?;
         log.flush(false).await?;
         Ok(log)
@@ -93,6 +100,18 @@ impl OpenLog {
 
     fn len(&self) -> u64 {
         self.state.borrow().events.len() as u64
+    }
+
+    /// Only what would begin more work asks, so that each call still gets its result and each turn its end.
+    fn ensure_room(&self) -> Result<(), Fault> {
+        if self.state.borrow().bytes <= self.max_bytes {
+            return Ok(());
+        }
+        let message = format!(
+            "the session is past the limit of {} bytes; start a new one, or raise `agents.max_session_bytes`",
+            self.max_bytes
+        );
+        Err(Fault::new(Fault::TOO_LARGE, message))
     }
 
     pub fn opened(&self) -> Opened {
@@ -153,6 +172,7 @@ impl OpenLog {
         transcript.apply(event);
         latest.insert(event.kind.clone(), event.seq);
         self.state.send_if_modified(|state| {
+            state.bytes += raw.get().len();
             state.events.push(raw);
             match event.kind.as_str() {
                 ModelRequest::TYPE => state.streaming = Some((event.seq, Vec::new())),
@@ -172,6 +192,9 @@ impl OpenLog {
         );
         if CONVERSATION.contains(&kind.as_str()) {
             self.ensure_turn(turn)?;
+        }
+        if kind == ModelRequest::TYPE {
+            self.ensure_room()?;
         }
         let idle = self.derived.borrow().ledger.open_turn().is_none();
         ensure!(idle || kind != Rewound::TYPE, "the conversation cannot be rewound while a turn is running");
@@ -196,6 +219,7 @@ impl OpenLog {
     }
 
     pub fn start_turn(&self) -> Result<u64> {
+        self.ensure_room()?;
         self.push(&TurnStart {})?;
         Ok(self.derived.borrow().ledger.turns)
     }

@@ -16,9 +16,9 @@ const DIVERGED: &str = "another process has continued it in this store, so there
     Go back to the earlier store to keep this one, or resume the session in a new dsh to take the other";
 
 impl OpenLog {
-    pub async fn load(client: &Client, session: String) -> Result<Self> {
+    pub async fn load(client: &Client, session: String, max_bytes: usize) -> Result<Self> {
         client.call(Open { session: session.clone(), create: false }).await?;
-        let mut log = Self::new(client, session.clone(), PathBuf::new());
+        let mut log = Self::new(client, session.clone(), PathBuf::new(), max_bytes);
         if let Err(error) = log.read_store().await {
             client.call(Close { session: session.clone() }).await?;
             return Err(error.context(format!("cannot open session {session}")));
@@ -37,6 +37,7 @@ impl OpenLog {
                     self.cwd = cwd;
                 }
                 self.take(&event, raw);
+                self.ensure_room()?;
             }
         }
         ensure!(self.len() > 0, "it is empty");

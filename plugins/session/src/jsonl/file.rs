@@ -4,7 +4,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,6 +15,9 @@ use dsh_services::sessions::{Opened, RawEvent, damaged};
 
 /// The extension of a first append that is being written.
 pub const UNFINISHED: &str = "part";
+
+/// An event travels in one frame, so a longer line is none.
+pub const MAX_LINE_BYTES: u64 = 256 << 20;
 
 pub struct Reader {
     path: PathBuf,
@@ -47,18 +50,20 @@ impl Reader {
         let (mut batch, start, mut line) = (Vec::new(), self.end, Vec::new());
         while self.end - start < bytes as u64 && !self.unterminated && self.damage.is_none() {
             line.clear();
-            self.lines
+            (&mut self.lines)
+                .take(MAX_LINE_BYTES)
                 .read_until(b'\n', &mut line)
                 .with_context(|| format!("cannot read {}", self.path.display()))?;
+            if line.len() as u64 == MAX_LINE_BYTES {
+                self.note_damage(&format!("the line is past the limit of {} MiB", MAX_LINE_BYTES >> 20));
+                break;
+            }
             self.unterminated = !line.ends_with(b"\n");
             match serde_json::from_slice(&line) {
                 Ok(event) => batch.push(event),
                 Err(_) if self.unterminated => break,
                 Err(error) => {
-                    let (path, line) = (self.path.display(), self.events + 1);
-                    let what = format!("{path}:{line}: the log is damaged here (column {})", error.column());
-                    let session = self.path.file_stem().unwrap_or_default().to_string_lossy();
-                    self.damage = Some(damaged(&session, self.events, &what));
+                    self.note_damage(&format!("column {}", error.column()));
                     break;
                 }
             }
@@ -66,6 +71,12 @@ impl Reader {
             self.end += line.len() as u64;
         }
         self.damage.clone().filter(|_| batch.is_empty()).map_or(Ok(batch), |damage| Err(damage.into()))
+    }
+
+    fn note_damage(&mut self, detail: &str) {
+        let what = format!("{}:{}: the log is damaged here ({detail})", self.path.display(), self.events + 1);
+        let session = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        self.damage = Some(damaged(&session, self.events, &what));
     }
 }
 
@@ -176,6 +187,42 @@ fn cut(mut file: &File, end: u64) -> io::Result<()> {
 fn ends_with_break(mut file: &File) -> io::Result<bool> {
     let mut last = [0];
     file.seek(SeekFrom::End(-1))?;
-    io::Read::read_exact(&mut file, &mut last)?;
+    file.read_exact(&mut last)?;
     Ok(last == *b"\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The events, and whether damage follows them.
+    fn read(path: &Path, batch_bytes: usize) -> (Vec<String>, bool) {
+        let (mut reader, mut events) = (Reader::open(path.to_owned()).unwrap().unwrap(), Vec::new());
+        loop {
+            match reader.batch(batch_bytes) {
+                Ok(batch) if !batch.is_empty() => events.extend(batch.iter().map(|raw| raw.get().to_owned())),
+                end => return (events, end.is_err()),
+            }
+        }
+    }
+
+    #[test]
+    fn fuzz_a_writer_keeps_all_that_a_reader_gets_and_leaves_damage_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("s.jsonl");
+        dsh_fuzz::fuzz(&[include_str!("../../../../tests/data/sessions/format-1.jsonl")], |bytes, random| {
+            fs::write(&path, bytes).unwrap();
+            let (mut events, is_damaged) = read(&path, random.usize(1..2000));
+            for (event, seq) in events.iter().zip(0..) {
+                let _ =
+                    dsh_services::archive::examine(seq, &serde_json::from_str::<RawEvent>(event).unwrap());
+            }
+            let writer = Writer::open(Claim::take(folder.path(), "s").unwrap(), path.clone());
+            assert_eq!(writer.is_err(), is_damaged);
+            let Ok(writer) = writer else { return assert_eq!(fs::read(&path).unwrap(), bytes) };
+            events.push("{}".to_owned());
+            writer.append(vec![serde_json::from_str("{}").unwrap()]).unwrap();
+            assert_eq!(read(&path, usize::MAX), (events, false));
+        });
+    }
 }

@@ -5,7 +5,7 @@ mod file;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read as _, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -170,7 +170,7 @@ fn summary(path: &Path) -> Option<Summary> {
     let id = path.file_name()?.to_str()?.strip_suffix(".jsonl").filter(|id| check_id(id).is_ok())?;
     let file = File::open(path).ok()?;
     let updated = file.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
-    let mut lines = BufReader::new(file).lines().map_while(Result::ok);
+    let mut lines = BufReader::new(file.take(file::MAX_LINE_BYTES)).lines().map_while(Result::ok);
     let summary = Summary::of(id, &lines.next()?, updated.as_millis() as u64)?;
     Some(match fs::read_to_string(path.with_extension(TITLE)) {
         Ok(name) if !name.is_empty() => Summary { title: Some(name), ..summary },
