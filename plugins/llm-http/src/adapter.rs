@@ -24,6 +24,9 @@ use crate::history::{Histories, Transcript};
 /// The default of every provider's `silence_seconds`.
 pub const SILENCE_SECONDS: NonZeroU32 = NonZeroU32::new(300).unwrap();
 
+/// It is half a frame, so that a conversation which has just passed it can still be measured and shrunk.
+const MAX_BODY_BYTES: usize = 128 << 20;
+
 const INQUIRY_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Adapter<D> {
@@ -149,6 +152,9 @@ impl<D: Dialect> Adapter<D> {
             self.histories.keep(transcript);
         }
 
+        if let Some(error) = failure::of_body(body.len(), MAX_BODY_BYTES) {
+            return Ok((Err(error), has_images));
+        }
         if has_images && route.images.is_none() && D::is_blind(self, route).await {
             let error = ModelError { status: Some(400), ..failure::permanent("the model has no vision") };
             return Ok((Err(error), true));

@@ -44,6 +44,12 @@ pub fn too_large(what: &str, limit: usize) -> ModelError {
     permanent(format!("{what} is past the limit of {} MiB", limit >> 20))
 }
 
+/// The failure for a request past `limit`. It is the one that a server would give, so it has the same remedy.
+pub fn of_body(bytes: usize, limit: usize) -> Option<ModelError> {
+    let refusal = || ModelError { status: Some(413), ..overflow(too_large("the request", limit).message) };
+    (bytes > limit).then(refusal)
+}
+
 /// The failure for a response with an error status.
 pub fn refusal(status: u16, headers: &HeaderMap, body: &str) -> ModelError {
     let retry_after_ms = retry_after_ms(headers, SystemTime::now());
@@ -212,5 +218,12 @@ mod tests {
         assert_eq!(shown("bad\n\x1b key sk-12345678."), "bad key [key].");
         let start = "水".repeat(MAX_MESSAGE_CHARS - 4);
         assert_eq!(shown(&format!("{start}sk-12345678")), format!("{start}[key…"));
+    }
+
+    #[test]
+    fn a_body_past_the_limit_fails_as_if_the_server_had_refused_it() {
+        assert_eq!(of_body(1 << 20, 1 << 20), None);
+        let refused = refusal(413, &HeaderMap::new(), "the request is past the limit of 1 MiB");
+        assert_eq!(of_body((1 << 20) + 1, 1 << 20), Some(refused));
     }
 }
