@@ -19,6 +19,7 @@ pub fn read(path: &Path) -> Result<BTreeMap<String, Result<Settings>>> {
     let bytes = std::fs::read(path)?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!malformed && !text.contains('\0'), "it is not UTF-8; save it as that");
+    ensure!(!text.trim().is_empty(), "it is empty");
     let root: Value = serde_json::from_str(&text)
         .context("it is not plain JSON, which has no comments or trailing commas")?;
     let servers = root.get("mcpServers").or(root.get("servers")).and_then(Value::as_object);

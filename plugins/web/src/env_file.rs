@@ -16,7 +16,6 @@ use crate::app::App;
 /// How long the host may take to notice the file, and how often it is asked meanwhile.
 const PATIENCE: Duration = Duration::from_secs(10);
 const CHECK: Duration = Duration::from_millis(50);
-const BOM: char = '\u{feff}';
 
 pub fn path(app: &App) -> PathBuf {
     app.environment.folders.config.join(".env")
@@ -77,23 +76,23 @@ where
     }
 }
 
-/// Replaces the file whole, with one that only the user can read. Its other lines stay.
+/// Replaces the file whole, with one that only the user can read. Its other lines stay, in UTF-8.
 fn amend(file: &Path, values: &[(String, String)]) -> Result<()> {
-    let old = match fs::read_to_string(file) {
-        Err(error) if error.kind() == ErrorKind::NotFound => private_file(file).map(|_| String::new())?,
+    let old = match fs::read(file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => private_file(file).map(|_| Vec::new())?,
         old => old?,
     };
+    let (old, _, malformed) = encoding_rs::UTF_8.decode(&old);
+    ensure!(!malformed, "it is not UTF-8; save it as that");
     let is_replaced = |line: &&str| {
         let name = line.split_once('=').and_then(|(left, _)| left.split_whitespace().last());
         !line.trim_start().starts_with('#') && values.iter().any(|(new, _)| Some(&**new) == name)
     };
-    let (lines, end) = (old.trim_start_matches(BOM), if old.contains("\r\n") { "\r\n" } else { "\n" });
-    let mut text: String = lines.split_inclusive('\n').filter(|line| !is_replaced(line)).collect();
-    if !text.is_empty() && !text.ends_with('\n') {
-        text.push_str(end);
-    }
+    let end = if old.contains("\r\n") { "\r\n" } else { "\n" };
+    let lines = old.replace("\r\n", "\n").replace('\r', "\n");
+    let mut text: String =
+        lines.lines().filter(|line| !is_replaced(line)).flat_map(|line| [line, end]).collect();
     text.extend(values.iter().map(|(name, value)| format!("{name}='{value}'{end}")));
-    text.insert_str(0, &old[..old.len() - lines.len()]);
     // It may be a link into a folder of dotfiles.
     let real = fs::canonicalize(file)?;
     let mut new = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&real))?;

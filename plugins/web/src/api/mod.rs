@@ -76,11 +76,15 @@ async fn as_json(response: Response) -> Response {
     {
         return response;
     }
+    if status == StatusCode::PAYLOAD_TOO_LARGE {
+        let [body, message] = [MAX_BODY_BYTES >> 20, MAX_MESSAGE_BYTES >> 20];
+        let words = format!("the body is past the limit of {body} MiB, or {message} MiB for a message");
+        return Error::new(status, Fault::TOO_LARGE, words).into_response();
+    }
     let words = axum::body::to_bytes(response.into_body(), MAX_BODY_BYTES).await.unwrap_or_default();
     let words =
         if words.is_empty() { status.to_string() } else { String::from_utf8_lossy(&words).into_owned() };
-    let code = if status == StatusCode::PAYLOAD_TOO_LARGE { Fault::TOO_LARGE } else { Fault::INVALID };
-    Error::new(status, code, words).into_response()
+    Error::new(status, Fault::INVALID, words).into_response()
 }
 
 pub struct Error(StatusCode, pub Fault);

@@ -71,7 +71,7 @@ fn a_body_that_is_too_large_or_malformed_is_refused_in_the_usual_form() {
         [("POST /api/sessions", 1 << 20, 201), ("POST /api/x/echo", 1 << 20, 200), (&messages, 32 << 20, 422)]
     {
         assert_eq!(web.raw(line, &[], &padded(limit)).status, status);
-        assert_has(&web.raw(line, &[], &padded(limit + 1)).fails(413), &["too_large"]);
+        assert_has(&web.raw(line, &[], &padded(limit + 1)).fails(413), &["too_large", "1 MiB, or 32 MiB"]);
     }
     web.raw(&messages, &[], b"{").fails(400);
     web.raw(&messages, &[], "[".repeat(100_000).as_bytes()).fails(422);

@@ -53,9 +53,17 @@ fn a_key_is_saved_privately_and_counts_at_once() {
         .unwrap();
     fs::set_permissions(&file, fs::Permissions::from_mode(0o644)).unwrap();
     web.ok("POST setup", json!({ "adapter": "deepseek", "key": "a#$b" }));
-    let kept = "\u{feff}# DEEPSEEK_API_KEY=note\r\nOTHER=\"a b\"\r\nDEEPSEEK_API_KEY='a#$b'\r\n";
+    let kept = "# DEEPSEEK_API_KEY=note\r\nOTHER=\"a b\"\r\nDEEPSEEK_API_KEY='a#$b'\r\n";
     assert_eq!((&*fs::read_to_string(&file).unwrap(), mode()), (kept, 0o600));
     assert_eq!(key_in_use(&web, &dsh), "a#$b");
+
+    // As PowerShell saves it, and with carriage returns alone.
+    let wide = "\u{feff}OTHER=水\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (old, key) in [(wide, "wide"), (Vec::from("DEEPSEEK_API_KEY=old\rOTHER=水\r"), "returns")] {
+        fs::write(&file, old).unwrap();
+        web.ok("POST setup", json!({ "adapter": "deepseek", "key": key }));
+        assert_eq!(fs::read_to_string(&file).unwrap(), format!("OTHER=水\nDEEPSEEK_API_KEY='{key}'\n"));
+    }
 
     web.ok("POST setup", json!({ "adapter": "deepseek", "base_url": format!("{url}/moved") }));
     key_in_use(&web, &dsh);

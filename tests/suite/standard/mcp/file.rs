@@ -76,6 +76,7 @@ fn the_file_is_read_as_people_write_and_save_it() {
             "no comments or trailing commas: key must be a string at line 2",
         ),
         (b"{\"mcpServers\": {\"caf\xe9\": {}}}", "it is not UTF-8"),
+        (b"\n", "it is empty"),
         (b"{\"m\": {\"command\": \"sh\"}}", "it needs the form {\"mcpServers\""),
     ] {
         assert_has(&run(content), &[".mcp.json is ignored", cause]);
