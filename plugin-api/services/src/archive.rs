@@ -214,5 +214,10 @@ async fn store(client: &Client, id: &str, events: Vec<RawEvent>) -> Result<()> {
     if is_new && written.is_err() {
         let _ = client.call(Delete { session: session() }).await;
     }
-    Ok(written.and(closed)?)
+    match written.and(closed) {
+        Err(fault) if fault.code == Fault::TOO_LARGE => {
+            Err(fault).context("the session is too large to copy")
+        }
+        done => Ok(done?),
+    }
 }
