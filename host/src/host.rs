@@ -3,7 +3,7 @@
 use std::sync::{Arc, mpsc};
 
 use anyhow::Result;
-use dsh_abi::control::{HOST_SERVICE, Inspect, Inspection, Wait};
+use dsh_abi::control::{HOST_SERVICE, Inspect, Inspection, RowStatus, Wait};
 use dsh_abi::wire::Fault;
 use serde::Serialize;
 
@@ -46,8 +46,18 @@ impl Host {
 
     /// Waits until each row has started, has failed, or waits for a service that will not come.
     pub fn settled(&self) -> Result<Inspection, Fault> {
-        self.call(HOST_SERVICE, "wait", &Wait { ticket: self.boot_ticket }).wait::<()>()?;
+        self.wait_for_boot()?;
         self.call(HOST_SERVICE, "inspect", &Inspect {}).wait()
+    }
+
+    /// Like [`settled`](Self::settled), for only the rows that are not up, which costs far less.
+    pub(crate) fn rows_down(&self) -> Result<Vec<RowStatus>, Fault> {
+        self.wait_for_boot()?;
+        self.kernel.rows_down().ok_or_else(|| Fault::new(Fault::UNAVAILABLE, "the host has stopped"))
+    }
+
+    fn wait_for_boot(&self) -> Result<(), Fault> {
+        self.call(HOST_SERVICE, "wait", &Wait { ticket: self.boot_ticket }).wait()
     }
 
     /// Calls a service.

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
-use dsh_abi::control::{COMMAND_POINT, Inspection, Main, Signal, State};
+use dsh_abi::control::{COMMAND_POINT, HOST_SERVICE, List, Listed, Main, RowStatus, Signal, State};
 use parking_lot::Mutex;
 
 use super::{USAGE, signals};
@@ -46,11 +46,12 @@ pub(super) fn run(host: Host, row: &str, args: Vec<String>) -> Result<u8> {
 
 impl Running {
     fn main(&self, row: &str, args: Vec<String>) -> Result<u8> {
-        let inspection = self.host.settled()?;
-        if !report_boot(&inspection, row) {
+        if !report_boot(self.host.rows_down()?, row) {
             return Ok(USAGE);
         }
-        let entry = inspection.entries.iter().find(|entry| entry.point == COMMAND_POINT && entry.row == row);
+        let list = List { point: COMMAND_POINT.to_owned(), scope: None };
+        let commands: Vec<Listed> = self.host.call(HOST_SERVICE, "list", &list).wait()?;
+        let entry = commands.iter().find(|entry| entry.row == row);
         let entry =
             entry.with_context(|| format!("row `{row}` has a `command`, but its plugin is not one"))?.id;
         let main = {
@@ -79,10 +80,8 @@ impl Running {
 }
 
 /// Reports the rows that are not up. Gives whether the command can run without them.
-fn report_boot(inspection: &Inspection, command: &str) -> bool {
-    let mut down: Vec<_> =
-        inspection.rows.iter().filter(|row| matches!(row.state, State::Failed | State::Pending)).collect();
-    let fatal = |row: &&dsh_abi::control::RowStatus| row.required || row.id == command;
+fn report_boot(mut down: Vec<RowStatus>, command: &str) -> bool {
+    let fatal = |row: &RowStatus| row.required || row.id == command;
     let can_run = !down.iter().any(fatal);
     // The reason of a fatal row names the rows between it and the cause.
     down.retain(|row| can_run || fatal(row) || row.state == State::Failed);

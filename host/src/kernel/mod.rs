@@ -19,7 +19,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use dsh_abi::control::SecretList;
+use dsh_abi::control::{RowStatus, SecretList};
 use dsh_abi::wire::{Environment, Fault};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -160,6 +160,13 @@ impl Kernel {
     ) -> PendingCall {
         let (service, method, payload) = (service.to_owned(), method.to_owned(), frame::json(request));
         PendingCall::new(self, Frame { service, entry, method, payload, ..Frame::default() })
+    }
+
+    /// The rows that have failed or are pending. It gives none once the host has stopped.
+    pub fn rows_down(&self) -> Option<Vec<RowStatus>> {
+        let (asker, answer) = mpsc::channel();
+        self.tell(Message::RowsDown(asker));
+        answer.recv().ok()
     }
 
     /// Stops every row, dependents first, and waits for that.

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use dsh_abi::control::Listed;
 use dsh_abi::wire::{NewEntry, SERVICE_POINT};
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::PeerId;
 
@@ -18,6 +19,8 @@ pub(super) struct Owner {
 
 struct Entry {
     new: NewEntry,
+    /// `new.meta`, encoded once for all listings.
+    encoded: Box<RawValue>,
     row: String,
     required: bool,
     /// None for a placeholder, which a required row leaves behind while it is down.
@@ -25,8 +28,8 @@ struct Entry {
 }
 
 impl Entry {
-    fn listed(&self, id: u64) -> Listed<&Value> {
-        let NewEntry { point, name, meta, scope, .. } = &self.new;
+    fn listed<Meta>(&self, id: u64, meta: Meta) -> Listed<Meta> {
+        let NewEntry { point, name, scope, .. } = &self.new;
         let (point, name, scope, row) = (point.clone(), name.clone(), scope.clone(), self.row.clone());
         Listed { id, point, name, meta, scope, row, required: self.required }
     }
@@ -67,7 +70,8 @@ impl Registry {
             self.services.insert(new.name.clone(), id);
         }
         self.changed_points.insert(new.point.clone());
-        self.entries.insert(id, Entry { new, row: row.to_owned(), required, owner: Some(owner) });
+        let encoded = to_raw_value(&new.meta).unwrap_or_default();
+        self.entries.insert(id, Entry { new, encoded, row: row.to_owned(), required, owner: Some(owner) });
     }
 
     pub fn remove(&mut self, owner: Owner) {
@@ -107,16 +111,16 @@ impl Registry {
         }
     }
 
-    pub fn list(&self, point: &str, scope: Option<&str>) -> Vec<Listed<&Value>> {
+    pub fn list(&self, point: &str, scope: Option<&str>) -> Vec<Listed<&RawValue>> {
         let seen =
             |new: &NewEntry| new.point == point && new.scope.as_deref().is_none_or(|own| Some(own) == scope);
         let mut entries: Vec<_> = self.entries.iter().filter(|(_, entry)| seen(&entry.new)).collect();
         entries.sort_by_key(|(_, entry)| (Reverse(entry.new.priority), self.row_order.get(&entry.row)));
-        entries.into_iter().map(|(id, entry)| entry.listed(*id)).collect()
+        entries.into_iter().map(|(id, entry)| entry.listed(*id, &*entry.encoded)).collect()
     }
 
-    pub fn all(&self) -> impl Iterator<Item = Listed<&Value>> {
-        self.entries.iter().map(|(id, entry)| entry.listed(*id))
+    pub fn all(&self) -> Vec<Listed<Value>> {
+        self.entries.iter().map(|(id, entry)| entry.listed(*id, entry.new.meta.clone())).collect()
     }
 
     /// The points that have changed since this was last asked.

@@ -1,9 +1,7 @@
 //! What the kernel says about its rows.
 
-use dsh_abi::control::{Listed, RowStatus, State};
-use serde_json::Value;
+use dsh_abi::control::{RowStatus, State};
 
-use super::bus::Bus;
 use super::obstacles::explain;
 use super::row::Row;
 
@@ -38,17 +36,4 @@ pub(super) fn of_row(rows: &[Row], row: &Row) -> RowStatus {
         library: plugin.source,
         manifest: (*plugin.manifest).clone(),
     }
-}
-
-pub(super) fn entries(bus: &Bus) -> Vec<Listed> {
-    let owned = |Listed { id, point, name, meta, scope, row, required }: Listed<&Value>| Listed {
-        id,
-        point,
-        name,
-        meta: meta.clone(),
-        scope,
-        row,
-        required,
-    };
-    bus.registry.all().map(owned).collect()
 }

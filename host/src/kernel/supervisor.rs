@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use dsh_abi::control::{Inspection, State};
+use dsh_abi::control::{Inspection, RowStatus, State};
 use dsh_abi::wire::Fault;
 
 use super::frame::json;
@@ -26,6 +26,8 @@ pub(super) enum Message {
     Inspect {
         call: u64,
     },
+    /// Asks for the rows that have failed or are pending.
+    RowsDown(mpsc::Sender<Vec<RowStatus>>),
     Wait {
         ticket: u64,
         call: u64,
@@ -122,6 +124,11 @@ impl Supervisor {
                 let inspection = json(&self.inspect());
                 self.kernel.bus.lock().finish(call, Ok(inspection));
             }
+            Message::RowsDown(asker) => {
+                let down =
+                    self.rows.iter().filter(|row| matches!(row.state(), State::Failed | State::Pending));
+                let _ = asker.send(down.map(|row| status::of_row(&self.rows, row)).collect());
+            }
             Message::Wait { ticket, call } => self.tickets.wait(ticket, call),
             Message::CallWaits => {}
             Message::Ready(peer) => self.with_instance(peer, Self::activate),
@@ -129,6 +136,8 @@ impl Supervisor {
             Message::Exited(peer, failure) => self.with_instance(peer, |this, at| {
                 this.fail(at, failure.unwrap_or_else(|| "it ended without being told to".to_owned()));
             }),
+            // A shutdown closes no library, so it need not wait for the threads' destructors.
+            Message::Returned(peer) if self.is_shutting_down() => self.take(Message::Joined(peer)),
             Message::Returned(peer) => self.with_instance(peer, |this, at| {
                 this.rows[at].instance.iter_mut().for_each(|instance| instance.join(&this.kernel));
             }),
@@ -252,14 +261,20 @@ impl Supervisor {
     fn stop_doomed(&mut self) {
         loop {
             let up = self.dependable_services();
-            let orphaned = |instance: &&mut Instance| {
+            let orphaned = |instance: &Instance| {
                 !instance.doomed
                     && instance.plugin.manifest.injects.iter().any(|service| !up.contains(service))
             };
-            let orphans = self.rows.iter_mut().flat_map(|row| &mut row.instance).filter(orphaned);
-            if orphans.map(|instance| instance.doomed = true).count() == 0 {
+            let orphans = self.places(|row| row.instance.as_ref().is_some_and(orphaned));
+            if orphans.is_empty() {
                 break;
             }
+            for at in orphans {
+                self.rows[at].instance.iter_mut().for_each(|instance| instance.doomed = true);
+            }
+        }
+        if !self.instances().any(|instance| instance.doomed) {
+            return;
         }
         // In a shutdown followers go first too, unless they have come to follow each other.
         self.stop_unneeded(self.is_shutting_down());
@@ -271,24 +286,18 @@ impl Supervisor {
     fn stop_unneeded(&mut self, count_followers: bool) {
         let mut needed = HashSet::new();
         for manifest in self.instances().map(|instance| &instance.plugin.manifest) {
-            needed.extend(
-                manifest.injects.iter().chain(manifest.follows.iter().filter(|_| count_followers)).cloned(),
-            );
+            needed.extend(manifest.injects.iter().chain(manifest.follows.iter().filter(|_| count_followers)));
         }
-        for at in 0..self.rows.len() {
-            let Some(instance) = self.rows[at].instance.as_ref().filter(|instance| instance.doomed) else {
-                continue;
-            };
-            let may_stop = match instance.state {
-                State::Active => {
-                    !instance.plugin.manifest.provides.iter().any(|service| needed.contains(service))
-                }
-                State::Starting => self.is_shutting_down(),
-                _ => false,
-            };
-            if may_stop {
-                self.stop(at);
+        let may_stop = |instance: &Instance| match instance.state {
+            _ if !instance.doomed => false,
+            State::Active => {
+                !instance.plugin.manifest.provides.iter().any(|service| needed.contains(service))
             }
+            State::Starting => self.is_shutting_down(),
+            _ => false,
+        };
+        for at in self.places(|row| row.instance.as_ref().is_some_and(may_stop)) {
+            self.stop(at);
         }
     }
 
@@ -297,32 +306,35 @@ impl Supervisor {
         let mut bus = self.kernel.bus.lock();
         let viable = self.rows.iter().filter(|row| row.spec.lazy && row.state() != State::Failed);
         bus.on_demand = viable.filter_map(Row::manifest).flat_map(|own| own.provides.clone()).collect();
-        let mut wanted = std::mem::take(&mut bus.demanded);
+        let demanded = std::mem::take(&mut bus.demanded);
         drop(bus);
         loop {
-            let pending = self.rows.iter().filter(|row| row.state() == State::Pending);
-            wanted.extend(pending.filter_map(Row::manifest).flat_map(needs).cloned());
-            let due = |row: &&mut Row| {
-                row.state() == State::Idle
-                    && row.manifest().is_some_and(|own| own.provides.iter().any(|name| wanted.contains(name)))
+            let pending =
+                || self.rows.iter().filter(|row| row.state() == State::Pending).filter_map(Row::manifest);
+            let wanted = |service: &String| {
+                demanded.contains(service) || pending().flat_map(needs).any(|need| need == service)
             };
-            if self.rows.iter_mut().filter(due).map(|row| row.woken = true).count() == 0 {
-                return;
-            }
+            let due = |row: &Row| {
+                row.state() == State::Idle
+                    && row.manifest().is_some_and(|own| own.provides.iter().any(wanted))
+            };
+            let Some(at) = self.rows.iter().position(due) else { return };
+            self.rows[at].woken = true;
         }
     }
 
     fn start_ready(&mut self) {
         let up = self.dependable_services();
-        for at in 0..self.rows.len() {
+        let is_ready = |row: &Row| {
+            row.state() == State::Pending
+                && row.back_off.is_none()
+                && row.manifest().is_some_and(|own| needs(own).all(|service| up.contains(service)))
+        };
+        for at in self.places(is_ready) {
             let row = &self.rows[at];
-            let (State::Pending, Ok(plugin)) = (row.state(), &row.spec.plugin) else { continue };
+            let Ok(plugin) = &row.spec.plugin else { continue };
             let taken = |service: &String| self.instances().any(|other| other.provides(service));
-            if row.back_off.is_some()
-                || !needs(&plugin.manifest).all(|service| up.contains(service))
-                || plugin.manifest.provides.iter().any(taken)
-                || rival(&self.rows, row).is_some()
-            {
+            if plugin.manifest.provides.iter().any(taken) || rival(&self.rows, row).is_some() {
                 continue;
             }
             let mapping = if row.spec.isolated {
@@ -337,15 +349,17 @@ impl Supervisor {
         }
     }
 
-    /// Lets go of what no row needs any more, and closes the tickets if nothing is under way.
+    /// Once nothing is under way, lets go of what no row needs any more, and closes the tickets.
     fn clean_up(&mut self) {
+        if !self.instances().all(Instance::is_dependable) {
+            return;
+        }
         // Policy that is being replaced by another row's must last until that row is up.
-        let quiet = self.instances().all(Instance::is_dependable);
         let policed = self
             .rows
             .iter()
             .all(|row| !row.spec.required || matches!(row.state(), State::Active | State::Stopped));
-        if quiet && policed {
+        if policed {
             for row in self.rows.iter().filter(|row| row.state() == State::Stopped) {
                 self.kernel.bus.lock().drop_placeholders(row.id());
             }
@@ -370,7 +384,7 @@ impl Supervisor {
             self.unmapping += usize::from(closing.is_ok());
         }
 
-        if self.unmapping == 0 && quiet {
+        if self.unmapping == 0 {
             status::note_troubles(&mut self.rows, std::mem::take(&mut self.announce));
             self.tickets.settle(|id| self.rows.iter().find(|row| row.id() == id)?.failure.clone());
         }
@@ -381,7 +395,7 @@ impl Supervisor {
         Inspection {
             rows: self.rows.iter().map(|row| status::of_row(&self.rows, row)).collect(),
             libraries: self.images.statuses(),
-            entries: status::entries(&bus),
+            entries: bus.registry.all(),
             calls: bus.call_statuses(),
             warnings: self.plan.warnings.clone(),
             bundled: self.plan.bundled.clone(),
@@ -392,9 +406,13 @@ impl Supervisor {
         self.rows.iter().flat_map(|row| &row.instance)
     }
 
-    fn dependable_services(&self) -> HashSet<String> {
+    fn places(&self, wanted: impl Fn(&Row) -> bool) -> Vec<usize> {
+        (0..self.rows.len()).filter(|at| wanted(&self.rows[*at])).collect()
+    }
+
+    fn dependable_services(&self) -> HashSet<&String> {
         let up = self.instances().filter(|instance| instance.is_dependable());
-        up.flat_map(|instance| instance.plugin.manifest.provides.iter().cloned()).collect()
+        up.flat_map(|instance| &instance.plugin.manifest.provides).collect()
     }
 
     fn is_shutting_down(&self) -> bool {

@@ -15,12 +15,29 @@ pub(super) struct Bundled {
     pub libraries: Vec<Copy>,
 }
 
+/// A digest of the files, and each one's name and bytes.
+#[cfg(embedded)]
+static EMBEDDED: (&str, &[(&str, &[u8])]) = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+
+#[cfg(embedded)]
+fn folder(copies: &Copies) -> PathBuf {
+    copies.folder.with_file_name("bundled").join(EMBEDDED.0)
+}
+
+/// Whether this build carries files that it has not unpacked yet.
+#[cfg(embedded)]
+pub(super) fn is_packed(copies: &Copies) -> bool {
+    !folder(copies).join(super::unpack::INDEX).exists()
+}
+
+#[cfg(not(embedded))]
+pub(super) fn is_packed(_: &Copies) -> bool {
+    false
+}
+
 #[cfg(embedded)]
 pub(super) fn find(copies: &Copies) -> Result<Bundled> {
-    /// A digest of the files, and each one's name and bytes.
-    static EMBEDDED: (&str, &[(&str, &[u8])]) = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
-    let (digest, files) = EMBEDDED;
-    let folder = copies.folder.with_file_name("bundled").join(digest);
+    let (folder, files) = (folder(copies), EMBEDDED.1);
     let libraries =
         super::unpack::unpack(&folder, files, &|file| super::probe::manifests(&copies.program, file));
     let advice = || {

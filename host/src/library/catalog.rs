@@ -33,10 +33,17 @@ pub(crate) struct Catalog {
 impl Catalog {
     pub fn new(folders: &Folders, options: &Options, watch: Watch) -> Result<Self> {
         let copies = Copies { folder: folders.cache.join("libraries"), program: options.program.clone() };
+        if !options.foreign && bundled::is_packed(&copies) {
+            // A child unpacks, so that the libraries' bytes never enter this process's memory. If it fails, the
+            // look-up below does the work or says why not.
+            let _ = lending::borrow(&copies);
+        }
         let bundled::Bundled { profiles, libraries } =
             if options.foreign { lending::borrow(&copies)? } else { bundled::find(&copies)? };
-        let bundled =
-            libraries.iter().flat_map(|copy| plugins(copy, &copy.file, &copy.file.display().to_string()));
+        let bundled = libraries.into_iter().flat_map(|copy| {
+            let file = copy.file.clone();
+            plugins(copy, &file, &file.display().to_string())
+        });
         let bundled = bundled.map(|plugin| Plugin { bundled: true, ..plugin }).collect();
         Ok(Self {
             profiles,
@@ -102,21 +109,21 @@ impl Catalog {
             self.watch.note(source);
             self.copies
                 .get(source)
-                .map(|copy| plugins(&copy, source, shown))
+                .map(|copy| plugins(copy, source, shown))
                 .map_err(|error| format!("{shown}: {error:#}"))
         };
         self.seen.entry(source.to_owned()).or_insert_with(read).clone()
     }
 }
 
-fn plugins(copy: &Copy, source: &Path, shown: &str) -> Vec<Plugin> {
-    let plugin = |manifest: &Manifest| Plugin {
-        manifest: Arc::new(manifest.clone()),
+fn plugins(copy: Copy, source: &Path, shown: &str) -> Vec<Plugin> {
+    let plugin = |manifest: Manifest| Plugin {
+        manifest: Arc::new(manifest),
         file: copy.file.clone(),
         _lease: copy.lease.clone(),
         source: source.to_owned(),
         shown: shown.to_owned(),
         bundled: false,
     };
-    copy.manifests.iter().map(plugin).collect()
+    copy.manifests.into_iter().map(plugin).collect()
 }

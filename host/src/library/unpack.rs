@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::Path;
-
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -13,6 +12,8 @@ use dsh_abi::manifest::Manifest;
 use super::copies::{Copy, has_size, lease, remove_unleased};
 use crate::files::{create_private_dir, read_json, write_json};
 
+/// The libraries' manifests, which are written last.
+pub(super) const INDEX: &str = "index.json";
 /// Another version's files stay this long, in case the user goes back and forth.
 const KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
@@ -38,7 +39,7 @@ pub(super) fn unpack(
         }
     }
 
-    let index_file = folder.join("index.json");
+    let index_file = folder.join(INDEX);
     let index: BTreeMap<String, Vec<Manifest>> = read_json(&index_file).or_else(|_| {
         let libraries = files.iter().map(|(name, _)| *name).filter(|name| !name.contains('/'));
         let entry =

@@ -1,5 +1,6 @@
 //! Making calls.
 
+use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -12,6 +13,7 @@ use dsh_abi::{Kind, MAX_FRAME_BYTES, Status};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
 use crate::ffi::{Incoming, Outgoing, Sender};
@@ -28,11 +30,45 @@ struct Calls {
     sender: Sender,
     last: AtomicU64,
     open: Mutex<HashMap<u64, mpsc::UnboundedSender<Incoming>>>,
+    /// The last listing of each point. Points are listed far more often than they change.
+    listings: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+}
+
+/// The host's reply to a `list`, and the entries that were read from it.
+struct Listing<Meta> {
+    reply: Vec<u8>,
+    entries: Vec<Arc<Listed<Meta>>>,
+}
+
+impl<Meta: DeserializeOwned> Listing<Meta> {
+    fn read(reply: Vec<u8>) -> Result<Self, Fault> {
+        let mut entries = Vec::new();
+        for Listed { id, point, name, meta, scope, row, required } in
+            decode::<Vec<Listed<Box<RawValue>>>>(&reply)?
+        {
+            match across_versions(meta.get() == "null", serde_json::from_str(meta.get())) {
+                Ok(meta) => entries.push(Arc::new(Listed { id, point, name, meta, scope, row, required })),
+                Err(error) => {
+                    let message = format!("the {point} `{name}` of row `{row}` is malformed: {error}");
+                    if required {
+                        return Err(Fault::new(Fault::INVALID, message));
+                    }
+                    tracing::warn!("{message}");
+                }
+            }
+        }
+        Ok(Self { reply, entries })
+    }
 }
 
 impl Client {
     pub(crate) fn new(sender: Sender) -> Self {
-        Self(Arc::new(Calls { sender, last: AtomicU64::new(0), open: Mutex::default() }))
+        Self(Arc::new(Calls {
+            sender,
+            last: AtomicU64::new(0),
+            open: Mutex::default(),
+            listings: Mutex::default(),
+        }))
     }
 
     /// Calls a service and waits for the reply. Dropping the future cancels the call.
@@ -52,23 +88,19 @@ impl Client {
     /// metadata does not fit is left out with a warning, or fails the listing if it is required.
     pub async fn list<P: Point>(&self, scope: Option<&str>) -> Result<Vec<Entry<P>>, Fault> {
         let request = List { point: P::NAME.to_owned(), scope: scope.map(str::to_owned) };
-        let mut entries = Vec::new();
-        for Listed { id, point, name, meta, scope, row, required } in self.call(request).await? {
-            match across_versions(meta.is_null(), serde_json::from_value(meta)) {
-                Ok(meta) => {
-                    let listed = Listed { id, point, name, meta, scope, row, required };
-                    entries.push(Entry { listed, client: self.clone() });
-                }
-                Err(error) => {
-                    let message = format!("the {point} `{name}` of row `{row}` is malformed: {error}");
-                    if required {
-                        return Err(Fault::new(Fault::INVALID, message));
-                    }
-                    tracing::warn!("{message}");
-                }
+        let reply = self.stream(request).raw_reply().await?;
+        let last = self.0.listings.lock().get(&TypeId::of::<P>()).cloned();
+        let last = last.and_then(|last| last.downcast::<Listing<P::Meta>>().ok());
+        let listing = match last.filter(|last| last.reply == reply) {
+            Some(same) => same,
+            None => {
+                let new = Arc::new(Listing::read(reply)?);
+                self.0.listings.lock().insert(TypeId::of::<P>(), Arc::clone(&new) as _);
+                new
             }
-        }
-        Ok(entries)
+        };
+        let entry = |listed| Entry { listed: Arc::clone(listed), client: self.clone() };
+        Ok(listing.entries.iter().map(entry).collect())
     }
 
     /// Gives an item now, and another whenever the point has changed since the last.
@@ -127,7 +159,7 @@ impl Client {
 
 /// An entry that was listed. If it has been removed since, calls fail as [`Fault::UNAVAILABLE`].
 pub struct Entry<P: Point> {
-    listed: Listed<P::Meta>,
+    listed: Arc<Listed<P::Meta>>,
     client: Client,
 }
 
@@ -181,10 +213,14 @@ impl<I: DeserializeOwned, R: DeserializeOwned> Stream<I, R> {
     }
 
     /// Waits for the reply, and skips the items before it.
-    pub async fn reply(mut self) -> Result<R, Fault> {
+    pub async fn reply(self) -> Result<R, Fault> {
+        decode(&self.raw_reply().await?)
+    }
+
+    async fn raw_reply(mut self) -> Result<Vec<u8>, Fault> {
         loop {
             if let Next::Done(payload) = self.frame().await? {
-                return decode(&payload);
+                return Ok(payload);
             }
         }
     }

@@ -8,7 +8,7 @@ pub trait Point: 'static {
     /// The point's name.
     const NAME: &'static str;
     /// What each entry says about itself.
-    type Meta: Serialize + DeserializeOwned;
+    type Meta: Serialize + DeserializeOwned + Send + Sync;
 }
 
 /// An entry that has one provider, is called by name, and drives the lifecycle.

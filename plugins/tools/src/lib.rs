@@ -105,6 +105,18 @@ async fn start(host: Host, config: Config) -> Result<()> {
 impl Runner {
     /// The session's tools, one for each name. A provider would refuse a whole request for one bad name.
     async fn tools(&self) -> Result<Vec<Entry<Registry>>> {
+        self.tools_named(&|_| true).await
+    }
+
+    /// The tools that `calls` name, so that no other is asked whether it is offered. If one is missing it gives
+    /// all, for the model to be told of them.
+    async fn tools_for(&self, calls: &[ToolCall]) -> Result<Vec<Entry<Registry>>> {
+        let tools = self.tools_named(&|name| calls.iter().any(|call| call.name == name)).await?;
+        let whole = calls.iter().all(|call| tools.iter().any(|tool| tool.name == call.name));
+        if whole { Ok(tools) } else { self.tools().await }
+    }
+
+    async fn tools_named(&self, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Entry<Registry>>> {
         let mut tools: Vec<Entry<Registry>> = Vec::new();
         let rank = |tool: &Entry<Registry>| (tool.scope.is_some(), tool.meta.opt_in);
         let (mode, mut all) = tokio::try_join!(Mode::current(&self.host), self.registry.list())?;
@@ -113,6 +125,7 @@ impl Runner {
         if all.iter().filter(|tool| tool.meta.searchable).count() <= self.config.search_threshold {
             all.retain(|tool| !self.is_search(tool));
         }
+        all.retain(|tool| wanted(&tool.name));
         let offered = join_all(all.iter().map(|tool| self.is_offered(tool))).await;
         for (tool, _) in all.into_iter().zip(offered).filter(|(_, offered)| *offered) {
             let plain = tool.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
@@ -174,7 +187,7 @@ impl Runner {
         let mut outputs = Vec::new();
         while !calls.is_empty() {
             // Listed anew each time, since a call can take long and can itself change the tools.
-            let tools = self.tools().await?;
+            let tools = self.tools_for(calls).await?;
             let meta =
                 |call: &ToolCall| tools.iter().find(|tool| tool.name == call.name).map(|tool| &tool.meta);
             let joins_first = |call: &&ToolCall| match (meta(&calls[0]), meta(call)) {

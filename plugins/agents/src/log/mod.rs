@@ -199,13 +199,18 @@ impl OpenLog {
         let idle = self.derived.borrow().ledger.open_turn().is_none();
         ensure!(idle || kind != Rewound::TYPE, "the conversation cannot be rewound while a turn is running");
         let latest = self.derived.borrow().latest.get(&kind).copied().filter(|_| if_changed);
-        let event = self.next_event(kind, parent, data);
-        event.check().map_err(|error| Fault::new(Fault::INVALID, format!("{error:#}")))?;
-        if event.kind == Side::<ModelRequest>::TYPE {
-            self.view_of(&event)?;
-        }
-        let same = |seq: &u64| self.event(*seq).is_ok_and(|old| old.data.get() == event.data.get());
-        let seq = latest.filter(same).map_or_else(|| self.push_event(&event), Ok)?;
+        let same = |seq: &u64| self.event(*seq).is_ok_and(|old| old.data.get() == data.get());
+        let seq = match latest.filter(same) {
+            Some(seq) => seq,
+            None => {
+                let event = self.next_event(kind, parent, data);
+                event.check().map_err(|error| Fault::new(Fault::INVALID, format!("{error:#}")))?;
+                if event.kind == Side::<ModelRequest>::TYPE {
+                    self.view_of(&event)?;
+                }
+                self.push_event(&event)?
+            }
+        };
         self.flush(false).await?;
         Ok(seq)
     }
