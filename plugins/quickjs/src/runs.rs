@@ -29,9 +29,12 @@ pub struct Runs {
     host: Host,
     config: Config,
     last: Cell<u64>,
-    /// The open requests of all runs: each one's run, its number there, and the way to that run's thread.
-    open: RefCell<HashMap<u64, (u64, u64, Sender<Answer>)>>,
+    /// The open requests of all runs.
+    open: RefCell<HashMap<u64, Asker>>,
 }
+
+/// A request's run, its number there, and the way to that run's thread.
+type Asker = (u64, u64, Sender<Answer>);
 
 /// Stops a run's thread when its call ends, however that happens.
 struct Leash<'a> {
