@@ -113,6 +113,8 @@ pub struct Opened {
     pub events: u64,
     /// The last of them.
     pub last: Option<RawEvent>,
+    /// Their size, if the store knows it. A session that is too large is then refused unread.
+    pub bytes: Option<u64>,
 }
 
 /// Adds events, all or none. By the reply they survive the process, and within a second the machine.

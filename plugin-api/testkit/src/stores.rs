@@ -88,7 +88,7 @@ fn appending(dsh: &Dsh) -> Result<()> {
     events.push(message(3, &"x".repeat(1_200_000)));
     events.extend((4..1200).map(|seq| message(seq, "filler")));
     let state = || {
-        let Opened { events, last } = session.open(true)?;
+        let Opened { events, last, .. } = session.open(true)?;
         Ok::<_, Fault>((events, last.as_deref().map(value)))
     };
     assert_eq!(state()?, (0, None), "a new session is empty");

@@ -80,7 +80,7 @@ impl Link {
             bail!(not_found(session));
         };
         let last = row.try_get::<_, Option<String>>(1)?.and_then(|json| RawValue::from_string(json).ok());
-        Ok(Opened { events: row.try_get::<_, i64>(0)? as u64, last })
+        Ok(Opened { events: row.try_get::<_, i64>(0)? as u64, last, bytes: None })
     }
 
     pub async fn append(&self, request: &Append) -> Result<()> {

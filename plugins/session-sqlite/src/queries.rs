@@ -23,7 +23,7 @@ pub fn open(db: &Connection, session: &str, create: bool) -> Result<Opened> {
     let events = find(db, session)?.1 as u64;
     // Damage is for `read` to report, which knows where it begins.
     let last = events.checked_sub(1).and_then(|last| read(db, session, last).ok()?.pop());
-    Ok(Opened { events, last })
+    Ok(Opened { events, last, bytes: None })
 }
 
 pub fn append(db: &mut Connection, request: &Append) -> Result<()> {

@@ -44,7 +44,7 @@ impl Store {
         }
         let stored = sessions.get_mut(&session).ok_or_else(|| not_found(&session))?;
         stored.open = true;
-        Ok(Opened { events: stored.events.len() as u64, last: stored.events.last().cloned() })
+        Ok(Opened { events: stored.events.len() as u64, last: stored.events.last().cloned(), bytes: None })
     }
 
     async fn append(&self, request: Append) -> Result<()> {

@@ -56,10 +56,9 @@ pub fn fit(schema: &Value, value: &mut Value, path: &str) -> Result<(), String> 
                 _ => Ok(()),
             }
         }
-        Value::Array(items) => items
-            .iter_mut()
-            .zip(0..)
-            .try_for_each(|(item, at)| fit(&schema["items"], item, &format!("{path}[{at}]"))),
+        Value::Array(items) => items.iter_mut().enumerate().try_for_each(|(at, item)| {
+            fit(schema["prefixItems"].get(at).unwrap_or(&schema["items"]), item, &format!("{path}[{at}]"))
+        }),
         Value::Object(fields) => fit_fields(schema, fields, path),
         _ => Ok(()),
     }
@@ -122,6 +121,7 @@ mod tests {
             "n": { "type": "integer", "minimum": 1 },
             "b": { "type": "boolean" },
             "list": { "type": "array", "items": { "type": "string", "enum": ["x"] } },
+            "pair": { "type": "array", "prefixItems": [{ "type": "integer" }], "items": { "type": "string" } },
             "either": { "anyOf": [{ "type": "integer" }, { "type": "string" }] },
         } });
         check(&schema, parse(text)?)
@@ -133,6 +133,7 @@ mod tests {
         let fitted = json!({ "s": "12", "n": 5, "b": true, "list": ["x"], "either": "7", "extra": null });
         assert_eq!(checked(given), Ok(fitted));
         assert_eq!(checked(r#"{"s": "", "n": 5.0, "b": null}"#), Ok(json!({ "s": "", "n": 5 })));
+        assert_eq!(checked(r#"{"s": "", "pair": [1, 2]}"#), Ok(json!({ "s": "", "pair": [1, "2"] })));
         assert_eq!(checked(r#""{\"s\": \"twice\"}""#), Ok(json!({ "s": "twice" })));
     }
 

@@ -104,7 +104,11 @@ impl OpenLog {
 
     /// Only what would begin more work asks, so that each call still gets its result and each turn its end.
     fn ensure_room(&self) -> Result<(), Fault> {
-        if self.state.borrow().bytes <= self.max_bytes {
+        self.ensure_fits(self.state.borrow().bytes as u64)
+    }
+
+    fn ensure_fits(&self, bytes: u64) -> Result<(), Fault> {
+        if bytes <= self.max_bytes as u64 {
             return Ok(());
         }
         let message = format!(

@@ -17,9 +17,9 @@ const DIVERGED: &str = "another process has continued it in this store, so there
 
 impl OpenLog {
     pub async fn load(client: &Client, session: String, max_bytes: usize) -> Result<Self> {
-        client.call(Open { session: session.clone(), create: false }).await?;
+        let Opened { bytes, .. } = client.call(Open { session: session.clone(), create: false }).await?;
         let mut log = Self::new(client, session.clone(), PathBuf::new(), max_bytes);
-        if let Err(error) = log.read_store().await {
+        if let Err(error) = log.read_store(bytes).await {
             client.call(Close { session: session.clone() }).await?;
             return Err(error.context(format!("cannot open session {session}")));
         }
@@ -28,7 +28,8 @@ impl OpenLog {
         Ok(log)
     }
 
-    async fn read_store(&mut self) -> Result<()> {
+    async fn read_store(&mut self, bytes: Option<u64>) -> Result<()> {
+        self.ensure_fits(bytes.unwrap_or(0))?;
         let mut batches = self.client.stream(Read { session: self.id.clone() });
         while let Next::Item(batch) = batches.next().await? {
             for raw in batch {
@@ -87,7 +88,7 @@ impl OpenLog {
     /// since each event holds its place and its time.
     async fn open_in_store(&self) -> Result<usize, Fault> {
         let known = self.len();
-        let Opened { events, last } =
+        let Opened { events, last, .. } =
             self.client.call(Open { session: self.id.clone(), create: true }).await?;
         let is_ours = |last: RawEvent| same(&last, &self.state.borrow().events[events as usize - 1]);
         if events == 0 || events <= known && last.is_some_and(is_ours) {

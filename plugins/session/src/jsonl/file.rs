@@ -119,7 +119,8 @@ impl Writer {
     }
 
     pub fn opened(&self) -> Opened {
-        Opened { events: self.events(), last: self.last.borrow().clone() }
+        let without_breaks = self.end.get() - self.events();
+        Opened { events: self.events(), last: self.last.borrow().clone(), bytes: Some(without_breaks) }
     }
 
     /// Writes all of `events` or none. Gives whether a sync is newly due.
