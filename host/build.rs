@@ -46,13 +46,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let libraries = crates.iter().map(|name| format!("{prefix}dsh_{}.{suffix}", name.replace('-', "_")));
     let libraries = libraries.map(|name| (target_dir.join(&target).join("release").join(&name), name));
     let profiles = names_in(&checkout.join("profiles"))?.into_iter().map(|name| format!("profiles/{name}"));
-    let (mut hasher, mut files) = (DefaultHasher::new(), String::new());
+    // One block for all the bytes: with names between them, reading the names would bring them into memory.
+    let (mut block, mut files) = (Vec::new(), Vec::new());
     for (path, name) in libraries.chain(profiles.map(|name| (checkout.join(&name), name))) {
-        (&name, fs::read(&path)?).hash(&mut hasher);
-        files += &format!("({name:?}, include_bytes!({path:?})),\n");
+        let start = block.len();
+        block.extend(fs::read(path)?);
+        files.push((name, start..block.len()));
     }
-    let digest = hasher.finish();
-    fs::write(out.join("embedded.rs"), format!("(\"{digest:016x}\", &[{files}])"))?;
+    let mut hasher = DefaultHasher::new();
+    (&files, &block).hash(&mut hasher);
+    fs::write(out.join("embedded.bin"), block)?;
+    fs::write(out.join("embedded.rs"), format!("(\"{:016x}\", &{files:?})", hasher.finish()))?;
     Ok(())
 }
 

@@ -15,9 +15,10 @@ pub(super) struct Bundled {
     pub libraries: Vec<Copy>,
 }
 
-/// A digest of the files, and each one's name and bytes.
+/// A digest of the files, and each one's name and place among their bytes.
 #[cfg(embedded)]
-static EMBEDDED: (&str, &[(&str, &[u8])]) = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+static EMBEDDED: (&str, &[(&str, std::ops::Range<usize>)]) =
+    include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 #[cfg(embedded)]
 fn folder(copies: &Copies) -> PathBuf {
@@ -37,9 +38,11 @@ pub(super) fn is_packed(_: &Copies) -> bool {
 
 #[cfg(embedded)]
 pub(super) fn find(copies: &Copies) -> Result<Bundled> {
-    let (folder, files) = (folder(copies), EMBEDDED.1);
+    static BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/embedded.bin"));
+    let folder = folder(copies);
+    let files: Vec<_> = EMBEDDED.1.iter().map(|(name, place)| (*name, &BYTES[place.clone()])).collect();
     let libraries =
-        super::unpack::unpack(&folder, files, &|file| super::probe::manifests(&copies.program, file));
+        super::unpack::unpack(&folder, &files, &|file| super::probe::manifests(&copies.program, file));
     let advice = || {
         format!(
             "cannot unpack the bundled plugins to {}; set DSH_CACHE_DIR to another folder",
