@@ -90,7 +90,7 @@ console.log(await agent("plain", { schema: { enum: ["yes"] } }), await agent("wo
 
 #[test]
 fn a_saved_workflow_runs_by_name() {
-    let dsh = directing(json!({ "name": "greet", "args": { "who": "seals" } }), |prompt| Reply::text(prompt));
+    let dsh = directing(json!({ "name": "greet", "args": { "who": "seals" } }), Reply::text);
     dsh.file(
         ".dsh/workflows/greet.ts",
         "\u{feff}// Greets\r\n// args.who.\r\nreturn agent(`hello ${args.who}`);\r\n",

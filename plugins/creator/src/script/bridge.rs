@@ -60,6 +60,8 @@ pub enum Milestone {
 }
 
 type Reply = oneshot::Sender<Result<Value, Fault>>;
+/// A scope, and where the answer goes if a call opened it.
+type OpenScope = (Rc<Scope>, Option<Reply>);
 
 pub struct Bridge {
     host: Host,
@@ -68,7 +70,7 @@ pub struct Bridge {
     given: Value,
     pub journal: Journal,
     entries: RefCell<HashMap<u64, Registration>>,
-    scopes: RefCell<HashMap<u64, (Rc<Scope>, Option<Reply>)>>,
+    scopes: RefCell<HashMap<u64, OpenScope>>,
     last_scope: Cell<u64>,
     jobs: RefCell<Vec<Value>>,
     /// The open `next` request.
