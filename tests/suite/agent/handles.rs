@@ -238,7 +238,7 @@ fn a_turn_takes_nothing_from_its_callers_context_and_a_malformed_one_is_refused(
     );
 
     for (service, method, payload) in [
-        ("files", "write", json!({ "path": "made" })),
+        ("files", "write", json!({ "path": "made", "data": "text" })),
         ("processes", "run", json!({ "program": "touch", "args": ["made"] })),
         ("tools", "list", json!({})),
     ] {
