@@ -29,8 +29,8 @@ class Web:
             return json.load(response)
 
     def turn(self, session: str, words: str) -> None:
-        outcome = self.post(f"sessions/{session}/messages", text=words, wait=True)["outcome"]
-        expect(outcome == "done", "the turn to end well")
+        ended = self.post(f"sessions/{session}/messages", text=words, wait=True)
+        expect(ended["outcome"] == "done", f"the turn to end well, not as {ended}")
 
     def stall(self, session: str) -> socket.socket:
         """Subscribes to a session's events, and never reads."""
@@ -56,7 +56,7 @@ def measure(build: Path) -> Figures:
                 "slow": call("bash", command="touch begun; sleep 600"),
             }
             if last["content"] == "flood":
-                return text(*["word " * 200] * 10_000)
+                return text(*["word " * 200] * 8000)  # just within the limit on a reply
             return replies.get(last["content"], text("done"))
 
         try:
@@ -87,7 +87,7 @@ def measure(build: Path) -> Figures:
                         time.sleep(0.01)
                     hindered = milliseconds(lambda: everyone("work"))
                 yield (
-                    "The same beside a client that is 10 MB behind, and a command that hangs",
+                    "The same beside a client that is 8 MB behind, and a command that hangs",
                     f"{hindered:.0f} ms",
                 )
         finally:
