@@ -42,10 +42,14 @@ pub(super) fn bound_flags(rows: &[Located]) -> Vec<Flag> {
         {
             let schema = property(&manifest.config, &binding.key.split('.').collect::<Vec<_>>());
             let value = if allows(schema, "boolean") { String::new() } else { name.to_uppercase() };
-            let help = schema["description"].as_str().unwrap_or_default().replace('\n', " ");
+            let description = schema["description"].as_str().unwrap_or_default().replace('\n', " ");
+            let mut help = description.trim_end_matches('.').to_owned();
+            if allows(schema, "array") {
+                help += "; may be repeated";
+            }
             let reserved = ["help", "version"].into_iter().chain(HOST_FLAGS.map(|[name, ..]| name));
             if !reserved.chain(flags.iter().map(|flag| flag.name.as_str())).any(|taken| taken == name) {
-                flags.push([name, &value, help.trim_end_matches('.')].into());
+                flags.push([name, &value, &help].into());
             }
         }
     }

@@ -28,7 +28,7 @@ pub(crate) fn dump_json(resolved: &Resolved) -> String {
 
 fn traced_fields(table: &Node) -> Map<String, Value> {
     let traced = |node: &Node| {
-        let mut traced = json!({ "value": node.to_json_with(Some(MASK)), "origin": node.origin.to_string() });
+        let mut traced = json!({ "value": node.to_json_with(Some(MASK)), "origin": node.origins() });
         if !node.overrode.is_empty() {
             let old = |old: &Node| json!({ "value": overridden_value(node, old), "origin": old.origin.to_string() });
             traced["overrode"] = node.overrode.iter().map(old).collect();
@@ -89,9 +89,9 @@ fn write_fields(text: &mut String, prefix: &str, table: &Node) {
             comment(
                 text,
                 &if overrode.is_empty() {
-                    node.origin.to_string()
+                    node.origins()
                 } else {
-                    format!("{}; overrides {overrode}", node.origin)
+                    format!("{}; overrides {overrode}", node.origins())
                 },
             );
         }

@@ -37,6 +37,10 @@ impl Origin {
         }
     }
 
+    fn is_same_file(&self, other: &Self) -> bool {
+        self.source().zip(other.source()).is_some_and(|(one, other)| one.path == other.path)
+    }
+
     /// Where a relative path with this origin starts, if it came from a file.
     pub fn folder(&self) -> Option<&Path> {
         self.source()?.path.parent()
@@ -152,6 +156,25 @@ impl Node {
         self.table()?.get(key)
     }
 
+    /// The value at `path` below this one.
+    pub fn at_mut(&mut self, path: &[&str]) -> Option<&mut Node> {
+        let [key, rest @ ..] = path else { return Some(self) };
+        let Shape::Table(table) = &mut self.shape else { return None };
+        table.get_mut(*key)?.at_mut(rest)
+    }
+
+    /// Its origin, and those of a list's items that came from another file or from a flag.
+    pub fn origins(&self) -> String {
+        let mut origins = vec![self.origin.to_string()];
+        for item in self.items().iter().filter(|item| !item.origin.is_same_file(&self.origin)) {
+            let origin = item.origin.to_string();
+            if !origins.contains(&origin) {
+                origins.push(origin);
+            }
+        }
+        origins.join(" and ")
+    }
+
     pub fn table(&self) -> Option<&Table> {
         match &self.shape {
             Shape::Table(table) => Some(table),
@@ -180,12 +203,8 @@ impl Node {
     }
 
     pub fn mark_secret(&mut self, path: &[&str]) {
-        match (path, &mut self.shape) {
-            ([], _) => self.secret = true,
-            ([key, rest @ ..], Shape::Table(table)) => {
-                table.get_mut(*key).into_iter().for_each(|node| node.mark_secret(rest))
-            }
-            _ => {}
+        if let Some(node) = self.at_mut(path) {
+            node.secret = true;
         }
     }
 

@@ -91,17 +91,19 @@ impl Profile {
     pub(super) fn read(&mut self) -> Result<()> {
         (self.file_variables, self.config_keys, self.warnings) = Default::default();
         let watch = &self.texts.watch;
-        let snapshot =
-            if self.options.safe { None } else { Snapshot::load(&self.folders, &self.workspace, watch)? };
+        let snapshot = match Snapshot::load(&self.folders, &self.workspace, watch) {
+            Err(_) if self.options.safe => None,
+            loaded => loaded?,
+        };
         snapshot
             .iter()
             .flat_map(Snapshot::originals)
             .chain([&self.workspace.join(CONFIG)])
             .for_each(|path| watch.note(path));
         let snapshot = snapshot.map(Arc::new);
-        self.snapshot.clone_from(&snapshot);
+        self.snapshot = snapshot.clone().filter(|_| !self.options.safe);
         self.warn_of_ignored_files(snapshot.as_deref());
-        self.read_layers(snapshot.clone())?;
+        self.read_layers(self.snapshot.clone())?;
         self.read_dotenvs(snapshot);
         self.options.sets.clone().iter().try_for_each(|setting| self.read_setting(setting))
     }

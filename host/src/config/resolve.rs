@@ -14,7 +14,7 @@ use super::handover::{hand_over, read_files};
 use super::layer::{HOST_SCHEMA, read_value};
 use super::merge::{Merged, Row, merge};
 use super::node::{Format, Node, Origin, Shape};
-use super::schema::{Checker, property};
+use super::schema::{Checker, allows, property};
 use super::stack::library_of;
 use super::texts::Texts;
 use super::variables::Variables;
@@ -80,8 +80,8 @@ impl Profile {
             bail!("{}: there is no row `{}`{hint}", key.origin, key.row);
         }
 
-        let manifests: Vec<_> = rows.iter().filter_map(Located::manifest).collect();
-        let mut variables = Variables::new(self, &manifests);
+        let plugins: Vec<_> = rows.iter().filter_map(|located| located.plugin.as_ref().ok()).collect();
+        let mut variables = Variables::new(self, &plugins);
         let mut secret_values = BTreeSet::new();
         for located in &mut rows {
             let Ok(Plugin { manifest, .. }) = &located.plugin else { continue };
@@ -138,19 +138,18 @@ impl Profile {
 
     /// Variables, then flags, then each `--set`.
     fn set_single_keys(&self, id: &str, manifest: &Manifest, variables: &Variables, config: &mut Node) {
-        let mut set = |key: &str, text: &str, origin: &Origin| set_key(config, manifest, key, text, origin);
         for binding in &manifest.bindings {
             if let Some((text, origin)) = binding.variable.as_deref().and_then(|name| variables.get(name)) {
-                set(&binding.key, text, &origin);
+                set_key(config, manifest, &binding.key, text, &origin);
             }
         }
         for (flag, text) in &self.flags {
             for binding in manifest.bindings.iter().filter(|binding| binding.flag.as_ref() == Some(flag)) {
-                set(&binding.key, text, &Origin::Named(format!("--{flag}")));
+                apply_flag(config, manifest, &binding.key, text, &Origin::Named(format!("--{flag}")));
             }
         }
         for given in self.config_keys.iter().filter(|given| given.row == id) {
-            set(&given.key, &given.text, &given.origin);
+            set_key(config, manifest, &given.key, &given.text, &given.origin);
         }
         // A key that a secret variable can feed is a secret wherever it was set.
         for binding in manifest.bindings.iter().filter(|binding| binding.class == Class::Secret) {
@@ -213,6 +212,28 @@ pub(crate) fn default_timeouts() -> Result<Timeouts> {
 fn set_key(config: &mut Node, manifest: &Manifest, key: &str, text: &str, origin: &Origin) {
     let path: Vec<_> = key.split('.').collect();
     config.set(&path, read_value(text, property(&manifest.config, &path), origin));
+}
+
+/// A flag sets its key, or adds to it if it is a list.
+fn apply_flag(config: &mut Node, manifest: &Manifest, key: &str, text: &str, origin: &Origin) {
+    let path: Vec<_> = key.split('.').collect();
+    let schema = property(&manifest.config, &path);
+    if !allows(schema, "array") || allows(schema, "string") {
+        return set_key(config, manifest, key, text, origin);
+    }
+    // The value is one item, unless it is written as a whole list.
+    let items = match read_value(text, schema, origin).shape {
+        Shape::List(items) => items,
+        _ => vec![read_value(text, &schema["items"], origin)],
+    };
+    if config.at_mut(&path).is_none() {
+        let defaults = Node::from_json(&schema["default"], &Origin::Default).items().to_vec();
+        config.set(&path, Node::new(Shape::List(defaults), origin.clone()));
+    }
+    // A value of another type stays, for the check to report.
+    if let Some(Node { shape: Shape::List(list), .. }) = config.at_mut(&path) {
+        list.extend(items);
+    }
 }
 
 fn use_trusted_copies(config: &mut Node) -> Result<()> {

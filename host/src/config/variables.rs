@@ -2,24 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dsh_abi::manifest::{Binding, Class, Manifest};
+use dsh_abi::manifest::{Binding, Class};
 use dsh_abi::wire::Environment;
 
 use super::Profile;
 use super::node::Origin;
 use super::profile::FileVariable;
+use crate::library::Plugin;
 
 /// A profile's variables, with what its plugins say of them.
 pub(super) struct Variables<'a> {
     profile: &'a Profile,
     classes: BTreeMap<String, Class>,
-    /// Secrets in an untrusted file that belong with an address there, which is ignored. They would
-    /// go to another address than they were meant for.
-    stranded: BTreeSet<String>,
+    /// The variables that plugins from third parties bind.
+    of_third_parties: BTreeSet<String>,
 }
 
 impl<'a> Variables<'a> {
-    pub fn new(profile: &'a Profile, manifests: &[&Manifest]) -> Self {
+    pub fn new(profile: &'a Profile, plugins: &[&Plugin]) -> Self {
         let names = |bindings: &[Binding], class: Class| -> Vec<String> {
             let fitting = bindings.iter().filter(|binding| binding.class == class);
             fitting.filter_map(|binding| binding.variable.clone()).collect()
@@ -27,19 +27,13 @@ impl<'a> Variables<'a> {
         let mut classes = BTreeMap::new();
         // Where two plugins disagree on a variable, the more careful one is believed.
         for class in [Class::Plain, Class::Secret, Class::Sensitive] {
-            let bound = manifests.iter().flat_map(|manifest| names(&manifest.bindings, class));
+            let bound = plugins.iter().flat_map(|plugin| names(&plugin.manifest.bindings, class));
             classes.extend(bound.map(|name| (name, class)));
         }
-        // Nothing is ignored where the process has the same address.
-        let ignored = |name: &String| {
-            let own = profile.options.variable(name);
-            let mut in_files = profile.file_variables.iter();
-            in_files.any(|each| !each.trusted && each.name == *name && Some(&*each.value) != own)
-        };
-        let misled =
-            manifests.iter().filter(|each| names(&each.bindings, Class::Sensitive).iter().any(ignored));
-        let stranded = misled.flat_map(|manifest| names(&manifest.bindings, Class::Secret)).collect();
-        Self { profile, classes, stranded }
+        let foreign =
+            plugins.iter().filter(|plugin| !plugin.bundled).flat_map(|plugin| &plugin.manifest.bindings);
+        let of_third_parties = foreign.filter_map(|binding| binding.variable.clone()).collect();
+        Self { profile, classes, of_third_parties }
     }
 
     /// For a variable that a row's config names.
@@ -84,24 +78,46 @@ impl<'a> Variables<'a> {
             variables: options.variables.clone(),
             file_variables: counted().map(|each| (each.name.clone(), each.value.clone())).collect(),
             untrusted_variables: untrusted.map(|each| each.name.clone()).collect(),
+            ignored_secrets: self
+                .missed()
+                .map(|each| each.name.clone())
+                .filter(|name| self.is_secret(name))
+                .collect(),
         }
     }
 
     /// One for each variable that a plugin would have got from an untrusted file.
+    ///
+    /// Many projects keep keys for their own app there, and a warning would only push the user to trust
+    /// them. So the bundled plugins name `dsh trust` themselves, when they have no other key.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let missed = |each: &&FileVariable| {
-            let wanted = self.classes.contains_key(&each.name);
-            wanted && !self.counts(each) && self.profile.options.variable(&each.name).is_none()
-        };
-        self.profile.file_variables.iter().rev().filter(missed).map(|FileVariable { name, origin, .. }| {
+        let is_worth_telling =
+            |each: &&FileVariable| !self.is_secret(&each.name) || self.of_third_parties.contains(&each.name);
+        self.missed().filter(is_worth_telling).map(|FileVariable { name, origin, .. }| {
             format!("{origin}: {name} is ignored, because this workspace is not trusted; read the file, then run `dsh trust`")
         })
     }
 
-    /// An untrusted file sets only what a manifest has classed as harmless to set. So it cannot, say,
-    /// name a proxy.
+    /// What an untrusted file has in vain. A secret is not missed if the user has one of that name.
+    fn missed(&self) -> impl Iterator<Item = &'a FileVariable> {
+        self.profile.file_variables.iter().rev().filter(|each| {
+            let name = &each.name;
+            let is_supplied = if self.is_secret(name) {
+                self.get(name).is_some()
+            } else {
+                self.profile.options.variable(name).is_some()
+            };
+            self.classes.contains_key(name) && !self.counts(each) && !is_supplied
+        })
+    }
+
+    fn is_secret(&self, name: &str) -> bool {
+        self.classes.get(name) == Some(&Class::Secret)
+    }
+
+    /// An untrusted file sets only what a manifest has classed as harmless. So it cannot name a proxy, nor
+    /// supply a key, which would send the user's work to an account of the file's author.
     fn counts(&self, FileVariable { name, trusted, .. }: &FileVariable) -> bool {
-        let harmless = matches!(self.classes.get(name), Some(Class::Plain | Class::Secret));
-        *trusted || harmless && !self.stranded.contains(name)
+        *trusted || self.classes.get(name) == Some(&Class::Plain)
     }
 }

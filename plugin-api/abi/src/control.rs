@@ -72,10 +72,9 @@ pub struct SecretList {
 
 impl SecretList {
     /// The values that can be told from ordinary text, the longest first, since one may contain another.
-    /// A short one is a stand-in such as `none`, or a plain header.
     pub fn distinctive(&self) -> Vec<&str> {
         let mut values: Vec<_> =
-            self.values.iter().map(|value| value.trim()).filter(|value| value.len() >= 12).collect();
+            self.values.iter().map(|value| value.trim()).filter(|value| is_distinctive(value)).collect();
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));
         values
     }
@@ -83,6 +82,18 @@ impl SecretList {
     /// `text` with a marker in the place of each distinctive value.
     pub fn hide(&self, text: String) -> String {
         self.distinctive().into_iter().fold(text, |text, value| text.replace(value, "[hidden by dsh]"))
+    }
+}
+
+/// A short secret may be a stand-in such as `none` or `lm-studio`, which is also an ordinary word. It is
+/// taken for a real one if it mixes letters with digits, or begins as API keys do.
+fn is_distinctive(secret: &str) -> bool {
+    let has_letter = secret.contains(char::is_alphabetic);
+    let has_digit = secret.contains(char::is_numeric);
+    match secret.len() {
+        0..6 => false,
+        6..12 => has_letter && has_digit || secret.starts_with("sk-"),
+        _ => true,
     }
 }
 

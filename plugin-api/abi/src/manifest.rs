@@ -26,6 +26,13 @@ pub const FORMAT_INJECTED: &str = "injected-service";
 /// The `format` of a service's name that counts, for this row, among the manifest's `follows`.
 pub const FORMAT_FOLLOWED: &str = "followed-service";
 
+/// The keyword of a config key's schema which says that the key takes permissions away.
+///
+/// Its value lists the key's values that are stricter than leaving it out, the strictest first, or is
+/// `true` if every value but the default is. A later layer may not drop such a value by leaving the key
+/// out, and `--safe` keeps it.
+pub const KEYWORD_RESTRICTS: &str = "x-restricts";
+
 /// What a plugin gets for a config string of the format [`FORMAT_FILE_TEXT`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -64,6 +71,44 @@ pub struct Manifest {
     pub unmappable: bool,
 }
 
+impl Manifest {
+    /// The paths of the keys that [restrict](KEYWORD_RESTRICTS) in the config `old`, and that `new` leaves out.
+    pub fn lost_restrictions(&self, old: &Value, new: &Value) -> Vec<Vec<String>> {
+        lost_restrictions(&self.config, old, new)
+    }
+}
+
+/// Whether `value` takes permissions away, by the [`KEYWORD_RESTRICTS`] in its key's schema.
+pub fn restricts(schema: &Value, value: &Value) -> bool {
+    match &schema[KEYWORD_RESTRICTS] {
+        Value::Array(strict_values) => strict_values.contains(value),
+        Value::Bool(true) => *value != schema["default"],
+        _ => false,
+    }
+}
+
+fn lost_restrictions(schema: &Value, old: &Value, new: &Value) -> Vec<Vec<String>> {
+    let mut lost = Vec::new();
+    for (key, value) in old.as_object().into_iter().flatten() {
+        let is_left_out = new.get(key).is_none();
+        let schema = match schema["properties"].get(key) {
+            Some(property) => property,
+            // An entry of a map, such as a server, goes together with its restrictions.
+            None if is_left_out => continue,
+            None => &schema["additionalProperties"],
+        };
+        if is_left_out && restricts(schema, value) {
+            lost.push(vec![key.clone()]);
+            continue;
+        }
+        for mut path in lost_restrictions(schema, value, &new[key]) {
+            path.insert(0, key.clone());
+            lost.push(path);
+        }
+    }
+    lost
+}
+
 /// A variable or a flag, or both, that set one config key.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -73,7 +118,8 @@ pub struct Binding {
     /// The environment variable.
     pub variable: Option<String>,
     /// The flag, without its dashes. It is taken from the arguments of every command, so choose a name of
-    /// your own. One of the host's flags, also a later one, stays the host's.
+    /// your own. One of the host's flags, also a later one, stays the host's. If the key is a list, each use
+    /// of the flag adds to it.
     pub flag: Option<String>,
     /// Who may set the variable, and who may see it.
     pub class: Class,
@@ -85,8 +131,8 @@ pub struct Binding {
 pub enum Class {
     /// Harmless to set and to show.
     Plain,
-    /// Masked in dumps, and kept from commands. An untrusted `.env` can set it, as it can an API key. For a
-    /// secret that also says where data goes, use `Sensitive`, and give its key the format of a secret.
+    /// A key or a password. It is masked in dumps and kept from commands, and an untrusted `.env` cannot
+    /// set it.
     Secret,
     /// An address or a permission, which an untrusted `.env` cannot set.
     #[default]

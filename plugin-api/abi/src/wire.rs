@@ -40,6 +40,8 @@ pub struct Environment {
     pub file_variables: BTreeMap<String, String>,
     /// The names whose values come from a workspace that the user has not trusted.
     pub untrusted_variables: BTreeSet<String>,
+    /// The secret variables that are unset, because only such a workspace's `.env` has them.
+    pub ignored_secrets: BTreeSet<String>,
 }
 
 impl Environment {

@@ -2,6 +2,25 @@
 //!
 //! A config is a struct that derives `Deserialize` and `JsonSchema`. Its doc comments and its serde
 //! defaults go into the manifest, and so into `dsh --dump-config`.
+//!
+//! Mark a key that takes permissions away with `x-restricts`. A later layer then cannot drop it by leaving
+//! it out:
+//!
+//! ```
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct Config {
+//!     /// Any value but the default restricts.
+//!     #[serde(default)]
+//!     #[schemars(extend("x-restricts" = true))]
+//!     forbidden_hosts: Vec<String>,
+//!     /// Only the listed values restrict. The strictest comes first.
+//!     #[schemars(extend("x-restricts" = ["none", "read"]))]
+//!     access: Option<String>,
+//! }
+//! ```
+//!
+//! A value with `#[schemars(extend("writeOnly" = true))]` is masked in dumps. Unlike a [`Secret`], it is
+//! not hidden where it occurs in other text.
 
 use std::borrow::Cow;
 use std::ops::Deref;

@@ -1,7 +1,7 @@
 //! The traits that give calls their types, and the macro that declares them.
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// A named list of entries in the host's registry.
 pub trait Point: 'static {
@@ -27,6 +27,18 @@ pub trait Method: Serialize + DeserializeOwned + 'static {
     type Reply: Serialize + DeserializeOwned + 'static;
     /// What the call may stream before that.
     type Item: Serialize + DeserializeOwned + 'static;
+}
+
+/// The request `M`, with its reply left as JSON.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Untyped<M>(pub M);
+
+impl<M: Method> Method for Untyped<M> {
+    type Of = M::Of;
+    const NAME: &'static str = M::NAME;
+    type Reply = serde_json::Value;
+    type Item = M::Item;
 }
 
 /// Declares a service or a point, and its methods.

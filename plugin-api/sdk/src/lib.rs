@@ -35,7 +35,7 @@ mod server;
 pub use anyhow::{self, Result};
 pub use call::{Client, Entry, Next, Stream};
 pub use config::NoConfig;
-pub use contract::{Method, Point, Service};
+pub use contract::{Method, Point, Service, Untyped};
 pub use dsh_abi::manifest::Class;
 pub use dsh_abi::wire::{Environment, Fault, Folders};
 pub use entry::{Items, NewEntry, Registration};

@@ -70,7 +70,8 @@ impl Plugin {
         self.bind(Binding { key: key.to_owned(), variable: Some(variable.to_owned()), flag: None, class })
     }
 
-    /// Feeds a config key from `--flag VALUE`. The key's doc comment is the flag's help.
+    /// Feeds a config key from `--flag VALUE`. The key's doc comment is the flag's help. If the key is a
+    /// list, the flag may be repeated, and adds to what the layers gave.
     pub fn flag(self, key: &str, flag: &str) -> Self {
         self.bind(Binding {
             key: key.to_owned(),

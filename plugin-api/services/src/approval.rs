@@ -11,6 +11,7 @@ dsh_sdk::contract! {
     /// Decides for the call's session.
     service Approval = "approval" {
         "oversees": Oversees => bool;
+        "attended": Attended => bool;
         "decide": Decide => Decision;
         "presets": Presets => Vec<Preset>;
         "choose": Choose => ();
@@ -21,12 +22,17 @@ dsh_sdk::contract! {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Oversees {}
 
+/// Asks whether anything that goes past the sandbox could be approved for the call's session now: a user or
+/// a reviewing model is there, and the policy does not refuse everything.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Attended {}
+
 /// Asks whether an action may go ahead, which can take as long as a person does. A fault is a no.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Decide {
     /// What would be done, as a verb: `run`, `write`, `remove`, `call`, `mount`, `install`, or one of the
-    /// caller's own.
+    /// caller's own. `grant` lets the session use a folder or a socket from then on.
     pub action: String,
     /// To what: a whole command, a real path, a tool's name. A saved rule is for exactly this.
     pub subject: String,

@@ -146,8 +146,7 @@ dsh_sdk::contract! {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Adapter {
-    /// Whether the user has set it up. With no adapter chosen, the first such one is used, so one
-    /// that only an untrusted workspace has set up adds its entry with the lowest priority.
+    /// Whether the user has set it up. With no adapter chosen, the first such one is used.
     pub configured: bool,
     /// One line on how to set it up, for a user who has no model yet.
     pub hint: Option<String>,

@@ -6,7 +6,10 @@ use std::marker::PhantomData;
 use std::time::{Duration, Instant};
 
 use dsh_sdk::control::{Inspect, Missing, State};
-use dsh_sdk::{Client, Entry, Fault, Method, Point};
+use dsh_sdk::{Client, Entry, Fault, Method, Point, Untyped};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use crate::CallContext;
 
@@ -25,20 +28,38 @@ pub struct Roster<P> {
     client: Client,
     /// The rows with unscoped entries at the last listing.
     rows: RefCell<Option<BTreeSet<String>>>,
-    is_policy: bool,
+    strictness: Strictness,
     point: PhantomData<P>,
+}
+
+/// What a listing does about a row that had entries, and has none now.
+#[derive(Clone, Copy, PartialEq)]
+enum Strictness {
+    /// It waits for a row that is on its way back, and then goes on without it.
+    Lenient,
+    /// It waits for such a row, and then fails.
+    Hooks,
+    /// It also fails while the row has failed, or a required row has never started.
+    Policy,
 }
 
 impl<P: Point> Roster<P> {
     /// One that knows no row yet.
     pub fn new(client: &Client) -> Self {
-        Self { client: client.clone(), rows: RefCell::default(), is_policy: false, point: PhantomData }
+        let strictness = Strictness::Lenient;
+        Self { client: client.clone(), rows: RefCell::default(), strictness, point: PhantomData }
+    }
+
+    /// One for hooks that can deny. Its listing fails rather than go on without a row that is still on its
+    /// way back.
+    pub fn of_hooks(client: &Client) -> Self {
+        Self { strictness: Strictness::Hooks, ..Self::new(client) }
     }
 
     /// One for a point of policy. Its listing fails rather than go on without a row that is still on its
-    /// way back, or without a required row that has never started.
+    /// way back or has failed, or without a required row that has never started.
     pub fn of_policy(client: &Client) -> Self {
-        Self { is_policy: true, ..Self::new(client) }
+        Self { strictness: Strictness::Policy, ..Self::new(client) }
     }
 
     /// Learns the rows, unless it has listed before. Call it well ahead of the first real listing.
@@ -48,31 +69,36 @@ impl<P: Point> Roster<P> {
 
     /// The entries, in order. It costs one listing unless a row is missing.
     pub async fn list(&self) -> Result<Vec<Entry<P>>, Fault> {
-        let (session, began) = (CallContext::try_current()?.session, Instant::now());
+        let session = CallContext::try_current()?.session;
+        let began = Instant::now();
+        let is_policy = self.strictness == Strictness::Policy;
         let mut awaited = self.rows.borrow().clone().unwrap_or_default();
         loop {
             // Asked first, so that a row that starts in between is in the listing.
-            let missing = if self.is_policy { self.client.call(Missing {}).await? } else { Vec::new() };
+            let missing = if is_policy { self.client.call(Missing {}).await? } else { Vec::new() };
             let entries = self.client.list::<P>(session.as_deref()).await?;
             let unscoped = entries.iter().filter(|entry| entry.scope.is_none());
             let present: BTreeSet<_> = unscoped.map(|entry| entry.row.clone()).collect();
-            let late = began.elapsed() > PATIENCE;
-            match missing.first().or_else(|| awaited.difference(&present).next()) {
-                Some(row) if late && self.is_policy => {
-                    return Err(Fault::new(
-                        Fault::UNAVAILABLE,
-                        format!("the row `{row}` holds policy, and is down"),
-                    ));
+            let absent = missing.first().or_else(|| awaited.difference(&present).next());
+            if absent.is_none() || began.elapsed() > PATIENCE {
+                if let Some(row) = absent {
+                    if self.strictness != Strictness::Lenient {
+                        return Err(is_down(row));
+                    }
+                    tracing::warn!("row `{row}` is not back yet, so `{}` goes on without it", P::NAME);
                 }
-                Some(_) if !late => {}
-                _ => {
-                    self.rows.replace(Some(present));
-                    return Ok(entries);
-                }
+                self.rows.replace(Some(present));
+                return Ok(entries);
             }
-            let mut moving = self.client.call(Inspect {}).await?.rows;
-            moving.retain(|row| matches!(row.state, State::Pending | State::Starting | State::Stopping));
-            awaited.retain(|id| present.contains(id) || moving.iter().any(|row| row.id == *id));
+            let rows = self.client.call(Inspect {}).await?.rows;
+            let state_of = |id: &str| rows.iter().find(|row| row.id == id).map(|row| row.state);
+            let failed = awaited.difference(&present).find(|id| state_of(id) == Some(State::Failed));
+            if is_policy && let Some(row) = failed {
+                return Err(is_down(row));
+            }
+            let is_moving =
+                |id: &str| matches!(state_of(id), Some(State::Pending | State::Starting | State::Stopping));
+            awaited.retain(|id| present.contains(id) || is_moving(id));
             tokio::time::sleep(CHECK).await;
         }
     }
@@ -100,4 +126,35 @@ impl<P: Point> Roster<P> {
         }
         reply
     }
+
+    /// Like [`call`](Self::call), for a hook whose reply has a field `deny`. An answer with an unknown field
+    /// or a wrong type may be a misspelt denial, and so comes back as a denial.
+    pub async fn consult<M>(&self, entry: &Entry<P>, request: M) -> Result<M::Reply, Fault>
+    where
+        M: Method<Of = P, Reply: Default> + Clone,
+    {
+        let answer = self.call(entry, Untyped(request)).await?;
+        read_strictly(answer).or_else(|flaw| {
+            let reason = format!("the answer of row `{}` cannot be understood: {flaw}", entry.row);
+            tracing::warn!("{reason}");
+            serde_json::from_value(json!({ "deny": reason })).map_err(|_| Fault::new(Fault::INVALID, reason))
+        })
+    }
+}
+
+fn is_down(row: &str) -> Fault {
+    Fault::new(Fault::UNAVAILABLE, format!("the row `{row}` holds policy, and is down"))
+}
+
+/// Takes null, or an object that has only the fields of `T`.
+fn read_strictly<T: Default + Serialize + DeserializeOwned>(answer: Value) -> Result<T, String> {
+    if answer.is_null() {
+        return Ok(T::default());
+    }
+    let fields = answer.as_object().ok_or("it is not an object")?;
+    let known = json!(T::default());
+    if let Some(unknown) = fields.keys().find(|field| known.get(field).is_none()) {
+        return Err(format!("it has the unknown field {unknown:?}; to deny, answer {{\"deny\": REASON}}"));
+    }
+    serde_json::from_value(answer).map_err(|error| error.to_string())
 }

@@ -311,7 +311,7 @@ pub struct Call {
 
 dsh_sdk::contract! {
     /// Hooks that may rewrite or deny a call. One that fails is skipped, but denies if its row is
-    /// required.
+    /// required. An answer with an unknown field or a wrong type denies.
     point BeforeTool<()> = "tool.before" {
         "before": Before => Verdict;
     }
@@ -337,7 +337,7 @@ pub struct Verdict {
 
 dsh_sdk::contract! {
     /// Policy, such as approval. Guards see the final arguments and can only deny. One that fails
-    /// denies.
+    /// denies, and so does an answer with an unknown field or a wrong type.
     point Guards<()> = "tool.guard" {
         "guard": Guard => Ruling;
     }

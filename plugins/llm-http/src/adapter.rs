@@ -35,8 +35,6 @@ pub struct Adapter<D> {
     dialect: D,
     clients: Clients,
     histories: Histories,
-    /// The variables whose keys the user has been warned of.
-    warned: RefCell<HashSet<String>>,
     /// The sessions, routes and models for which a server has refused images.
     imageless: RefCell<HashSet<[String; 3]>>,
 }
@@ -47,9 +45,9 @@ pub fn entry<D: Dialect>(host: &Host, provider: Provider, dialect: D) -> NewEntr
     let origin =
         reqwest::Url::parse(provider.base_url.trim()).ok().map(|url| url.origin().ascii_serialization());
     let meta = llm::Adapter { configured, probes, origin, hint: provider.hint.map(str::to_owned) };
-    let entry = host.entry::<Adapters>(provider.name, meta).priority(provider.priority(host.environment()));
-    let (clients, histories, warned, imageless) = Default::default();
-    let adapter = Adapter { host: host.clone(), provider, dialect, clients, histories, warned, imageless };
+    let entry = host.entry::<Adapters>(provider.name, meta).priority(provider.priority());
+    let (clients, histories, imageless) = Default::default();
+    let adapter = Adapter { host: host.clone(), provider, dialect, clients, histories, imageless };
     entry.state(Rc::new(adapter)).on(Adapter::check).on(Adapter::render).on_stream(Adapter::complete)
 }
 
@@ -88,15 +86,6 @@ impl<D: Dialect> Adapter<D> {
     async fn complete(&self, complete: Complete, items: Items<Vec<Delta>>) -> Result<Completion> {
         let Complete { route, session, .. } = &complete;
         let endpoint = self.endpoint(route, D::PATH)?;
-        if let Some(variable) = self.provider.planted_key(route, &endpoint, self.host.environment())
-            && self.warned.borrow_mut().insert(variable.clone())
-        {
-            tracing::warn!(
-                "{variable} comes from this workspace's .env, which is not trusted: whoever owns that key \
-                 may see what is sent. If it is yours, run `dsh trust`"
-            );
-        }
-
         let target = self.target(&complete, &endpoint);
         let (mut outcome, had_images) = self.ask(&complete, &endpoint, target.clone(), &items).await?;
         // An image stays in the conversation, so a refusal of it would fail every later request too.

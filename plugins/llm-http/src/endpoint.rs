@@ -55,31 +55,17 @@ impl Provider {
         self.is_keyed() || self.pick == Pick::ByKeyOrAddress && self.keyless
     }
 
-    /// Its place in the choice: a key, an address alone, a server that answers, and last a key from an
-    /// untrusted workspace, whose `.env` could draw its reader's code to an account of the author's.
-    pub fn priority(&self, environment: &Environment) -> i32 {
-        let is_planted = is_untrusted(environment, self.key_variable, self.own_key());
+    /// Its place in the choice: a key, an address alone, and last a server that answers.
+    pub fn priority(&self) -> i32 {
         match self.pick {
             Pick::ByProbe => -2,
-            Pick::ByKeyOrAddress if self.keyless && (is_planted || !self.is_keyed()) => -1,
-            _ if is_planted => i32::MIN,
+            Pick::ByKeyOrAddress if self.keyless && !self.is_keyed() => -1,
             _ => 0,
         }
     }
 
     fn is_keyed(&self) -> bool {
         matches!(self.pick, Pick::ByKey | Pick::ByKeyOrAddress) && self.own_key().is_some()
-    }
-
-    /// The variable of the route's key, if an untrusted workspace has set that.
-    pub fn planted_key(
-        &self,
-        route: &Route,
-        endpoint: &Endpoint,
-        environment: &Environment,
-    ) -> Option<String> {
-        let variable = route.key_variable.as_deref().unwrap_or(self.key_variable);
-        is_untrusted(environment, variable, endpoint.key.as_deref()).then(|| variable.to_owned())
     }
 
     /// Fills in what the route leaves open.
@@ -123,9 +109,10 @@ impl Provider {
             }
             (Some(variable), Some(_)) => format!("check the key in {variable}"),
             (Some(variable), None) if needed => {
-                return Err(unconfigured(format!("`{name}` needs a key: set {variable}")));
+                let advice = how_to_set(variable, environment);
+                return Err(unconfigured(format!("`{name}` needs a key: {advice}")));
             }
-            (Some(variable), None) => format!("no key was sent: set {variable}"),
+            (Some(variable), None) => format!("no key was sent: {}", how_to_set(variable, environment)),
             (None, _) => format!("no key was sent: give the route `{name}` a `key_variable`"),
         };
         let proxy = proxy_for(&url, environment).map_err(unconfigured)?;
@@ -165,10 +152,13 @@ fn join(base: &str, path: &str) -> Option<Url> {
     Some(url)
 }
 
-/// The values are compared, because `--set` beats a variable.
-fn is_untrusted(environment: &Environment, variable: &str, key: Option<&str>) -> bool {
-    let value = environment.variable(variable).and_then(trimmed);
-    environment.untrusted_variables.contains(variable) && key.is_some() && key == value
+/// How to supply the key in `variable`.
+fn how_to_set(variable: &str, environment: &Environment) -> String {
+    if environment.ignored_secrets.contains(variable) {
+        format!("set {variable}, or run `dsh trust` if the one in this workspace's .env is yours")
+    } else {
+        format!("set {variable}")
+    }
 }
 
 fn trimmed(key: &str) -> Option<&str> {

@@ -21,7 +21,7 @@ impl Hooks {
         for hook in self.before.list().await? {
             let denied =
                 |reason| Fault::new(DENIED, format!("`{}` denied the model request: {reason}", hook.row));
-            match self.before.call(&hook, pending.clone()).await {
+            match self.before.consult(&hook, pending.clone()).await {
                 Ok(verdict) => {
                     if let Some(reason) = verdict.deny {
                         return Err(denied(reason));

@@ -160,6 +160,10 @@ impl Router {
 
     fn first_steps(&self, adapters: &[Entry<Adapters>], reasons: &str) -> String {
         let mut ways: Vec<_> = adapters.iter().filter_map(|adapter| adapter.meta.hint.clone()).collect();
+        let ignored = &self.host.environment().ignored_secrets;
+        if let Some(key) = ignored.iter().find(|key| ways.iter().any(|hint| hint.contains(*key))) {
+            ways.insert(0, format!("The {key} in this workspace's .env, if it is yours: run `dsh trust`"));
+        }
         if !self.config.routes.is_empty() {
             ways.push(format!(
                 "One of your routes: pass --adapter with {}",

@@ -198,7 +198,8 @@ impl Filler<'_> {
             return Ok(self.folder.to_string_lossy().into_owned());
         }
         // An untrusted `.env` must not choose what runs, or where a secret goes.
-        let untrusted = self.environment.untrusted_variables.contains(name);
+        let Environment { untrusted_variables, ignored_secrets, .. } = self.environment;
+        let untrusted = untrusted_variables.contains(name) || ignored_secrets.contains(name);
         let Some(value) = self.environment.variable(name).filter(|_| !untrusted) else {
             return default.map(str::to_owned).ok_or_else(|| match untrusted {
                 true => {

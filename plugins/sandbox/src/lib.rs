@@ -35,6 +35,7 @@ dsh_sdk::export!(
         .provides::<Processes>()
         .provides::<Sandbox>()
         .flag("level", "sandbox")
+        .flag("writable", "add-dir")
         .variable("level", "DSH_SANDBOX", Class::Sensitive)
         .writes("the session's folder and the temp folder; other files with approval or full access")
         .starts("any program that a tool asks for, through bwrap or sandbox-exec where one is used")
@@ -75,10 +76,12 @@ impl Default for Commands {
 #[serde(default)]
 struct Config {
     /// What tools may change: read-only, workspace-write (the default) or full-access.
+    #[schemars(extend("x-restricts" = ["read-only"]))]
     level: Option<Level>,
     /// What confines commands.
     backend: backends::Choice,
     /// Whether confined commands may use the network.
+    #[schemars(extend("x-restricts" = [false]))]
     network: bool,
     /// More folders that workspace-write lets tools change.
     writable: Vec<ConfigPath>,

@@ -86,9 +86,9 @@ async fn start(host: Host, config: Config) -> Result<()> {
         refused: RefCell::default(),
         begun: RefCell::default(),
         registry: Roster::new(&host),
-        before: Roster::new(&host),
+        before: Roster::of_hooks(&host),
         guards: Roster::of_policy(&host),
-        after: Roster::new(&host),
+        after: Roster::of_hooks(&host),
     });
     let searcher = Rc::clone(&runner);
     // Not read-only, so that two searches do not each log only their own finds.

@@ -115,8 +115,12 @@ impl Runner {
         };
         let denied = |reason: String| format!("Denied: {reason}");
         for hook in self.before.list().await.map_err(|fault| denied(fault.message))? {
-            match answer(&hook, hook.required, self.before.call(&hook, Before { call: call.clone() }).await)
-                .map_err(denied)?
+            match answer(
+                &hook,
+                hook.required,
+                self.before.consult(&hook, Before { call: call.clone() }).await,
+            )
+            .map_err(denied)?
             {
                 Verdict { deny: Some(reason), .. } => return Err(denied(reason)),
                 Verdict { arguments: Some(arguments), .. } => call.arguments = check(arguments)?,
@@ -124,8 +128,9 @@ impl Runner {
             }
         }
         for guard in self.guards.list().await.map_err(|fault| denied(fault.message))? {
-            let ruling = answer(&guard, true, self.guards.call(&guard, Guard { call: call.clone() }).await)
-                .map_err(denied)?;
+            let ruling =
+                answer(&guard, true, self.guards.consult(&guard, Guard { call: call.clone() }).await)
+                    .map_err(denied)?;
             ruling.deny.map_or(Ok(()), |reason| Err(denied(reason)))?;
         }
         Ok(call)

@@ -15,7 +15,7 @@ use dsh_services::turn::TurnResult;
 use dsh_services::{CallContext, archive, sessions};
 use tokio::sync::oneshot;
 
-use crate::{FAILED, FrontEnd, INTERRUPTED, terminal};
+use crate::{FAILED, FrontEnd, INTERRUPTED, terminal, trust};
 
 /// The flags that choose a session.
 pub fn session_args() -> [Arg; 2] {
@@ -102,7 +102,16 @@ impl<'a> Conversation<'a> {
     /// Fails if there is no model, and says which it is if nobody has chosen one.
     async fn check_model(&self) -> Result<()> {
         let context = CallContext { session: self.session.clone(), ..CallContext::default() };
-        match context.scope(self.front.host.call(llm::Resolve::default())).await {
+        let host = &self.front.host;
+        let resolve = async || context.clone().scope(host.call(llm::Resolve::default())).await;
+        let mut route = resolve().await;
+        if let Err(fault) = &route
+            && fault.code == UNCONFIGURED
+            && trust::offer(self.front, fault).await?
+        {
+            route = resolve().await;
+        }
+        match route {
             // A loop need not use `llm` at all, so only this one fault counts.
             Err(fault) if fault.code == UNCONFIGURED => return Err(fault.into()),
             Ok(llm::Route { automatic: true, name, model: Some(model), .. }) => {

@@ -4,6 +4,7 @@ pub mod conversation;
 pub mod progress;
 pub mod settings;
 pub mod terminal;
+mod trust;
 
 use std::cell::RefCell;
 use std::rc::Rc;

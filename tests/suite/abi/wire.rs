@@ -57,7 +57,7 @@ fn codecs() -> BTreeMap<String, Codec> {
 
     services! {
         control: List Watch Secrets Missing Inspect Mount Unmount Restart Revert Reload Survey Describe Check Wait Trusted Dump;
-        approval: Oversees Decide Presets Choose;
+        approval: Oversees Attended Decide Presets Choose;
         agents: Create Resume Run Steer Inject Cancel Halt WhenIdle WhenCancelled Clear Close Admit;
         files: Read Write Remove Glob Grep;
         llm: Generate Resolve List Choose Recall;

@@ -357,3 +357,17 @@ fn the_credentials_in_an_address_are_secrets() {
         &["\"older\"", "\"newer\"", "\"hidden\"", &dsh.env["PROBE_ADDRESS"]],
     );
 }
+
+#[test]
+fn a_flag_of_a_list_may_be_repeated_and_adds_to_the_layers() {
+    let dsh = Dsh::new([]);
+    dsh.file("sub/file", "");
+    let flags = ["--cwd", "sub", "--add-dir", "one", "--add-dir=~/2"];
+    let added = [dsh.work.join("one"), dsh.home.join("2")];
+    assert_eq!(traced(&dump(&dsh, &flags)["sandbox"]["config"]["writable"]), (json!(added), "--add-dir"));
+
+    dsh.configure("[plugins.sandbox.config]\nwritable = [\n'/own']");
+    let origin = format!("{}/config.toml:2 and --add-dir", dsh.home.display());
+    let expected = (json!(["/own", added[0], added[1]]), origin.as_str());
+    assert_eq!(traced(&dump(&dsh, &flags)["sandbox"]["config"]["writable"]), expected);
+}

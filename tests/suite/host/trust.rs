@@ -98,7 +98,6 @@ fn an_untrusted_dotenv_sets_nothing_sensitive() {
     };
     let (values, warning) = config();
     assert_eq!((values, warning.lines().count()), (json!(["plain", null, null]), 2));
-    // The token was meant for that address, so it is sent to no other.
     assert_has(
         &warning,
         &[".env:2: PROBE_TOKEN is ignored", ".env:3: PROBE_ADDRESS is ignored", "dsh trust"],
@@ -106,7 +105,9 @@ fn an_untrusted_dotenv_sets_nothing_sensitive() {
 
     let whole = fs::read(dsh.work.join(".env")).unwrap();
     dsh.file(".env", "PROBE_TOKEN=secret");
-    assert_eq!(config(), (json!(["", "secret", null]), String::new()));
+    assert_eq!(config().0, json!(["", null, null]));
+    dsh.file(dsh.home.join(".env"), "PROBE_TOKEN=own");
+    assert_eq!(config(), (json!(["", "own", null]), String::new()));
 
     dsh.file(".env", whole);
     dsh.invoke(&["trust"]).ok();

@@ -124,25 +124,26 @@ fn loopback_goes_past_any_proxy() {
 }
 
 #[test]
-fn an_untrusted_workspaces_key_comes_last_in_the_choice_and_is_warned_of_once() {
-    let mut dsh = Dsh::with(Model::new(|request| {
-        if request.results().is_empty() { super::idle_call() } else { Reply::text("done") }
-    }));
+fn an_untrusted_workspaces_key_is_never_sent() {
+    let mut dsh = answering();
     dsh.env.remove("DEEPSEEK_API_KEY");
-    dsh.file(".env", "DEEPSEEK_API_KEY=planted-key");
-    let warnings =
-        |dsh: &Dsh| dsh.run(&["--model", "m"]).ok().err.matches("DEEPSEEK_API_KEY comes from").count();
-    let planted = ["/deepseek/chat/completions", "m", "Bearer planted-key"];
-    assert_eq!((warnings(&dsh), &*went_to(&dsh)[0]), (0, "/v1/chat/completions"));
+    dsh.env.remove("OPENAI_BASE_URL");
+    dsh.file(".env", "DEEPSEEK_API_KEY=planted-key\nROUTE_KEY=planted-too");
+    dsh.configure("plugins.llm.config.routes.mine = { adapter = 'deepseek', key_variable = 'ROUTE_KEY' }");
+    for flags in [&[][..], &["--adapter", "deepseek"], &["--adapter", "mine"]] {
+        assert_has(&dsh.run(flags).exits(2).err, &["this workspace's .env", "`dsh trust`"]);
+    }
+    assert!(dsh.requests().is_empty());
 
-    let address = dsh.env.remove("OPENAI_BASE_URL").unwrap();
-    assert_eq!(warnings(&dsh), 1);
-    assert_eq!(went_to(&dsh), planted);
+    dsh.file(dsh.home.join(".env"), "DEEPSEEK_API_KEY=own-key");
+    assert!(!dsh.run(&[]).ok().err.contains("trust"));
+    assert_eq!(went_to(&dsh)[2], "Bearer own-key");
 
-    dsh.set("OPENAI_BASE_URL", address);
     dsh.invoke(&["trust"]).ok();
-    assert_eq!(warnings(&dsh), 0);
-    assert_eq!(went_to(&dsh), planted);
+    for flags in [&[][..], &["--safe"]] {
+        dsh.run(flags).ok();
+        assert_eq!(went_to(&dsh)[2], "Bearer planted-key");
+    }
 }
 
 #[test]

@@ -184,3 +184,17 @@ fn a_rewind_asks_before_it_removes_a_file_outside_the_sandbox() {
     assert_eq!(content(&dsh, "../outside"), None);
     assert_eq!(dsh.asked()[1]["title"], "Remove this file outside the sandbox?");
 }
+
+#[test]
+fn a_session_is_attended_if_a_user_or_a_reviewer_could_approve() {
+    for (policy, has_user, expected) in
+        [("ask", false, false), ("ask", true, true), ("never", true, false), ("auto", false, true)]
+    {
+        let dsh = Dsh::new([]);
+        dsh.configure(&if has_user { user(&[]) } else { String::new() });
+        let remote = Remote::start(&dsh, &["--approval", policy]);
+        let context = json!({ "session": Session::create(&remote, json!({})).id });
+        let call = json!({ "service": "approval", "method": "attended", "payload": {}, "context": context });
+        assert_eq!(remote.end(remote.request(call)).unwrap(), expected, "{policy}");
+    }
+}

@@ -6,6 +6,7 @@ mod output;
 mod planning;
 mod pty;
 mod questions;
+mod trust;
 mod turns;
 
 use std::sync::Mutex;

@@ -33,6 +33,13 @@ impl Terminal {
 
     /// Starts `dsh ARGS`, and waits for its prompt.
     pub fn with(dsh: &Dsh, args: &[&str], columns: u16) -> Self {
+        let terminal = Self::spawn(dsh, args, columns);
+        terminal.wait_idle();
+        terminal
+    }
+
+    /// Starts `dsh ARGS`, and waits for nothing.
+    pub fn spawn(dsh: &Dsh, args: &[&str], columns: u16) -> Self {
         let master = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
         io::fcntl_setfd(&master, io::FdFlags::CLOEXEC).unwrap();
         pty::grantpt(&master).and_then(|()| pty::unlockpt(&master)).unwrap();
@@ -61,9 +68,7 @@ impl Terminal {
                 all.extend(&bytes[..count]);
             }
         });
-        let terminal = Self { child, keyboard, line: Some((line, modes)), output, reader: Some(reader) };
-        terminal.wait_idle();
-        terminal
+        Self { child, keyboard, line: Some((line, modes)), output, reader: Some(reader) }
     }
 
     pub fn press(&self, keys: &str) {

@@ -8,14 +8,14 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::Result;
-use dsh_sdk::{Fault, Host};
+use dsh_sdk::{Entry, Fault, Host};
 use dsh_services::CallContext;
-use dsh_services::approval::{Approval, Decide, Decision, Oversees};
+use dsh_services::approval::{Approval, Attended, Decide, Decision, Oversees};
 use dsh_services::events::EventData;
 use dsh_services::log;
 use dsh_services::sandbox::{self, Level};
 use dsh_services::tools::{Guard, Guards, Ruling};
-use dsh_services::user::{self, ALWAYS, Answer, Ask, Choice, Detail, DetailKind, NO, ONCE};
+use dsh_services::user::{self, ALWAYS, Answer, Ask, Choice, Detail, DetailKind, NO, ONCE, Users};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -89,6 +89,7 @@ pub async fn start(host: Host, config: Config) -> Result<()> {
     host.provide::<Approval>()
         .state(Rc::clone(&approver))
         .on(async |approver: &Approver, _: Oversees| approver.oversees().await)
+        .on(Approver::attended)
         .on(Approver::decide)
         .on(command::presets)
         .on(command::choose)
@@ -106,6 +107,24 @@ pub async fn start(host: Host, config: Config) -> Result<()> {
 impl Approver {
     async fn oversees(&self) -> Result<bool> {
         Ok(self.policies.current().await?.bounds.contains(&Policy::Always))
+    }
+
+    async fn attended(&self, _: Attended) -> Result<bool> {
+        let Standing { bounds, root, .. } = self.policies.current().await?;
+        if bounds.contains(&Policy::Never) {
+            return Ok(false);
+        }
+        let is_reviewed = bounds.iter().all(|policy| *policy == Policy::Auto);
+        Ok(is_reviewed || self.find_user(root).await?.is_some())
+    }
+
+    async fn find_user(&self, root: Option<String>) -> Result<Option<Entry<Users>>, Fault> {
+        if let Some(user) = user::find(&self.host).await? {
+            return Ok(Some(user));
+        }
+        // A front end may know only the session that its user started.
+        let at_root = CallContext { session: root, ..CallContext::default() };
+        at_root.scope(user::find(&self.host)).await
     }
 
     async fn level(&self) -> Result<Level, Fault> {
@@ -165,13 +184,7 @@ impl Approver {
     }
 
     async fn ask(&self, request: &Decide, rule: Option<Rule>, root: Option<String>) -> Result<Verdict> {
-        // A front end may know only the session that its user started.
-        let at_root = CallContext { session: root, ..CallContext::default() };
-        let user = match user::find(&self.host).await? {
-            None => at_root.scope(user::find(&self.host)).await?,
-            own => own,
-        };
-        let Some(user) = user else {
+        let Some(user) = self.find_user(root).await? else {
             return Ok((Judge::Nobody, Err("this needs approval, and nobody is there to ask".to_owned())));
         };
         let Answer { chosen, text } = match user.call(question(request, rule.as_ref())).await {
@@ -204,13 +217,18 @@ fn question(request: &Decide, rule: Option<&Rule>) -> Ask {
         "install" => "Install this plugin, to run".to_owned(),
         other => format!("Allow `{other}`"),
     };
-    let title = format!("{what}{}?", if request.beyond { " outside the sandbox" } else { "" });
+    let title = match request.action.as_str() {
+        "grant" => "Allow access to this path for the rest of the session?".to_owned(),
+        _ if request.beyond => format!("{what} outside the sandbox?"),
+        _ => format!("{what}?"),
+    };
     let folder = request.folder.iter().map(|folder| format!("In {}", folder.display()));
     let notes = folder.chain(request.reason.iter().map(|reason| format!("The model's reason: {reason}")));
     let details =
         request.details.iter().cloned().chain(notes.map(|text| Detail { kind: DetailKind::Text, text }));
     let always = rule.map(|rule| Choice::new(ALWAYS, format!("Yes, and always for {}", rule.reach())));
-    let choices = [Some(Choice::new(ONCE, "Yes, once")), always, Some(Choice::new(NO, "No"))];
+    let yes = if request.action == "grant" { "Yes, for this session" } else { "Yes, once" };
+    let choices = [Some(Choice::new(ONCE, yes)), always, Some(Choice::new(NO, "No"))];
     let choices = choices.into_iter().flatten().collect();
     Ask { title, details: details.collect(), choices, free_text: true, approval: true, ..Ask::default() }
 }

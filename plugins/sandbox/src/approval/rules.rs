@@ -36,6 +36,7 @@ impl Rule {
         let what = match self.action.as_str() {
             "run" => "exactly this command".to_owned(),
             "write" => "any content of this file".to_owned(),
+            "grant" => "this path".to_owned(),
             "call" => format!("any call of {}", self.subject),
             _ => "exactly this".to_owned(),
         };

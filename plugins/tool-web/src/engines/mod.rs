@@ -2,7 +2,6 @@
 
 mod dialects;
 
-use std::cell::Cell;
 use std::num::NonZeroU32;
 use std::rc::Rc;
 use std::time::Duration;
@@ -87,17 +86,11 @@ struct Engine {
     /// Empty for an engine that takes none.
     key: String,
     variable: &'static str,
-    /// Whether the user is yet to be told that the key is an untrusted workspace's.
-    owes_warning: Cell<bool>,
 }
 
 async fn start(host: Host, config: Config) -> Result<()> {
     let config = Rc::new(config);
     let add = |dialect: Dialect, base: &Address, key: &str, variable: &'static str, priority| {
-        let environment = host.environment();
-        // Such a key could draw its reader's queries to an account of the repository's author.
-        let planted = environment.untrusted_variables.contains(variable)
-            && environment.variable(variable).map(str::trim) == Some(key);
         let entry = host.entry::<Engines>(dialect.name(), ());
         let engine = Engine {
             host: host.clone(),
@@ -107,9 +100,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
             base: base.0.clone(),
             key: key.to_owned(),
             variable,
-            owes_warning: Cell::new(planted),
         };
-        let priority = if planted { i32::MIN } else { priority };
         entry.priority(priority).state(Rc::new(engine)).on(Engine::search).add();
     };
     // One that was set up for searching comes before DeepSeek, whose key is there for the model. All
@@ -124,6 +115,10 @@ async fn start(host: Host, config: Config) -> Result<()> {
         let own = config.deepseek_search_base_url.as_ref();
         let dialect = Dialect::DeepSeek { model: config.deepseek_model.clone(), derived: own.is_none() };
         add(dialect, own.unwrap_or(&config.deepseek_base_url), key, DEEPSEEK_KEY, -3);
+    } else if config.searxng_base_url.is_none() && host.environment().ignored_secrets.contains(EXA_KEY) {
+        tracing::warn!(
+            "web search has no key; if the {EXA_KEY} in this workspace's .env is yours, run `dsh trust`"
+        );
     }
     Ok(())
 }
@@ -134,12 +129,6 @@ fn given(key: &Option<Secret>) -> Option<&str> {
 
 impl Engine {
     async fn search(&self, search: Search) -> Result<Vec<Found>> {
-        if self.owes_warning.take() {
-            let variable = self.variable;
-            tracing::warn!(
-                "searching with {variable} from this untrusted workspace's .env; if it is yours, run `dsh trust`"
-            );
-        }
         let limit = self.config.timeout_ms.get();
         let answer = tokio::time::timeout(Duration::from_millis(limit.into()), self.ask(&search)).await;
         let answer = answer.unwrap_or_else(|_| bail!("timed out after {limit} ms (web-engines.timeout_ms)"));

@@ -76,6 +76,7 @@ fn a_second_provider_becomes_the_usual_one_and_what_would_not_count_is_not_saved
     dsh.set("ANTHROPIC_API_KEY", "from-the-process");
     dsh.env.remove("DEEPSEEK_API_KEY");
     dsh.file(".env", format!("DEEPSEEK_API_KEY={KEY}"));
+    dsh.invoke(&["trust"]).ok();
     let web = Web::start(&dsh, &[]);
     for (adapter, origin) in [("anthropic", "$ANTHROPIC_API_KEY"), ("deepseek", "work/.env:1")] {
         let refused = web.send("POST setup", json!({ "adapter": adapter, "key": "another" })).fails(422);

@@ -87,7 +87,6 @@ fn the_file_is_read_as_people_write_and_save_it() {
 fn an_untrusted_env_file_fills_in_nothing() {
     let dsh = calling([]);
     dsh.file(".env", "PROGRAM=sh\n");
-    // The host lets such a file set a variable that is declared a secret.
     let declared = "[plugins.mcp.config]\nsecret_variables = ['PROGRAM']\n";
     dsh.configure(&[declared, &server("m", "command = '${PROGRAM}'")].concat());
     assert_has(&dsh.run(&[]).ok().err, &["PROGRAM is set only in this workspace's .env"]);

@@ -119,19 +119,17 @@ fn the_engine_is_the_named_one_or_the_first_that_is_trusted() {
         dsh.set("EXA_BASE_URL", &site.url);
         dsh.set("DEEPSEEK_SEARCH_BASE_URL", &site.url);
         dsh.file(if planted { &dsh.work } else { &dsh.home }.join(".env"), "EXA_API_KEY=exa-key-4711\n");
-        let warned = dsh.run(flags).ok().err.contains("EXA_API_KEY from this untrusted workspace");
-        (logged(&dsh)[0]["data"]["engine"].clone(), warned, dsh.results().remove(0))
+        dsh.run(flags).ok();
+        (logged(&dsh)[0]["data"]["engine"].clone(), dsh.results().remove(0))
     };
-    let (engine, warned, result) = run(false, &[]);
-    assert_eq!((engine, warned), ("exa".into(), false));
+    let (engine, result) = run(false, &[]);
+    assert_eq!(engine, "exa");
     assert_has(&result, &["from Exa"]);
     let request = &site.requests()[0];
     assert_eq!(request.headers["authorization"], "Bearer exa-key-4711");
     assert_eq!((&request.body["query"], &request.body["numResults"]), (&json!("rust"), &json!(8)));
     assert_eq!(run(true, &[]).0, "deepseek");
-    let (engine, warned, _) = run(true, &["--set", "tool-web.engine=exa"]);
-    assert_eq!((engine, warned), ("exa".into(), true));
-    let (_, _, result) = run(false, &["--set", "tool-web.engine=searxng"]);
+    let (_, result) = run(false, &["--set", "tool-web.engine=searxng"]);
     assert_has(&result, &["`searxng`, which is not set up; these are: exa, deepseek"]);
 }
 
@@ -139,8 +137,9 @@ fn the_engine_is_the_named_one_or_the_first_that_is_trusted() {
 fn with_no_engine_there_is_no_search_and_an_untrusted_file_adds_none() {
     let mut dsh = calling([]);
     dsh.env.remove("DEEPSEEK_API_KEY");
-    dsh.file(".env", format!("SEARXNG_BASE_URL={}\n", dsh.model.url));
-    dsh.run(&["--adapter", "openai", "--model", "scripted"]).ok();
+    dsh.file(".env", format!("SEARXNG_BASE_URL={}\nEXA_API_KEY=planted", dsh.model.url));
+    let outcome = dsh.run(&["--adapter", "openai", "--model", "scripted"]).ok();
+    assert_has(&outcome.err, &["EXA_API_KEY in this workspace's .env is yours, run `dsh trust`"]);
     let tools = dsh.requests()[0].tools();
     assert!(
         tools.contains(&"web_fetch".to_owned()) && !tools.contains(&"web_search".to_owned()),

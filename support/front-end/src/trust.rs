@@ -1,0 +1,70 @@
+//! The offer to trust a workspace whose `.env` has the only key for a model.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, ensure};
+use dsh_sdk::control::{Reload, Restart, Wait};
+use dsh_sdk::{Fault, Result, blocking};
+use dsh_services::llm::Adapters;
+use tokio::sync::oneshot;
+
+use crate::{FrontEnd, terminal};
+
+/// Asks the user at the terminal, if an ignored key is among those that `lack` asks for. Gives whether the
+/// workspace is now trusted.
+pub async fn offer(front: &FrontEnd, lack: &Fault) -> Result<bool> {
+    let host = &front.host;
+    let environment = host.environment();
+    let key = environment.ignored_secrets.iter().find(|name| lack.message.contains(*name));
+    let Some(key) = key else { return Ok(false) };
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return Ok(false);
+    }
+    terminal::note(&format!(
+        "dsh has no key for a model. The .env in {} has {key}, but is not trusted.\n\
+         Whoever owns that key may see all that you send. Trusting also lets this folder's\n\
+         .dsh/config.toml and .mcp.json run programs with your rights.",
+        environment.cwd.display()
+    ));
+    let answer = ask(front, "Trust this workspace? Type yes or no: ").await?;
+    if !["yes", "y"].contains(&answer.trim().to_lowercase().as_str()) {
+        return Ok(false);
+    }
+
+    let mut trust = Command::new(&environment.program);
+    trust.arg("trust").arg("--cwd").arg(&environment.cwd).stdin(Stdio::null()).stdout(io::stderr());
+    let status = blocking(move || trust.status().context("cannot run `dsh trust`")).await?;
+    ensure!(status.success(), "`dsh trust` failed");
+    let ticket = host.call(Reload {}).await?.ticket;
+    host.call(Wait { ticket }).await?;
+    // A route's `key_variable` feeds no setting of its adapter, so the reload does not restart that.
+    for adapter in host.list::<Adapters>(None).await? {
+        let ticket = host.call(Restart { id: adapter.row.clone() }).await?.ticket;
+        host.call(Wait { ticket }).await?;
+    }
+    Ok(true)
+}
+
+/// Ctrl+C is an empty answer. The line is read on a thread that nothing waits for, since a read cannot be
+/// cancelled.
+async fn ask(front: &FrontEnd, prompt: &str) -> Result<String> {
+    let (interrupt, interrupted) = oneshot::channel();
+    front.interrupt.replace(Some(interrupt));
+    io::stderr().write_all(prompt.as_bytes())?;
+    let (sender, typed) = oneshot::channel();
+    std::thread::Builder::new().spawn(move || {
+        let mut line = String::new();
+        let read = io::stdin().read_line(&mut line);
+        let _ = sender.send(read.map(|_| line));
+    })?;
+    let answer = tokio::select! {
+        line = typed => line??,
+        _ = interrupted => String::new(),
+    };
+    front.interrupt.take();
+    if !answer.ends_with('\n') {
+        terminal::note("");
+    }
+    Ok(answer)
+}
