@@ -14,6 +14,7 @@ dsh_sdk::contract! {
     /// Reads, writes and searches files.
     service Files = "files" {
         "read": Read => Version, streams Data;
+        "stat": Stat => Status;
         "write": Write => Written;
         "remove": Remove => ();
         "glob": Glob => Found;
@@ -60,8 +61,29 @@ pub struct Version {
     pub token: String,
 }
 
-/// Replaces a file's content, or creates it and its folders. Its links, owner and mode stay,
-/// and so does its old content if the write fails.
+/// Asks where a path leads and when the file there last changed, without reading it. The file need
+/// not exist. A provider may lack this method.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Stat {
+    /// The file.
+    pub path: PathBuf,
+}
+
+/// What [`Stat`] found.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    /// The absolute path without links, which is the same for every way to spell it.
+    pub real_path: PathBuf,
+    /// The file's size in bytes, if it exists.
+    pub size: Option<u64>,
+    /// When its content last changed, in microseconds since 1970, if it exists.
+    pub modified_us: Option<u64>,
+}
+
+/// Replaces a file's content, or creates it and its folders. Its links, owner, mode and extended
+/// attributes stay. The write is all or nothing, also across a kill or a power cut.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Write {
     /// The file.
@@ -71,6 +93,9 @@ pub struct Write {
     /// Fails as [`CHANGED`] unless the file is still this version.
     #[serde(default)]
     pub expect: Option<Version>,
+    /// Fails as [`CHANGED`] if the file exists.
+    #[serde(default)]
+    pub expect_absent: bool,
     /// Asks to go past the sandbox, for this reason. The user decides.
     #[serde(default)]
     pub escalate: Option<String>,
@@ -103,6 +128,11 @@ dsh_sdk::contract! {
 pub struct Changing {
     /// Its absolute path.
     pub path: PathBuf,
+    /// For a write, the SHA-256 of the new content, in hexadecimal. After a crash, it tells whether
+    /// the write took place.
+    pub sha256: Option<String>,
+    /// Whether the file is to be removed.
+    pub removal: bool,
 }
 
 /// A file has been written or removed. This is left out if the call is cancelled first.

@@ -20,6 +20,7 @@ dsh_sdk::export!(
     Plugin::new("rewind", rewind::start)
         .description("Takes the conversation and the files back to an earlier turn; /rewind")
         .follows::<Files>()
+        .follows::<Sessions>()
         .writes("copies of the files that the agent changes, in `rewind` in the data folder")
         .writes("the files that you have it restore, through the `files` service")
         .without_io()

@@ -59,7 +59,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         control: List Watch Secrets Missing Inspect Mount Unmount Restart Revert Reload Survey Describe Check Wait Trusted Dump;
         approval: Oversees Attended Decide Presets Choose;
         agents: Create Resume Run Steer Inject Cancel Halt WhenIdle WhenCancelled Clear Close Admit;
-        files: Read Write Remove Glob Grep;
+        files: Read Stat Write Remove Glob Grep;
         llm: Generate Resolve List Choose Recall;
         log: Append Messages Measure Outline Latest Read Publish Subscribe;
         modes: Current List Choose;

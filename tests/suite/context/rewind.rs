@@ -10,13 +10,18 @@ use serde_json::json;
 
 use super::{is_side, last, shown};
 
-/// The scripted model obeys `write FILE TEXT` and `run COMMAND`, and answers anything else.
+/// The scripted model obeys `read FILE`, `write FILE TEXT`, `run COMMAND` and `delegate ORDER`,
+/// and answers anything else.
 fn obedient() -> Dsh {
     Dsh::with(Model::new(|request| {
         let message = request.messages().last().unwrap();
         let order = message["content"].as_str().filter(|_| message["role"] == "user" && !is_side(request));
         match order.and_then(|order| order.split_once(' ')) {
             Some(("run", command)) => Reply::bash(command),
+            Some(("read", path)) => Reply::call("read", json!({ "file_path": path })),
+            Some(("delegate", order)) => {
+                Reply::call("subagent", json!({ "description": "helper", "prompt": order }))
+            }
             Some(("write", rest)) => {
                 let (path, content) = rest.split_once(' ').unwrap();
                 Reply::call("write", json!({ "file_path": path, "content": content }))
@@ -69,7 +74,9 @@ fn both_go_back_and_what_cannot_is_named() {
     assert_eq!([&effect["text"], &effect["draft"]], [expected, "write old 2"]);
     assert_eq!(fs::read(dsh.work.join("old")).unwrap(), bytes);
     assert_eq!(texts(&dsh, ["kept", "sub/new", "large", "ran"]), ["1", "-", "5", ""]);
-    assert_eq!(remembered(&dsh, &session), ["write kept 1"]);
+    let told = remembered(&dsh, &session);
+    assert_eq!((told.len(), told[0].as_str()), (2, "write kept 1"));
+    assert_has(&told[1], &["Not undone:\n  large: it was too large to keep\n  the command `touch ran`"]);
     assert_eq!(shown(&session, "/rewind").matches("[rewound]").count(), 5);
     let private = |path: &PathBuf| path.metadata().unwrap().permissions().mode() & 0o077 == 0;
     assert!(private(&dsh.home.join("rewind")) && copies(&dsh).iter().all(private));
@@ -86,7 +93,29 @@ fn either_goes_back_alone_and_the_model_is_told_of_files() {
     assert_has(&told[2], &["undone", "write a 2", "a (restored)"]);
 
     assert_has(&shown(&session, "/rewind 1 conversation"), &["Left as they are:\n  a"]);
-    assert_eq!((remembered(&dsh, &session).len(), &texts(&dsh, ["a"])[0][..]), (0, "1"));
+    let told = remembered(&dsh, &session);
+    assert_eq!((told.len(), &texts(&dsh, ["a"])[0][..]), (1, "1"));
+    assert_has(&told[0], &["keep their later changes:\n  a"]);
+}
+
+#[test]
+fn the_model_is_told_of_commands_and_subagents_whatever_goes_back() {
+    for scope in ["both", "conversation", "files"] {
+        let dsh = obedient();
+        let remote = Remote::start(&dsh, &[]);
+        let turns =
+            ["delegate write early 1", "run touch ran", "delegate write sub 1", "delegate run touch x"];
+        let session = after(&remote, &turns);
+        let effects = [
+            "the command `touch ran`",
+            "sub: changed by the subagent \"helper\"",
+            "the command `touch x`, by the subagent \"helper\"",
+        ];
+        assert_has(&shown(&session, &format!("/rewind 2 {scope}")), &effects);
+        let told = remembered(&dsh, &session).pop().unwrap();
+        assert_has(&told, &effects);
+        assert!(!told.contains("early"), "{told}");
+    }
 }
 
 #[test]
@@ -96,6 +125,7 @@ fn a_change_by_the_user_stops_everything_unless_it_is_skipped() {
     let remote = Remote::start(&dsh, &[]);
     let session = after(&remote, &["write plain 1", "write later 1", "write gone 1", "write link 1"]);
     dsh.file("between", "mine");
+    session.run("read between");
     session.run("write sub/../between 2");
     dsh.file("later", "mine");
     fs::remove_file(dsh.work.join("gone")).unwrap();
@@ -108,7 +138,8 @@ fn a_change_by_the_user_stops_everything_unless_it_is_skipped() {
 
     assert_has(&shown(&session, "/rewind 1 both skip"), &["plain (removed)", "Left as they are:\n  between"]);
     assert_eq!(texts(&dsh, names), ["-", "mine", "2", "-"]);
-    shown(&session, "/rewind 5");
+    assert_has(&remembered(&dsh, &session)[0], &["between: changed between two", "later: changed since"]);
+    shown(&session, "/rewind 6");
     assert_eq!(texts(&dsh, names), ["1", "mine", "mine", "-"]);
 }
 
@@ -165,6 +196,7 @@ fn old_copies_go_and_a_missing_or_damaged_one_is_never_written_back() {
     fs::write(copy_of("second").unwrap(), "sec").unwrap();
     assert_has(&shown(&session, "/rewind 1"), &["a: its copy is no longer kept", "b: its copy is damaged"]);
     assert_eq!(texts(&dsh, ["a", "b"]), ["1", "2"]);
+    assert_has(&remembered(&dsh, &session)[0], &["a: its copy is no longer kept", "b: its copy is damaged"]);
 
     let old = aged("old", 0, 31);
     dsh.invoke(&["run", "write a 3"]).ok();

@@ -1,6 +1,6 @@
 //! What a session's log says about its turns, its files and its other effects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -16,15 +16,17 @@ pub struct Turn {
     pub number: u64,
     /// The `seq` of its `turn.start`.
     pub start: u64,
+    /// When that was, in milliseconds since 1970.
+    pub time: u64,
     pub ended: bool,
     /// What the user wrote to begin it.
     pub message: Option<String>,
-    pub files: Vec<PathBuf>,
+    pub files: BTreeSet<PathBuf>,
     /// Whether a rewind has taken it out of the conversation.
     pub rewound: bool,
 }
 
-async fn read(client: &Client, from: u64, types: &[&str]) -> Result<Vec<Event>> {
+pub async fn read(client: &Client, from: u64, types: &[&str]) -> Result<Vec<Event>> {
     let types = types.iter().map(|kind| (*kind).to_owned()).collect();
     let (mut events, mut batches) =
         (Vec::new(), client.stream(Read { session: CallContext::session()?, from, types }));
@@ -40,7 +42,7 @@ pub async fn turns(client: &Client) -> Result<Vec<Turn>> {
             .await?;
     let mut turns = Vec::new();
     // Backwards, because a rewind that has itself been rewound counts for nothing.
-    let (mut end, mut ended, mut message, mut files) = (u64::MAX, false, None, Vec::new());
+    let (mut end, mut ended, mut message, mut files) = (u64::MAX, false, None, BTreeSet::new());
     for event in events.iter().rev() {
         if let Some(Rewound { before, .. }) = event.read().filter(|_| event.seq < end) {
             end = before;
@@ -48,10 +50,8 @@ pub async fn turns(client: &Client) -> Result<Vec<Turn>> {
         let Some(number) = event.turn else { continue };
         if let Some(UserMessage { content, source: None }) = event.read() {
             message = Some(text_of(&content));
-        } else if let Some(After { path, .. }) =
-            event.read().filter(|after: &After| !files.contains(&after.path))
-        {
-            files.push(path);
+        } else if let Some(After { path, .. }) = event.read() {
+            files.insert(path);
         } else if event.kind == TurnEnd::TYPE {
             ended = true;
         } else if event.kind == TurnStart::TYPE {
@@ -59,6 +59,7 @@ pub async fn turns(client: &Client) -> Result<Vec<Turn>> {
             turns.push(Turn {
                 number,
                 start: event.seq,
+                time: event.time,
                 ended,
                 message: message.take(),
                 files,
@@ -79,8 +80,8 @@ pub struct Since {
 pub async fn since(client: &Client, from: u64) -> Result<Since> {
     let (mut files, mut calls) = (BTreeMap::<_, Trail>::new(), Vec::new());
     for event in read(client, from, &[Before::TYPE, After::TYPE, ToolStart::TYPE]).await? {
-        if let Some(Before { path, content }) = event.read() {
-            files.entry(path).or_default().begin(content);
+        if let Some(Before { path, content, intended }) = event.read() {
+            files.entry(path).or_default().begin(content, intended);
         } else if let Some(After { path, content }) = event.read() {
             files.entry(path).or_default().end(content);
         }
@@ -97,6 +98,8 @@ pub struct Trail {
     runs: Vec<(Content, Content)>,
     /// What the file was before a change whose end is not known.
     begun: Option<Content>,
+    /// What that change was to leave.
+    intended: Option<Content>,
     /// Whether such a change was followed by other content, which may be its work or somebody else's.
     doubtful: bool,
     /// Why the trail is broken.
@@ -113,13 +116,18 @@ pub enum Undo {
 }
 
 impl Trail {
+    /// Decides from the content `seen` what has become of a change whose end was never logged.
     fn settle(&mut self, seen: &Content) {
+        if self.begun.is_some() && self.intended.as_ref() == Some(seen) {
+            self.end(seen.clone());
+        }
         self.doubtful |= self.begun.take().is_some_and(|before| before != *seen);
     }
 
-    fn begin(&mut self, before: Content) {
+    fn begin(&mut self, before: Content, intended: Option<Content>) {
         self.settle(&before);
         self.begun = Some(before);
+        self.intended = intended;
     }
 
     fn end(&mut self, after: Content) {
@@ -156,12 +164,18 @@ mod tests {
         Content::Present { sha256: name.into() }
     }
 
-    /// `ab` is a change from a to b, and `a` one from a whose end is not known.
+    /// `ab` is a change from a to b. `a?b` is one whose end was not logged, and `a` one of which the
+    /// intended content is not known either.
     fn undo(changes: &str, now: char) -> Undo {
         let mut trail = Trail::default();
-        for mut change in changes.split(' ').map(|change| change.chars().map(content)) {
-            trail.begin(change.next().unwrap());
-            change.for_each(|after| trail.end(after));
+        for change in changes.split(' ') {
+            let mut contents = change.chars().filter(|name| *name != '?').map(content);
+            let before = contents.next().unwrap();
+            let intended = contents.next();
+            trail.begin(before, intended.clone());
+            if let Some(after) = intended.filter(|_| !change.contains('?')) {
+                trail.end(after);
+            }
         }
         trail.undo(&content(now))
     }
@@ -179,5 +193,14 @@ mod tests {
         for (changes, now) in [("ab", 'u'), ("ab uv", 'v'), ("ab uv vu", 'u'), ("a", 'b'), ("a bc", 'c')] {
             assert!(matches!(undo(changes, now), Undo::Conflict(_)), "{changes}");
         }
+    }
+
+    #[test]
+    fn a_change_that_was_cut_short_is_known_by_its_content() {
+        for (changes, now) in [("a?b", 'b'), ("a?b bc", 'c'), ("ab b?c", 'c'), ("ab b?c", 'b')] {
+            assert_eq!(undo(changes, now), Undo::Restore(content('a')), "{changes}");
+        }
+        assert_eq!(undo("a?b", 'a'), Undo::Nothing);
+        assert!(matches!(undo("a?b", 'u'), Undo::Conflict(_)));
     }
 }

@@ -1,12 +1,13 @@
 //! `rewind`: takes the conversation, the files, or both, back to just before a turn.
 
 mod copies;
+mod effects;
 mod history;
 mod record;
+mod report;
 mod restore;
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -14,18 +15,18 @@ use anyhow::{Context, bail, ensure};
 use dsh_sdk::{Host, Result};
 use dsh_services::CallContext;
 use dsh_services::content::Block;
-use dsh_services::events::{Rewound, ToolStart, UserMessage};
+use dsh_services::events::{Rewound, UserMessage};
 use dsh_services::files::FileHooks;
 use dsh_services::log;
 use dsh_services::slash::{self, Effect, Slash, SlashMeta};
 use dsh_services::text::one_line;
-use dsh_services::tools::Registry;
 use dsh_services::user::Choice;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::copies::Copies;
 use self::history::{Since, Turn};
+use self::report::{Report, indented, section};
 use self::restore::{Restored, Survey};
 use crate::count;
 
@@ -36,8 +37,6 @@ const SCOPES: [(&str, &str); 3] = [
     ("files", "Leave the conversation as it is"),
 ];
 const LINE_CHARS: usize = 70;
-/// How many commands are named.
-const MAX_COMMANDS: usize = 10;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
@@ -126,75 +125,53 @@ impl Rewind {
     }
 
     async fn rewind(&self, turn: &Turn, scope: &str, skip: bool) -> Result<String> {
-        let &Turn { number, start, ref message, .. } = turn;
-        let Since { files, calls } = history::since(&self.host, start).await?;
-        let (files, untouched) =
-            if scope == "conversation" { (BTreeMap::new(), files) } else { (files, BTreeMap::new()) };
-        let Survey { steps, conflicts, mut impossible } = self.survey(files).await;
-        let way_out =
-            format!("To leave those files as they are and rewind the rest: /rewind {number} {scope} skip");
-        ensure!(
-            skip || conflicts.is_empty(),
-            "nothing was rewound, because it would overwrite changes that you or a command made:{}\n{way_out}",
-            indented(&conflicts)
-        );
-        let Restored { done, failed } = self.restore(steps).await;
-        let stopped = !skip && !failed.is_empty();
-        if (scope == "files" || stopped) && !done.is_empty() {
-            let text = format!(
-                "The user has undone changes to these files, back to before the turn {:?}. Read them again \
-                 before you rely on them:{}",
-                one_line(message.as_deref().unwrap_or_default(), LINE_CHARS),
-                indented(&done)
+        let number = turn.number;
+        let Since { files, calls } = history::since(&self.host, turn.start).await?;
+        let mut report = Report { not_undone: self.other_effects(turn, &calls).await?, ..Report::default() };
+        if scope == "conversation" {
+            report.left = self.still_changed(files).await;
+        } else {
+            let Survey { steps, conflicts, impossible } = self.survey(files).await;
+            let way_out = format!(
+                "To leave those files as they are and rewind the rest: /rewind {number} {scope} skip"
             );
+            ensure!(
+                skip || conflicts.is_empty(),
+                "nothing was rewound, because it would overwrite changes that you or a command made:{}\n{way_out}",
+                indented(&conflicts)
+            );
+            let Restored { done, failed } = self.restore(steps).await;
+            report.restored = done;
+            report.left = conflicts;
+            report.not_undone = [impossible, failed.clone(), report.not_undone].concat();
+            if !skip && !failed.is_empty() {
+                if !report.restored.is_empty() {
+                    self.tell_model(report.for_model_after_files(turn)).await?;
+                }
+                bail!(
+                    "the conversation stays, because not every file could be put back:{}{}\n{way_out}",
+                    indented(&failed),
+                    section("These were:", &report.restored)
+                );
+            }
+        }
+
+        if scope == "files" {
+            self.tell_model(report.for_model_after_files(turn)).await?;
+        } else {
+            let notice = Some(format!("The conversation goes on from before turn {number}."));
+            log::append(&self.host, &Rewound { before: turn.start, notice }).await?;
+            self.tell_model(report.for_model_after_conversation()).await?;
+        }
+        Ok(report.for_user(turn, scope != "files"))
+    }
+
+    async fn tell_model(&self, text: Option<String>) -> Result<()> {
+        if let Some(text) = text {
             let source = Some(self.host.row().to_owned());
             log::append(&self.host, &UserMessage { content: vec![Block::text(text)], source }).await?;
         }
-        ensure!(
-            !stopped,
-            "the conversation stays, because not every file could be put back:{}{}\n{way_out}",
-            indented(&failed),
-            section("These were:", &done)
-        );
-        if scope != "files" {
-            let notice = Some(format!("The conversation goes on from before turn {number}."));
-            log::append(&self.host, &Rewound { before: start, notice }).await?;
-        }
-
-        let what = match (scope, done.len()) {
-            ("files", 0) => "No file was taken".to_owned(),
-            ("files", files) => format!("Took {}", count(files, "file")),
-            (_, 0) => "Took the conversation".to_owned(),
-            (_, files) => format!("Took the conversation and {}", count(files, "file")),
-        };
-        impossible.extend(failed.into_iter().chain(self.other_effects(&calls).await?));
-        let left: Vec<_> = untouched.keys().map(|path| restore::shown(path)).chain(conflicts).collect();
-        let rest = section("Left as they are:", &left) + &section("Not undone:", &impossible);
-        Ok(format!("{what} back to before turn {number}.{}{rest}", indented(&done)))
-    }
-
-    /// The commands, and the calls of other tools that may have changed something.
-    async fn other_effects(&self, calls: &[ToolStart]) -> Result<Vec<String>> {
-        let tools = self.host.list::<Registry>(Some(&CallContext::session()?)).await?;
-        let is_harmless = |name: &String| {
-            self.config.file_tools.contains(name)
-                || tools.iter().any(|tool| tool.name == *name && tool.meta.read_only)
-        };
-        let (mut lines, mut others) = (Vec::new(), BTreeMap::<_, usize>::new());
-        for ToolStart { name, arguments, .. } in calls.iter().filter(|call| !is_harmless(&call.name)) {
-            match arguments["command"]
-                .as_str()
-                .map(|command| format!("the command `{}`", one_line(command, LINE_CHARS)))
-            {
-                Some(line) if lines.contains(&line) => {}
-                Some(line) if lines.len() < MAX_COMMANDS => lines.push(line),
-                _ => *others.entry(name).or_default() += 1,
-            }
-        }
-        lines.extend(
-            others.into_iter().map(|(name, calls)| format!("{} of {name}", count(calls, "other call"))),
-        );
-        Ok(lines)
+        Ok(())
     }
 }
 
@@ -207,12 +184,4 @@ fn describe(turn: &Turn) -> String {
         line += &format!("  [{}]", count(turn.files.len(), "file"));
     }
     if turn.rewound { line + "  [rewound]" } else { line }
-}
-
-fn indented(lines: &[String]) -> String {
-    lines.iter().map(|line| format!("\n  {line}")).collect()
-}
-
-fn section(heading: &str, lines: &[String]) -> String {
-    if lines.is_empty() { String::new() } else { format!("\n{heading}{}", indented(lines)) }
 }

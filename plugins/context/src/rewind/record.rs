@@ -29,6 +29,9 @@ pub enum Content {
 pub struct Before {
     pub path: PathBuf,
     pub content: Content,
+    /// What the change is to leave, if the provider of `files` has said so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intended: Option<Content>,
 }
 
 impl EventData for Before {
@@ -54,7 +57,7 @@ pub struct Sight {
 }
 
 impl Rewind {
-    pub(super) async fn changing(&self, Changing { path }: Changing) -> Result<()> {
+    pub(super) async fn changing(&self, Changing { path, sha256, removal }: Changing) -> Result<()> {
         if CallContext::try_current()?.session.is_none() {
             return Ok(());
         }
@@ -67,7 +70,9 @@ impl Rewind {
             tracing::warn!("/rewind will not restore {}: no copy could be kept: {error:#}", path.display());
             content = Content::Unknown { why: format!("no copy could be kept: {error:#}") };
         }
-        log::append(&self.host, &Before { path, content }).await.map(drop)
+        let intended =
+            if removal { Some(Content::Absent) } else { sha256.map(|sha256| Content::Present { sha256 }) };
+        log::append(&self.host, &Before { path, content, intended }).await.map(drop)
     }
 
     pub(super) async fn changed(&self, Changed { path }: Changed) -> Result<()> {

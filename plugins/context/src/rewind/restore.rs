@@ -64,6 +64,17 @@ impl Rewind {
         survey
     }
 
+    /// The files that are not what they were where their trails began.
+    pub(super) async fn still_changed(&self, files: BTreeMap<PathBuf, Trail>) -> Vec<String> {
+        let mut names = Vec::new();
+        for (path, trail) in files {
+            if trail.undo(&self.look(&path).await.content) != Undo::Nothing {
+                names.push(shown(&path));
+            }
+        }
+        names
+    }
+
     async fn copy(&self, name: String) -> Result<Vec<u8>> {
         let copies = self.copies.clone();
         blocking(move || copies.get(&name)).await
@@ -86,7 +97,8 @@ impl Rewind {
         let escalate =
             in_workspace(&path).is_none().then(|| "/rewind puts back what this file was".to_owned());
         let Some(copy) = copy else { return Ok(self.host.call(Remove { path, expect, escalate }).await?) };
-        self.host.call(Write { path, data: Data(self.copy(copy).await?), expect, escalate }).await?;
+        let data = Data(self.copy(copy).await?);
+        self.host.call(Write { path, data, expect_absent: expect.is_none(), expect, escalate }).await?;
         Ok(())
     }
 }

@@ -1,20 +1,18 @@
 //! Tells the `file.hook` entries of each change.
 
-use std::path::Path;
-
 use anyhow::Result;
 use dsh_services::Roster;
 use dsh_services::files::{Changed, Changing, FileHooks};
 
 pub async fn around<T>(
     roster: &Roster<FileHooks>,
-    path: &Path,
+    changing: Changing,
     change: impl Future<Output = Result<T>>,
 ) -> Result<T> {
     let hooks = roster.list().await?;
     let warn = |row: &str, fault| tracing::warn!("the file hook of `{row}` failed: {fault}");
     for hook in &hooks {
-        match roster.call(hook, Changing { path: path.to_owned() }).await {
+        match roster.call(hook, changing.clone()).await {
             Err(fault) if hook.required => return Err(fault.into()),
             told => told.unwrap_or_else(|fault| warn(&hook.row, fault)),
         }
@@ -22,7 +20,7 @@ pub async fn around<T>(
     let outcome = change.await?;
     for hook in &hooks {
         roster
-            .call(hook, Changed { path: path.to_owned() })
+            .call(hook, Changed { path: changing.path.clone() })
             .await
             .unwrap_or_else(|fault| warn(&hook.row, fault));
     }

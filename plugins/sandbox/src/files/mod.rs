@@ -6,11 +6,11 @@ mod hooks;
 mod permit;
 mod place;
 pub mod regular;
+mod stat;
 mod walk;
 mod write;
 
 use std::io::Read as _;
-use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -18,23 +18,25 @@ use anyhow::{Context, Result};
 use dsh_sdk::{Items, blocking};
 use dsh_services::Roster;
 use dsh_services::files::{
-    Data, FileHooks, Files, Found, Glob, Grep, Matches, Read, Remove, Version, Write, Written,
+    Changing, Data, FileHooks, Files, Found, Glob, Grep, Matches, Read, Remove, Version, Write, Written,
 };
-use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use crate::fence::Way;
 use crate::gate::Gate;
 use crate::paths::Base;
 use walk::Cancel;
+use write::{Expect, Writer};
 
 const CHUNK_BYTES: usize = 64 << 10;
 
 pub fn provide(gate: &Rc<Gate>) {
     let host = &gate.host;
+    let writer = Arc::new(Writer::new(&host.environment().folders.data));
     host.provide::<Files>()
-        .state(Rc::new(Service { gate: Rc::clone(gate), writing: Arc::default(), hooks: Roster::new(host) }))
+        .state(Rc::new(Service { gate: Rc::clone(gate), writer, hooks: Roster::new(host) }))
         .on_stream(Service::read)
+        .on(Service::stat)
         .on(Service::write)
         .on(Service::remove)
         .on(Service::glob)
@@ -44,8 +46,7 @@ pub fn provide(gate: &Rc<Gate>) {
 
 struct Service {
     gate: Rc<Gate>,
-    /// Held by the thread that writes, because a write goes on when its call is cancelled.
-    writing: Arc<Mutex<()>>,
+    writer: Arc<Writer>,
     hooks: Roster<FileHooks>,
 }
 
@@ -76,12 +77,19 @@ impl Service {
         }
     }
 
-    async fn write(&self, Write { path, data, expect, escalate }: Write) -> Result<Written> {
+    async fn write(&self, Write { path, data, expect, expect_absent, escalate }: Write) -> Result<Written> {
         let path = self.base()?.resolve(&path)?;
         let writing = async {
             let real = Way::of(&path)?.real;
-            let expect = expect.or(permit::check(&self.gate, &real, Some(&data.0), escalate).await?);
-            self.change(&path, move || write::write(&real, &data.0, expect.as_ref())).await
+            let approved = permit::check(&self.gate, &real, Some(&data.0), escalate).await?;
+            let expect = match expect.or(approved) {
+                _ if expect_absent => Expect::Absent,
+                Some(version) => Expect::Version(version),
+                None => Expect::Anything,
+            };
+            let (sha256, data) = blocking(move || Ok((write::sha256(&data.0), data))).await?;
+            let changing = Changing { path: path.clone(), sha256: Some(sha256), removal: false };
+            self.change(changing, move |writer, cancel| writer.write(&real, &data.0, &expect, cancel)).await
         };
         writing.await.with_context(|| format!("cannot write {}", path.display()))
     }
@@ -93,22 +101,20 @@ impl Service {
             let (folder, name) = path.parent().zip(path.file_name()).context("it is a folder, not a file")?;
             let real = Way::of(folder)?.real.join(name);
             permit::check(&self.gate, &real, None, escalate).await?;
-            self.change(&path, move || write::remove(&real, expect.as_ref())).await
+            let changing = Changing { path: path.clone(), sha256: None, removal: true };
+            self.change(changing, move |writer, cancel| writer.remove(&real, expect.as_ref(), cancel)).await
         };
         removing.await.with_context(|| format!("cannot remove {}", path.display()))
     }
 
     async fn change<T: Send + 'static>(
         &self,
-        path: &Path,
-        work: impl FnOnce() -> Result<T> + Send + 'static,
+        changing: Changing,
+        work: impl FnOnce(&Writer, &Cancel) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let writing = Arc::clone(&self.writing);
-        let change = blocking(move || {
-            let _alone = writing.lock();
-            work()
-        });
-        hooks::around(&self.hooks, path, change).await
+        let writer = Arc::clone(&self.writer);
+        let (cancel, _on_drop) = Cancel::new();
+        hooks::around(&self.hooks, changing, blocking(move || work(&writer, &cancel))).await
     }
 
     async fn glob(&self, request: Glob) -> Result<Found> {
