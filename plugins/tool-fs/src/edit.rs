@@ -1,13 +1,16 @@
 //! One edit of a file's content: its encoding, its checks, and what a refusal tells the model.
 
 use anyhow::{Context, Result, bail, ensure};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+use encoding_rs::{Encoding, UTF_8};
 
 use crate::ensure_text;
+use crate::form::to_utf16;
 use crate::replace::Text;
 
 /// How many line numbers a message lists.
 const LISTED_LINES: usize = 10;
+/// The most that one edit may add. A short `replace_all` can otherwise ask for more than there is memory.
+const MAX_GROWTH_BYTES: usize = 64_000_000;
 
 #[derive(Debug)]
 pub struct Edited {
@@ -69,8 +72,7 @@ fn in_its_encoding(content: &[u8], change: impl Fn(&[u8]) -> Result<Edited>) -> 
         .decode_without_bom_handling_and_without_replacement(content)
         .context("it is marked as UTF-16 but is not valid UTF-16, so an edit would damage it")?;
     let edited = change(text.as_bytes())?;
-    let bytes_of = if utf16 == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
-    let content = str::from_utf8(&edited.content)?.encode_utf16().flat_map(bytes_of).collect();
+    let content = to_utf16(str::from_utf8(&edited.content)?, utf16);
     Ok(Edited { content, ..edited })
 }
 
@@ -93,6 +95,11 @@ fn edit_bytes(content: &[u8], old: &str, new: &str, all: bool) -> Result<Edited>
         "old_string occurs {} times, at {}. Add surrounding text to pick one, or set replace_all",
         places.len(),
         list(&lines)
+    );
+    let growth = places.len().saturating_mul(new.len().saturating_sub(old.len()));
+    ensure!(
+        growth <= MAX_GROWTH_BYTES,
+        "the edit would add {growth} bytes, and the limit is {MAX_GROWTH_BYTES}; use a command, such as sed"
     );
     let mixed_encodings = mixes(content, new);
     Ok(Edited { content: text.replace(&places, old, new), lines, mixed_encodings })

@@ -58,12 +58,12 @@ async fn run(tools: &FileTools, args: Args) -> Result<Output> {
         }
         Command::StrReplace => {
             let (old, new) = (old_str.context("str_replace needs old_str")?, new_str.unwrap_or_default());
-            let replace = |content: &[u8]| edit::edit(content, &old, &new, false).map_err(in_own_terms);
+            let replace = move |content: &[u8]| edit::edit(content, &old, &new, false).map_err(in_own_terms);
             tools.change(&path, escalate, replace).await
         }
         Command::Insert => {
             let (line, new) = insert_line.zip(new_str).context("insert needs insert_line and new_str")?;
-            tools.change(&path, escalate, |content| edit::insert(content, line, &new)).await
+            tools.change(&path, escalate, move |content| edit::insert(content, line, &new)).await
         }
     }
 }

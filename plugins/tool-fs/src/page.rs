@@ -3,6 +3,8 @@
 use anyhow::{Result, ensure};
 use encoding_rs::{Decoder, UTF_8};
 
+use crate::seen::Lines;
+
 /// How far past the page lines are counted, to give the total for all but huge files.
 const LOOK_AHEAD_BYTES: usize = 1 << 20;
 
@@ -77,6 +79,14 @@ impl Pager {
         }
         self.ended = true;
         Ok(())
+    }
+
+    /// The lines on the page.
+    pub fn lines(&self) -> Lines {
+        let first = self.limits.first;
+        let last = first.saturating_add(self.shown) - 1;
+        let reaches_end = self.ended && last >= self.counted;
+        Lines { first, last: (!reaches_end).then_some(last) }
     }
 
     /// The page, and notes on what it leaves out.

@@ -1,8 +1,6 @@
 //! Finding and replacing text in bytes, with CRLF read as LF and every other byte left as it is.
 
-use std::ops::Range;
-
-use memchr::{memchr, memchr_iter, memmem, memrchr};
+use memchr::{memchr_iter, memmem, memrchr};
 
 /// Bytes, and the view of them that a model has.
 pub struct Text<'a> {
@@ -58,14 +56,25 @@ impl<'a> Text<'a> {
         let tail = shared(old[head..].iter().rev(), new[head..].iter().rev());
         let inserted = &new[head..new.len() - tail];
 
-        let (mut result, mut copied) = (Vec::with_capacity(self.raw.len()), 0);
+        let mut result = Vec::with_capacity(self.raw.len());
+        let mut copied = 0;
+        // The places are in order, so one pass over the line breaks serves them all.
+        let mut later_breaks = memchr_iter(b'\n', &self.plain).peekable();
+        let last_break = memrchr(b'\n', &self.plain);
         for place in places {
-            let removed = place + head..place + old.len() - tail;
-            result.extend_from_slice(&self.raw[copied..self.raw_position(removed.start)]);
-            copied = self.raw_position(removed.end);
-            let mut crlfs = self.line_ends(removed);
+            let start = place + head;
+            let end = place + old.len() - tail;
+            result.extend_from_slice(&self.raw[copied..self.raw_position(start)]);
+            copied = self.raw_position(end);
+
+            // New line breaks take the form of the removed ones, in order. Further ones take that of
+            // the break that ends the line or, on a last line without one, of the break before.
+            while later_breaks.next_if(|&position| position < end).is_some() {}
+            let nearest_break = later_breaks.peek().copied().or(last_break);
+            let mut removed_breaks = memchr_iter(b'\n', &self.plain[start..end]).map(|at| start + at);
             for &byte in inserted {
-                if byte == b'\n' && crlfs() {
+                if byte == b'\n' && removed_breaks.next().or(nearest_break).is_some_and(|at| self.is_crlf(at))
+                {
                     result.push(b'\r');
                 }
                 result.push(byte);
@@ -80,16 +89,8 @@ impl<'a> Text<'a> {
         position + self.crlfs.partition_point(|&crlf| crlf < position)
     }
 
-    /// Tells, for each line break that is put in place of `removed`, whether it is a CRLF. They
-    /// are the removed ones in order, and then like the one that ends the line, or else the one before.
-    fn line_ends(&self, removed: Range<usize>) -> impl FnMut() -> bool {
-        let Range { start, end } = removed;
-        let mut own = memchr_iter(b'\n', &self.plain[start..end]).map(move |at| start + at);
-        let nearest = std::cell::LazyCell::new(move || {
-            let after = memchr(b'\n', &self.plain[end..]).map(|at| end + at);
-            after.or_else(|| memrchr(b'\n', &self.plain[..end]))
-        });
-        move || own.next().or_else(|| *nearest).is_some_and(|at| self.crlfs.binary_search(&at).is_ok())
+    fn is_crlf(&self, position: usize) -> bool {
+        self.crlfs.binary_search(&position).is_ok()
     }
 }
 

@@ -76,14 +76,9 @@ fn two_edits_of_one_version_both_land() {
     let writable = format!("sandbox.writable=[{:?}]", folder.path());
     let mut running = editors.each_ref().map(|dsh| dsh.start(&["run", "--set", &writable, "go"]));
     running.iter_mut().for_each(|running| running.close_stdin());
-    let opened_to_write = |pid: u32| {
-        let mut descriptors = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
-        descriptors.any(|link| {
-            fs::read_link(link.path()).is_ok_and(|target| target == path)
-                && link.metadata().is_ok_and(|link| link.mode() & 0o200 != 0)
-        })
-    };
-    until("both to wait for the lock", || running.iter().all(|running| opened_to_write(running.pid())));
+    until("both to wait for the lock", || {
+        running.iter().all(|running| super::has_open_to_write(running.pid(), &path))
+    });
     lock.unlock().unwrap();
     for running in running {
         running.wait().ok();
@@ -103,4 +98,13 @@ fn a_result_has_the_diff_for_front_ends() {
     let expected =
         ["@@ -0,0 +1,2 @@\n+one\n+two\n", "@@ -1,2 +1,2 @@\n one\n-two\n+2\n", "@@ -1,2 +1 @@\n one\n-2\n"];
     assert!(diffs[..3] == expected && diffs[3].is_null(), "{diffs:?}");
+}
+
+#[test]
+fn a_long_line_is_broken_up_at_a_million_places() {
+    let arguments = json!({ "file_path": "a", "old_string": ",", "new_string": ",\n", "replace_all": true });
+    let dsh = calling([Reply::call("edit", arguments)]);
+    let file = dsh.file("a", "12345,".repeat(1_000_000) + "\r\n");
+    assert_eq!(results(&dsh, &[]), ["Edited a: 1000000 replacements, at line 1."]);
+    assert!(fs::read_to_string(file).unwrap() == "12345,\r\n".repeat(1_000_000) + "\r\n");
 }

@@ -1,10 +1,13 @@
 //! The bundled tools, and the services under them.
 
 mod ask;
+#[cfg(target_os = "linux")]
+mod atomic;
 mod bash;
 mod edit;
 mod jobs;
 mod minimal;
+mod overwrite;
 #[cfg(target_os = "linux")]
 mod processes;
 mod read;
@@ -30,4 +33,15 @@ pub(crate) fn results<const N: usize>(dsh: &Dsh, settings: &[&str]) -> [String; 
 /// The `data` of each logged result.
 fn facts(dsh: &Dsh) -> Vec<Value> {
     dsh.events_of("tool.result").iter().map(|event| event["data"]["data"].clone()).collect()
+}
+
+/// Whether a process has the file open for writing, as dsh has while it waits for the file's lock.
+#[cfg(target_os = "linux")]
+fn has_open_to_write(pid: u32, path: &std::path::Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let mut descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
+    descriptors.any(|link| {
+        std::fs::read_link(link.path()).is_ok_and(|target| target == path)
+            && link.metadata().is_ok_and(|link| link.mode() & 0o200 != 0)
+    })
 }

@@ -31,3 +31,24 @@ fn only_regular_files_are_written() {
     assert_has(&folder, &["it is a folder"]);
     assert_has(&empty, &["the path is empty"]);
 }
+
+#[test]
+fn a_file_keeps_the_form_that_read_hides() {
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let dsh = calling([
+        write("marked", "größe\ntwo\n"),
+        write("wide", "größe\ntwo\n"),
+        write("latin", "caf\u{fffd}\ntwo\n"),
+        write("latin", "caf\u{fffd}!\n"),
+    ]);
+    let marked = dsh.file("marked", "\u{feff}größe\r\none\r\n");
+    let wide = dsh.file("wide", utf16("\u{feff}größe\r\none\r\n"));
+    let latin = dsh.file("latin", b"caf\xe9\none\n");
+    let [kept, converted, _, refused] = results(&dsh, &[]);
+    assert_has(&kept, &["keeps its byte order mark and CRLF line ends"]);
+    assert_has(&converted, &["keeps its UTF-16LE encoding"]);
+    assert_has(&refused, &["latin was not changed", "would be lost from line 1"]);
+    assert_eq!(fs::read_to_string(marked).unwrap(), "\u{feff}größe\r\ntwo\r\n");
+    assert_eq!(fs::read(wide).unwrap(), utf16("\u{feff}größe\r\ntwo\r\n"));
+    assert_eq!(fs::read(latin).unwrap(), b"caf\xe9\ntwo\n");
+}

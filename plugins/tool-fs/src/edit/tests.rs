@@ -44,6 +44,12 @@ fn refusals_say_what_to_do() {
 }
 
 #[test]
+fn an_edit_that_would_fill_the_memory_is_refused() {
+    let error = edit(&[b'a'; 100_000], "a", &"b".repeat(100_001), true).unwrap_err();
+    assert!(error.to_string().contains("would add 10000000000 bytes"), "{error}");
+}
+
+#[test]
 fn utf16_stays_utf16() {
     for bytes_of in [u16::to_le_bytes, u16::to_be_bytes] {
         let encoded = |text: &str| text.encode_utf16().flat_map(bytes_of).collect::<Vec<_>>();

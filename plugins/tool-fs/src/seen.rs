@@ -1,0 +1,262 @@
+//! What the model has seen of each file, so that `write` replaces nothing that it does not know of.
+//!
+//! Each read and write logs a [`Seen`] event. So the knowledge outlasts a resume and a reload, passes
+//! to a fork, and goes back with a rewind.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, VecDeque};
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use dsh_sdk::{Client, Next};
+use dsh_services::CallContext;
+use dsh_services::events::{Event, EventData, ModelRequest, Rewound, SessionStart, ToolResult, ToolStart};
+use dsh_services::files::Status;
+use dsh_services::log;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+/// How many sessions' histories stay in memory. Another is read from its log again.
+const CACHED_SESSIONS: usize = 32;
+/// The tool whose changes to files count as the model's own.
+const SHELL: &str = "bash";
+/// A file's time comes from a coarser clock than an event's, and may lag behind by this much.
+const CLOCK_LAG_MS: u64 = 20;
+/// How long after a command's end its result may be logged. After a crash, it is logged days later.
+const LOGGING_DELAY_MS: u64 = 1000;
+
+/// `tool-fs.seen`: the model has read a file, or has written it.
+#[derive(Serialize, Deserialize)]
+pub struct Seen {
+    /// The real path.
+    pub path: PathBuf,
+    pub content: Fingerprint,
+    /// The lines that it has read; none if it has written the file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read: Option<Lines>,
+}
+
+impl EventData for Seen {
+    const TYPE: &'static str = "tool-fs.seen";
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Lines {
+    pub first: u64,
+    /// None if they reach the end of the file.
+    pub last: Option<u64>,
+}
+
+/// Tells one content of a file from another.
+#[derive(Serialize, Deserialize)]
+pub struct Fingerprint {
+    /// None if the file was too large to be read to its end.
+    sha256: Option<String>,
+    size: Option<u64>,
+    modified_us: Option<u64>,
+}
+
+impl Fingerprint {
+    pub fn new(sha256: Option<String>, status: &Status) -> Self {
+        Self { sha256, size: status.size, modified_us: status.modified_us }
+    }
+
+    fn matches(&self, other: &Self) -> bool {
+        match (&self.sha256, &other.sha256) {
+            (Some(own), Some(others)) => own == others,
+            _ => self.size == other.size && self.modified_us == other.modified_us,
+        }
+    }
+}
+
+pub fn sha256(content: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(content))
+}
+
+/// Whether the model knows enough of a file to replace it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Knowledge {
+    /// It has seen this content; or it has seen none, and nobody else has written to the file lately.
+    Sufficient,
+    /// What it last saw was other content.
+    Outdated,
+    /// It has seen other content, and only some lines of the present one.
+    PartlyRenewed,
+    /// It has seen none, and somebody else has written to the file during the session.
+    NeverSeen,
+}
+
+/// A failure is no reason to fail the call, whose work is done.
+pub async fn record(client: &Client, seen: &Seen) {
+    if CallContext::current().session.is_some()
+        && let Err(error) = log::append(client, seen).await
+    {
+        tracing::warn!("cannot log that the model has seen {}: {error:#}", seen.path.display());
+    }
+}
+
+/// The histories of the sessions that have changed a file lately, the latest first.
+#[derive(Default)]
+pub struct Histories(RefCell<VecDeque<History>>);
+
+impl Histories {
+    /// A call outside any session has no model behind it, and may replace anything.
+    pub async fn knowledge(&self, client: &Client, path: &Path, present: &Fingerprint) -> Result<Knowledge> {
+        let knowledge = self.consult(client, |history| history.knowledge(path, present)).await?;
+        Ok(knowledge.unwrap_or(Knowledge::Sufficient))
+    }
+
+    pub async fn has_seen(&self, client: &Client, path: &Path) -> Result<bool> {
+        Ok(self.consult(client, |history| history.files.contains_key(path)).await?.unwrap_or(false))
+    }
+
+    async fn consult<T>(&self, client: &Client, question: impl FnOnce(&History) -> T) -> Result<Option<T>> {
+        let Some(session) = CallContext::try_current()?.session else { return Ok(None) };
+        let mut history = self.take(&session).unwrap_or_else(|| History::new(session));
+        history.catch_up(client).await?;
+        let answer = question(&history);
+        let mut cached = self.0.borrow_mut();
+        cached.push_front(history);
+        cached.truncate(CACHED_SESSIONS);
+        Ok(Some(answer))
+    }
+
+    fn take(&self, session: &str) -> Option<History> {
+        let mut cached = self.0.borrow_mut();
+        let index = cached.iter().position(|history| history.session == session)?;
+        cached.remove(index)
+    }
+}
+
+/// What one session's log says. Times are in milliseconds since 1970.
+#[derive(Default)]
+struct History {
+    session: String,
+    /// The `seq` of the first event that has not been applied.
+    next: u64,
+    /// The events of each file, with their `seq`.
+    files: HashMap<PathBuf, Vec<(u64, Seen)>>,
+    /// For each rewind, the `seq`s from the event that it went back to, up to its own.
+    rewinds: Vec<RangeInclusive<u64>>,
+    /// The `seq` and the turn of the latest request to the model.
+    request: Option<(u64, u64)>,
+    /// When the session began, or was last rewound.
+    began: u64,
+    /// When the model's own commands ran.
+    commands: Vec<RangeInclusive<u64>>,
+    command_began: Option<u64>,
+}
+
+impl History {
+    fn new(session: String) -> Self {
+        Self { session, began: u64::MAX, ..Self::default() }
+    }
+
+    async fn catch_up(&mut self, client: &Client) -> Result<()> {
+        let types = [
+            SessionStart::TYPE,
+            ModelRequest::TYPE,
+            ToolStart::TYPE,
+            ToolResult::TYPE,
+            Rewound::TYPE,
+            Seen::TYPE,
+        ];
+        let types = types.map(str::to_owned).into();
+        let mut batches = client.stream(log::Read { session: self.session.clone(), from: self.next, types });
+        while let Next::Item(events) = batches.next().await? {
+            for event in &events {
+                self.apply(event);
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, event: &Event) {
+        self.next = event.seq + 1;
+        // A fork's events may be older than its start.
+        self.began = self.began.min(event.time);
+        if let Some(seen) = event.read::<Seen>() {
+            self.files.entry(seen.path.clone()).or_default().push((event.seq, seen));
+        } else if let Some(Rewound { before, .. }) = event.read() {
+            self.rewinds.push(before..=event.seq);
+            self.began = event.time;
+        } else if event.kind == ModelRequest::TYPE {
+            self.request = event.turn.map(|turn| (event.seq, turn));
+        } else if event.read::<ToolStart>().is_some_and(|call| call.name == SHELL) {
+            self.command_began = Some(event.time);
+        } else if let Some(began) = self.command_began
+            && let Some(result) = event.read::<ToolResult>().filter(|result| result.name == SHELL)
+        {
+            let ended =
+                event.time.min(began.saturating_add(result.duration_ms).saturating_add(LOGGING_DELAY_MS));
+            self.commands.push(began.saturating_sub(CLOCK_LAG_MS)..=ended);
+            self.command_began = None;
+        }
+    }
+
+    fn knowledge(&self, path: &Path, present: &Fingerprint) -> Knowledge {
+        let events = self.files.get(path).into_iter().flatten().rev();
+        let mut parts = Vec::new();
+        for (_, seen) in events.filter(|(seq, seen)| self.is_in_mind(*seq, seen)) {
+            if !seen.content.matches(present) {
+                if parts.is_empty() {
+                    return Knowledge::Outdated;
+                }
+                return if cover_all(parts) { Knowledge::Sufficient } else { Knowledge::PartlyRenewed };
+            }
+            match seen.read {
+                Some(lines) => parts.push(lines),
+                None => return Knowledge::Sufficient,
+            }
+        }
+        if parts.is_empty() && present.modified_us.is_some_and(|time| self.is_by_others(time / 1000)) {
+            return Knowledge::NeverSeen;
+        }
+        Knowledge::Sufficient
+    }
+
+    /// Whether the model knew of an event when it made the running call.
+    fn is_in_mind(&self, seq: u64, seen: &Seen) -> bool {
+        let context = CallContext::current();
+        let is_of_this_reply =
+            self.request.is_some_and(|(request, turn)| request < seq && context.turn == Some(turn));
+        // The model writes all calls of a reply before it gets any result. A program gets each at once.
+        let is_pending = is_of_this_reply && seen.read.is_some() && !context.program;
+        !is_pending && !self.is_rewound(seq)
+    }
+
+    /// A rewind that has itself been rewound counts for nothing.
+    fn is_rewound(&self, seq: u64) -> bool {
+        let mut end = u64::MAX;
+        for rewind in self.rewinds.iter().rev() {
+            if *rewind.end() < end {
+                if rewind.contains(&seq) {
+                    return true;
+                }
+                end = *rewind.start();
+            }
+        }
+        false
+    }
+
+    fn is_by_others(&self, modified: u64) -> bool {
+        modified > self.began && !self.commands.iter().rev().any(|command| command.contains(&modified))
+    }
+}
+
+/// Whether the parts together hold every line.
+fn cover_all(mut parts: Vec<Lines>) -> bool {
+    parts.sort_by_key(|part| part.first);
+    let mut covered = 0_u64;
+    for part in parts {
+        if part.first.saturating_sub(1) > covered {
+            return false;
+        }
+        match part.last {
+            Some(last) => covered = covered.max(last),
+            None => return true,
+        }
+    }
+    false
+}
