@@ -8,28 +8,33 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use dsh_sdk::{Host, Next, Stream};
+use dsh_sdk::{Host, Items, Next, Stream};
 use dsh_services::CallContext;
 use dsh_services::agents::Inject;
 use dsh_services::content::Block;
 use dsh_services::events::UserMessage;
 use dsh_services::log::Subscribe;
-use dsh_services::processes::Exit;
+use dsh_services::processes::{Exit, Run};
+use dsh_services::text::one_line;
 use dsh_services::tools::{Output, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 
+use crate::backlog::{self, Backlog};
 use crate::ending;
-use crate::shell::{Args, Shell};
+use crate::shell::{Args, HeldLease, Shell};
+
+/// How much of a command a warning shows.
+const COMMAND_CHARS: usize = 100;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Limits {
     /// How many background jobs of one session may run at once.
     max_jobs: usize,
-    /// How many bytes of a job's output are kept until they are read. Older ones are dropped.
+    /// How many bytes of a job's output wait in memory until they are read. Older ones wait on disk.
     max_unread_bytes: usize,
 }
 
@@ -55,23 +60,32 @@ struct KillArgs {
 }
 
 struct Job {
+    /// Its place in its session's list, from 1.
+    id: usize,
     command: String,
-    /// The output that has not been read, and how many bytes before it were dropped.
-    unread: RefCell<(String, usize)>,
+    unread: RefCell<Backlog>,
+    /// The job runs for as long as this is held.
+    lease: RefCell<Option<HeldLease>>,
+    /// How it ended, once it has.
     ending: watch::Sender<Option<String>>,
-    kill: Notify,
 }
 
 pub struct Jobs {
     pub shell: Shell,
     limits: Limits,
-    /// A job's id is its place in its session's list, from 1.
     sessions: RefCell<HashMap<String, Vec<Rc<Job>>>>,
 }
 
 impl Jobs {
     pub fn new(shell: Shell, limits: Limits) -> Rc<Self> {
-        Rc::new(Self { shell, limits, sessions: RefCell::default() })
+        let jobs = Rc::new(Self { shell, limits, sessions: RefCell::default() });
+        let stopping = Rc::clone(&jobs);
+        jobs.shell.host.on_stop(async move {
+            for job in stopping.sessions.take().values().flatten() {
+                job.abandon();
+            }
+        });
+        jobs
     }
 
     pub fn add_tools(self: Rc<Self>, host: &Host) {
@@ -81,53 +95,47 @@ impl Jobs {
             .add(host, async move |_: ListArgs| lister.list());
         Tool::new("job_output", "Gives a background job's new output, and its state.")
             .read_only()
-            .add(host, async move |args| reader.output(args).await);
+            .add_streaming(host, async move |args, text| reader.output(args, text).await);
         Tool::new("job_kill", "Ends a background job and its children.")
             .confined()
-            .add(host, async move |KillArgs { job_id }| killer.kill(job_id).await);
+            .add_streaming(host, async move |KillArgs { job_id }, text| killer.kill(job_id, text).await);
     }
 
     pub async fn start(self: &Rc<Self>, args: Args) -> Result<Output> {
-        let (session, host) = (CallContext::session()?, &self.shell.host);
-        let running = self.all()?.iter().filter(|job| job.ending.borrow().is_none()).count();
+        let session = CallContext::session()?;
+        let host = &self.shell.host;
+        let running = self.all()?.iter().filter(|job| job.is_running()).count();
         ensure!(
             running < self.limits.max_jobs,
             "{running} jobs are running, which is the limit; end one with job_kill"
         );
-        let (command, request) = (args.command.clone(), args.into_request());
+        let command = args.command.clone();
+        // Ending a lease ends the job as cancelling its call would, but the call goes on to tell when
+        // the processes have gone, and what they wrote last.
+        let lease = HeldLease::take(host).await?;
+        let request = Run { lease: Some(lease.id.clone()), ..args.into_request() };
         let timeout_ms = request.timeout_ms.unwrap_or_default();
-        // Without a lease, the children end with the job, so that none is out of `job_kill`'s reach.
         let mut run = host.stream(request);
         // A refusal belongs in this call's result.
         run.next().await?;
 
+        let id = self.all()?.len() + 1;
         let job = Rc::new(Job {
+            id,
             command,
-            unread: RefCell::default(),
+            unread: RefCell::new(Backlog::new(backlog::Limits {
+                memory_bytes: self.limits.max_unread_bytes,
+                file_bytes: self.shell.limits.max_output_bytes,
+                folder: host.environment().folders.data.clone(),
+            })),
+            lease: RefCell::new(Some(lease)),
             ending: watch::Sender::new(None),
-            kill: Notify::new(),
         });
-        let mut sessions = self.sessions.borrow_mut();
-        let all = sessions.entry(session.clone()).or_default();
-        all.push(Rc::clone(&job));
-        let (id, jobs) = (all.len(), Rc::clone(self));
+        self.sessions.borrow_mut().entry(session.clone()).or_default().push(Rc::clone(&job));
         if id == 1 {
             host.spawn(Rc::clone(self).end_with(session.clone()));
         }
-        host.spawn(async move {
-            let ended = tokio::select! {
-                ending = job.collect(run, timeout_ms, jobs.limits.max_unread_bytes) => Some(ending),
-                () = job.kill.notified() => None,
-            };
-            let awaited = job.ending.receiver_count() > 0;
-            job.ending.send_replace(Some(ended.clone().unwrap_or_else(|| "killed".to_owned())));
-            if let Some(ending) = ended.filter(|_| !awaited) {
-                let content = vec![Block::text(format!("Background job {id} has ended: {ending}."))];
-                let message = UserMessage { content, source: Some(jobs.shell.host.row().to_owned()) };
-                // The session may have been closed, and then nobody needs to know.
-                let _ = jobs.shell.host.call(Inject { session, message }).await;
-            }
-        });
+        host.spawn(job.follow(host.clone(), session, run, timeout_ms));
         let text = format!("Started job {id}. Read it with job_output; you are told when it ends.");
         Ok(Output { data: Some(json!({ "job_id": id })), ..text.into() })
     }
@@ -135,12 +143,10 @@ impl Jobs {
     async fn end_with(self: Rc<Self>, session: String) {
         // A fault is a reload of `agents`, after which the session goes on.
         if self.shell.host.call(Subscribe { session: session.clone(), from: u64::MAX }).await.is_ok() {
-            self.sessions
-                .borrow_mut()
-                .remove(&session)
-                .iter()
-                .flatten()
-                .for_each(|job| job.kill.notify_one());
+            let jobs = self.sessions.borrow_mut().remove(&session);
+            for job in jobs.unwrap_or_default() {
+                job.abandon();
+            }
         }
     }
 
@@ -154,43 +160,66 @@ impl Jobs {
     }
 
     fn list(&self) -> Result<String> {
-        let line = |(job, id): (&Rc<Job>, usize)| {
-            format!("{id} [{}] {}", job.state(), job.command.lines().next().unwrap_or_default())
+        let line = |job: &Rc<Job>| {
+            format!("{} [{}] {}", job.id, job.state(), job.command.lines().next().unwrap_or_default())
         };
-        let lines: Vec<_> = self.all()?.iter().zip(1..).map(line).collect();
+        let lines: Vec<_> = self.all()?.iter().map(line).collect();
         Ok(if lines.is_empty() { "There are no jobs.".to_owned() } else { lines.join("\n") })
     }
 
-    async fn output(&self, OutputArgs { job_id, wait_ms }: OutputArgs) -> Result<String> {
+    async fn output(
+        &self,
+        OutputArgs { job_id, wait_ms }: OutputArgs,
+        text: Items<String>,
+    ) -> Result<String> {
         let job = self.get(job_id)?;
         let _ = tokio::time::timeout(Duration::from_millis(wait_ms.unwrap_or(0)), job.ended()).await;
-        Ok(job.report())
+        job.report(text).await
     }
 
-    async fn kill(&self, id: usize) -> Result<String> {
+    async fn kill(&self, id: usize, text: Items<String>) -> Result<String> {
         let job = self.get(id)?;
-        job.kill.notify_one();
+        job.lease.take();
         job.ended().await;
-        Ok(job.report())
+        job.report(text).await
     }
 }
 
 impl Job {
-    /// Gives how the job ended.
-    async fn collect(&self, mut run: Stream<String, Exit>, timeout_ms: u64, most: usize) -> String {
-        loop {
+    /// Keeps the output until the job ends, and then tells the model, unless it is waiting for that.
+    async fn follow(
+        self: Rc<Self>,
+        host: Host,
+        session: String,
+        mut run: Stream<String, Exit>,
+        timeout_ms: u64,
+    ) {
+        let ending = loop {
             match run.next().await {
-                Ok(Next::Item(piece)) => {
-                    let (text, dropped) = &mut *self.unread.borrow_mut();
-                    *text += &piece;
-                    *dropped +=
-                        text.drain(..text.ceil_char_boundary(text.len().saturating_sub(most))).as_str().len();
-                }
+                Ok(Next::Item(piece)) => self.unread.borrow_mut().push(&piece),
                 Ok(Next::Done(exit)) => {
-                    return ending::status(&exit, timeout_ms).unwrap_or_else(|| "exit code 0".to_owned());
+                    break ending::status(&exit, timeout_ms).unwrap_or_else(|| "exit code 0".to_owned());
                 }
-                Err(fault) => return fault.message,
+                Err(fault) => break fault.message,
             }
+        };
+        // The children that it has left end with it, so that none is out of `job_kill`'s reach.
+        let was_killed = self.lease.take().is_none();
+        let is_awaited = self.ending.receiver_count() > 0;
+        self.ending.send_replace(Some(if was_killed { "killed".to_owned() } else { ending.clone() }));
+        if !was_killed && !is_awaited {
+            let content = vec![Block::text(format!("Background job {} has ended: {ending}.", self.id))];
+            let message = UserMessage { content, source: Some(host.row().to_owned()) };
+            // The session may have been closed, and then nobody needs to know.
+            let _ = host.call(Inject { session, message }).await;
+        }
+    }
+
+    /// Ends a job that nobody has asked to end, and tells the user.
+    fn abandon(&self) {
+        if self.lease.take().is_some() {
+            let command = one_line(&self.command, COMMAND_CHARS);
+            tracing::warn!("background job {} was still running, and has been ended: {command}", self.id);
         }
     }
 
@@ -198,16 +227,25 @@ impl Job {
         let _ = self.ending.subscribe().wait_for(Option::is_some).await;
     }
 
+    fn is_running(&self) -> bool {
+        self.ending.borrow().is_none()
+    }
+
     fn state(&self) -> String {
         self.ending.borrow().clone().unwrap_or_else(|| "running".to_owned())
     }
 
-    /// Takes the unread output.
-    fn report(&self) -> String {
-        let (text, dropped) = self.unread.take();
-        let gap =
-            if dropped > 0 { format!("[{dropped} earlier bytes were dropped]\n") } else { String::new() };
-        let end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-        format!("{gap}{text}{end}[{}]", self.state())
+    /// Streams the unread output, and gives the state as its last line. The cap on a result puts a long
+    /// output in a spill file.
+    async fn report(&self, text: Items<String>) -> Result<String> {
+        // Taken together with the output, so that no output comes after a reported end.
+        let state = self.state();
+        let mut unread = self.unread.borrow_mut().take();
+        let mut is_mid_line = false;
+        while let Some(piece) = unread.next_piece()? {
+            is_mid_line = !piece.ends_with('\n');
+            text.send(piece).await?;
+        }
+        Ok(format!("{}[{state}]", if is_mid_line { "\n" } else { "" }))
     }
 }

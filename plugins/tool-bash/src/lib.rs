@@ -1,5 +1,6 @@
 //! The `bash` tool, its background jobs, and the persistent shell of the minimal mode.
 
+mod backlog;
 mod ending;
 mod jobs;
 mod persistent;
@@ -17,7 +18,9 @@ use crate::jobs::Jobs;
 use crate::shell::{Args, Shell};
 
 dsh_sdk::export!(
-    a_shell(Plugin::new("tool-bash", start)).description("The bash tool, and its background jobs"),
+    a_shell(Plugin::new("tool-bash", start))
+        .description("The bash tool, and its background jobs")
+        .writes("a job's unread output, in a file without a name in the data folder"),
     a_shell(Plugin::new("tool-bash-persistent", persistent::start))
         .description("A bash tool whose state lasts from call to call"),
 );
@@ -49,7 +52,8 @@ struct BashArgs {
 async fn start(host: Host, config: Config) -> Result<()> {
     let jobs = Jobs::new(Shell::new(&host, config.commands), config.jobs);
     let own = Rc::clone(&jobs);
-    let description = "Runs a bash command and gives its stdout and stderr. Each call is a new shell with no stdin or terminal.";
+    let description = "Runs a bash command and gives its stdout and stderr. Each call is a new shell with no stdin or terminal. \
+        What a `&` child prints after the call is lost; use run_in_background.";
     jobs.shell.tool(description).add_streaming(
         &host,
         async move |BashArgs { args, run_in_background }, text| match run_in_background {

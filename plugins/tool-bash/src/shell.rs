@@ -20,7 +20,7 @@ pub struct Limits {
     /// How long a command may run unless its call says otherwise, in milliseconds.
     timeout_ms: u64,
     /// How many bytes a command may write before it is ended.
-    max_output_bytes: usize,
+    pub max_output_bytes: usize,
 }
 
 impl Default for Limits {
@@ -56,11 +56,25 @@ impl Args {
     }
 }
 
+/// Dropping it ends the processes that were started with its id.
+pub struct HeldLease {
+    pub id: String,
+    _call: Stream<String, ()>,
+}
+
+impl HeldLease {
+    pub async fn take(host: &Host) -> Result<Self> {
+        let mut call = host.stream(Lease {});
+        let Next::Item(id) = call.next().await? else { bail!("the `processes` service gave no lease") };
+        Ok(Self { id, _call: call })
+    }
+}
+
 pub struct Shell {
     pub host: Host,
-    limits: Limits,
+    pub limits: Limits,
     /// What commands leave in the background lives as long as this call, and so as this plugin.
-    lease: OnceCell<(String, Stream<String, ()>)>,
+    lease: OnceCell<HeldLease>,
 }
 
 impl Shell {
@@ -69,14 +83,7 @@ impl Shell {
     }
 
     async fn lease(&self) -> Result<String> {
-        let hold = async || {
-            let mut holding = self.host.stream(Lease {});
-            let Next::Item(id) = holding.next().await? else {
-                bail!("the `processes` service gave no lease")
-            };
-            Ok((id, holding))
-        };
-        Ok(self.lease.get_or_try_init(hold).await?.0.clone())
+        Ok(self.lease.get_or_try_init(|| HeldLease::take(&self.host)).await?.id.clone())
     }
 
     pub fn tool(&self, description: &str) -> Tool {

@@ -1,6 +1,6 @@
 //! Background jobs.
 
-use std::fs::File;
+use std::fs::{self, File};
 
 use dsh_tests::{Dsh, Remote, Reply, Session, assert_has, until};
 use serde_json::json;
@@ -57,7 +57,7 @@ fn limits_hold_and_a_job_that_cannot_start_is_none() {
     let [absent, _, output, _, refused] =
         results(&dsh, &["tool-bash.max_unread_bytes=5", "tool-bash.max_jobs=1"]);
     assert_has(&absent, &["there is no such folder"]);
-    assert_eq!(output, "[6 earlier bytes were dropped]\n水z\n[exit code 0]");
+    assert_eq!(output, "abc水水z\n[exit code 0]");
     assert_has(&refused, &["1 jobs are running, which is the limit"]);
 }
 
@@ -94,4 +94,42 @@ fn the_model_hears_of_an_end_that_it_did_not_wait_for() {
         dsh.requests()[2].texts("user"),
         ["start", "Background job 1 has ended: exit code 0.", "next"]
     );
+}
+
+#[test]
+fn job_kill_returns_when_the_job_has_ended_and_gives_its_last_words() {
+    let script =
+        "trap 'sleep 0.3; echo closing; exit' TERM; exec 3> held; flock 3; sleep 600 & touch ready; wait";
+    let dsh = calling([
+        start(script),
+        Reply::bash(&await_file("ready")),
+        job("job_kill", 1),
+        Reply::bash("flock -n held echo free"),
+    ]);
+    let [_, _, killed, after] = results(&dsh, &["sandbox.kill_grace_ms=30000"]);
+    assert!(killed.ends_with("closing\n[killed]"), "{killed}");
+    assert_eq!(after, "free\n");
+}
+
+#[test]
+fn unread_output_is_kept_past_the_memory_and_up_to_a_bound() {
+    let output_with = |settings: &[&str]| {
+        let dsh = calling([start("seq 400000"), job("job_output", 1)]);
+        let [_, output] = results(&dsh, settings);
+        assert!(output.starts_with("1\n2\n") && output.ends_with("400000\n[exit code 0]"));
+        let (_, path) = output.split_once("All of it is in ").unwrap();
+        fs::read_to_string(path.split_once(';').unwrap().0).unwrap()
+    };
+    let all: String = (1..=400_000).map(|number| format!("{number}\n")).collect();
+    assert!(output_with(&[]) == all + "[exit code 0]");
+    let bounded = output_with(&["tool-bash.max_output_bytes=700000"]);
+    assert!(bounded.len() < 1_800_000 && bounded.contains("bytes were dropped here: more than 700000"));
+}
+
+#[test]
+fn the_end_of_a_run_names_the_jobs_that_it_ends() {
+    let dsh = calling([start("true"), job("job_output", 1), start("sleep 600")]);
+    let told = dsh.run(&[]).ok().err;
+    assert_has(&told, &["background job 2 was still running, and has been ended: sleep 600"]);
+    assert_eq!(told.matches("still running").count(), 1);
 }
