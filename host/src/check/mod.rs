@@ -166,6 +166,7 @@ impl Checker<'_> {
             isolated: false,
             lazy: false,
             command: None,
+            entry_prefix: String::new(),
             origin: String::new(),
             plugin,
             config,

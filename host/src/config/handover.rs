@@ -35,6 +35,16 @@ pub(super) fn hand_over(
     Ok((plugin, config.to_json()))
 }
 
+/// The plugin with `prefix` before the name of each service that it provides.
+pub(super) fn with_prefix(mut plugin: Plugin, prefix: &str) -> Plugin {
+    if !prefix.is_empty() {
+        for service in &mut Arc::make_mut(&mut plugin.manifest).provides {
+            service.insert_str(0, prefix);
+        }
+    }
+    plugin
+}
+
 /// Puts each watched file's text beside its path.
 pub(super) fn read_files(config: &mut Node, texts: &Texts) -> Result<()> {
     let mut outcome = Ok(());

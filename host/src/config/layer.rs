@@ -21,6 +21,7 @@ pub(super) static ROW_SCHEMA: LazyLock<Value> = LazyLock::new(|| {
         "command": { "type": "string" },
         "standalone": { "type": "boolean" },
         "lazy": { "type": "boolean" },
+        "entry_prefix": { "type": "string" },
         "config": { "type": "object" },
     } })
 });

@@ -10,7 +10,7 @@ use dsh_abi::manifest::{Class, Manifest};
 use serde_json::{Value, json};
 
 use super::Profile;
-use super::handover::{hand_over, read_files};
+use super::handover::{hand_over, read_files, with_prefix};
 use super::layer::{HOST_SCHEMA, read_value};
 use super::merge::{Merged, Row, merge};
 use super::node::{Format, Node, Origin, Shape};
@@ -86,7 +86,7 @@ impl Profile {
         for located in &mut rows {
             let Ok(Plugin { manifest, .. }) = &located.plugin else { continue };
             let (id, row) = (&located.id, &mut located.row);
-            self.set_single_keys(id, manifest, &variables, &mut row.config);
+            self.set_single_keys(id, manifest, &variables, row);
             let mut checker = Checker::new(config_schema(manifest), base, home);
             let checked = checker.check(&mut row.config, &format!("plugins.{id}.config"));
             let checked = checked.and_then(|()| use_trusted_copies(&mut row.config));
@@ -137,8 +137,13 @@ impl Profile {
     }
 
     /// Variables, then flags, then each `--set`.
-    fn set_single_keys(&self, id: &str, manifest: &Manifest, variables: &Variables, config: &mut Node) {
-        for binding in &manifest.bindings {
+    fn set_single_keys(&self, id: &str, manifest: &Manifest, variables: &Variables, row: &mut Row) {
+        // A row with a prefix runs beside another of its plugin, for which the variables are meant.
+        let has_prefix = row.text("entry_prefix").is_some();
+        let config = &mut row.config;
+        let mut fed: Vec<_> = manifest.bindings.iter().collect();
+        fed.retain(|binding| !has_prefix || config.get(&binding.key).is_none());
+        for binding in fed {
             if let Some((text, origin)) = binding.variable.as_deref().and_then(|name| variables.get(name)) {
                 set_key(config, manifest, &binding.key, text, &origin);
             }
@@ -163,8 +168,9 @@ impl Profile {
             && self.alone.as_ref().is_none_or(|alone| alone == id);
         let enabled = row.is("enabled") && chosen;
         let handed = plugin.clone().and_then(|plugin| hand_over(plugin, &row.config, &self.texts, enabled));
+        let entry_prefix = row.text("entry_prefix").unwrap_or_default().to_owned();
         let (plugin, config) = match handed {
-            Ok((plugin, config)) => (Ok(plugin), config),
+            Ok((plugin, config)) => (Ok(with_prefix(plugin, &entry_prefix)), config),
             Err(reason) => (Err(reason), Value::Null),
         };
         // Nothing would ever ask for the others, and a survey is to show how every row fares.
@@ -178,6 +184,7 @@ impl Profile {
             isolated: row.text("isolation") == Some("process") || self.surveying && foreign,
             lazy: row.is("lazy") && can_wait,
             command: command.filter(|_| row.is("enabled")),
+            entry_prefix,
             origin: row.fields.get("use").map(|node| node.origin.to_string()).unwrap_or_default(),
             plugin,
             config,

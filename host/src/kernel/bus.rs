@@ -21,6 +21,7 @@ pub(super) struct Identity {
     pub required: bool,
     pub provides: Vec<String>,
     pub follows: Vec<String>,
+    pub entry_prefix: String,
 }
 
 pub(super) struct Peer {
@@ -64,9 +65,11 @@ impl Bus {
         self.peers.get(&peer).is_some_and(|peer| peer.mailbox.send(frame).is_ok())
     }
 
-    pub fn add(&mut self, peer: PeerId, number: u64, new: NewEntry) -> Result<(), String> {
+    pub fn add(&mut self, peer: PeerId, number: u64, mut new: NewEntry) -> Result<(), String> {
         let Some(Peer { identity, phase, .. }) = self.peers.get_mut(&peer) else { return Ok(()) };
         let is_service = new.point == SERVICE_POINT;
+        let prefixed = if is_service { &mut new.name } else { &mut new.point };
+        prefixed.insert_str(0, &identity.entry_prefix);
         match phase {
             _ if is_service && !identity.provides.contains(&new.name) => {
                 return Err(format!(

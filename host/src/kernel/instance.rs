@@ -45,8 +45,10 @@ impl Instance {
     ) -> std::io::Result<Self> {
         let (row, manifest) = (spec.id.clone(), &plugin.manifest);
         let (provides, follows) = (manifest.provides.clone(), manifest.follows.clone());
-        let port =
-            Port::attach(kernel, Identity { row: row.clone(), required: spec.required, provides, follows });
+        let entry_prefix = spec.entry_prefix.clone();
+        let identity =
+            Identity { row: row.clone(), required: spec.required, provides, follows, entry_prefix };
+        let port = Port::attach(kernel, identity);
         let peer = port.peer;
         let environment = plan.environment.clone();
         let start = Start { plugin: manifest.name.clone(), row, config: spec.config.clone(), environment };

@@ -58,6 +58,8 @@ pub(crate) struct Spec {
     /// Whether it starts only when one of its services is called or needed.
     pub lazy: bool,
     pub command: Option<String>,
+    /// What goes before the names of its services, and of the points that it adds entries to.
+    pub entry_prefix: String,
     /// Where its `use` was set.
     pub origin: String,
     /// The plugin, or the line that says why there is none.
@@ -71,6 +73,7 @@ impl PartialEq for Spec {
         let flags = |spec: &Self| [spec.enabled, spec.required, spec.isolated, spec.lazy];
         (&self.id, flags(self), &self.command, &self.plugin, &self.config)
             == (&other.id, flags(other), &other.command, &other.plugin, &other.config)
+            && self.entry_prefix == other.entry_prefix
     }
 }
 

@@ -1,14 +1,192 @@
-//! What front ends do with stored sessions, on any store: find, read, search, fork and import them.
+//! `archive`: all stored sessions, in the present store and in those that were used before. `agents` provides it.
+//!
+//! Front ends use this module's functions to list, find, read, search, fork, export, import and delete
+//! sessions. Where no row provides the service, these keep to the present store.
 
-use anyhow::{Context, Result, bail, ensure};
-use dsh_sdk::{Client, Fault, Next};
-use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Value, json};
+use std::collections::{HashMap, HashSet};
 
-use crate::events::{Event, EventData, FORMAT, Parent, SessionStart, Titled, TurnEnd, TurnStart, now};
+use anyhow::{Result, bail, ensure};
+use dsh_sdk::{Client, Fault, Method, Next, Service, Stream};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+pub use crate::copy::{Draft, Fork, amend, ensure_free, fork, import};
+use crate::events::{Event, FORMAT, SessionStart, Titled};
+pub use crate::export::{Export, descendants, started_subagent};
 use crate::search::Query;
-use crate::sessions::{Append, Close, Delete, Hit, List, Open, RawEvent, Read, Search};
-use crate::sessions::{DAMAGED, NOT_FOUND, check_id, damaged, new_id};
+use crate::sessions::{DAMAGED, NOT_FOUND, check_id, damaged};
+use crate::sessions::{Delete, Hit, List, RawEvent, Read, Search, Sessions, Summary};
+
+dsh_sdk::contract! {
+    /// The sessions of every store that this user has had.
+    service Archive = "archive" {
+        "list": ListAll => Vec<Summary>;
+        "stores": Stores => Vec<Store>;
+        "locate": Locate => Store;
+        "discard": Discard => Vec<String>;
+        "migrate": Migrate => (), streams Migrated;
+        "remember": Remember => ();
+        "forget": Forget => ();
+        "stage": Stage => ();
+    }
+}
+
+/// Lists the sessions of all stores, each once, the one most recently written first. An earlier store that
+/// cannot be opened is named in a warning.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ListAll {}
+
+/// Asks for the present store and then the earlier ones, which it opens.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Stores {}
+
+/// A store. The default value stands for the present one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Store {
+    /// What [`Forget`] knows it by.
+    pub id: String,
+    /// Its plugin and its place, for people.
+    pub name: String,
+    /// The name under which it answers as [`Sessions`] does.
+    pub service: String,
+    /// Whether new sessions go elsewhere now.
+    pub earlier: bool,
+    /// Whether other people may read it.
+    pub shared: bool,
+    /// Why it cannot be opened, and what to do about that.
+    pub problem: Option<String>,
+}
+
+impl Default for Store {
+    fn default() -> Self {
+        Self {
+            id: String::new(),
+            name: String::new(),
+            service: Sessions::NAME.to_owned(),
+            earlier: false,
+            shared: false,
+            problem: None,
+        }
+    }
+}
+
+impl Store {
+    /// Calls the store and waits for the reply.
+    pub async fn call<M: Method<Of = Sessions>>(
+        &self,
+        client: &Client,
+        request: M,
+    ) -> Result<M::Reply, Fault> {
+        self.stream(client, request).reply().await
+    }
+
+    /// Calls the store and gives its items as they come.
+    pub fn stream<M: Method<Of = Sessions>>(&self, client: &Client, request: M) -> Stream<M::Item, M::Reply> {
+        client.send(&self.service, 0, M::NAME, &request)
+    }
+}
+
+/// Asks which store has the most of a session. It moves nothing.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Locate {
+    /// The session's id.
+    pub session: String,
+}
+
+/// Deletes a closed session from every store, with its subagents and what [plugins](crate::cleanup) have kept
+/// for them. What a fork still needs stays. The reply has the ids of all deleted sessions.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Discard {
+    /// The sessions' ids. If one is absent or in use, nothing is deleted.
+    pub sessions: Vec<String>,
+}
+
+/// Moves the sessions of the earlier stores into the present one. Ask only on the user's word.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Migrate {
+    /// Whether to take from a shared store even the sessions whose folders are not on this machine.
+    pub all: bool,
+}
+
+/// What became of one session in a [`Migrate`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Migrated {
+    /// Its id.
+    pub session: String,
+    /// Why it stays where it was.
+    pub problem: Option<String>,
+}
+
+/// Takes note of the present store if it has sessions, so that they are found after a swap. Storing a
+/// session does this too.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Remember {}
+
+/// Stops looking in an earlier store. Its sessions are left as they are.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Forget {
+    /// The store's id.
+    pub store: String,
+}
+
+/// Hides a session while a [`Draft`] writes it. If the process ends first, a later one deletes it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Stage {
+    /// The session's id.
+    pub session: String,
+    /// The service of its store.
+    pub service: String,
+    /// Whether the writing has ended.
+    pub done: bool,
+}
+
+/// Every stored session, the one most recently written first.
+pub async fn list(client: &Client) -> Result<Vec<Summary>, Fault> {
+    match client.call(ListAll {}).await {
+        Err(fault) if fault.code == Fault::UNAVAILABLE => client.call(List {}).await,
+        listed => listed,
+    }
+}
+
+/// The present store, and then the earlier ones.
+pub async fn stores(client: &Client) -> Result<Vec<Store>, Fault> {
+    match client.call(Stores {}).await {
+        Err(fault) if fault.code == Fault::UNAVAILABLE => Ok(vec![Store::default()]),
+        stores => stores,
+    }
+}
+
+/// The store to read a session from.
+pub async fn locate(client: &Client, session: &str) -> Result<Store, Fault> {
+    match client.call(Locate { session: session.to_owned() }).await {
+        Err(fault) if fault.code == Fault::UNAVAILABLE => Ok(Store::default()),
+        store => store,
+    }
+}
+
+/// Streams a session's events as [`Read`] does, from whichever store has them.
+pub async fn read(client: &Client, session: &str) -> Result<Stream<Vec<RawEvent>, ()>, Fault> {
+    Ok(locate(client, session).await?.stream(client, Read { session: session.to_owned() }))
+}
+
+/// Deletes closed sessions as [`Discard`] does, and gives the ids of all that went.
+pub async fn delete(client: &Client, sessions: Vec<String>) -> Result<Vec<String>, Fault> {
+    match client.call(Discard { sessions: sessions.clone() }).await {
+        Err(fault) if fault.code == Fault::UNAVAILABLE => {}
+        deleted => return deleted,
+    }
+    for session in &sessions {
+        client.call(Delete { session: session.clone() }).await?;
+    }
+    Ok(sessions)
+}
 
 /// Reads what should be event `seq` of a session. It fails as [`DAMAGED`], unless a later dsh wrote it.
 pub fn verify(session: &str, seq: u64, raw: &RawValue) -> Result<Event, Fault> {
@@ -43,7 +221,7 @@ pub fn examine(seq: u64, raw: &RawValue) -> Result<Event, Fault> {
 /// since a store may be unable to list a damaged session.
 pub async fn resolve(client: &Client, prefix: &str) -> Result<String> {
     check_id(prefix)?;
-    let mut ids: Vec<_> = client.call(List {}).await?.into_iter().map(|summary| summary.id).collect();
+    let mut ids: Vec<_> = list(client).await?.into_iter().map(|summary| summary.id).collect();
     ids.retain(|id| id.starts_with(prefix));
     match &ids[..] {
         [id] => Ok(id.clone()),
@@ -65,39 +243,113 @@ pub struct Loaded {
     pub damage: Option<Fault>,
 }
 
-/// Reads a session, whether or not it is in use.
-pub async fn load(client: &Client, session: &str) -> Result<Loaded> {
-    let (mut batches, mut events) = (client.stream(Read { session: session.to_owned() }), Vec::new());
-    let read = async {
-        while let Next::Item(batch) = batches.next().await? {
-            for raw in batch {
-                events.push((verify(session, events.len() as u64, &raw)?, raw));
+/// A stored session's events, checked and one at a time, whether or not it is in use.
+pub struct Events {
+    session: String,
+    batches: Stream<Vec<RawEvent>, ()>,
+    batch: std::vec::IntoIter<RawEvent>,
+    seq: u64,
+}
+
+impl Events {
+    /// Reads from whichever store has the session.
+    pub async fn of(client: &Client, session: &str) -> Result<Self, Fault> {
+        Ok(Self::in_store(client, &locate(client, session).await?, session))
+    }
+
+    /// Reads from this store.
+    pub fn in_store(client: &Client, store: &Store, session: &str) -> Self {
+        let batches = store.stream(client, Read { session: session.to_owned() });
+        Self { session: session.to_owned(), batches, batch: Vec::new().into_iter(), seq: 0 }
+    }
+
+    /// The next event, with its JSON as stored; none at the end. It fails as [`verify`] does.
+    pub async fn next(&mut self) -> Result<Option<(Event, RawEvent)>, Fault> {
+        loop {
+            if let Some(raw) = self.batch.next() {
+                let event = verify(&self.session, self.seq, &raw)?;
+                self.seq += 1;
+                return Ok(Some((event, raw)));
+            }
+            match self.batches.next().await? {
+                Next::Item(batch) => self.batch = batch.into_iter(),
+                Next::Done(()) => return Ok(None),
             }
         }
-        Ok::<_, Fault>(())
-    };
-    match read.await.err() {
-        Some(fault) if fault.code != DAMAGED || events.is_empty() => Err(fault.into()),
-        None if events.is_empty() => bail!("session {session} is empty"),
-        damage => Ok(Loaded { events, damage }),
+    }
+
+    /// Gives `each` all that can be read, and then tells of the damage that ended it, if any.
+    pub async fn visit(
+        mut self,
+        mut each: impl FnMut(Event, RawEvent) -> Result<()>,
+    ) -> Result<Option<Fault>> {
+        loop {
+            match self.next().await {
+                Ok(Some((event, raw))) => each(event, raw)?,
+                Ok(None) if self.seq == 0 => bail!("session {} is empty", self.session),
+                Ok(None) => return Ok(None),
+                Err(fault) if fault.code == DAMAGED && self.seq > 0 => return Ok(Some(fault)),
+                Err(fault) => return Err(fault.into()),
+            }
+        }
     }
 }
 
-/// Asks the store or, if that has no search of its own, reads its sessions until there are enough hits.
+/// Reads a whole session into memory. [`Events`] needs less.
+pub async fn load(client: &Client, session: &str) -> Result<Loaded> {
+    let mut events = Vec::new();
+    let keep = |event, raw| {
+        events.push((event, raw));
+        Ok(())
+    };
+    let damage = Events::of(client, session).await?.visit(keep).await?;
+    Ok(Loaded { events, damage })
+}
+
+/// Searches every store that can be opened. The hits are in the order of a [`list`].
 pub async fn search(client: &Client, search: Search) -> Result<Vec<Hit>> {
-    match client.call(search.clone()).await {
+    let mut stores = stores(client).await?;
+    stores.retain(|store| store.problem.is_none());
+    if let [only] = &stores[..] {
+        return search_store(client, only, &search).await;
+    }
+    let query = Query::new(&search);
+    let mut hits_of: HashMap<String, Vec<Hit>> = HashMap::new();
+    for store in &stores {
+        for hit in search_store(client, store, &search).await? {
+            hits_of.entry(hit.session.clone()).or_default().push(hit);
+        }
+    }
+    let mut all = Vec::new();
+    for summary in list(client).await? {
+        let mut hits = hits_of.remove(&summary.id).unwrap_or_default();
+        // Two stores may have copies of one session.
+        let mut seen = HashSet::new();
+        hits.retain(|hit| seen.insert((hit.event, hit.time)));
+        hits.sort_by_key(|hit| hit.event);
+        all.extend(hits.into_iter().take(query.per_session));
+    }
+    all.truncate(query.limit);
+    Ok(all)
+}
+
+/// Asks the store or, if that has no search of its own, reads its sessions until there are enough hits.
+async fn search_store(client: &Client, store: &Store, search: &Search) -> Result<Vec<Hit>> {
+    match store.call(client, search.clone()).await {
         Err(fault) if fault.code == Fault::UNKNOWN_METHOD => {}
         hits => return Ok(hits?),
     }
-    let (query, mut hits) = (Query::new(&search), Vec::new());
-    let mut summaries = client.call(List {}).await?;
+    let query = Query::new(search);
+    let mut hits = Vec::new();
+    let mut summaries = store.call(client, List {}).await?;
+    summaries.retain(|summary| summary.problem.is_none());
     summaries.retain(|summary| search.cwd.as_ref().is_none_or(|cwd| summary.cwd == *cwd));
     for summary in summaries {
         let most = query.limit.min(hits.len().saturating_add(query.per_session));
         if hits.len() == most {
             break;
         }
-        let mut batches = client.stream(Read { session: summary.id.clone() });
+        let mut batches = store.stream(client, Read { session: summary.id.clone() });
         while hits.len() < most {
             let batch = match batches.next().await {
                 Ok(Next::Item(batch)) => batch,
@@ -117,107 +369,4 @@ pub async fn rename(client: &Client, title: &str) -> Result<()> {
     let title = crate::text::one_line(title.trim(), 200);
     ensure!(!title.is_empty(), "a session's name cannot be empty");
     crate::log::append(client, &Titled { title }).await.map(drop)
-}
-
-/// A new session that [`fork`] made.
-pub struct Fork {
-    /// Its id.
-    pub session: String,
-    /// How many turns it has.
-    pub turns: u64,
-    /// How many events it has.
-    pub events: u64,
-    /// Whether it ends early, where the original is damaged.
-    pub salvaged: bool,
-}
-
-/// Copies a session up to the end of `turn`, or all that can be read, into a new one that is nested in none.
-/// Later events whose type ends in `.choice` come along: they are settings, such as the permissions.
-pub async fn fork(client: &Client, session: &str, turn: Option<u64>) -> Result<Fork> {
-    let Loaded { mut events, mut damage } = load(client, session).await?;
-    let turns = events.iter().filter(|(event, _)| event.kind == TurnStart::TYPE).count() as u64;
-    let mut last = events.len() as u64 - 1;
-    if let Some(turn) = turn {
-        let readable = if damage.is_some() { " before it is damaged" } else { "" };
-        ensure!(turn <= turns, "there is no turn {turn}: session {session} has {turns}{readable}");
-        let end = events.iter().find_map(|(event, _)| match event.kind.as_str() {
-            TurnEnd::TYPE if event.turn == Some(turn) => Some(event.seq + 1),
-            TurnStart::TYPE if event.turn > Some(turn) => Some(event.seq),
-            _ => None,
-        });
-        if let Some(end) = end {
-            let cut = events.split_off(end as usize).into_iter().map(|(event, _)| event);
-            for (setting, seq) in cut.filter(|event| event.kind.ends_with(".choice")).zip(end..) {
-                let setting = Event { seq, turn: None, parent: None, ..setting };
-                let raw = to_raw_value(&setting)?;
-                events.push((setting, raw));
-            }
-            (damage, last) = (None, end - 1);
-        }
-    }
-    let (id, count) = (new_id(), events.len() as u64);
-    let mut events: Vec<_> = events.into_iter().map(|(_, raw)| raw).collect();
-    let origin = Parent { session: session.to_owned(), event: Some(last) };
-    events[0] = amend(&events[0], Some(now()), json!({ "id": id, "parent": null, "forked_from": origin }))?;
-    store(client, &id, events).await?;
-    Ok(Fork { session: id, turns: turn.unwrap_or(turns), events: count, salvaged: damage.is_some() })
-}
-
-/// A session's first event with these fields of its data replaced, or removed if they are null.
-pub fn amend(first: &RawValue, time: Option<u64>, fields: Value) -> Result<RawEvent> {
-    let mut event: Value = serde_json::from_str(first.get())?;
-    let data = event.get_mut("data").and_then(Value::as_object_mut).context("the first event has no data")?;
-    for (name, value) in fields.as_object().into_iter().flatten() {
-        if value.is_null() {
-            data.shift_remove(name)
-        } else {
-            data.insert(name.clone(), value.clone())
-        };
-    }
-    if let Some(time) = time {
-        event["time"] = time.into();
-    }
-    Ok(to_raw_value(&event)?)
-}
-
-/// Stores a whole session under the id in its first event, or nothing of it. It overwrites none.
-pub async fn import(client: &Client, events: Vec<RawEvent>) -> Result<String> {
-    let first = examine(0, events.first().context("there are no events")?)?;
-    for (seq, raw) in events.iter().enumerate().skip(1) {
-        examine(seq as u64, raw)?;
-    }
-    let SessionStart { id, .. } = first.read().unwrap_or_default();
-    ensure!(
-        check_id(&id).is_ok(),
-        "{id:?} is no session id, which has 1 to 128 ASCII letters, digits, - or _"
-    );
-    // Opening a session would mend it, and closing it would take it from its writer in this process.
-    match client.stream(Read { session: id.clone() }).next().await {
-        Ok(Next::Item(_)) => bail!(exists(&id)),
-        Err(fault) if fault.code == DAMAGED => bail!(exists(&id)),
-        Err(fault) if fault.code != NOT_FOUND => bail!(fault),
-        _ => store(client, &id, events).await.map(|()| id),
-    }
-}
-
-fn exists(session: &str) -> Fault {
-    Fault::new(crate::sessions::CONFLICT, format!("this store has a session {session} already"))
-}
-
-/// One append, which a store makes whole or not at all.
-async fn store(client: &Client, id: &str, events: Vec<RawEvent>) -> Result<()> {
-    let session = || id.to_owned();
-    let is_new = client.call(Open { session: session(), create: true }).await?.events == 0;
-    let append = Append { session: session(), from: 0, events, sync: true };
-    let written = if is_new { client.call(append).await } else { Err(exists(id)) };
-    let closed = client.call(Close { session: session() }).await;
-    if is_new && written.is_err() {
-        let _ = client.call(Delete { session: session() }).await;
-    }
-    match written.and(closed) {
-        Err(fault) if fault.code == Fault::TOO_LARGE => {
-            Err(fault).context("the session is too large to copy")
-        }
-        done => Ok(done?),
-    }
 }

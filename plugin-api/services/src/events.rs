@@ -135,6 +135,10 @@ pub struct SessionStart {
     /// For a fork, the last event that was copied. Each event has the `seq` that it has there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forked_from: Option<Parent>,
+    /// How many of its events were written in another folder, before an import gave it this one. The files
+    /// that they name are not this session's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imported_events: Option<u64>,
 }
 
 /// `session.title`: the user has named the session.

@@ -4,7 +4,7 @@
 //! since that would be a cycle. Such plugins only work during a turn, when `log` is there.
 
 use anyhow::Result;
-use dsh_sdk::Client;
+use dsh_sdk::{Client, Fault, Next};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -20,6 +20,7 @@ dsh_sdk::contract! {
         "messages": Messages => MessageChanges;
         "measure": Measure => Size;
         "outline": Outline => Vec<Part>;
+        "parts": Parts => (), streams Vec<Part>;
         "latest": Latest => Option<Event>;
         "read": Read => (), streams Vec<Event>;
         "publish": Publish => ();
@@ -32,7 +33,7 @@ pub const TURN_OVER: &str = "turn_over";
 
 /// Appends an event. By the reply it is in the store, so it may be acted on.
 ///
-/// One that fails [`Event::check`] is refused as [`Fault::INVALID`](dsh_sdk::Fault::INVALID).
+/// One that fails [`Event::check`] is refused as [`Fault::INVALID`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Append {
@@ -118,6 +119,27 @@ pub struct Messages {
     pub last_event: Option<u64>,
     /// The cursor of the answer that the caller has applied, if any.
     pub cursor: Option<String>,
+    /// Whether the answer may stop early, and say that there is [more](MessageChanges::more). Without this,
+    /// messages that do not fit in one frame cannot be had. [`messages`] sets it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub paged: bool,
+}
+
+/// Asks for [`Messages`] a page at a time, and has `apply` apply each as it would a whole answer.
+pub async fn messages(
+    client: &Client,
+    mut request: Messages,
+    mut apply: impl FnMut(MessageChanges) -> Result<()>,
+) -> Result<()> {
+    request.paged = true;
+    loop {
+        let page = client.call(request.clone()).await?;
+        if !page.more {
+            return apply(page);
+        }
+        request.cursor = Some(page.cursor.clone());
+        apply(page)?;
+    }
 }
 
 /// How to bring a copy of a session's messages up to date.
@@ -132,6 +154,9 @@ pub struct MessageChanges {
     pub messages: Vec<Message>,
     /// What to pass next time.
     pub cursor: String,
+    /// Whether messages are still missing, so that the caller must ask again with this cursor.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub more: bool,
 }
 
 /// Asks how large the next request would be. It reads no message, so it suits every step.
@@ -165,6 +190,32 @@ pub struct Size {
 pub struct Outline {
     /// The session's id.
     pub session: String,
+}
+
+/// Streams what an [`Outline`] gives, in batches and with the data of each image left empty, so that a
+/// conversation of any size fits. Call [`outline`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Parts {
+    /// The session's id.
+    pub session: String,
+}
+
+/// The messages of the running handler's session, with their origins. Images may lack their data.
+pub async fn outline(client: &Client) -> Result<Vec<Part>> {
+    let session = CallContext::session()?;
+    let mut batches = client.stream(Parts { session: session.clone() });
+    let mut parts = Vec::new();
+    loop {
+        match batches.next().await {
+            Ok(Next::Item(batch)) => parts.extend(batch),
+            Ok(Next::Done(())) => return Ok(parts),
+            Err(fault) if fault.code == Fault::UNKNOWN_METHOD => {
+                return Ok(client.call(Outline { session }).await?);
+            }
+            Err(fault) => return Err(fault.into()),
+        }
+    }
 }
 
 /// A message of the conversation.

@@ -66,7 +66,8 @@ pub fn renamed<'a>(events: impl DoubleEndedIterator<Item = &'a str>) -> Option<S
     Some(one_line(last.title.trim_start(), TITLE_CHARS))
 }
 
-fn said(event: &Event) -> Option<String> {
+/// The text of a message, a call or a result.
+pub fn said(event: &Event) -> Option<String> {
     if let Some(ToolStart { arguments, .. }) = event.read() {
         return Some(strings(&arguments).join("\n"));
     }

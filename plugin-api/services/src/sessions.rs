@@ -4,14 +4,15 @@
 //! It never reads or compares events: it counts them, gives back the last, and appends only at the
 //! end. From that, `agents` tells what a store lacks, and whether it has another history.
 //!
-//! `search` is optional. [`archive`](crate::archive) builds forks, imports and a search of any store
-//! on the other methods.
+//! `search` and `describe` are optional. Front ends go through [`archive`](crate::archive), which also has
+//! the sessions of earlier stores, and builds forks, imports and a search on the other methods.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use dsh_sdk::Fault;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use crate::events::{Event, SessionStart, now};
 use crate::search::title;
@@ -26,6 +27,7 @@ dsh_sdk::contract! {
         "list": List => Vec<Summary>;
         "delete": Delete => ();
         "search": Search => Vec<Hit>;
+        "describe": Describe => Description;
     }
 }
 
@@ -113,15 +115,14 @@ pub struct Opened {
     pub events: u64,
     /// The last of them.
     pub last: Option<RawEvent>,
-    /// Their size, if the store knows it. A session that is too large is then refused unread.
+    /// Their size, if the store knows it.
     pub bytes: Option<u64>,
 }
 
 /// Adds events, all or none. By the reply they survive the process, and within a second the machine.
 ///
 /// An overlap or a gap is a [`CONFLICT`]. A caller that is unsure of an earlier call opens again.
-/// A crash may keep only the first few events, but never of a session's first append, which is how a
-/// fork or an import is atomic.
+/// A crash may keep only the first few events, but never of a session's first append.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Append {
@@ -133,6 +134,9 @@ pub struct Append {
     pub events: Vec<RawEvent>,
     /// Whether they must survive the machine by the reply.
     pub sync: bool,
+    /// The time to list as the session's last write, instead of the present. It is set when a session is moved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub updated: Option<u64>,
 }
 
 impl Append {
@@ -163,6 +167,9 @@ pub struct Read {
 }
 
 /// Lists the sessions that have events, the one most recently written first.
+///
+/// One that cannot be read is listed as [such](Summary::unreadable). If the fault is not that session's, as
+/// when descriptors have run out, the call fails.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct List {}
 
@@ -189,6 +196,33 @@ pub struct Search {
     pub limit: Option<u32>,
     /// The most hits of one session, likewise.
     pub per_session: Option<u32>,
+}
+
+/// Asks a store where it keeps its sessions. It answers from its config, and opens nothing.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Describe {}
+
+/// What dsh notes of a store, in order to find its sessions after a swap. It has no secret.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Description {
+    /// Tells this storage from others of the same plugin, and is shown to users: a path, say.
+    pub location: String,
+    /// Whether other people may read it.
+    pub shared: bool,
+    /// Whether its sessions end with the plugin.
+    pub volatile: bool,
+    /// Rows that may open it again, each with `use` and `config`, to be tried in order. Without any, dsh notes
+    /// the store's own row. A store that gives some has one writer among processes, and heeds [`Append::updated`].
+    pub rows: Vec<Map<String, Value>>,
+}
+
+impl Description {
+    /// The description of storage at `location`, which the plugin of this name opens with one of `configs`.
+    pub fn of(plugin: &str, location: String, configs: impl IntoIterator<Item = Value>) -> Self {
+        let row = |config| Map::from_iter([("use".to_owned(), plugin.into()), ("config".to_owned(), config)]);
+        Self { location, rows: configs.into_iter().map(row).collect(), ..Self::default() }
+    }
 }
 
 /// One event that a [`Search`] found.
@@ -226,6 +260,12 @@ pub struct Summary {
     pub updated: u64,
     /// The name that the user gave it, or else the start of their first message. A store may leave this out.
     pub title: Option<String>,
+    /// Why its start cannot be read. Its folder and its parent are then unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+    /// The name of the earlier store that it is in. Only the [`archive`](crate::archive) sets this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub store: Option<String>,
 }
 
 impl Summary {
@@ -234,7 +274,29 @@ impl Summary {
         let event: Event = serde_json::from_str(first).ok()?;
         let SessionStart { cwd, parent, .. } = event.read()?;
         let parent = parent.map(|parent| parent.session);
-        Some(Self { id: id.to_owned(), cwd, parent, created: event.time, updated, title: None })
+        Some(Self { id: id.to_owned(), cwd, parent, created: event.time, updated, ..Self::default() })
+    }
+
+    /// The summary of a session whose start cannot be read. Its title says so, for lists that show no more.
+    pub fn unreadable(id: &str, updated: u64, problem: &str) -> Self {
+        Self {
+            id: id.to_owned(),
+            updated,
+            title: Some(format!("[cannot be read: {problem}]")),
+            problem: Some(problem.to_owned()),
+            ..Self::default()
+        }
+    }
+
+    /// As [`of`](Self::of), or else [`unreadable`](Self::unreadable).
+    pub fn of_any(id: &str, first: &str, updated: u64) -> Self {
+        Self::of(id, first, updated)
+            .unwrap_or_else(|| Self::unreadable(id, updated, "its first event is damaged"))
+    }
+
+    /// Whether a list of this folder's sessions has it. An unreadable one may be of any folder.
+    pub fn may_be_in(&self, folder: &Path) -> bool {
+        self.cwd == folder || self.problem.is_some()
     }
 
     /// Takes the title from the session's events, and reads no further than it must.

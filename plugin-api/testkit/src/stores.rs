@@ -99,7 +99,7 @@ fn appending(dsh: &Dsh) -> Result<()> {
     refused(session.append(1, &[]), CONFLICT, "an empty append is checked too");
     assert_eq!(state()?, (2, Some(events[1].clone())), "`open` gives the count and the last event");
     session.append(2, &events[2..])?;
-    dsh.call(Append { session: session.id.clone(), from: 1200, events: Vec::new(), sync: true })?;
+    dsh.call(Append { session: session.id.clone(), from: 1200, sync: true, ..Append::default() })?;
     session.close()?;
     refused(session.append(1200, &[message(1200, "late")]), NOT_OPEN, "a closed session takes no events");
     assert!(session.read()? == events, "`read` gives every event as it was given, unknown ones too");
@@ -239,7 +239,7 @@ impl<'a> Session<'a> {
 
     fn append(&self, from: usize, events: &[Value]) -> Result<(), Fault> {
         let events = events.iter().map(|event| to_raw_value(event).expect("it is JSON")).collect();
-        self.dsh.call(Append { session: self.id.clone(), from: from as u64, events, sync: false })
+        self.dsh.call(Append { session: self.id.clone(), from: from as u64, events, ..Append::default() })
     }
 
     fn close(&self) -> Result<(), Fault> {

@@ -11,8 +11,8 @@ use dsh_sdk::Result;
 use dsh_services::agents::{Close, Create, Opened, Resume};
 use dsh_services::events::{EventData, Titled, TurnStart, UserMessage};
 use dsh_services::log::Latest;
-use dsh_services::mcp;
-use dsh_services::sessions::{Delete, List, NOT_FOUND, NOT_OPEN, Summary};
+use dsh_services::sessions::{Delete, NOT_FOUND, NOT_OPEN, Summary};
+use dsh_services::{archive, mcp};
 use jiff::Timestamp;
 
 use crate::editor::invalid;
@@ -98,7 +98,7 @@ impl Server {
         if self.session(id).is_ok() {
             self.close(id).await?;
         }
-        match self.host.call(Delete { session: id.to_string() }).await {
+        match archive::delete(&self.host, vec![id.to_string()]).await {
             Err(fault) if fault.code != NOT_FOUND => Err(fault.into()),
             _ => Ok(()),
         }
@@ -139,7 +139,11 @@ impl Server {
             request.cwd.as_ref().is_none_or(|cwd| cwd.is_absolute()),
             invalid("`cwd` must be an absolute path")
         );
-        let mut stored = self.host.call(List {}).await?;
+        let mut stored = archive::list(&self.host).await?;
+        // The protocol wants a folder, and that of an unreadable log is unknown.
+        for unreadable in stored.iter_mut().filter(|it| it.problem.is_some()) {
+            unreadable.cwd = request.cwd.clone().unwrap_or_else(|| self.host.environment().cwd.clone());
+        }
         stored.retain(|it| {
             it.parent.is_none() && request.cwd.as_ref().is_none_or(|cwd| is_same_folder(&it.cwd, cwd))
         });

@@ -1,12 +1,13 @@
-//! Agent handles and their open logs.
+//! Agent handles, their open logs, and the archive of stored ones.
 
 mod agent;
+mod archive;
 mod hooks;
 mod ledger;
 mod log;
 mod transcript;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 
@@ -20,8 +21,8 @@ use dsh_services::agents::{
 };
 use dsh_services::events::Event;
 use dsh_services::log::{
-    Append, Appended, Latest, Log, Measure, MessageChanges, Messages, Outline, Part, Publish, Read, Size,
-    Subscribe, Update,
+    Append, Appended, Latest, Log, Measure, MessageChanges, Messages, Outline, Part, Parts, Publish, Read,
+    Size, Subscribe, Update,
 };
 use dsh_services::sessions::{NOT_OPEN, Sessions};
 use dsh_services::turn::{Loop, TurnResult};
@@ -30,6 +31,7 @@ use serde::Deserialize;
 use tokio::sync::{Mutex, oneshot};
 
 use self::agent::Agent;
+use self::archive::Archive;
 use self::hooks::Hooks;
 use self::log::OpenLog;
 
@@ -38,6 +40,8 @@ dsh_sdk::export!(
         .description("Holds the open sessions, and runs their turns")
         .provides::<Agents>()
         .provides::<Log>()
+        .provides::<dsh_services::archive::Archive>()
+        .writes("notes of the stores that have had sessions, in `stores` in the data folder")
         .follows::<Loop>()
         .follows::<Sessions>()
         .without_io()
@@ -47,7 +51,7 @@ dsh_sdk::export!(
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 struct Config {
-    /// The size of a session's events, which are all held in memory, past which it cannot go on.
+    /// The size of a conversation, which is held in memory, past which it must be compacted to go on.
     max_session_bytes: usize,
 }
 
@@ -62,6 +66,11 @@ struct Handles {
     config: Config,
     this: Weak<Self>,
     hooks: Rc<Hooks>,
+    archive: Rc<Archive>,
+    /// The store that the open sessions were last known to be in.
+    store: RefCell<Option<String>>,
+    /// Whether the store has been swapped under an open session.
+    has_swapped: Cell<bool>,
     open: RefCell<HashMap<String, Rc<Agent>>>,
     /// A lock for each session that is being resumed or closed.
     doors: RefCell<HashMap<String, Rc<Mutex<()>>>>,
@@ -73,6 +82,9 @@ async fn start(host: Host, config: Config) -> Result<()> {
         config,
         this: this.clone(),
         hooks: Rc::new(Hooks::new(&host)),
+        archive: Archive::start(&host),
+        store: RefCell::default(),
+        has_swapped: Cell::new(false),
         open: RefCell::default(),
         doors: RefCell::default(),
     });
@@ -97,6 +109,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
         .on(Handles::messages)
         .on(Handles::measure)
         .on(Handles::outline)
+        .on_stream(Handles::parts)
         .on(Handles::latest)
         .on_stream(Handles::read)
         .on(Handles::publish)
@@ -106,7 +119,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
     host.on_stop(async move {
         for agent in handles.open.take().into_values() {
             // The same edit may have replaced the store.
-            let copied = agent.log.reopen().await;
+            let copied = handles.copy_to_store(&agent.log).await;
             if let Err(error) = agent.shut().await.and(copied) {
                 tracing::warn!("session {}: {error:#}", agent.log.id);
             }
@@ -153,8 +166,16 @@ impl Handles {
         let mut changes = self.host.watch::<Services>();
         while let Ok(Next::Item(())) = changes.next().await {
             let agents: Vec<_> = self.open.borrow().values().cloned().collect();
+            let is_swapped = !agents.is_empty() && self.note_store().await;
             for agent in agents {
-                match agent.log.reopen().await {
+                let follow = async {
+                    self.copy_to_store(&agent.log).await?;
+                    if is_swapped {
+                        self.remove_stale_copies(agent.log.id.clone()).await?;
+                    }
+                    anyhow::Ok(())
+                };
+                match follow.await {
                     Err(error) if !error.downcast_ref().is_some_and(Fault::is_absence) => {
                         tracing::warn!("session {}: {error:#}", agent.log.id);
                     }
@@ -165,17 +186,53 @@ impl Handles {
         }
     }
 
+    /// Takes note of the present store, and tells whether it is another one than the last time.
+    async fn note_store(&self) -> bool {
+        let Some(store) = self.archive.note_present().await else { return false };
+        let is_swapped = self.store.replace(Some(store.clone())).is_some_and(|last| last != store);
+        self.has_swapped.set(self.has_swapped.get() || is_swapped);
+        is_swapped
+    }
+
+    /// A store that others can read gets a session only when the user goes on with that.
+    async fn copy_to_store(&self, log: &OpenLog) -> Result<()> {
+        if log.find_in_store().await?.is_none() {
+            if self.archive.is_shared().await {
+                return Ok(());
+            }
+            self.archive.note_present().await;
+        }
+        log.reopen().await
+    }
+
+    async fn remove_stale_copies(&self, session: String) -> Result<()> {
+        let remove = async |this: &Self, session: String| match this.get(&session) {
+            Ok(agent) => this.archive.remove_stale_copies(&agent.log).await,
+            Err(_) => Ok(()),
+        };
+        self.alone(session, remove).await
+    }
+
+    async fn load(&self, session: String) -> Result<Opened> {
+        self.archive.bring_over(&session).await?;
+        let log = OpenLog::load(&self.host, session, self.config.max_session_bytes).await?;
+        let opened = self.keep(log);
+        self.note_store().await;
+        Ok(opened)
+    }
+
     async fn create(&self, Create { cwd, parent }: Create) -> Result<Opened> {
         let workspace = &self.host.environment().cwd;
         let cwd = cwd.map_or_else(|| workspace.clone(), |cwd| workspace.join(cwd));
         ensure!(cwd.is_dir(), "{} is not a folder", cwd.display());
+        self.note_store().await;
         Ok(self.keep(OpenLog::create(&self.host, cwd, parent, self.config.max_session_bytes).await?))
     }
 
     async fn resume(&self, Resume { session }: Resume) -> Result<Opened> {
         let resume = async |this: &Self, session: String| match this.get(&session) {
             Ok(agent) => Ok(agent.log.opened()),
-            Err(_) => Ok(this.keep(OpenLog::load(&this.host, session, this.config.max_session_bytes).await?)),
+            Err(_) => this.load(session).await,
         };
         self.alone(session, resume).await
     }
@@ -221,6 +278,11 @@ impl Handles {
         let close = async |this: &Self, session: String| {
             let agent = this.get(&session)?;
             let _idle = agent.cancel().await;
+            if this.has_swapped.get()
+                && let Err(error) = this.archive.remove_stale_copies(&agent.log).await
+            {
+                tracing::debug!("session {session}: {error:#}");
+            }
             this.open.borrow_mut().remove(&session);
             agent.shut().await
         };
@@ -238,8 +300,8 @@ impl Handles {
         Ok(Appended { seq: self.get(&request.session)?.log.append(request).await? })
     }
 
-    async fn messages(&self, Messages { session, last_event, cursor }: Messages) -> Result<MessageChanges> {
-        self.get(&session)?.log.messages(last_event, cursor.as_deref())
+    async fn messages(&self, request: Messages) -> Result<MessageChanges> {
+        self.get(&request.session)?.log.messages(&request)
     }
 
     async fn measure(&self, Measure { session }: Measure) -> Result<Size> {
@@ -248,6 +310,14 @@ impl Handles {
 
     async fn outline(&self, Outline { session }: Outline) -> Result<Vec<Part>> {
         Ok(self.get(&session)?.log.transcript()?.outline().to_vec())
+    }
+
+    async fn parts(&self, Parts { session }: Parts, batches: Items<Vec<Part>>) -> Result<()> {
+        let all = self.get(&session)?.log.transcript()?.outline_in_batches();
+        for batch in all {
+            batches.send(batch).await?;
+        }
+        Ok(())
     }
 
     async fn latest(&self, Latest { session, kind }: Latest) -> Result<Option<Event>> {

@@ -29,6 +29,7 @@ pub async fn start(host: Host, _: NoConfig) -> Result<()> {
         .on(plugins)
         .on(complete)
         .add();
+    crate::history::add_cleaner(&host);
     Ok(())
 }
 

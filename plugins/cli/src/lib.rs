@@ -2,6 +2,7 @@
 
 mod commands;
 mod demo;
+mod history;
 mod run;
 mod session;
 
@@ -14,6 +15,9 @@ dsh_sdk::export!(
     front_end("cli-demo", demo::main)
         .description("Watch the agent mend a test, with scripted model replies")
         .writes("a scratch folder in the temp folder"),
-    Plugin::new("slash-commands", commands::start).description("/help, /clear and /plugins").without_io(),
+    Plugin::new("slash-commands", commands::start)
+        .description("/help, /clear and /plugins")
+        .writes("the terminal's history, to remove a deleted session's prompts")
+        .without_io(),
     session::plugin(),
 );

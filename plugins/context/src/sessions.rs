@@ -2,12 +2,15 @@
 
 use std::rc::Rc;
 
-use anyhow::Context;
-use dsh_sdk::{Host, NoConfig, Result};
-use dsh_services::sessions::{Hit, List, Read, Search};
+use anyhow::{Context, ensure};
+use dsh_sdk::{Host, Next, NoConfig, Result};
+use dsh_services::approval::Decide;
+use dsh_services::log;
+use dsh_services::sandbox::{self, Level};
+use dsh_services::sessions::{Hit, Search};
 use dsh_services::slash::{Complete, Effect, Run, Slash, SlashMeta};
 use dsh_services::tools::Tool;
-use dsh_services::user::Choice;
+use dsh_services::user::{Choice, Detail, DetailKind};
 use dsh_services::{CallContext, archive};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -20,10 +23,13 @@ const HITS_PER_SESSION: u32 = 5;
 #[derive(Deserialize, JsonSchema)]
 struct Args {
     /// Words that must all occur in one message.
+    #[serde(default)]
     query: String,
-    /// Also search other workspaces' sessions.
+    /// Also search other workspaces' sessions. Needs approval.
     #[serde(default)]
     all_workspaces: bool,
+    /// Read this event of this session instead.
+    event: Option<u64>,
 }
 
 pub async fn start(host: Host, _: NoConfig) -> Result<()> {
@@ -50,7 +56,14 @@ pub async fn start(host: Host, _: NoConfig) -> Result<()> {
     Ok(())
 }
 
-async fn search(host: &Host, Args { query, all_workspaces }: Args) -> Result<String> {
+async fn search(host: &Host, Args { query, all_workspaces, event }: Args) -> Result<String> {
+    if let Some(event) = event {
+        return read_event(host, event).await;
+    }
+    ensure!(!query.trim().is_empty(), "give a `query`, or an `event`");
+    if all_workspaces {
+        approve_wide_search(host, &query).await?;
+    }
     let CallContext { session, cwd, parent, .. } = CallContext::try_current()?;
     let cwd = (!all_workspaces).then(|| cwd.unwrap_or_else(|| host.environment().cwd.clone()));
     let search = Search { text: query, cwd, limit: Some(HITS), per_session: Some(HITS_PER_SESSION) };
@@ -62,15 +75,49 @@ async fn search(host: &Host, Args { query, all_workspaces }: Args) -> Result<Str
         let session = if is_here(hit) { "this session" } else { &hit.session };
         format!("{session}, event {}, {}: {}\n", hit.event, hit.kind, hit.snippet)
     };
-    Ok(if hits.is_empty() { "No matches.".to_owned() } else { hits.iter().map(line).collect() })
+    let mut text = if hits.is_empty() { "No matches.".to_owned() } else { hits.iter().map(line).collect() };
+    if archive::stores(host).await?.iter().any(|store| store.problem.is_some()) {
+        text += "\nAn earlier store of sessions cannot be opened, and was not searched.";
+    }
+    Ok(text)
+}
+
+/// Other projects' conversations are as private as the files that the sandbox hides.
+async fn approve_wide_search(host: &Host, query: &str) -> Result<()> {
+    if host.call(sandbox::Current {}).await.is_ok_and(|limits| limits.level == Level::FullAccess) {
+        return Ok(());
+    }
+    let text = format!("The model would see what was said in other workspaces' sessions about: {query}");
+    let request = Decide {
+        action: "search".to_owned(),
+        subject: "the sessions of all workspaces".to_owned(),
+        details: vec![Detail { kind: DetailKind::Text, text }],
+        beyond: true,
+        ..Decide::default()
+    };
+    let decision = host.call(request).await.context("searching other workspaces' sessions needs approval")?;
+    ensure!(decision.allowed, "other workspaces' sessions were not searched: {}", decision.message);
+    Ok(())
+}
+
+/// The whole text of an event, which compaction may have cut. A long one goes to a spill file.
+async fn read_event(host: &Host, seq: u64) -> Result<String> {
+    let mut batches =
+        host.stream(log::Read { session: CallContext::session()?, from: seq, types: Vec::new() });
+    let event = match batches.next().await? {
+        Next::Item(batch) => batch.into_iter().next(),
+        Next::Done(()) => None,
+    };
+    let text = event.as_ref().and_then(dsh_services::search::said);
+    text.with_context(|| format!("event {seq} is no message, call or result of this session"))
 }
 
 /// The workspace's other sessions whose ids begin with `prefix`.
 async fn recent(host: &Host, prefix: &str) -> Result<Vec<Choice>> {
     let CallContext { session, cwd, .. } = CallContext::try_current()?;
     let cwd = cwd.as_ref().unwrap_or(&host.environment().cwd);
-    let mut stored = host.call(List {}).await?;
-    stored.retain(|it| it.cwd == *cwd && it.parent.is_none() && Some(&it.id) != session.as_ref());
+    let mut stored = archive::list(host).await?;
+    stored.retain(|it| it.may_be_in(cwd) && it.parent.is_none() && Some(&it.id) != session.as_ref());
     let offered = stored.iter().filter(|it| it.id.starts_with(prefix)).take(RECENT);
     let about = |age: String, title: &Option<String>| format!("{age:12}  {}", title.as_deref().unwrap_or(""));
     Ok(offered.map(|it| Choice::new(&it.id, about(it.age(), &it.title).trim_end())).collect())
@@ -87,7 +134,7 @@ async fn resume(host: &Host, Run { args }: Run) -> Result<Effect> {
     }
     let session = archive::resolve(host, &args).await?;
     // The user keeps the present session if there is no such one.
-    host.stream(Read { session: session.clone() }).next().await?;
+    archive::read(host, &session).await?.next().await?;
     Ok(Effect { session: Some(session), ..Effect::default() })
 }
 

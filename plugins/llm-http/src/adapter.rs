@@ -10,7 +10,7 @@ use anyhow::ensure;
 use dsh_http::Clients;
 use dsh_sdk::{Fault, Host, Items, NewEntry, Result};
 use dsh_services::llm::{self, Adapters, Check, Complete, Completion, Delta, ModelError, Render, Route};
-use dsh_services::log::Messages;
+use dsh_services::log::{self, Messages};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
@@ -113,9 +113,8 @@ impl<D: Dialect> Adapter<D> {
         let endpoint = self.endpoint(&attempt.route, D::PATH)?;
         let mut transcript = Transcript::new(self.target(&attempt, &endpoint));
         let Complete { route, session, last_event, .. } = attempt;
-        let messages =
-            self.host.call(Messages { session, last_event: Some(last_event), cursor: None }).await?;
-        transcript.apply(messages, &self.dialect)?;
+        let request = Messages { session, last_event: Some(last_event), ..Messages::default() };
+        log::messages(&self.host, request, |changes| transcript.apply(changes, &self.dialect)).await?;
         Ok(String::from_utf8(self.dialect.body(&route, &endpoint.url, &transcript)?)?)
     }
 
@@ -133,8 +132,8 @@ impl<D: Dialect> Adapter<D> {
             self.histories.take(session, target.clone())
         };
         let (session, cursor) = (session.clone(), transcript.cursor());
-        let changes = self.host.call(Messages { session, last_event: Some(*last_event), cursor }).await?;
-        transcript.apply(changes, &self.dialect)?;
+        let request = Messages { session, last_event: Some(*last_event), cursor, ..Messages::default() };
+        log::messages(&self.host, request, |changes| transcript.apply(changes, &self.dialect)).await?;
         let (body, has_images) =
             (self.dialect.body(route, &endpoint.url, &transcript)?, transcript.has_images());
         if !side {

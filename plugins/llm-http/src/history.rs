@@ -175,7 +175,10 @@ mod tests {
 
     fn apply(transcript: &mut Transcript, keep: usize, texts: &[&str]) -> Result<()> {
         let messages = texts.iter().map(|text| Message::User { content: vec![Block::text(*text)] }).collect();
-        transcript.apply(MessageChanges { keep, messages, cursor: "here".into(), setup: None }, &Chat::OpenAi)
+        transcript.apply(
+            MessageChanges { keep, messages, cursor: "here".into(), ..Default::default() },
+            &Chat::OpenAi,
+        )
     }
 
     fn to(model: &str) -> Target {

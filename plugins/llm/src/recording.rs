@@ -43,6 +43,10 @@ impl Recording {
                 }
                 event => event.context("it is damaged")?,
             };
+            // In an export, the logs of the session's subagents follow.
+            if event.kind == SessionStart::TYPE {
+                break;
+            }
             let damaged = || format!("event {} is damaged", event.seq);
             if event.kind == ModelReply::TYPE {
                 replies.push(event.read().with_context(damaged)?);

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use anyhow::ensure;
 use dsh_sdk::{Host, Point, Result};
 use dsh_services::agents::{OpenSessions, Resume};
-use dsh_services::sessions::{self, LOCKED, Summary};
+use dsh_services::archive;
+use dsh_services::sessions::{LOCKED, Summary};
 use dsh_services::user::Users;
 use jiff::Timestamp;
 
@@ -43,12 +44,12 @@ pub async fn find(host: &Host) -> Result<Vec<Closed>> {
     if cards.is_empty() {
         return Ok(Vec::new());
     }
-    // A card whose session is not listed stays, since the session may be in another store.
+    // A card whose session is not listed stays, since its store may only be out of reach.
     let closed = |session: Summary| {
         let card = cards.get(&session.id)?;
         Some(Closed { session, count: card.schedules.len(), due: card.due? })
     };
-    let mut closed: Vec<_> = host.call(sessions::List {}).await?.into_iter().filter_map(closed).collect();
+    let mut closed: Vec<_> = archive::list(host).await?.into_iter().filter_map(closed).collect();
     closed.sort_by_key(|closed| closed.due);
     Ok(closed)
 }
@@ -67,9 +68,10 @@ pub async fn attend(scheduler: Rc<Scheduler>) {
 }
 
 async fn reopen(host: &Host) -> Result<()> {
-    for Closed { session: Summary { id, cwd, .. }, .. } in find(host).await? {
+    for Closed { session: Summary { id, cwd, store, .. }, .. } in find(host).await? {
         let open = async {
             ensure!(cwd.is_dir(), "{} is no longer a folder", cwd.display());
+            ensure!(store.is_none(), "it is in an earlier store; resume it, or run `dsh session migrate`");
             match host.call(Resume { session: id.clone() }).await {
                 // The process that has it fires its schedules.
                 Err(fault) if fault.code == LOCKED => Ok(()),

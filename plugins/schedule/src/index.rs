@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use dsh_sdk::{Host, blocking};
 use dsh_services::claim::private_file;
+use dsh_services::cleanup::{Clean, Cleaner, Cleaners};
 use dsh_services::sessions::check_id;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -88,6 +89,19 @@ fn store(path: &Path, card: &Card) -> Result<()> {
     file.write_all(&serde_json::to_vec(card)?)?;
     file.sync_all()?;
     Ok(fs::rename(draft, path)?)
+}
+
+/// Has the cards of deleted sessions removed.
+pub fn add_cleaner(host: &Host) {
+    let clean = async |host: &Host, Clean { sessions, .. }| {
+        for session in sessions {
+            if path(host, &session)?.exists() {
+                write(host, &session, Card::default()).await?;
+            }
+        }
+        Ok(())
+    };
+    host.entry::<Cleaners>("schedule", Cleaner::default()).state(host.clone().into()).on(clean).add();
 }
 
 /// Every card, by its session.

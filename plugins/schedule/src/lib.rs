@@ -88,6 +88,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
     });
     tools::add(&scheduler);
     slash::add(&scheduler);
+    index::add_cleaner(&host);
     host.spawn(runs::follow_sessions(Rc::clone(&scheduler)));
     host.spawn(closed::attend(scheduler));
     Ok(())

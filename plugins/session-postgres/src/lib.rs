@@ -10,7 +10,7 @@ use std::rc::Rc;
 use dsh_sdk::config::{InputFile, Secret};
 use dsh_sdk::{Class, Fault, Host, Items, Plugin, Result};
 use dsh_services::sessions::{Append, Close, Delete, List, Open, Opened, RawEvent, Read, Search};
-use dsh_services::sessions::{NOT_OPEN, Sessions, check_id, not_open};
+use dsh_services::sessions::{Describe, NOT_OPEN, Sessions, check_id, not_open};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::{Mutex, oneshot};
@@ -58,6 +58,7 @@ async fn start(host: Host, Config { url, ca_file }: Config) -> Result<()> {
         .on_stream(Store::read)
         .on(async |store: &Store, _: List| store.reader.run(async |link: &Link| link.list().await).await)
         .on(Store::delete)
+        .on(async |store: &Store, _: Describe| Ok(store.reader.server()?.describe()))
         .on(async |store: &Store, search: Search| {
             store.reader.run(async |link: &Link| link.search(&search).await).await
         })

@@ -54,6 +54,12 @@ impl Connector {
         Self { host: host.clone(), server, link: Mutex::default() }
     }
 
+    pub fn server(&self) -> Result<&Server> {
+        let missing =
+            || format!("session-postgres needs a server: set {URL_VARIABLE}, or `url` in its config");
+        self.server.as_deref().with_context(missing)
+    }
+
     /// The connection, unless there is none or it is known to be lost.
     pub async fn present(&self) -> Option<Rc<Link>> {
         self.link.lock().await.clone().filter(|link| !link.client.is_closed())
@@ -75,9 +81,8 @@ impl Connector {
         if let Some(link) = link.as_ref().filter(is_good) {
             return Ok(Rc::clone(link));
         }
-        let missing =
-            || format!("session-postgres needs a server: set {URL_VARIABLE}, or `url` in its config");
-        let (server, began) = (self.server.as_deref().with_context(missing)?, Instant::now());
+        let server = self.server()?;
+        let began = Instant::now();
         let new = loop {
             let attempt = tokio::time::timeout(PATIENCE, self.connect(server, link.as_deref())).await;
             match attempt.context("the server does not answer").flatten() {

@@ -49,11 +49,12 @@ impl Link {
     }
 
     pub async fn list(&self) -> Result<Vec<Summary>> {
-        let select =
-            "SELECT id, json, updated, title FROM dsh_sessions JOIN dsh_events ON session = key AND seq = 0";
-        Ok(Summary::newest_first(self.client.query(select, &[]).await?.iter().filter_map(|row| {
-            let summary = Summary::of(row.get(0), row.get(1), row.get::<_, i64>(2) as u64)?;
-            Some(Summary { title: row.get(3), ..summary })
+        let select = "SELECT id, json, updated, title FROM dsh_sessions
+                      LEFT JOIN dsh_events ON session = key AND seq = 0 WHERE events > 0";
+        Ok(Summary::newest_first(self.client.query(select, &[]).await?.iter().map(|row| {
+            let first: Option<&str> = row.get(1);
+            let summary = Summary::of_any(row.get(0), first.unwrap_or_default(), row.get::<_, i64>(2) as u64);
+            Summary { title: summary.title.or(row.get(3)), ..summary }
         })))
     }
 

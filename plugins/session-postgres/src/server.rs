@@ -6,9 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use dsh_services::sessions::Description;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
+use serde_json::json;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -43,6 +45,51 @@ impl Server {
             whoami::hostname().unwrap_or_default()
         ));
         Ok(Self { config, ca_file })
+    }
+
+    /// It leaves the password out. So to open the database again, the URL comes from the variable, or else the
+    /// server must ask for none.
+    pub fn describe(&self) -> Description {
+        let config = &self.config;
+        let name_of = |host: &Host| match host {
+            Host::Tcp(name) => name.clone(),
+            #[cfg(unix)]
+            Host::Unix(folder) => folder.display().to_string(),
+        };
+        let hosts = config.get_hosts().iter().map(name_of).collect::<Vec<_>>().join(",");
+        let mut ports = config.get_ports().iter().map(u16::to_string).collect::<Vec<_>>().join(",");
+        if ports.is_empty() {
+            ports = "5432".to_owned();
+        }
+        let user = config.get_user().unwrap_or_default();
+        let database = config.get_dbname().unwrap_or(user);
+        let options = config.get_options().unwrap_or_default();
+        let ssl_mode = if config.get_ssl_mode() == SslMode::Disable { "disable" } else { "require" };
+
+        let settings = [
+            ("host", hosts.as_str()),
+            ("port", &ports),
+            ("user", user),
+            ("dbname", database),
+            ("options", options),
+            ("sslmode", ssl_mode),
+        ];
+        let mut url = String::new();
+        for (key, value) in settings.into_iter().filter(|(_, value)| !value.is_empty()) {
+            url += &format!("{key}='{}' ", value.replace('\\', r"\\").replace('\'', r"\'"));
+        }
+        let mut by_variable = json!({});
+        if let Some(file) = &self.ca_file {
+            by_variable["ca_file"] = file.display().to_string().into();
+        }
+        let mut without_password = by_variable.clone();
+        without_password["url"] = url.into();
+
+        let location = format!("{hosts}:{ports}/{database} {options}").trim_end().to_owned();
+        Description {
+            shared: true,
+            ..Description::of("session-postgres", location, [by_variable, without_password])
+        }
     }
 
     pub fn tls(&self) -> Result<MakeRustlsConnect> {

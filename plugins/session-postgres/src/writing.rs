@@ -18,7 +18,8 @@ const TABLE: &str = "'dsh_sessions'::regclass::oid";
 const APPEND: &str = "
     WITH moved AS (
         UPDATE dsh_sessions
-        SET events = events + cardinality($3::text[]), updated = extract(epoch FROM clock_timestamp()) * 1000,
+        SET events = events + cardinality($3::text[]),
+            updated = coalesce($9, (extract(epoch FROM clock_timestamp()) * 1000)::bigint),
             title = coalesce($8, title, $5), folder = coalesce(folder, $6), created = coalesce(created, $7)
         WHERE key = $1 AND events = $2
         RETURNING key
@@ -92,10 +93,11 @@ impl Link {
         let summary = events.first().filter(|_| *from == 0).and_then(|first| Summary::of(session, first, 0));
         let (folder, created) = summary.map(|it| (folder(&it.cwd), it.created as i64)).unzip();
         let from = *from as i64;
+        let updated = request.updated.map(|updated| updated as i64);
         if !events.is_empty()
             && self
                 .client
-                .execute(APPEND, &[&key, &from, &events, &said, &title, &folder, &created, &name])
+                .execute(APPEND, &[&key, &from, &events, &said, &title, &folder, &created, &name, &updated])
                 .await?
                 > 0
         {

@@ -2,6 +2,7 @@
 
 mod database;
 mod queries;
+mod reserve;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -15,19 +16,23 @@ use dsh_sdk::config::ConfigPath;
 use dsh_sdk::{Fault, Host, Items, Plugin, Result, blocking};
 use dsh_services::claim::Claim;
 use dsh_services::sessions::{Append, Close, Delete, Hit, List, Open, Opened, RawEvent, Read, Search};
-use dsh_services::sessions::{Sessions, Summary, not_found, not_open};
+use dsh_services::sessions::{Describe, Description, Sessions, Summary, not_found, not_open};
 use rusqlite::Connection;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 /// Under a second, to leave the sync itself some time.
 const SYNC_DELAY: Duration = Duration::from_millis(800);
+
+/// After this long, the user is told that a write is waiting.
+const QUIET_WAIT: Duration = Duration::from_secs(2);
 
 dsh_sdk::export!(
     Plugin::new("session-sqlite", start)
         .description("Stores the sessions in an SQLite database")
         .provides::<Sessions>()
-        .writes("its database, and a folder of locks beside it")
+        .writes("its database, and beside it a folder of locks and 1 MiB of reserved room")
         .without_io()
         .unmappable()
 );
@@ -53,12 +58,31 @@ impl Db {
         let Self { path, connection } = self.clone();
         let done = blocking(move || match &mut *connection.lock().unwrap_or_else(PoisonError::into_inner) {
             Some(db) => work(db),
-            none => work(none.insert(database::connect(&path)?)),
+            none => {
+                let connected = match database::connect(&path) {
+                    Err(error) if reserve::release_for(&path, &error) => database::connect(&path),
+                    connected => connected,
+                };
+                work(none.insert(connected?))
+            }
         });
         done.await.map_err(|error| match error.is::<Fault>() {
             true => error,
             false => anyhow::anyhow!("cannot use {}: {}", self.path.display(), explain(&error)),
         })
+    }
+
+    /// As [`run`](Self::run), for work that has to wait for other processes' writes.
+    async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let mut done = std::pin::pin!(self.run(work));
+        if let Ok(result) = tokio::time::timeout(QUIET_WAIT, &mut done).await {
+            return result;
+        }
+        tracing::warn!("waiting for {}; another process may be writing it", self.path.display());
+        done.await
     }
 }
 
@@ -66,6 +90,11 @@ impl Db {
 fn explain(error: &anyhow::Error) -> String {
     match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
         Some(rusqlite::ErrorCode::SystemIoFailure) => format!("{error}; the disk may be full"),
+        Some(rusqlite::ErrorCode::DatabaseBusy) => {
+            format!(
+                "{error}; another process has stopped in the middle of a write, so continue or end that one"
+            )
+        }
         _ => error.to_string(),
     }
 }
@@ -104,14 +133,15 @@ async fn start(host: Host, config: Config) -> Result<()> {
         .on(Store::list)
         .on(Store::delete)
         .on(Store::search)
+        .on(Store::describe)
         .add();
     Ok(())
 }
 
 impl Store {
-    /// Only a writer makes the database.
+    /// Only a writer makes the database. If that cannot be told, using it gives the reason.
     fn exists(&self) -> bool {
-        self.writer.path.exists()
+        self.writer.path.try_exists().unwrap_or(true)
     }
 
     /// The locks lie beside the real file, whichever link leads there.
@@ -145,7 +175,15 @@ impl Store {
         let is_open = self.open.borrow().contains_key(&session);
         let claim = if is_open { None } else { Some(self.claim(&session).await?) };
         let id = session.clone();
-        let opened = self.writer.run(move |db| queries::open(db, &id, create)).await?;
+        let path = self.writer.path.clone();
+        let open = move |db: &mut Connection| {
+            let opened = queries::open(db, &id, create)?;
+            if create {
+                reserve::keep(&path);
+            }
+            Ok(opened)
+        };
+        let opened = self.writer.write(open).await?;
         self.open.borrow_mut().extend(claim.map(|claim| (session, claim)));
         Ok(opened)
     }
@@ -165,7 +203,7 @@ impl Store {
             queries::append(db, &request)?;
             if request.sync { database::sync(db) } else { Ok(()) }
         };
-        self.writer.run(write).await
+        self.writer.write(write).await
     }
 
     async fn close(&self, Close { session }: Close) -> Result<()> {
@@ -206,6 +244,19 @@ impl Store {
             return Err(not_found(&session).into());
         }
         let claim = self.claim(&session).await?;
-        self.writer.run(move |db| queries::delete(db, &session).map(|()| drop(claim))).await
+        let path = self.writer.path.clone();
+        let delete = move |db: &mut Connection| {
+            let _claim = claim;
+            match queries::delete(db, &session) {
+                Err(error) if reserve::release_for(&path, &error) => queries::delete_in_steps(db, &session),
+                deleted => deleted,
+            }
+        };
+        self.writer.write(delete).await
+    }
+
+    async fn describe(&self, _: Describe) -> Result<Description> {
+        let path = self.writer.path.display().to_string();
+        Ok(Description::of("session-sqlite", path.clone(), [json!({ "path": path })]))
     }
 }

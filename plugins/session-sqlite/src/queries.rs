@@ -39,11 +39,12 @@ pub fn append(db: &mut Connection, request: &Append) -> Result<()> {
         insert.execute(params![key, seq, indexed(event.get()), event.get()])?;
     }
     let (events, title) = (request.events.len() as i64, request.events.iter().find_map(|it| title(it.get())));
+    let updated = request.updated.unwrap_or_else(now) as i64;
     change
         .prepare_cached(
             "UPDATE sessions SET events = events + ?, updated = ?, title = coalesce(?, title, ?) WHERE key = ?",
         )?
-        .execute(params![events, now() as i64, renamed(request.events.iter().map(|it| it.get())), title, key])?;
+        .execute(params![events, updated, renamed(request.events.iter().map(|it| it.get())), title, key])?;
     Ok(change.commit()?)
 }
 
@@ -70,13 +71,16 @@ pub fn read(db: &Connection, session: &str, from: u64) -> Result<Vec<RawEvent>> 
 
 pub fn list(db: &Connection) -> Result<Vec<Summary>> {
     let mut select = db.prepare_cached(
-        "SELECT id, json, updated, title FROM sessions CROSS JOIN events ON session = key AND seq = 0",
+        "SELECT id, json, updated, title FROM sessions LEFT JOIN events ON session = key AND seq = 0
+         WHERE sessions.events > 0",
     )?;
-    let rows =
-        select.query_map([], |row| row.try_into())?.collect::<Result<Vec<(String, String, i64, _)>, _>>()?;
-    Ok(Summary::newest_first(rows.into_iter().filter_map(|(id, first, updated, title)| {
-        Some(Summary { title, ..Summary::of(&id, &first, updated as u64)? })
-    })))
+    let summaries = select.query_map([], |row| {
+        let id: String = row.get(0)?;
+        let first: String = row.get(1).unwrap_or_default();
+        let summary = Summary::of_any(&id, &first, row.get::<_, i64>(2)? as u64);
+        Ok(Summary { title: summary.title.or(row.get(3)?), ..summary })
+    })?;
+    Ok(Summary::newest_first(summaries.collect::<Result<Vec<_>, _>>()?.into_iter()))
 }
 
 /// SQLite picks the events that have the longest word, and the query has the last word on those.
@@ -103,5 +107,23 @@ pub fn search(db: &Connection, search: &Search) -> Result<Vec<Hit>> {
 pub fn delete(db: &Connection, session: &str) -> Result<()> {
     db.execute("DELETE FROM sessions WHERE key = ?", [find(db, session)?.0])?;
     // The old pages would otherwise stay readable in the write-ahead log.
+    empty_write_ahead_log(db)
+}
+
+/// Deletes a session from its end, one event at a time, which needs room on the disk for just that event.
+pub fn delete_in_steps(db: &mut Connection, session: &str) -> Result<()> {
+    let (key, events) = find(db, session)?;
+    for seq in (1..events).rev() {
+        empty_write_ahead_log(db)?;
+        let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        change.execute("DELETE FROM events WHERE session = ? AND seq = ?", [key, seq])?;
+        change.execute("UPDATE sessions SET events = ? WHERE key = ?", [seq, key])?;
+        change.commit()?;
+    }
+    empty_write_ahead_log(db)?;
+    delete(db, session)
+}
+
+fn empty_write_ahead_log(db: &Connection) -> Result<()> {
     Ok(db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
 }

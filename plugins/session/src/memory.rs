@@ -8,7 +8,8 @@ use dsh_sdk::{Host, Items, NoConfig, Result};
 use dsh_services::events::now;
 use dsh_services::search::renamed;
 use dsh_services::sessions::{Append, Close, Delete, List, Open, Opened, RawEvent, Read, Sessions, Summary};
-use dsh_services::sessions::{check_id, locked, not_found, not_open};
+use dsh_services::sessions::{Describe, Description, check_id, locked, not_found, not_open};
+use serde_json::json;
 
 use crate::BATCH_BYTES;
 
@@ -31,6 +32,12 @@ pub async fn start(host: Host, _: NoConfig) -> Result<()> {
         .on_stream(Store::read)
         .on(Store::list)
         .on(Store::delete)
+        .on(async |_: &Store, _: Describe| {
+            Ok(Description {
+                volatile: true,
+                ..Description::of("session-memory", String::new(), [json!({})])
+            })
+        })
         .add();
     Ok(())
 }
@@ -53,7 +60,7 @@ impl Store {
         let stored = stored.ok_or_else(|| not_open(&request.session))?;
         request.check(stored.events.len() as u64)?;
         stored.events.extend(request.events);
-        stored.updated = now();
+        stored.updated = request.updated.unwrap_or_else(now);
         Ok(())
     }
 

@@ -1,10 +1,9 @@
 //! Keeps the start and the end of a text as it comes, and puts the whole of a long one in a file.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 
-use dsh_services::claim::private_file;
+use crate::spill::{ADVICE, SpillFile};
 
 /// Room for the note that stands in the gap.
 const NOTE_BYTES: usize = 500;
@@ -18,12 +17,23 @@ pub struct Cap {
     head: String,
     tail: String,
     /// Set once the text is too long.
-    spill: Option<io::Result<File>>,
+    spill: Option<io::Result<SpillFile>>,
+    /// What to hide in the file, each with its marker.
+    pub markers: Vec<(String, String)>,
 }
 
 impl Cap {
     pub fn new(limit: usize, spill_limit: usize, path: PathBuf) -> Self {
-        Self { limit, spill_limit, path, total: 0, head: String::new(), tail: String::new(), spill: None }
+        Self {
+            limit,
+            spill_limit,
+            path,
+            total: 0,
+            head: String::new(),
+            tail: String::new(),
+            spill: None,
+            markers: Vec::new(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -34,32 +44,43 @@ impl Cap {
         self.spill.is_some()
     }
 
+    /// Whether `text` would make it too long, so that the markers are needed now.
+    pub fn begins_file_with(&self, text: &str) -> bool {
+        self.spill.is_none() && self.total + text.len() > self.limit
+    }
+
     pub fn push(&mut self, text: &str) {
-        let (share, before) = ((self.limit - NOTE_BYTES) / 2, self.total);
+        let share = (self.limit - NOTE_BYTES) / 2;
         self.total += text.len();
         if self.spill.is_some() {
-            self.write(text, before);
+            self.write(|file| file.push(text));
             self.tail.push_str(text);
         } else {
             self.head.push_str(text);
             if self.total <= self.limit {
                 return;
             }
-            self.spill = Some(create(&self.path));
+            self.spill =
+                Some(SpillFile::create(&self.path, self.spill_limit, std::mem::take(&mut self.markers)));
             let mut all = std::mem::take(&mut self.head);
-            self.write(&all, 0);
+            self.write(|file| file.push(&all));
             self.tail = all.split_off(all.floor_char_boundary(share));
             self.head = all;
         }
         self.tail.drain(..self.tail.ceil_char_boundary(self.tail.len().saturating_sub(share)));
     }
 
-    fn write(&mut self, text: &str, offset: usize) {
-        let kept = &text[..text.floor_char_boundary(self.spill_limit.saturating_sub(offset))];
-        self.spill = self
-            .spill
-            .take()
-            .map(|file| file.and_then(|mut file| file.write_all(kept.as_bytes()).map(|()| file)));
+    /// Completes the file, since the text has ended.
+    pub fn finish(&mut self) {
+        self.write(SpillFile::finish);
+    }
+
+    fn write(&mut self, write: impl FnOnce(&mut SpillFile) -> io::Result<()>) {
+        if let Some(Ok(file)) = &mut self.spill
+            && let Err(error) = write(file)
+        {
+            self.spill = Some(Err(error));
+        }
     }
 
     pub fn text(&self) -> String {
@@ -68,9 +89,9 @@ impl Cap {
             None => return head.clone(),
             Some(Err(error)) => format!("They could not be saved: {error}"),
             Some(Ok(_)) if total > spill_limit => {
-                format!("The first {spill_limit} are in {}; read or search that", path.display())
+                format!("The first {spill_limit} are in {}{ADVICE}", path.display())
             }
-            Some(Ok(_)) => format!("All of it is in {}; read or search that", path.display()),
+            Some(Ok(_)) => format!("All of it is in {}{ADVICE}", path.display()),
         };
         format!(
             "{head}…\n[{} of {total} bytes are left out here. {rest}.]\n…{tail}",
@@ -86,8 +107,4 @@ pub fn shorten(text: &mut String, limit: usize) {
         let gap = text.floor_char_boundary(share)..text.ceil_char_boundary(total - share);
         text.replace_range(gap.clone(), &format!("…\n[{} of {total} bytes are not logged.]\n…", gap.len()));
     }
-}
-
-fn create(path: &Path) -> io::Result<File> {
-    private_file(path).and_then(|file| file.set_len(0).map(|()| file))
 }

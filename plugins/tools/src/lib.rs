@@ -7,6 +7,7 @@ mod fit;
 mod pipeline;
 mod redact;
 mod search;
+mod spill;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -80,6 +81,7 @@ struct Runner {
 }
 
 async fn start(host: Host, config: Config) -> Result<()> {
+    spill::add_cleaner(&host);
     let runner = Rc::new(Runner {
         host: host.clone(),
         config,

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Instant;
 
-use dsh_sdk::{Entry, Fault, Next, Point, Result};
+use dsh_sdk::{Entry, Fault, Host, Next, Point, Result};
 use dsh_services::CallContext;
 use dsh_services::content::{Block, ToolCall, text_of};
 use dsh_services::events::ToolStart;
@@ -57,7 +57,7 @@ impl Runner {
         let seq = log::append(&self.host, &start).await?;
         let begun = self.begin(call, seq)?;
         let inside = async {
-            let (output, duration_ms) = (invoke(&tool, &begun).await, begun.duration_ms());
+            let (output, duration_ms) = (invoke(&self.host, &tool, &begun).await, begun.duration_ms());
             (self.review(&begun.call, output, duration_ms).await.unwrap_or_else(Output::error), duration_ms)
         };
         let outcome = begun.context.clone().scope(inside).await;
@@ -67,7 +67,7 @@ impl Runner {
 
     fn begin(&self, call: Call, seq: u64) -> Result<Rc<Begun>> {
         let context = CallContext { parent: Some(seq), ..CallContext::try_current()? };
-        let spill = self.host.environment().folders.data.join("spill").join(CallContext::session()?);
+        let spill = crate::spill::folder(&self.host).join(CallContext::session()?);
         let Config { max_result_bytes, max_program_bytes, max_spill_bytes, .. } = self.config;
         let limit = if context.program { max_program_bytes } else { max_result_bytes };
         let text = Cap::new(limit, max_spill_bytes, spill.join(format!("{seq}.txt")));
@@ -148,11 +148,22 @@ impl Runner {
     }
 }
 
-async fn invoke(tool: &Entry<Registry>, Begun { call, text, context, .. }: &Begun) -> Output {
+/// Adds a piece of a call's text. The hooks see only what stays in the result, so secrets are kept out of
+/// the spill file here.
+async fn collect(host: &Host, text: &RefCell<Cap>, piece: &str) {
+    if text.borrow().begins_file_with(piece) {
+        // It fails only when the host is stopping.
+        let Ok(markers) = crate::redact::markers(host).await else { return };
+        text.borrow_mut().markers = markers;
+    }
+    text.borrow_mut().push(piece);
+}
+
+async fn invoke(host: &Host, tool: &Entry<Registry>, Begun { call, text, context, .. }: &Begun) -> Output {
     let mut running = tool.stream(Invoke { arguments: call.arguments.clone() });
     let mut output = loop {
         match running.next().await {
-            Ok(Next::Item(piece)) => text.borrow_mut().push(&piece),
+            Ok(Next::Item(piece)) => collect(host, text, &piece).await,
             Ok(Next::Done(output)) => break output,
             Err(fault) => {
                 let gap = if text.borrow().is_empty() { "" } else { "\n" };
@@ -164,8 +175,9 @@ async fn invoke(tool: &Entry<Registry>, Begun { call, text, context, .. }: &Begu
             }
         }
     };
+    collect(host, text, &text_of(&output.content)).await;
     let mut text = text.borrow_mut();
-    text.push(&text_of(&output.content));
+    text.finish();
     // A model sees the note in the gap, and a program would compute on.
     output.is_error |= context.program && text.is_cut();
     output.content.retain(|block| matches!(block, Block::Image { .. }));

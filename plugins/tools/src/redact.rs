@@ -23,7 +23,7 @@ pub async fn start(host: Host, _: NoConfig) -> Result<()> {
 }
 
 /// Each secret with what stands in for it, the longest first since one may contain another.
-async fn markers(host: &Host) -> Result<Vec<(String, String)>> {
+pub(crate) async fn markers(host: &Host) -> Result<Vec<(String, String)>> {
     Ok(host
         .call(Secrets {})
         .await?

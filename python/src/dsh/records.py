@@ -43,6 +43,8 @@ class Summary:
     updated: int
     parent: str | None = None
     title: str | None = None
+    problem: str | None = None
+    store: str | None = None
 
 
 @dataclass(frozen=True)

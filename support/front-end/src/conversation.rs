@@ -67,11 +67,7 @@ impl<'a> Conversation<'a> {
         let host = &front.host;
         let mut session = flags.get_one::<String>("resume").cloned();
         if flags.get_flag("continue") {
-            let (cwd, stored) = (&host.environment().cwd, host.call(sessions::List {}).await?);
-            let latest = stored.into_iter().find(|stored| stored.cwd == *cwd && stored.parent.is_none());
-            session = Some(
-                latest.with_context(|| format!("there is no session to continue in {}", cwd.display()))?.id,
-            );
+            session = Some(latest_session(host).await?);
         }
         let mut conversation = Self { is_new: session.is_none(), session, ..Self::new(front, None) };
         if conversation.session.is_some() {
@@ -199,6 +195,22 @@ impl<'a> Conversation<'a> {
             }
         }
     }
+}
+
+/// The workspace's latest session. A later log that cannot be read may be that one, so it is not passed over.
+async fn latest_session(host: &dsh_sdk::Host) -> Result<String> {
+    let cwd = &host.environment().cwd;
+    let stored = archive::list(host).await?;
+    let latest = stored.into_iter().find(|stored| stored.may_be_in(cwd) && stored.parent.is_none());
+    let sessions::Summary { id, problem, .. } =
+        latest.with_context(|| format!("there is no session to continue in {}", cwd.display()))?;
+    if let Some(problem) = problem {
+        anyhow::bail!(
+            "the latest session may be {id}, which cannot be read: {problem}. Choose another with --resume, \
+             or remove it with `dsh session delete {id}`"
+        );
+    }
+    Ok(id)
 }
 
 /// Says why a turn ended, unless it is done, and gives the exit code that goes with it.

@@ -61,11 +61,12 @@ fn codecs() -> BTreeMap<String, Codec> {
         agents: Create Resume Run Steer Inject Cancel Halt WhenIdle WhenCancelled Clear Close Admit;
         files: Read Stat Write Remove Glob Grep;
         llm: Generate Resolve List Choose Recall;
-        log: Append Messages Measure Outline Latest Read Publish Subscribe;
+        log: Append Messages Measure Outline Parts Latest Read Publish Subscribe;
         modes: Current List Choose;
         processes: Run Lease;
         prompt: Prepare;
-        sessions: Open Append Close Read List Delete Search;
+        sessions: Open Append Close Read List Delete Search Describe;
+        archive: ListAll Stores Locate Discard Migrate Remember Forget Stage;
         sandbox: Current Choose Explain;
         tools: List Run Salvage Fit;
         engine: Run Answer Check;
@@ -79,6 +80,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         control::Services: ;
         control::Exposed: ;
         files::FileHooks: Changing Changed;
+        cleanup::Cleaners: References Clean;
         doctor::Checks: Examine;
         llm::Adapters: Check Probe Complete Render;
         llm::BeforeModel: Pending;

@@ -1,15 +1,15 @@
 //! `session_search`, `/resume` and `/fork`.
 
-use dsh_tests::{Dsh, Remote, Reply, Session, assert_has};
+use dsh_tests::{Dsh, Remote, Reply, Session, assert_has, fixture_row};
 use serde_json::json;
 
 use super::{Store, column, converse};
 
 #[test]
-fn the_model_searches_this_workspace_unless_it_asks_for_all() {
+fn the_model_searches_this_workspace_and_others_only_with_approval() {
     let search = |all| Reply::call("session_search", json!({ "query": "WALRUS", "all_workspaces": all }));
     let ok = || Reply::text("ok");
-    let dsh = Dsh::new([ok(), ok(), search(false), ok(), search(true), ok()]);
+    let dsh = Dsh::new([ok(), ok(), search(false), ok(), search(true), ok(), search(true), ok()]);
     dsh.file("other/x", "");
     dsh.invoke(&["run", "--cwd", "other", "a walrus elsewhere"]).ok();
     let id = converse(&dsh, &["a walrus here"]);
@@ -18,7 +18,28 @@ fn the_model_searches_this_workspace_unless_it_asks_for_all() {
     assert!(found.starts_with(&id) && found.ends_with("user.message: a walrus here\n"), "{found}");
     assert_eq!(found.lines().count(), 1, "{found}");
     dsh.run(&[]).ok();
+    assert_has(&dsh.results()[0], &["were not searched", "needs approval"]);
+    dsh.configure(&fixture_row("user", "agent", "user", "config.answers = ['once']"));
+    dsh.run(&[]).ok();
     assert_has(&dsh.results()[0], &["a walrus here", "a walrus elsewhere"]);
+}
+
+#[test]
+fn the_model_is_told_how_to_read_what_compaction_cut() {
+    let dsh = Dsh::new([
+        Reply::text("ok"),
+        Reply::call("session_search", json!({ "event": 2 })),
+        Reply::text("ok"),
+    ]);
+    let remote = Remote::start(&dsh, &[]);
+    let session = Session::create(&remote, json!({}));
+    let long = format!("{0} walrus {0}", "x".repeat(1000));
+    session.run(&long);
+    let prune = json!({ "session": session.id, "type": "context.prune", "data": { "messages": [2], "keep_bytes": 10 } });
+    remote.call("log", "append", prune).unwrap();
+    session.run("what was it?");
+    assert_has(&dsh.requests()[1].texts("user")[0], &["session_search with event=2"]);
+    assert_eq!(dsh.results(), [long]);
 }
 
 #[test]

@@ -4,11 +4,14 @@ mod command;
 mod conformance;
 mod conversation;
 mod crashes;
+mod deleting;
 mod limits;
 mod postgres;
 mod schemas;
+mod swaps;
 mod titles;
 mod transfer;
+mod unreadable;
 
 use std::fs;
 
@@ -75,6 +78,33 @@ impl Store {
             Reply::text(&format!("Noted: {}", request.texts("user").pop().unwrap()))
         }))
     }
+}
+
+/// It gives a subagent the text of a message `> TEXT`, and notes any other.
+fn delegating() -> Model {
+    Model::new(|request| {
+        let last = request.texts("user").pop().unwrap();
+        match last.strip_prefix("> ").filter(|_| request.messages().last().unwrap()["role"] == "user") {
+            Some(prompt) => {
+                Reply::call("subagent", serde_json::json!({ "description": "a task", "prompt": prompt }))
+            }
+            None => Reply::text(&format!("Noted: {last}")),
+        }
+    })
+}
+
+/// The files in dsh's folders that have this text.
+fn files_with(dsh: &Dsh, text: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    let mut paths = vec![dsh.home.clone()];
+    while let Some(path) = paths.pop() {
+        if let Ok(entries) = fs::read_dir(&path) {
+            paths.extend(entries.map(|entry| entry.unwrap().path()));
+        } else if String::from_utf8_lossy(&fs::read(&path).unwrap()).contains(text) {
+            found.push(path.display().to_string());
+        }
+    }
+    found
 }
 
 /// Runs `dsh session ARGS`.

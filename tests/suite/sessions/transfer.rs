@@ -34,6 +34,27 @@ fn an_import_is_exact_keeps_foreign_events_and_overwrites_nothing(store: Store) 
 }
 
 #[test]
+fn an_imported_log_chooses_no_folder_and_rewinds_no_file_of_its_old_one() {
+    let write = |content| Reply::call("write", json!({ "file_path": "a.txt", "content": content }));
+    let dsh = Dsh::new([write("old"), Reply::text("ok"), write("new"), Reply::text("ok")]);
+    // The sandbox lets a rewind write here unasked.
+    let old = std::path::Path::new(&dsh.env["TMPDIR"]).to_owned();
+    dsh.run(&["--cwd", old.to_str().unwrap()]).ok();
+    let export = session(&dsh, &["export", &ids(&dsh)[0]]).ok().out;
+    let kept = import(&dsh, &export, &["--new-id", "--keep-folder"]).ok().out;
+    assert_eq!(exported(&dsh, kept.trim())[0]["data"]["cwd"], json!(old));
+
+    let imported = import(&dsh, &export, &["--new-id"]).ok();
+    assert_has(&imported.err, &["now works in", "--keep-folder"]);
+    dsh.run(&["--resume", imported.out.trim()]).ok();
+    assert_eq!(fs::read_to_string(dsh.work.join("a.txt")).unwrap(), "new");
+    let mut chat = dsh.start(&["--resume", imported.out.trim()]);
+    chat.write("/rewind 1 files\n");
+    assert_has(&chat.finish().ok().out, &["a.txt (removed)", "before the session was imported"]);
+    assert_eq!(fs::read_to_string(old.join("a.txt")).unwrap(), "old");
+}
+
+#[test]
 fn an_export_is_imported_however_a_shell_has_saved_it() {
     let dsh = Store::Jsonl.echoing();
     let log = log_of(&dsh, "old").replace("forgotten", "忘记");

@@ -5,27 +5,44 @@ use std::cell::Ref;
 use anyhow::{Context, Result};
 use dsh_services::content::Message;
 use dsh_services::events::{Event, EventData, ModelRequest, Setup, Side, View};
-use dsh_services::log::MessageChanges;
+use dsh_services::log::{MessageChanges, Messages};
 
 use super::OpenLog;
-use crate::transcript::Transcript;
+use crate::transcript::{Transcript, first_page};
+
+/// About how many bytes of messages one page has.
+const PAGE_BYTES: usize = 16 << 20;
+/// What the cursor within a side request's messages begins with. No transcript knows it, so a cache that
+/// keeps such an answer starts afresh.
+const SIDE_CURSOR: &str = "side-";
 
 impl OpenLog {
-    pub fn messages(&self, last_event: Option<u64>, cursor: Option<&str>) -> Result<MessageChanges> {
+    pub fn messages(&self, request: &Messages) -> Result<MessageChanges> {
+        let last_event = request.last_event;
+        let cursor = request.cursor.as_deref();
+        let page_bytes = if request.paged { PAGE_BYTES } else { usize::MAX };
         let last = last_event.and_then(|last| self.event(last).ok());
         let Some(request) = last.filter(|last| last.kind == Side::<ModelRequest>::TYPE) else {
-            return self.conversation(last_event, cursor);
+            return self.conversation(last_event, cursor, page_bytes);
         };
         let View { system, history, content, .. } = self.view_of(&request)?;
-        let mut messages =
-            if history == 0 { Vec::new() } else { self.conversation(request.parent, None)?.messages };
+        let mut messages = if history == 0 {
+            Vec::new()
+        } else {
+            self.conversation(request.parent, None, usize::MAX)?.messages
+        };
         let results =
             messages.iter().skip(history).take_while(|message| matches!(message, Message::Tool { .. }));
         messages.truncate(history.saturating_add(results.count()));
         messages.extend((!content.is_empty()).then_some(Message::User { content }));
-        // No transcript knows the empty cursor, so a cache that keeps this answer starts afresh.
+        let given = cursor.and_then(|cursor| cursor.strip_prefix(SIDE_CURSOR)?.parse().ok());
+        let keep = given.unwrap_or(0).min(messages.len());
+        let page = first_page(&messages[keep..], page_bytes);
+        let end = keep + page.len();
+        let more = end < messages.len();
+        let cursor = if more { format!("{SIDE_CURSOR}{end}") } else { String::new() };
         let setup = Some(Setup { system, tools: Vec::new() });
-        Ok(MessageChanges { setup, keep: 0, messages, cursor: String::new() })
+        Ok(MessageChanges { setup, keep, messages: page, cursor, more })
     }
 
     pub(super) fn view_of(&self, request: &Event) -> Result<View> {
@@ -33,11 +50,16 @@ impl OpenLog {
         view.context("the view of a side request must be a `side.view` event")
     }
 
-    fn conversation(&self, last_event: Option<u64>, cursor: Option<&str>) -> Result<MessageChanges> {
+    fn conversation(
+        &self,
+        last_event: Option<u64>,
+        cursor: Option<&str>,
+        page_bytes: usize,
+    ) -> Result<MessageChanges> {
         let transcript = self.transcript()?;
         Ok(match last_event.filter(|last| *last < transcript.last_change) {
-            Some(last) => Transcript::replay(last + 1, |seq| self.event(seq))?.changes_since(cursor),
-            None => transcript.changes_since(cursor),
+            Some(last) => Transcript::replay(last + 1, |seq| self.event(seq))?.page_since(cursor, page_bytes),
+            None => transcript.page_since(cursor, page_bytes),
         })
     }
 

@@ -4,6 +4,7 @@
 //! there. So a write that is cancelled or fails leaves nothing to undo: the next one catches up, in
 //! whichever store is mounted then.
 
+mod events;
 mod messages;
 mod store;
 
@@ -11,8 +12,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
-use dsh_sdk::{Client, Fault, Items, Result};
+use anyhow::ensure;
+use dsh_sdk::{Client, Fault, Host, Items, Result};
 use dsh_services::agents::Opened;
 use dsh_services::content::Block;
 use dsh_services::events::{
@@ -21,12 +22,14 @@ use dsh_services::events::{
 };
 use dsh_services::llm::{Delta, Stop};
 use dsh_services::log::{Append, TURN_OVER, Update};
-use dsh_services::sessions::{RawEvent, batch, new_id};
+use dsh_services::sessions::{RawEvent, new_id};
 use dsh_services::tools::Partial;
 use dsh_services::turn::TurnResult;
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::{Mutex, watch};
 
+use self::events::EventList;
+pub use self::store::is_same_event;
 use crate::ledger::Ledger;
 use crate::transcript::Transcript;
 
@@ -61,9 +64,7 @@ pub struct OpenLog {
 
 #[derive(Default)]
 struct State {
-    /// As they were given, so that a copy into another store loses nothing.
-    events: Vec<RawEvent>,
-    bytes: usize,
+    events: EventList,
     /// How many of them have been in a store.
     shown: usize,
     /// The request that is being answered, and its deltas so far.
@@ -80,21 +81,28 @@ struct Derived {
 }
 
 impl OpenLog {
-    fn new(client: &Client, id: String, cwd: PathBuf, max_bytes: usize) -> Self {
-        let (state, derived, stored) = Default::default();
-        Self { id, cwd, client: client.clone(), max_bytes, state, derived, stored }
+    fn new(host: &Host, id: String, cwd: PathBuf, max_bytes: usize) -> Self {
+        let events = EventList::new(host.environment().folders.data.clone());
+        Self {
+            id,
+            cwd,
+            client: Client::clone(host),
+            max_bytes,
+            state: watch::Sender::new(State { events, ..State::default() }),
+            derived: RefCell::default(),
+            stored: Mutex::default(),
+        }
     }
 
-    pub async fn create(
-        client: &Client,
-        cwd: PathBuf,
-        parent: Option<Parent>,
-        max_bytes: usize,
-    ) -> Result<Self> {
+    pub async fn create(host: &Host, cwd: PathBuf, parent: Option<Parent>, max_bytes: usize) -> Result<Self> {
         let id = new_id();
-        let log = Self::new(client, id.clone(), cwd.clone(), max_bytes);
-        log.push(&SessionStart { format: FORMAT, id, cwd, parent, forked_from: None })?;
-        log.flush(false).await?;
+        let log = Self::new(host, id.clone(), cwd.clone(), max_bytes);
+        log.push(&SessionStart { format: FORMAT, id, cwd, parent, ..SessionStart::default() })?;
+        if let Err(error) = log.flush(false).await {
+            // Or the store would keep its lock, and an empty log.
+            let _ = log.close().await;
+            return Err(error);
+        }
         Ok(log)
     }
 
@@ -103,19 +111,16 @@ impl OpenLog {
     }
 
     /// Only what would begin more work asks, so that each call still gets its result and each turn its end.
-    fn ensure_room(&self) -> Result<(), Fault> {
-        self.ensure_fits(self.state.borrow().bytes as u64)
-    }
-
-    fn ensure_fits(&self, bytes: u64) -> Result<(), Fault> {
-        if bytes <= self.max_bytes as u64 {
-            return Ok(());
-        }
-        let message = format!(
-            "the session is past the limit of {} bytes; start a new one, or raise `agents.max_session_bytes`",
-            self.max_bytes
-        );
-        Err(Fault::new(Fault::TOO_LARGE, message))
+    fn ensure_room(&self) -> Result<()> {
+        let message = || {
+            format!(
+                "the conversation is past the limit of {} bytes; use /compact or /clear, or raise \
+                 `agents.max_session_bytes`",
+                self.max_bytes
+            )
+        };
+        ensure!(self.transcript()?.bytes() <= self.max_bytes, Fault::new(Fault::TOO_LARGE, message()));
+        Ok(())
     }
 
     pub fn opened(&self) -> Opened {
@@ -143,13 +148,11 @@ impl OpenLog {
     }
 
     fn event(&self, seq: u64) -> Result<Event> {
-        parse(
-            self.state
-                .borrow()
-                .events
-                .get(seq as usize)
-                .with_context(|| format!("there is no event {seq}"))?,
-        )
+        parse(&self.state.borrow().events.get(seq as usize)?)
+    }
+
+    fn parsed_batch(&self, range: std::ops::Range<usize>) -> Result<Vec<Event>> {
+        self.state.borrow().events.batch(range, BATCH_BYTES)?.iter().map(|raw| parse(raw)).collect()
     }
 
     pub fn latest(&self, kind: &str) -> Result<Option<Event>> {
@@ -159,10 +162,7 @@ impl OpenLog {
     pub async fn read(&self, mut next: usize, types: &[String], batches: Items<Vec<Event>>) -> Result<()> {
         let end = self.state.borrow().shown;
         while next < end {
-            let mut events = batch(&self.state.borrow().events[next..end], BATCH_BYTES)
-                .iter()
-                .map(|raw| parse(raw))
-                .collect::<Result<Vec<_>>>()?;
+            let mut events = self.parsed_batch(next..end)?;
             next += events.len();
             events.retain(|event| types.is_empty() || types.contains(&event.kind));
             batches.send(events).await?;
@@ -176,7 +176,6 @@ impl OpenLog {
         transcript.apply(event);
         latest.insert(event.kind.clone(), event.seq);
         self.state.send_if_modified(|state| {
-            state.bytes += raw.get().len();
             state.events.push(raw);
             match event.kind.as_str() {
                 ModelRequest::TYPE => state.streaming = Some((event.seq, Vec::new())),
@@ -298,7 +297,7 @@ impl OpenLog {
         loop {
             let (update, closed) = {
                 let state = changes.borrow_and_update();
-                let events = batch(state.events.get(next..state.shown).unwrap_or_default(), BATCH_BYTES);
+                let events = state.events.batch(next..state.shown, BATCH_BYTES)?;
                 next += events.len();
                 let mut deltas = Vec::new();
                 if let Some((request, all)) =

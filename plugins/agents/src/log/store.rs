@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use dsh_sdk::{Client, Fault, Next, Result};
-use dsh_services::archive::verify;
+use dsh_sdk::{Fault, Host, Result};
+use dsh_services::archive::{Events, Store};
 use dsh_services::events::{Outcome, SessionStart};
-use dsh_services::sessions::{Append, CONFLICT, Close, NOT_OPEN, Open, Opened, RawEvent, Read, batch};
+use dsh_services::sessions::{Append, CONFLICT, Close, NOT_FOUND, NOT_OPEN, Open, Opened, RawEvent};
 use dsh_services::turn::TurnResult;
 use serde_json::Value;
 
@@ -15,12 +15,16 @@ use super::{BATCH_BYTES, OpenLog};
 const DIVERGED: &str = "another process has continued it in this store, so there are two histories. \
     Go back to the earlier store to keep this one, or resume the session in a new dsh to take the other";
 
+/// How far past its limit a conversation may be and still be opened, in order to be compacted. The limit stops
+/// a conversation only at its next request, so one that ran may have all the results of one reply more.
+const OVERSHOOT_BYTES: usize = 1 << 30;
+
 impl OpenLog {
-    pub async fn load(client: &Client, session: String, max_bytes: usize) -> Result<Self> {
-        let Opened { bytes, .. } = client.call(Open { session: session.clone(), create: false }).await?;
-        let mut log = Self::new(client, session.clone(), PathBuf::new(), max_bytes);
-        if let Err(error) = log.read_store(bytes).await {
-            client.call(Close { session: session.clone() }).await?;
+    pub async fn load(host: &Host, session: String, max_bytes: usize) -> Result<Self> {
+        host.call(Open { session: session.clone(), create: false }).await?;
+        let mut log = Self::new(host, session.clone(), PathBuf::new(), max_bytes);
+        if let Err(error) = log.read_store().await {
+            host.call(Close { session: session.clone() }).await?;
             return Err(error.context(format!("cannot open session {session}")));
         }
         log.end_turn(&TurnResult::ended(Outcome::Failed, "the process ended"), &[])?;
@@ -28,16 +32,15 @@ impl OpenLog {
         Ok(log)
     }
 
-    async fn read_store(&mut self, bytes: Option<u64>) -> Result<()> {
-        self.ensure_fits(bytes.unwrap_or(0))?;
-        let mut batches = self.client.stream(Read { session: self.id.clone() });
-        while let Next::Item(batch) = batches.next().await? {
-            for raw in batch {
-                let event = verify(&self.id, self.len(), &raw)?;
-                if let Some(SessionStart { cwd, .. }) = event.read().filter(|_| event.seq == 0) {
-                    self.cwd = cwd;
-                }
-                self.take(&event, raw);
+    async fn read_store(&mut self) -> Result<()> {
+        let most = self.max_bytes.saturating_add(OVERSHOOT_BYTES);
+        let mut events = Events::in_store(&self.client, &Store::default(), &self.id);
+        while let Some((event, raw)) = events.next().await? {
+            if let Some(SessionStart { cwd, .. }) = event.read().filter(|_| event.seq == 0) {
+                self.cwd = cwd;
+            }
+            self.take(&event, raw);
+            if self.derived.borrow().transcript.bytes() > most {
                 self.ensure_room()?;
             }
         }
@@ -73,10 +76,12 @@ impl OpenLog {
         };
         let mut unsynced = sync;
         while from < wanted || unsynced {
-            let events = batch(&self.state.borrow().events[from..wanted], BATCH_BYTES).to_vec();
+            let events = self.state.borrow().events.batch(from..wanted, BATCH_BYTES);
+            let events = events.map_err(|error| Fault::new(Fault::FAILED, format!("{error:#}")))?;
             let end = from + events.len();
             let sync = sync && end == wanted;
-            self.client.call(Append { session: session.clone(), from: from as u64, events, sync }).await?;
+            let append = Append { session: session.clone(), from: from as u64, events, sync, updated: None };
+            self.client.call(append).await?;
             (from, unsynced) = (end, unsynced && !sync);
         }
         *stored = Some(from);
@@ -90,12 +95,30 @@ impl OpenLog {
         let known = self.len();
         let Opened { events, last, .. } =
             self.client.call(Open { session: self.id.clone(), create: true }).await?;
-        let is_ours = |last: RawEvent| same(&last, &self.state.borrow().events[events as usize - 1]);
+        let is_ours = |last: RawEvent| {
+            let ours = self.state.borrow().events.get(events as usize - 1);
+            ours.is_ok_and(|ours| is_same_event(&last, &ours))
+        };
         if events == 0 || events <= known && last.is_some_and(is_ours) {
             return Ok(events as usize);
         }
         self.client.call(Close { session: self.id.clone() }).await?;
         Err(Fault::new(Fault::FAILED, DIVERGED))
+    }
+
+    /// What the store has of this session, if anything. This process is then its writer there.
+    pub async fn find_in_store(&self) -> Result<Option<Opened>> {
+        let mut stored = self.stored.lock().await;
+        ensure!(!self.state.borrow().closed, Fault::new(Fault::GONE, "it has been closed"));
+        // It may have another history, which the next write must look for.
+        let count = stored.take();
+        match self.client.call(Open { session: self.id.clone(), create: false }).await {
+            Err(fault) if fault.code == NOT_FOUND => {
+                *stored = count;
+                Ok(None)
+            }
+            opened => opened.map(Some).context("cannot store the session"),
+        }
     }
 
     /// Asks the store what it has, in case it is another one now.
@@ -112,7 +135,7 @@ impl OpenLog {
 }
 
 /// A store may have changed the white space.
-fn same(a: &RawEvent, b: &RawEvent) -> bool {
+pub fn is_same_event(a: &RawEvent, b: &RawEvent) -> bool {
     let value = |event: &RawEvent| serde_json::from_str::<Value>(event.get()).ok();
     a.get() == b.get() || value(a).is_some_and(|a| Some(a) == value(b))
 }

@@ -3,6 +3,7 @@
 //! Any prefix of any log gives messages that a strict provider accepts: each call has a unique id,
 //! arguments that are a JSON object, and one result right after its message.
 
+mod pages;
 mod shrink;
 mod size;
 #[cfg(test)]
@@ -15,9 +16,10 @@ use dsh_services::content::{Block, Message, ToolCall, calls_of};
 use dsh_services::events::{
     Cleared, Event, EventData, ModelReply, Rewound, Setup, ToolResult, TurnEnd, UserMessage,
 };
-use dsh_services::log::{MessageChanges, Part, Size};
+use dsh_services::log::{Part, Size};
 use serde::de::IgnoredAny;
 
+pub use self::pages::first_page;
 use self::size::Gauge;
 
 #[derive(Default)]
@@ -35,6 +37,8 @@ pub struct Transcript {
     round: Option<Round>,
     call_ids: HashSet<String>,
     gauge: Gauge,
+    /// The size of `settled`.
+    bytes: usize,
     stale: bool,
 }
 
@@ -134,12 +138,14 @@ impl Transcript {
 
     fn settle(&mut self, part: Part) {
         self.gauge.messages += part.tokens;
+        self.bytes += size::bytes_of(&part.message);
         self.places.entry(part.event).or_insert(self.settled.len());
         self.settled.push(part);
     }
 
     fn restart(&mut self, epoch: u64, parts: impl IntoIterator<Item = Part>) {
         (self.settled, self.places, self.gauge.messages) = Default::default();
+        self.bytes = 0;
         self.epoch = epoch;
         parts.into_iter().for_each(|part| self.settle(part));
     }
@@ -195,32 +201,12 @@ impl Transcript {
         self.gauge.size()
     }
 
-    pub fn outline(&self) -> &[Part] {
-        &self.settled
+    /// About how much memory the messages take.
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
-    /// A cursor is the epoch, the setup's event and the number of settled messages. All three follow
-    /// from the log alone, so a cursor stays good when the session is opened again.
-    pub fn changes_since(&self, cursor: Option<&str>) -> MessageChanges {
-        let parts: Vec<u64> =
-            cursor.unwrap_or_default().split(':').filter_map(|part| part.parse().ok()).collect();
-        let (keep, has_setup) = match parts[..] {
-            [epoch, setup, count] => {
-                (if epoch == self.epoch { count as usize } else { 0 }, setup == self.setup_seq)
-            }
-            _ => (0, false),
-        };
-        let keep = keep.min(self.settled.len());
-        MessageChanges {
-            setup: (!has_setup).then(|| self.setup.clone()),
-            keep,
-            messages: self.settled[keep..]
-                .iter()
-                .cloned()
-                .chain(self.round.clone().into_iter().flat_map(Round::into_parts))
-                .map(|part| part.message)
-                .collect(),
-            cursor: format!("{}:{}:{}", self.epoch, self.setup_seq, self.settled.len()),
-        }
+    pub fn outline(&self) -> &[Part] {
+        &self.settled
     }
 }

@@ -8,6 +8,7 @@ use dsh_services::log::Size;
 const IMAGE_TOKENS: u64 = 1500;
 /// What frames a message.
 const MESSAGE_TOKENS: u64 = 4;
+const MESSAGE_BYTES: usize = 100;
 
 #[derive(Clone, Copy, Default)]
 pub struct Gauge {
@@ -53,17 +54,32 @@ fn of_text(text: &str) -> u64 {
     (text.len() + (text.len() - text.chars().count()) / 2).div_ceil(4) as u64
 }
 
-pub fn of_message(message: &Message) -> u64 {
-    let (Message::User { content } | Message::Assistant { content, .. } | Message::Tool { content, .. }) =
-        message
-    else {
-        return 0;
+fn content_of(message: &Message) -> &[Block] {
+    match message {
+        Message::User { content } | Message::Assistant { content, .. } | Message::Tool { content, .. } => {
+            content
+        }
+        _ => &[],
+    }
+}
+
+/// About how large a message is, in memory or as JSON.
+pub fn bytes_of(message: &Message) -> usize {
+    let of_block = |block: &Block| match block {
+        Block::Text { text } | Block::Reasoning { text, .. } => text.len(),
+        Block::ToolCall(call) => call.arguments.len(),
+        Block::Image { data, .. } => data.len(),
+        _ => 0,
     };
+    MESSAGE_BYTES + content_of(message).iter().map(of_block).sum::<usize>()
+}
+
+pub fn of_message(message: &Message) -> u64 {
     let of_block = |block: &Block| match block {
         Block::Text { text } | Block::Reasoning { text, .. } => of_text(text),
         Block::ToolCall(call) => MESSAGE_TOKENS + of_text(&call.name) + of_text(&call.arguments),
         Block::Image { .. } => IMAGE_TOKENS,
         _ => 0,
     };
-    MESSAGE_TOKENS + content.iter().map(of_block).sum::<u64>()
+    MESSAGE_TOKENS + content_of(message).iter().map(of_block).sum::<u64>()
 }

@@ -74,7 +74,7 @@ fn every_prefix_is_strict_and_a_copy_kept_by_cursor_equals_it() {
             if transcript.is_stale() {
                 transcript = replay(&events);
             }
-            let whole = transcript.changes_since(None);
+            let whole = transcript.page_since(None, usize::MAX);
             assert_strict(&whole.messages);
             let sum: u64 = transcript.outline().iter().map(|part| size::of_message(&part.message)).sum();
             assert_eq!(transcript.size().messages, sum, "seed {seed}");
@@ -82,7 +82,7 @@ fn every_prefix_is_strict_and_a_copy_kept_by_cursor_equals_it() {
                 assert_eq!(whole.messages, past[before.min(seq) as usize], "seed {seed}");
             }
             if random.bool() {
-                let changes = transcript.changes_since(cursor.as_deref());
+                let changes = transcript.page_since(cursor.as_deref(), usize::MAX);
                 copy.truncate(changes.keep);
                 copy.extend(changes.messages);
                 (setup, cursor) = (changes.setup.or(setup), Some(changes.cursor));
@@ -90,7 +90,7 @@ fn every_prefix_is_strict_and_a_copy_kept_by_cursor_equals_it() {
             }
             past.push(whole.messages);
         }
-        let [live, reopened] = [transcript, replay(&events)].map(|each| each.changes_since(None));
+        let [live, reopened] = [transcript, replay(&events)].map(|each| each.page_since(None, usize::MAX));
         assert_eq!((live.messages, live.cursor), (reopened.messages, reopened.cursor), "seed {seed}");
     }
 }

@@ -36,12 +36,24 @@ pub fn command() -> Command {
             action("fork", "Copy a session, and print the copy's id")
                 .args([id(), number("turn", "Keep only the first N turns").value_parser(value_parser!(u64))]),
             action("replay", "Show a conversation again; nothing runs").arg(id()),
-            action("export", "Print a session's events as JSON Lines").arg(id()),
+            action("export", "Print the events of a session and of its subagents as JSON Lines")
+                .args([id(), switch("no-subagents", "Print only the session's own")]),
             action("import", "Store an exported session, and print its id").args([
                 Arg::new("file").value_name("FILE").help("The export; stdin if this is absent or -"),
                 switch("new-id", "Store it under a new id"),
-                switch("here", "Make this workspace its folder"),
+                switch("here", "Make this workspace its folder, which is the default"),
+                switch("keep-folder", "Let it work, and write, in the folder that the log names")
+                    .conflicts_with("here"),
             ]),
-            action("delete", "Remove sessions for good").arg(id().num_args(1..)),
+            action("delete", "Remove sessions for good, with their subagents and files")
+                .arg(id().num_args(1..)),
+            action("migrate", "Move the sessions of earlier stores into the present one").arg(switch(
+                "all",
+                "From a shared database, also those whose folders are not on this machine",
+            )),
+            action("stores", "List the present store and the earlier ones").arg(json()),
+            action("forget", "Stop looking in an earlier store; nothing is deleted").arg(
+                Arg::new("store").value_name("STORE").required(true).help("Its id, as `stores` lists it"),
+            ),
         ])
 }

@@ -1,6 +1,8 @@
-//! `dsh session`: the stored sessions, in whichever store is mounted.
+//! `dsh session`: the stored sessions, in the present store and in earlier ones.
 
 mod args;
+mod export_file;
+mod import;
 mod transfer;
 mod views;
 
@@ -10,8 +12,8 @@ use dsh_front_end::FAILED;
 use dsh_front_end::terminal::{self, note, out, printable};
 use dsh_sdk::control::{Command, Main};
 use dsh_sdk::{Host, NoConfig, Plugin, Result};
-use dsh_services::archive::{self, Fork, Loaded};
-use dsh_services::sessions::{Delete, List, Search, Sessions};
+use dsh_services::archive::{self, Events, Forget, Fork};
+use dsh_services::sessions::{Search, Sessions};
 use serde::Serialize;
 
 pub fn plugin() -> Plugin {
@@ -23,7 +25,7 @@ pub fn plugin() -> Plugin {
         Ok(())
     };
     Plugin::new("cli-session", start)
-        .description("List, search, fork, replay, export, import and delete sessions")
+        .description("List, search, fork, replay, export, import, migrate and delete sessions")
         .follows::<Sessions>()
         .without_io()
 }
@@ -36,23 +38,40 @@ async fn main(host: &Host, args: Vec<String>) -> Result<u8> {
         "list" => list(host, flags).await?,
         "search" => search(host, flags).await?,
         "fork" => fork(host, &id().await?, flags.get_one("turn").copied()).await?,
-        "import" => transfer::import(host, flags).await?,
+        "import" => import::import(host, flags).await?,
         "delete" => delete(host, flags).await?,
-        "export" => return transfer::export(host, id().await?).await,
-        _ => {
-            let id = id().await?;
-            let Loaded { events, damage } = archive::load(host, &id).await?;
-            let events = events.iter().map(|(event, _)| event);
-            if action == "replay" {
-                events.filter_map(views::replayed).try_for_each(|text| say(&text))?;
-            } else {
-                let outline = views::Outline::of(&id, events);
-                if flags.get_flag("json") { json(&outline)? } else { say(&outline.text())? }
-            }
-            return Ok(damage.map_or(0, |damage| partial(&damage.message)));
+        "export" => return transfer::export(host, &id().await?, flags).await,
+        "migrate" => return transfer::migrate(host, flags).await,
+        "stores" => transfer::stores(host, flags).await?,
+        "forget" => {
+            let store = flags.get_one::<String>("store").expect("clap requires it").clone();
+            host.call(Forget { store }).await?;
         }
+        "replay" => return replay(host, &id().await?).await,
+        _ => return show(host, &id().await?, flags).await,
     }
     Ok(0)
+}
+
+async fn replay(host: &Host, id: &str) -> Result<u8> {
+    let print = |event, _| views::replayed(&event).map_or(Ok(()), |text| say(&text));
+    let damage = Events::of(host, id).await?.visit(print).await?;
+    Ok(damage.map_or(0, |damage| partial(&damage.message)))
+}
+
+async fn show(host: &Host, id: &str, flags: &ArgMatches) -> Result<u8> {
+    let mut outline = views::Outline::new(id);
+    let apply = |event, _| {
+        outline.apply(&event);
+        Ok(())
+    };
+    let damage = Events::of(host, id).await?.visit(apply).await?;
+    if flags.get_flag("json") {
+        json(&outline)?;
+    } else {
+        say(&outline.text())?;
+    }
+    Ok(damage.map_or(0, |damage| partial(&damage.message)))
 }
 
 /// Prints a line for people, as text even on a pipe, which may end in a pager.
@@ -71,15 +90,20 @@ fn partial(damage: &str) -> u8 {
 }
 
 async fn list(host: &Host, flags: &ArgMatches) -> Result<()> {
-    let mut stored = host.call(List {}).await?;
-    stored.retain(|summary| !flags.get_flag("here") || summary.cwd == host.environment().cwd);
+    let mut stored = archive::list(host).await?;
+    stored.retain(|summary| !flags.get_flag("here") || summary.may_be_in(&host.environment().cwd));
     if flags.get_flag("json") {
         return json(&stored);
     }
     if stored.is_empty() {
         note("There are no sessions.");
     }
-    stored.iter().try_for_each(|summary| say(&views::listed(summary)))
+    if stored.iter().any(|summary| summary.store.is_some()) {
+        note(
+            "dsh: * marks a session in an earlier store. Resuming brings it over, and `dsh session migrate` all.",
+        );
+    }
+    views::listed(&stored).iter().try_for_each(|line| say(line))
 }
 
 async fn search(host: &Host, flags: &ArgMatches) -> Result<()> {
@@ -117,9 +141,9 @@ async fn delete(host: &Host, flags: &ArgMatches) -> Result<()> {
             sessions.push(session);
         }
     }
-    for session in sessions {
-        host.call(Delete { session: session.clone() }).await?;
-        note(&format!("Deleted {session}."));
+    for session in archive::delete(host, sessions.clone()).await? {
+        let kind = if sessions.contains(&session) { "" } else { "the subagent " };
+        note(&format!("Deleted {kind}{session}."));
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Sessions as people read them.
 
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use dsh_services::content::text_of;
@@ -16,11 +17,37 @@ use crate::progress::activity;
 
 const PROMPT_CHARS: usize = 80;
 
-pub fn listed(summary: &Summary) -> String {
-    let (folder, title) = (summary.cwd.to_string_lossy(), summary.title.as_deref().unwrap_or_default());
-    format!("{}  {:12}  {}  {title}", summary.id, summary.age(), folder.replace('\n', "␊"))
-        .trim_end()
-        .to_owned()
+/// A line for each session. Subagents follow their parent, indented.
+pub fn listed(stored: &[Summary]) -> Vec<String> {
+    let ids: HashSet<_> = stored.iter().map(|summary| &summary.id).collect();
+    let mut children: HashMap<&String, Vec<&Summary>> = HashMap::new();
+    let mut roots = Vec::new();
+    for summary in stored {
+        match summary.parent.as_ref().filter(|parent| ids.contains(parent)) {
+            Some(parent) => children.entry(parent).or_default().push(summary),
+            None => roots.push(summary),
+        }
+    }
+    let mut lines = Vec::new();
+    let mut stack: Vec<_> = roots.into_iter().rev().map(|root| (root, 0)).collect();
+    while let Some((summary, depth)) = stack.pop() {
+        lines.push(line(summary, depth));
+        let nested = children.remove(&summary.id).unwrap_or_default();
+        stack.extend(nested.into_iter().rev().map(|child| (child, depth + 1)));
+    }
+    // Imported logs can be each other's parents.
+    lines.extend(children.into_values().flatten().map(|summary| line(summary, 0)));
+    lines
+}
+
+fn line(summary: &Summary, depth: usize) -> String {
+    let indent = "  ".repeat(depth);
+    let earlier = if summary.store.is_some() { '*' } else { ' ' };
+    let folder = summary.cwd.to_string_lossy().replace('\n', "␊");
+    let kind = if summary.parent.is_some() { "[subagent] " } else { "" };
+    let title = summary.title.as_deref().unwrap_or_default();
+    let line = format!("{indent}{} {earlier} {:12}  {folder}  {kind}{title}", summary.id, summary.age());
+    line.trim_end().to_owned()
 }
 
 pub fn found(Hit { session, turn, kind, snippet, .. }: &Hit) -> String {
@@ -67,13 +94,11 @@ struct Turn {
 }
 
 impl Outline {
-    pub fn of<'a>(id: &str, events: impl Iterator<Item = &'a Event>) -> Self {
-        let mut outline = Self { id: id.to_owned(), ..Self::default() };
-        events.for_each(|event| outline.apply(event));
-        outline
+    pub fn new(id: &str) -> Self {
+        Self { id: id.to_owned(), ..Self::default() }
     }
 
-    fn apply(&mut self, event: &Event) {
+    pub fn apply(&mut self, event: &Event) {
         self.events += 1;
         if let Some(SessionStart { cwd, parent, forked_from, .. }) = event.read() {
             (self.cwd, self.created, self.parent, self.forked_from) = (cwd, event.time, parent, forked_from);

@@ -17,7 +17,7 @@ use dsh_services::events::ModelRequest;
 use dsh_services::llm::{
     Advice, AfterModel, Attempt, BeforeModel, ErrorKind, Overrides, Pending, Resolve, Route, Verdict,
 };
-use dsh_services::log::{self, Outline, Size};
+use dsh_services::log::{self, Size};
 use dsh_services::prompt::Prepare;
 use dsh_services::slash::{self, Effect, Slash, SlashMeta};
 use schemars::JsonSchema;
@@ -235,7 +235,7 @@ impl Compaction {
         // Before the first turn the log has no prompt yet, and after a change of mode an old one.
         self.host.call(Prepare {}).await?;
         let now = self.standing(Overrides::default()).await?;
-        let parts = self.host.call(Outline { session: CallContext::session()? }).await?;
+        let parts = log::outline(&self.host).await?;
         Ok(report(&now.size, &parts, now.window(&self.config)).into())
     }
 }

@@ -6,7 +6,7 @@ use dsh_services::CallContext;
 use dsh_services::content::{Block, Message};
 use dsh_services::events::{EventData, Pruned, Summary};
 use dsh_services::llm::Overrides;
-use dsh_services::log::{self, Measure, Outline, Part, Size};
+use dsh_services::log::{self, Measure, Part, Size};
 use serde::{Deserialize, Serialize};
 
 use super::Config;
@@ -109,7 +109,7 @@ impl Shrinker<'_> {
     }
 
     async fn plan(&self, room: u64) -> Result<Plan> {
-        let parts = self.host.call(Outline { session: CallContext::session()? }).await?;
+        let parts = log::outline(self.host).await?;
         Ok(Plan::new(parts, room * self.config.recent_percent / 100, self.room.wanted / 2))
     }
 

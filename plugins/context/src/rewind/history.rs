@@ -7,7 +7,9 @@ use anyhow::Result;
 use dsh_sdk::{Client, Next};
 use dsh_services::CallContext;
 use dsh_services::content::text_of;
-use dsh_services::events::{Event, EventData, Rewound, ToolStart, TurnEnd, TurnStart, UserMessage};
+use dsh_services::events::{
+    Event, EventData, Rewound, SessionStart, ToolStart, TurnEnd, TurnStart, UserMessage,
+};
 use dsh_services::log::Read;
 
 use super::record::{After, Before, Content};
@@ -79,11 +81,17 @@ pub struct Since {
 
 pub async fn since(client: &Client, from: u64) -> Result<Since> {
     let (mut files, mut calls) = (BTreeMap::<_, Trail>::new(), Vec::new());
+    let start = dsh_services::log::latest::<SessionStart>(client).await?;
+    let imported = start.and_then(|(start, _)| start.imported_events).unwrap_or(0);
     for event in read(client, from, &[Before::TYPE, After::TYPE, ToolStart::TYPE]).await? {
         if let Some(Before { path, content, intended }) = event.read() {
             files.entry(path).or_default().begin(content, intended);
         } else if let Some(After { path, content }) = event.read() {
             files.entry(path).or_default().end(content);
+        }
+        if let Some(Before { path, .. }) = event.read().filter(|_| event.seq < imported) {
+            let why = "it was changed in another folder, before the session was imported";
+            files.entry(path).or_default().lost = Some(why.to_owned());
         }
         calls.extend(event.read());
     }

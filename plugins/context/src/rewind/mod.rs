@@ -1,5 +1,6 @@
 //! `rewind`: takes the conversation, the files, or both, back to just before a turn.
 
+mod cleanup;
 mod copies;
 mod effects;
 mod history;
@@ -73,6 +74,7 @@ pub async fn start(host: Host, config: Config) -> Result<()> {
         max_age: Duration::from_secs(u64::from(config.keep_days) * 86_400),
         max_bytes: config.max_total_bytes,
     };
+    cleanup::add_cleaner(&host, copies.folder.clone());
     let state = Rc::new(Rewind { host: host.clone(), config, copies, unswept: Cell::new(u64::MAX) });
     host.entry::<FileHooks>("rewind", ())
         .state(Rc::clone(&state))

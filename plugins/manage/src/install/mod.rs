@@ -99,6 +99,8 @@ async fn install(host: &Host, flags: &ArgMatches, bytes: Vec<u8>) -> Result<Page
     let package = Package::unpack(host, bytes, &only, stage.path()).await?;
     // A broken profile is no reason to stop yet: this install may be what mends it.
     let before = survey(host, Some(&config.text), Vec::new()).await.ok();
+    // The package may replace the store.
+    let _ = host.call(dsh_services::archive::Remember {}).await;
     let mut situation = Situation {
         package: &package,
         text: &config.text,

@@ -123,8 +123,14 @@ impl Store {
             let id = name.to_str()?.strip_suffix(".jsonl")?;
             let written = file.metadata().ok()?.modified().ok()?;
             let updated = written.duration_since(UNIX_EPOCH).ok()?.as_millis();
-            let events = self.load(id).ok()?.0;
-            let summary = Summary::of(id, events.first()?.get(), updated as u64)?;
+            let events = match self.load(id) {
+                Ok((events, _)) => events,
+                Err(error) => {
+                    let problem = format!("{error:#}");
+                    return Some(Summary::unreadable(id, updated as u64, &problem));
+                }
+            };
+            let summary = Summary::of_any(id, events.first()?.get(), updated as u64);
             Some(summary.titled(events.iter().map(|event| event.get())))
         };
         let files = match fs::read_dir(&self.folder) {

@@ -18,7 +18,7 @@ use anyhow::bail;
 use dsh_front_end::FrontEnd;
 use dsh_sdk::{Fault, Host, Result};
 use dsh_services::agents::{Inject, Steer};
-use dsh_services::sessions::List;
+use dsh_services::archive;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, Semaphore};
@@ -174,7 +174,7 @@ impl Server {
             "session.configure" => return self.configure(params.read()?).await,
             "session.list" => {
                 let Nothing {} = params.read()?;
-                return Ok(json!({ "sessions": self.host.call(List {}).await? }));
+                return Ok(json!({ "sessions": archive::list(&self.host).await? }));
             }
             "session.run" => return Ok(json!(self.run(request, params.read()?).await?)),
             "command.list" => return self.commands(params.read()?).await,

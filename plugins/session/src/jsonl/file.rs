@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Context;
 use dsh_sdk::{Fault, Result, blocking};
@@ -92,12 +93,24 @@ pub struct Writer {
     synced: Cell<u64>,
     /// Whether something was written since a sync last began.
     dirty: Cell<bool>,
+    /// Whether the file was made for this writer.
+    is_new: bool,
     _claim: Claim,
+}
+
+impl Drop for Writer {
+    /// An empty file would be listed as a log that has lost its events.
+    fn drop(&mut self) {
+        if self.is_new && self.events() == 0 {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
 }
 
 impl Writer {
     pub fn open(_claim: Claim, path: PathBuf) -> Result<Self> {
         let failed = format!("cannot write {}", path.display());
+        let is_new = !path.exists();
         let mut file = private_file(&path).context(failed.clone())?;
         let (mut reader, mut last) = (Reader::new(path, file.try_clone()?), RefCell::new(None));
         while let Some(event) = reader.batch(crate::BATCH_BYTES)?.pop() {
@@ -111,7 +124,7 @@ impl Writer {
         }
         let (events, synced, end) = (Cell::new(events), Cell::new(end), Cell::new(end));
         let (file, dirty) = (RefCell::new(Arc::new(file)), Cell::new(false));
-        Ok(Self { path, file, events, last, end, synced, dirty, _claim })
+        Ok(Self { path, file, events, last, end, synced, dirty, is_new, _claim })
     }
 
     pub fn events(&self) -> u64 {
@@ -139,6 +152,13 @@ impl Writer {
         let Some(last) = events.pop() else { return Ok(false) };
         self.last.replace(Some(last));
         Ok(!self.dirty.replace(true))
+    }
+
+    /// Sets the time that a listing gives as that of the last write, in milliseconds since 1970.
+    pub fn backdate(&self, updated: u64) -> Result<()> {
+        let time = UNIX_EPOCH.checked_add(Duration::from_millis(updated)).context("the time is too late")?;
+        let set = self.file.borrow().set_modified(time);
+        set.with_context(|| format!("cannot set the time of {}", self.path.display()))
     }
 
     fn extend(&self, lines: &str) -> io::Result<()> {

@@ -1,14 +1,15 @@
 //! `session-jsonl`: one private file for each session, one event on each line.
 
 mod file;
+mod listing;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader, ErrorKind, Read as _, Write};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use anyhow::Context;
 use dsh_sdk::config::ConfigPath;
@@ -16,9 +17,10 @@ use dsh_sdk::{Host, Items, Result, blocking};
 use dsh_services::claim::{Claim, private_file};
 use dsh_services::search::renamed;
 use dsh_services::sessions::{Append, Close, Delete, List, Open, Opened, RawEvent, Read, Sessions, Summary};
-use dsh_services::sessions::{check_id, not_found, not_open};
+use dsh_services::sessions::{Describe, Description, check_id, not_found, not_open};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use self::file::{Reader, Writer};
 use crate::BATCH_BYTES;
@@ -55,6 +57,7 @@ pub async fn start(host: Host, config: Config) -> Result<()> {
         .on_stream(Store::read)
         .on(Store::list)
         .on(Store::delete)
+        .on(Store::describe)
         .add();
     host.on_stop(async move {
         for writer in store.open.take().into_values() {
@@ -95,6 +98,9 @@ impl Store {
         request.check(writer.events())?;
         let name = renamed(request.events.iter().map(|event| event.get()));
         let is_first_unsynced = writer.append(request.events)?;
+        if let Some(updated) = request.updated {
+            writer.backdate(updated)?;
+        }
         if let Some(name) = name {
             let path = self.path(&request.session)?.with_extension(TITLE);
             let kept = private_file(&path)
@@ -134,14 +140,12 @@ impl Store {
 
     async fn list(&self, _: List) -> Result<Vec<Summary>> {
         let folder = self.folder.clone();
-        blocking(move || match fs::read_dir(&folder) {
-            Ok(entries) => {
-                Ok(Summary::newest_first(entries.flatten().filter_map(|entry| summary(&entry.path()))))
-            }
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-            Err(error) => Err(error).with_context(|| format!("cannot read {}", folder.display())),
-        })
-        .await
+        blocking(move || listing::list(&folder)).await
+    }
+
+    async fn describe(&self, _: Describe) -> Result<Description> {
+        let folder = self.folder.display().to_string();
+        Ok(Description::of("session-jsonl", folder.clone(), [json!({ "path": folder })]))
     }
 
     async fn delete(&self, Delete { session }: Delete) -> Result<()> {
@@ -163,17 +167,4 @@ async fn sync_or_warn(writer: &Writer) {
     if let Err(error) = writer.sync().await {
         tracing::warn!("{error:#}");
     }
-}
-
-/// None for a file that is no session.
-fn summary(path: &Path) -> Option<Summary> {
-    let id = path.file_name()?.to_str()?.strip_suffix(".jsonl").filter(|id| check_id(id).is_ok())?;
-    let file = File::open(path).ok()?;
-    let updated = file.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
-    let mut lines = BufReader::new(file.take(file::MAX_LINE_BYTES)).lines().map_while(Result::ok);
-    let summary = Summary::of(id, &lines.next()?, updated.as_millis() as u64)?;
-    Some(match fs::read_to_string(path.with_extension(TITLE)) {
-        Ok(name) if !name.is_empty() => Summary { title: Some(name), ..summary },
-        _ => summary.titled(lines),
-    })
 }

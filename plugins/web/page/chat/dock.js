@@ -163,7 +163,11 @@ export function readOnly(session) {
       banner(
         reason,
         !session.log?.problem &&
-          h("button", { class: "button", onclick: () => session.resume() }, "Try again"),
+          h(
+            "button",
+            { class: "button", onclick: () => session.resume() },
+            session.elsewhere ? "Resume here" : "Try again",
+          ),
       )
     );
   });

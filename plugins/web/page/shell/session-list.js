@@ -89,6 +89,7 @@ export function sessionList() {
     const next = h(
       "div",
       {},
+      sessions.problems.map((problem) => h("p", { role: "alert" }, `Warning: ${problem}`)),
       rows,
       remark && h("p", {}, remark),
       matching.length > limit && h("button", { class: "button quiet", onclick }, "Show more"),

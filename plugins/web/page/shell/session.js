@@ -24,6 +24,8 @@ export class Session extends EventTarget {
   wishes = { settings: {} };
   /** @type {string | null} Why it could not be opened. */
   refusal = null;
+  /** Whether that is only because opening it would move it to or from a shared store. */
+  elsewhere = false;
   #leaving = new AbortController();
   #resumed = false;
   #revision = -1;
@@ -87,12 +89,14 @@ export class Session extends EventTarget {
     this.#tell();
   }
 
-  async resume() {
+  /** @param {boolean} look Whether the user has only opened the page, and not asked to go on. */
+  async resume(look = false) {
     this.#resumed = true;
     try {
-      this.details = await request("POST", `sessions/${this.id}/resume`);
+      this.details = await request("POST", `sessions/${this.id}/resume${look ? "?look=true" : ""}`);
       this.refusal = null;
     } catch (error) {
+      this.elsewhere = error instanceof ApiError && error.code === "elsewhere";
       if (!(error instanceof ApiError && error.code === "offline")) this.refusal = messageOf(error);
     }
     this.#tell();
@@ -129,7 +133,7 @@ export class Session extends EventTarget {
 
   #onLog() {
     const events = this.log?.events ?? [];
-    if (events.length && !this.#resumed && !this.parent && live.connection === "up") this.resume();
+    if (events.length && !this.#resumed && !this.parent && live.connection === "up") this.resume(true);
     const fresh = events.slice(this.#seen);
     this.#seen = events.length;
     if (fresh.some(({ type }) => /^(model\.reply|context\.)|\.choice$/.test(type))) this.#refresh();

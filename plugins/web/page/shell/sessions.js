@@ -13,9 +13,14 @@ import { currentRoute, navigate, sessionPath } from "./router.js";
 class Sessions extends EventTarget {
   /** @type {Summary[]} */
   all = [];
+  /** @type {string[]} Why earlier stores cannot be opened. */
+  problems = [];
 
   refresh = oneAtATime(async () => {
     this.all = await request("GET", "sessions");
+    /** @type {{problem: string | null}[]} */
+    const stores = await request("GET", "stores");
+    this.problems = stores.flatMap(({ problem }) => problem ?? []);
     this.dispatchEvent(new Event("change"));
   });
 

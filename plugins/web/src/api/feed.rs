@@ -11,9 +11,8 @@ use axum::http::HeaderMap;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use dsh_sdk::{Fault, Next};
-use dsh_services::archive::verify;
+use dsh_services::archive::{self, verify};
 use dsh_services::log::{Subscribe, Update};
-use dsh_services::sessions::Read;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
@@ -50,7 +49,7 @@ pub async fn of_session(
         last.map(|next| next.ok_or_else(|| Error::invalid("Last-Event-ID is not an event's seq")));
     let next = after_last.transpose()?.or(from).unwrap_or(0);
     if app.folder_of(&session).await?.is_none() {
-        app.client.stream(Read { session: session.clone() }).next().await?;
+        archive::read(&app.client, &session).await?.next().await?;
     }
     let (outlet, response) = stream();
     tokio::spawn(async move {
@@ -116,7 +115,8 @@ impl Feed {
     }
 
     async fn send_stored(&mut self) -> Result<(), Fault> {
-        let (mut batches, mut seq) = (self.app.client.stream(Read { session: self.session.clone() }), 0);
+        let mut batches = archive::read(&self.app.client, &self.session).await?;
+        let mut seq = 0;
         while let Next::Item(batch) = batches.next().await? {
             let (mut events, mut damage) = (Vec::new(), Ok(()));
             for (raw, seq) in batch.iter().zip(seq..).filter(|(_, seq)| *seq >= self.next) {

@@ -40,6 +40,7 @@ pub fn router(guard: &Guard) -> Router<Arc<App>> {
         .route("/state", get(feed::state))
         .route("/events", get(feed::of_server))
         .route("/search", get(sessions::search))
+        .route("/stores", get(sessions::stores))
         .route("/sessions", get(sessions::list).post(sessions::create))
         .route("/sessions/{id}", get(sessions::show).patch(sessions::change).delete(sessions::delete))
         .route("/sessions/{id}/resume", post(sessions::resume))
@@ -109,7 +110,7 @@ impl<E: Into<anyhow::Error>> From<E> for Error {
         let code = error.downcast_ref::<Fault>().map_or(Fault::FAILED, |fault| &fault.code);
         let status = match code {
             NOT_FOUND => StatusCode::NOT_FOUND,
-            LOCKED | CONFLICT | NOT_OPEN => StatusCode::CONFLICT,
+            LOCKED | CONFLICT | NOT_OPEN | sessions::ELSEWHERE => StatusCode::CONFLICT,
             Fault::TOO_LARGE => StatusCode::PAYLOAD_TOO_LARGE,
             Fault::UNAVAILABLE | Fault::GONE => StatusCode::SERVICE_UNAVAILABLE,
             Fault::PANIC => StatusCode::INTERNAL_SERVER_ERROR,

@@ -8,12 +8,12 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use dsh_front_end::settings::Settings;
-use dsh_sdk::Next;
+use dsh_sdk::{Fault, Next};
 use dsh_services::agents::{Close, Create};
-use dsh_services::archive::{self, Loaded};
+use dsh_services::archive::{self, Export, Store};
 use dsh_services::events::{EventData, ModelRequest, Side};
-use dsh_services::log::{Measure, Messages, Read};
-use dsh_services::sessions::{Delete, Hit, List, NOT_OPEN, Search, Summary};
+use dsh_services::log::{self, Measure, MessageChanges, Messages, Read};
+use dsh_services::sessions::{Hit, NOT_OPEN, Search, Summary};
 use dsh_services::{CallContext, approval, llm, modes};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -21,6 +21,8 @@ use serde_json::{Value, json};
 use super::{Error, Reply, Shared, turns};
 use crate::app::App;
 
+/// The fault for a mere look at a session that opening would move into a shared store, or out of one.
+pub const ELSEWHERE: &str = "elsewhere";
 const HITS: u32 = 100;
 const HITS_PER_SESSION: u32 = 3;
 
@@ -39,7 +41,11 @@ pub async fn options(State(app): Shared) -> Json<Value> {
 }
 
 pub async fn list(State(app): Shared) -> Reply<Json<Vec<Summary>>> {
-    Ok(Json(app.client.call(List {}).await?))
+    Ok(Json(archive::list(&app.client).await?))
+}
+
+pub async fn stores(State(app): Shared) -> Reply<Json<Vec<Store>>> {
+    Ok(Json(archive::stores(&app.client).await?))
 }
 
 #[derive(Deserialize)]
@@ -79,13 +85,40 @@ pub async fn show(State(app): Shared, Path(id): Path<String>) -> Reply<Json<Valu
             describe(&app, CallContext { session: Some(id), cwd: Some(cwd), ..CallContext::default() }).await
         }
         None => {
-            app.client.stream(dsh_services::sessions::Read { session: id.clone() }).next().await?;
+            archive::read(&app.client, &id).await?.next().await?;
             Ok(Json(json!({ "id": id, "open": false })))
         }
     }
 }
 
-pub async fn resume(State(app): Shared, Path(id): Path<String>) -> Reply<Json<Value>> {
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Purpose {
+    /// Whether the user only looks at the session, and has not asked to go on with it.
+    look: bool,
+}
+
+async fn refuse_move_with_shared_store(app: &App, id: &str) -> Reply<()> {
+    let home = archive::locate(&app.client, id).await?;
+    if !home.earlier {
+        return Ok(());
+    }
+    let present = archive::stores(&app.client).await?.into_iter().next().unwrap_or_default();
+    if home.shared || present.shared {
+        let message = format!("This session is in {}. Resuming moves it to {}.", home.name, present.name);
+        return Err(Fault::new(ELSEWHERE, message).into());
+    }
+    Ok(())
+}
+
+pub async fn resume(
+    State(app): Shared,
+    Path(id): Path<String>,
+    Query(Purpose { look }): Query<Purpose>,
+) -> Reply<Json<Value>> {
+    if look {
+        refuse_move_with_shared_store(&app, &id).await?;
+    }
     describe(&app, app.look(&id).await?).await
 }
 
@@ -126,7 +159,7 @@ pub async fn delete(State(app): Shared, Path(id): Path<String>) -> Reply<StatusC
 
 async fn remove(app: &std::sync::Arc<App>, session: String) -> Reply<()> {
     close(State(app.clone()), Path(session.clone())).await?;
-    app.client.call(Delete { session }).await?;
+    archive::delete(&app.client, vec![session]).await?;
     app.revise();
     Ok(())
 }
@@ -151,14 +184,18 @@ pub async fn fork(
 }
 
 pub async fn export(State(app): Shared, Path(id): Path<String>) -> Reply<impl IntoResponse> {
-    let Loaded { events, damage } = archive::load(&app.client, &id).await?;
-    damage.map_or(Ok(()), Err)?;
-    let lines: String = events.iter().map(|(_, raw)| raw.get().replace(['\n', '\r'], " ") + "\n").collect();
+    let mut export = Export::new(&app.client, &id, true).await?;
+    let mut lines = String::new();
+    while let Some(more) = export.next().await? {
+        lines += &more;
+    }
+    export.damage.map_or(Ok(()), Err)?;
     Ok(([(CONTENT_TYPE, "application/jsonl")], lines))
 }
 
 /// An adapter that is gone, or cannot say, leaves the messages in no provider's dialect.
 pub async fn request(State(app): Shared, Path((id, event)): Path<(String, u64)>) -> Reply<Json<Value>> {
+    refuse_move_with_shared_store(&app, &id).await?;
     let context = app.look(&id).await?;
     let first =
         match app.client.stream(Read { session: id.clone(), from: event, types: Vec::new() }).next().await? {
@@ -171,8 +208,15 @@ pub async fn request(State(app): Shared, Path((id, event)): Path<(String, u64)>)
     Ok(Json(match context.scope(app.client.call(llm::Recall { event })).await {
         Ok(body) => json!({ "exact": true, "body": body }),
         Err(fault) => {
-            let seen =
-                app.client.call(Messages { session: id, last_event: Some(event), cursor: None }).await?;
+            let mut seen = MessageChanges::default();
+            let request = Messages { session: id, last_event: Some(event), ..Messages::default() };
+            let gather = |page: MessageChanges| {
+                seen.setup = page.setup.or(seen.setup.take());
+                seen.messages.truncate(page.keep);
+                seen.messages.extend(page.messages);
+                Ok(())
+            };
+            log::messages(&app.client, request, gather).await?;
             let body = json!({ "setup": seen.setup, "messages": seen.messages }).to_string();
             json!({ "exact": false, "reason": fault.message, "body": body })
         }

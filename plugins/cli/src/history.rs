@@ -1,0 +1,68 @@
+//! Takes a deleted session's prompts out of the terminal's history.
+//!
+//! This is not part of the terminal's own plugin, which runs only while that is the command.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::Context;
+use dsh_sdk::{Host, Result, blocking};
+use dsh_services::cleanup::{Clean, Cleaner, Cleaners, References};
+use dsh_services::content::text_of;
+use dsh_services::events::{EventData, UserMessage};
+
+/// The file has an entry on each line, with this in the place of its line breaks.
+const LINE_BREAK: &str = "<\\n>";
+/// The terminal keeps no longer entry.
+const MAX_ENTRY_BYTES: usize = 16 << 10;
+
+pub fn add_cleaner(host: &Host) {
+    host.entry::<Cleaners>("history", Cleaner { marker: Some(UserMessage::TYPE.to_owned()) })
+        .state(Rc::new(host.environment().folders.data.join("history")))
+        .on(async |path: &PathBuf, request| Ok(prompts(path, request)))
+        .on(async |path: &PathBuf, request| clean(path.clone(), request).await)
+        .add();
+}
+
+/// The prompts that were typed, as the file would have them.
+fn prompts(path: &Path, References { events }: References) -> Vec<String> {
+    if !path.exists() {
+        return Vec::new();
+    }
+    let messages = events.iter().filter_map(|event| event.read::<UserMessage>());
+    let typed = messages.filter(|message| message.source.is_none()).map(|message| text_of(&message.content));
+    let kept = typed.filter(|text| text.len() < MAX_ENTRY_BYTES);
+    kept.map(|text| text.trim().replace('\n', LINE_BREAK)).collect()
+}
+
+async fn clean(path: PathBuf, Clean { unused, .. }: Clean) -> Result<()> {
+    if unused.is_empty() {
+        return Ok(());
+    }
+    let entries = HashSet::from_iter(unused);
+    blocking(move || remove(&path, &entries).with_context(|| format!("cannot change {}", path.display())))
+        .await
+}
+
+/// It rewrites the file in place and under its lock, as running terminals do.
+fn remove(path: &Path, entries: &HashSet<String>) -> io::Result<()> {
+    let mut file = match File::options().read(true).write(true).open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        file => file?,
+    };
+    file.lock()?;
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    let is_kept = |line: &&[u8]| !entries.contains(String::from_utf8_lossy(line).trim());
+    let kept: Vec<_> = bytes.split_inclusive(|byte| *byte == b'\n').filter(is_kept).collect();
+    let kept = kept.concat();
+    if kept.len() < bytes.len() {
+        file.rewind()?;
+        file.write_all(&kept)?;
+        file.set_len(kept.len() as u64)?;
+    }
+    Ok(())
+}
