@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use dsh_sdk::{Host, Registration};
 use serde::{Deserialize, Serialize};
 
 use crate::events::{Parent, UserMessage};
@@ -15,6 +16,7 @@ dsh_sdk::contract! {
         "run": Run => TurnResult;
         "steer": Steer => ();
         "inject": Inject => ();
+        "withdraw": Withdraw => bool;
         "cancel": Cancel => ();
         "halt": Halt => ();
         "when_idle": WhenIdle => ();
@@ -33,6 +35,31 @@ dsh_sdk::contract! {
 dsh_sdk::contract! {
     /// The sessions that are in a turn or its sequels, each an entry named by its id.
     point RunningSessions<()> = "session.running" {}
+}
+
+dsh_sdk::contract! {
+    /// The sessions that a plugin needs open between turns, each an entry named by its id. Servers such as
+    /// `dsh web` close a session that is idle, unless it or a session nested in it has an entry here.
+    point HeldSessions<()> = "session.held" {}
+}
+
+/// An entry of [`HeldSessions`], which is removed when this is dropped.
+#[must_use = "the session is held only while this lives"]
+pub struct SessionHold(Option<Registration>);
+
+impl SessionHold {
+    /// Keeps `session` from being closed as idle. The user can still close it.
+    pub fn new(host: &Host, session: &str) -> Self {
+        Self(Some(host.entry::<HeldSessions>(session, ()).add()))
+    }
+}
+
+impl Drop for SessionHold {
+    fn drop(&mut self) {
+        if let Some(entry) = self.0.take() {
+            entry.remove();
+        }
+    }
 }
 
 /// What is known of an open session without reading its log.
@@ -104,6 +131,16 @@ pub struct Inject {
     /// The session's id.
     pub session: String,
     /// The message.
+    pub message: UserMessage,
+}
+
+/// Takes back a [`Steer`]ed or [`Inject`]ed message. Gives false if it is no longer waiting for a step.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Withdraw {
+    /// The session's id.
+    pub session: String,
+    /// The message, as it was given.
     pub message: UserMessage,
 }
 

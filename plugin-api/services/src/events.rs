@@ -16,6 +16,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::content::{Block, ToolSpec, Usage};
+use crate::limits::ExternalUsage;
 use crate::llm::{ModelError, Overrides, Stop};
 use crate::plan::{Goal, Planning, Todos};
 use crate::subagents::SubagentStart;
@@ -113,6 +114,7 @@ event_types! {
     Side<ModelRequest> = "side.request",
     Side<ModelReply> = "side.reply",
     Side<ModelFailure> = "side.failure",
+    ExternalUsage = "side.usage",
     Planning = "plan.choice",
     Todos = "todo.list",
     Goal = "goal.choice",

@@ -20,6 +20,7 @@ pub mod events;
 mod export;
 pub mod files;
 pub mod http;
+pub mod limits;
 pub mod llm;
 pub mod log;
 pub mod mcp;

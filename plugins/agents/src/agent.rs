@@ -78,6 +78,14 @@ impl Agent {
         });
     }
 
+    /// Gives whether the message was still waiting.
+    pub fn withdraw(&self, message: &UserMessage) -> bool {
+        let mut inbox = self.inbox.borrow_mut();
+        let Some(at) = inbox.iter().position(|(waiting, _)| waiting == message) else { return false };
+        inbox.remove(at);
+        true
+    }
+
     /// Moves the waiting messages into the log. Gives whether one of them steers.
     pub async fn admit(&self) -> Result<bool> {
         let inbox = self.inbox.take();

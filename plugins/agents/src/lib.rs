@@ -17,7 +17,7 @@ use dsh_sdk::{Fault, Host, Items, Next, Plugin, Result};
 use dsh_services::CallContext;
 use dsh_services::agents::{
     Admit, Admitted, Agents, Cancel, Clear, Close, Create, Halt, Inject, Opened, Resume, Run, Steer,
-    WhenCancelled, WhenIdle,
+    WhenCancelled, WhenIdle, Withdraw,
 };
 use dsh_services::events::Event;
 use dsh_services::log::{
@@ -95,6 +95,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
         .on(Handles::run)
         .on(Handles::steer)
         .on(Handles::inject)
+        .on(Handles::withdraw)
         .on(Handles::cancel)
         .on(Handles::halt)
         .on(Handles::when_idle)
@@ -249,6 +250,10 @@ impl Handles {
     async fn inject(&self, Inject { session, message }: Inject) -> Result<()> {
         self.get(&session)?.post(message, false);
         Ok(())
+    }
+
+    async fn withdraw(&self, Withdraw { session, message }: Withdraw) -> Result<bool> {
+        Ok(self.get(&session)?.withdraw(&message))
     }
 
     async fn cancel(&self, Cancel { session }: Cancel) -> Result<()> {

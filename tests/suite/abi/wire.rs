@@ -58,7 +58,7 @@ fn codecs() -> BTreeMap<String, Codec> {
     services! {
         control: List Watch Secrets Missing Inspect Mount Unmount Restart Revert Reload Survey Describe Check Wait Trusted Dump;
         approval: Oversees Attended Decide Presets Choose;
-        agents: Create Resume Run Steer Inject Cancel Halt WhenIdle WhenCancelled Clear Close Admit;
+        agents: Create Resume Run Steer Inject Withdraw Cancel Halt WhenIdle WhenCancelled Clear Close Admit;
         files: Read Stat Write Remove Glob Grep;
         llm: Generate Resolve List Choose Recall;
         log: Append Messages Measure Outline Parts Latest Read Publish Subscribe;
@@ -94,6 +94,8 @@ fn codecs() -> BTreeMap<String, Codec> {
         user::Users: Ask;
         agents::OpenSessions: ;
         agents::RunningSessions: ;
+        agents::HeldSessions: ;
+        limits::Meters: CheckBudget Charge WhenOutOfTime;
         http::Routes: Request;
         http::Panels: Script;
         sandbox::Freezes: Frozen;
@@ -106,7 +108,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         SessionStart Titled TurnStart TurnEnd UserMessage Setup Cleared Pruned Summary Rewound
         ModelRequest ModelReply ModelFailure ToolStart ToolResult
         View Side<ModelRequest> Side<ModelReply> Side<ModelFailure>
-        plan::Planning plan::Todos plan::Goal subagents::SubagentStart
+        plan::Planning plan::Todos plan::Goal subagents::SubagentStart limits::ExternalUsage
     }
     let types: &[(&str, Codec)] = &[
         ("wire::Start", codec::<wire::Start>),
