@@ -18,11 +18,18 @@ pub struct Editor {
     pub has_forms: Cell<bool>,
     /// Whether it shows notices apart from the conversation.
     pub has_notices: Cell<bool>,
+    /// Whether it gives the text of its buffers.
+    pub has_buffers: Cell<bool>,
 }
 
 impl Editor {
     pub fn new(connection: ConnectionTo<Client>) -> Self {
-        Self { connection, has_forms: Cell::new(false), has_notices: Cell::new(false) }
+        Self {
+            connection,
+            has_forms: Cell::new(false),
+            has_notices: Cell::new(false),
+            has_buffers: Cell::new(false),
+        }
     }
 
     /// Whatever version it asks for, it is told the one that dsh has, and decides whether to go on.

@@ -1,8 +1,10 @@
 //! `acp`: the Agent Client Protocol on stdin and stdout, for editors. See `docs/acp.md`.
 
+mod buffers;
 mod editor;
 mod history;
 mod input;
+mod mcp_servers;
 mod pickers;
 mod prompt;
 mod questions;
@@ -15,16 +17,19 @@ mod view;
 use agent_client_protocol::v1::schema::{CancelNotification, ClientRequest};
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Agent, Client, Error, on_receive_notification, on_receive_request};
-use dsh_front_end::{FrontEnd, front_end};
+use dsh_front_end::idle::IdleLimits;
+use dsh_front_end::{FrontEnd, front_end_with_config};
 use dsh_sdk::Result;
 use tokio::sync::mpsc;
 
 use crate::server::{Incoming, Server};
 
 // Not unmappable: a thread that waits for stdin cannot be joined.
-dsh_sdk::export!(front_end("acp", main).description("Serve an editor over the Agent Client Protocol"));
+dsh_sdk::export!(
+    front_end_with_config("acp", main).description("Serve an editor over the Agent Client Protocol")
+);
 
-async fn main(front: &FrontEnd, args: Vec<String>) -> Result<u8> {
+async fn main(front: &FrontEnd, idle: &IdleLimits, args: Vec<String>) -> Result<u8> {
     clap::Command::new("dsh acp")
         .about("Speaks the Agent Client Protocol on stdin and stdout, until stdin ends. An editor starts it.")
         .no_binary_name(true)
@@ -51,7 +56,7 @@ async fn main(front: &FrontEnd, args: Vec<String>) -> Result<u8> {
             on_receive_notification!(),
         )
         .connect_with(channel, async |connection: ConnectionTo<Client>| {
-            Server::new(&front.host, connection).serve(incoming).await;
+            Server::new(&front.host, *idle, connection).serve(incoming).await;
             Ok(())
         });
     tokio::join!(serving, writing).0?;

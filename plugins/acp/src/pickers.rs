@@ -153,6 +153,7 @@ impl Session {
     }
 
     pub async fn choose(self: &Rc<Self>, id: &str, value: &str) -> Result<()> {
+        let _in_use = self.pool.pin(&self.id);
         self.catch_up().await?;
         self.update_pickers().await;
         let chosen = Some(value.to_owned());

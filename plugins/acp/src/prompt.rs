@@ -61,7 +61,7 @@ impl Session {
     /// Runs the input if it is a command. Gives the message for a turn, if one is to follow.
     async fn prepare(self: &Rc<Self>, mut input: Input) -> Result<Option<UserMessage>> {
         self.catch_up().await?;
-        self.connect_servers().await?;
+        self.context().scope(self.servers.connect()).await?;
         self.show(|view| view.prompted());
         if let Some(line) = input.text.strip_prefix('/') {
             let (name, args) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
@@ -114,11 +114,12 @@ impl Session {
             let input = usage.map(UnstructuredCommandInput::new).map(AvailableCommandInput::Unstructured);
             AvailableCommand::new(&command.name, &command.meta.description).input(input)
         };
-        let (mut changes, mut offered) = (self.host.watch::<Slash>(), Vec::new());
+        let mut changes = self.host.watch::<Slash>();
         while let Ok(Next::Item(())) = changes.next().await {
             let commands: Vec<_> = self.commands().await.iter().map(describe).collect();
-            if commands != offered {
-                offered = commands.clone();
+            // A session that is closed as idle lacks its own commands, but gets them back at its next use.
+            if commands != *self.offered.borrow() && !self.pool.is_suspended(&self.id) {
+                self.offered.replace(commands.clone());
                 self.send(SessionUpdate::AvailableCommandsUpdate(AvailableCommandsUpdate::new(commands)));
             }
         }

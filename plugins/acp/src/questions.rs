@@ -31,6 +31,7 @@ const TEXT: &str = "text";
 impl Server {
     pub async fn ask(&self, ask: Ask) -> Result<Answer> {
         let (session, event, is_nested) = self.asker().await?;
+        let _in_use = self.pool.pin(&session.id);
         let _alone = session.asking.lock().await;
         // The editor must have heard of the call first.
         session.catch_up().await?;
@@ -46,7 +47,7 @@ impl Server {
     }
 
     /// The editor's session that the call comes from, its event there, and whether a subagent asks.
-    async fn asker(&self) -> Result<(Rc<Session>, Option<u64>, bool)> {
+    pub async fn asker(&self) -> Result<(Rc<Session>, Option<u64>, bool)> {
         let (mut id, mut event) = (CallContext::session()?, CallContext::try_current()?.parent);
         let open = self.host.list::<OpenSessions>(None).await?;
         // A log can name any parent, itself included.

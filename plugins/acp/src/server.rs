@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use agent_client_protocol::v1::schema::{
     ClientRequest, CloseSessionResponse, DeleteSessionResponse, LoadSessionResponse, NewSessionResponse,
@@ -11,6 +12,7 @@ use agent_client_protocol::v1::schema::{
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Client, Error, ErrorCode};
+use dsh_front_end::idle::{IdleLimits, SessionPool};
 use dsh_sdk::{Fault, Host, Result};
 use dsh_services::sessions::NOT_FOUND;
 use dsh_services::user::Users;
@@ -30,6 +32,8 @@ pub enum Incoming {
 pub struct Server {
     pub host: Host,
     pub editor: Rc<Editor>,
+    pub pool: Arc<SessionPool>,
+    /// The sessions that the editor has open, some of which may be closed as idle.
     pub open: RefCell<HashMap<String, Rc<Session>>>,
     /// The sessions that were made here, but for those that were closed with something in them.
     pub unused: RefCell<HashSet<String>>,
@@ -38,9 +42,15 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(host: &Host, connection: ConnectionTo<Client>) -> Rc<Self> {
-        let (editor, (open, unused, door)) = (Rc::new(Editor::new(connection)), Default::default());
-        Rc::new(Self { host: host.clone(), editor, open, unused, door })
+    pub fn new(host: &Host, idle: IdleLimits, connection: ConnectionTo<Client>) -> Rc<Self> {
+        Rc::new(Self {
+            host: host.clone(),
+            editor: Rc::new(Editor::new(connection)),
+            pool: SessionPool::start(host, idle),
+            open: RefCell::default(),
+            unused: RefCell::default(),
+            door: Mutex::default(),
+        })
     }
 
     /// When the input ends, turns are cancelled and each request still gets its answer.
@@ -95,6 +105,7 @@ impl Server {
         let (id, withdrawal) = (request.session_id.clone(), responder.cancellation());
         let answer = async move {
             let (cancels, session) = found?;
+            let _in_use = session.pool.pin(&session.id);
             let has_begun = Cell::new(false);
             let withdrawn = async {
                 withdrawal.cancelled().await;
@@ -122,9 +133,19 @@ impl Server {
         }
     }
 
-    async fn handle(&self, request: ClientRequest, opened: &mut Option<Rc<Session>>) -> Result<Value> {
+    async fn handle(
+        self: &Rc<Self>,
+        request: ClientRequest,
+        opened: &mut Option<Rc<Session>>,
+    ) -> Result<Value> {
         Ok(match request {
-            ClientRequest::InitializeRequest(request) => json!(self.editor.initialize(request)),
+            ClientRequest::InitializeRequest(request) => {
+                let can_read_buffers = request.client_capabilities.fs.read_text_file;
+                if can_read_buffers && !self.editor.has_buffers.replace(true) {
+                    self.watch_reads();
+                }
+                json!(self.editor.initialize(request))
+            }
             ClientRequest::NewSessionRequest(request) => {
                 let session = opened.insert(self.create(request.cwd, request.mcp_servers).await?);
                 let (modes, options) = session.pickers();

@@ -1,14 +1,17 @@
 //! A session that the editor has open. All that happens in its log is shown, whoever began it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use agent_client_protocol::v1::schema::{SessionNotification, SessionUpdate, UsageUpdate};
-use anyhow::Context;
-use dsh_sdk::{Host, Next, Result, Stream};
-use dsh_services::agents::{Cancel, Opened, Resume};
-use dsh_services::events::{Cleared, EventData, ModelReply, Pruned, Rewound, Summary};
+use agent_client_protocol::v1::schema::{AvailableCommand, SessionNotification, SessionUpdate, UsageUpdate};
+use dsh_front_end::idle::{Purpose, SessionPool};
+use dsh_sdk::{Host, Next, Result};
+use dsh_services::agents::{Cancel, Opened};
+use dsh_services::events::{
+    Cleared, EventData, ModelReply, Pruned, Rewound, Summary, ToolStart, UserMessage,
+};
 use dsh_services::log::{Measure, Subscribe, Update};
 use dsh_services::{CallContext, mcp};
 use futures_util::FutureExt;
@@ -16,12 +19,15 @@ use tokio::sync::{Mutex, watch};
 use tokio::task::AbortHandle;
 
 use crate::editor::Editor;
+use crate::mcp_servers::McpServers;
 use crate::pickers::Pickers;
+use crate::server::Server;
 use crate::view::{Folders, View};
 
 pub struct Session {
     pub host: Host,
     pub editor: Rc<Editor>,
+    pub pool: Arc<SessionPool>,
     pub id: String,
     pub cwd: PathBuf,
     pub view: RefCell<View>,
@@ -33,9 +39,11 @@ pub struct Session {
     /// Held while the user has a question.
     pub asking: Mutex<()>,
     place: watch::Sender<Place>,
-    servers: Vec<mcp::Server>,
-    /// The session has those servers while this call is open.
-    lease: RefCell<Option<Stream<(), ()>>>,
+    pub servers: McpServers,
+    /// The commands that the editor has been told of.
+    pub offered: RefCell<Vec<AvailableCommand>>,
+    /// Whether it has had a message since the editor opened it.
+    pub has_messages: Cell<bool>,
     /// None once it has ended.
     tasks: RefCell<Option<Vec<AbortHandle>>>,
 }
@@ -47,7 +55,8 @@ struct Place {
 }
 
 impl Session {
-    pub fn new(host: &Host, editor: &Rc<Editor>, opened: &Opened, servers: Vec<mcp::Server>) -> Rc<Self> {
+    pub fn new(server: &Server, opened: &Opened, servers: Vec<mcp::Server>) -> Rc<Self> {
+        let Server { host, editor, pool, .. } = server;
         let home = ["HOME", "USERPROFILE"]
             .iter()
             .find_map(|name| host.environment().variables.get(*name))
@@ -55,6 +64,7 @@ impl Session {
         Rc::new(Self {
             host: host.clone(),
             editor: Rc::clone(editor),
+            pool: Arc::clone(pool),
             id: opened.session.clone(),
             cwd: opened.cwd.clone(),
             view: View::new(Folders { cwd: opened.cwd.clone(), home }, editor.has_notices.get()).into(),
@@ -63,8 +73,9 @@ impl Session {
             floor: Mutex::default(),
             asking: Mutex::default(),
             place: watch::Sender::new(Place { next: opened.events, is_followed: false }),
-            servers,
-            lease: RefCell::default(),
+            servers: McpServers::new(host, servers),
+            offered: RefCell::default(),
+            has_messages: Cell::new(false),
             tasks: Some(Vec::new()).into(),
         })
     }
@@ -86,8 +97,7 @@ impl Session {
     }
 
     pub fn begin(self: &Rc<Self>) {
-        self.follow();
-        self.spawn(Rc::clone(self).offer_commands());
+        self.follow(0);
     }
 
     /// The call leaves before this returns, so it cannot reach a later prompt's turn.
@@ -102,25 +112,11 @@ impl Session {
         let _floor = self.floor.lock().await;
         self.tasks.take().into_iter().flatten().for_each(|task| task.abort());
         self.place.send_modify(|place| place.is_followed = false);
-        self.lease.take();
+        self.servers.stop();
     }
 
-    /// Asked before each prompt too, because the MCP client may have been replaced.
-    pub async fn connect_servers(&self) -> Result<()> {
-        let is_held = self.lease.borrow_mut().as_mut().is_some_and(|it| it.next().now_or_never().is_none());
-        if !is_held && !self.servers.is_empty() {
-            let connect = async {
-                let mut lease = self.host.stream(mcp::Connect { servers: self.servers.clone() });
-                lease.next().await.map(|_| lease)
-            };
-            let lease = self.context().scope(connect).await.context("cannot use the editor's MCP servers")?;
-            self.lease.replace(Some(lease));
-        }
-        Ok(())
-    }
-
-    /// Waits until all that is in the log has been shown. If `agents` has been replaced, this opens the
-    /// session there.
+    /// Waits until all that is in the log has been shown. This opens the session if it was closed as
+    /// idle, or if `agents` has been replaced.
     pub async fn catch_up(self: &Rc<Self>) -> Result<()> {
         // The first try may meet an `agents` that is just about to go.
         match self.reach_the_end().await {
@@ -130,8 +126,8 @@ impl Session {
     }
 
     async fn reach_the_end(self: &Rc<Self>) -> Result<()> {
-        let events = self.host.call(Resume { session: self.id.clone() }).await?.events;
-        self.follow();
+        let (Opened { events, .. }, _in_use) = self.pool.open(&self.id, Purpose::Work).await?;
+        self.follow(events);
         let mut place = self.place.subscribe();
         let next = place.wait_for(|place| place.next >= events || !place.is_followed).await?.next;
         anyhow::ensure!(next >= events, "the session's log cannot be followed");
@@ -140,11 +136,14 @@ impl Session {
 
     fn spawn(&self, task: impl Future<Output = ()> + 'static) {
         if let Some(tasks) = &mut *self.tasks.borrow_mut() {
+            tasks.retain(|task| !task.is_finished());
             tasks.push(self.host.spawn(dsh_sdk::context::detached(task)));
         }
     }
 
-    fn follow(self: &Rc<Self>) {
+    /// Shows the log and the commands until the session closes. The events before `missed_until` came while
+    /// it was not followed, perhaps from another process.
+    fn follow(self: &Rc<Self>, missed_until: u64) {
         if self.place.borrow().is_followed || self.tasks.borrow().is_none() {
             return;
         }
@@ -152,18 +151,36 @@ impl Session {
         let (this, from) = (Rc::clone(self), self.place.borrow().next);
         self.spawn(async move {
             let mut updates = this.host.stream(Subscribe { session: this.id.clone(), from });
-            while let Ok(Next::Item(update)) = updates.next().await {
-                this.take(update).await;
-            }
+            let showing = async {
+                while let Ok(Next::Item(update)) = updates.next().await {
+                    this.take(update, missed_until).await;
+                }
+            };
+            tokio::select! { () = showing => {}, () = Rc::clone(&this).offer_commands() => {} }
             this.place.send_modify(|place| place.is_followed = false);
+            if !this.servers.may_have_state(&this.id).await
+                && this.pool.is_suspended(&this.id)
+                && !this.place.borrow().is_followed
+            {
+                this.servers.stop();
+            }
         });
     }
 
-    async fn take(&self, Update { events, deltas }: Update) {
+    async fn take(&self, Update { events, deltas }: Update, missed_until: u64) {
         self.show(|view| {
-            events.iter().for_each(|event| view.event(event));
+            for event in &events {
+                if event.seq < missed_until { view.past_event(event) } else { view.event(event) }
+            }
             deltas.into_iter().for_each(|delta| view.delta(delta));
         });
+        for event in &events {
+            if let Some(ToolStart { name, .. }) = event.read() {
+                self.servers.note_call(name);
+            } else if event.kind == UserMessage::TYPE {
+                self.has_messages.set(true);
+            }
+        }
         let has = |kinds: &[&str]| events.iter().any(|event| kinds.contains(&&*event.kind));
         // Each setting's plugin logs a change as an event of its own with such a name.
         if events.iter().any(|event| event.kind.ends_with(".choice")) {

@@ -7,11 +7,12 @@ use agent_client_protocol::v1::schema::{
     ListSessionsRequest, ListSessionsResponse, McpServer, SessionId, SessionInfo,
 };
 use anyhow::ensure;
+use dsh_front_end::idle::Purpose;
 use dsh_sdk::Result;
-use dsh_services::agents::{Close, Create, Opened, Resume};
+use dsh_services::agents::{Close, Opened, Resume};
 use dsh_services::events::{EventData, Titled, TurnStart, UserMessage};
 use dsh_services::log::Latest;
-use dsh_services::sessions::{Delete, NOT_FOUND, NOT_OPEN, Summary};
+use dsh_services::sessions::{Delete, NOT_FOUND, Summary};
 use dsh_services::{archive, mcp};
 use jiff::Timestamp;
 
@@ -23,7 +24,7 @@ impl Server {
     pub async fn create(&self, cwd: PathBuf, servers: Vec<McpServer>) -> Result<Rc<Session>> {
         check_folder(&cwd)?;
         let servers = servers.into_iter().map(mcp_server).collect::<Result<_>>()?;
-        let opened = self.host.call(Create { cwd: Some(cwd), parent: None }).await?;
+        let (opened, _in_use) = self.pool.create(Some(cwd)).await?;
         self.unused.borrow_mut().insert(opened.session.clone());
         let attached = self.attach(&opened, servers, false).await;
         self.closing_on_failure(opened, attached).await
@@ -40,14 +41,13 @@ impl Server {
         check_folder(cwd)?;
         let servers = servers.into_iter().map(mcp_server).collect::<Result<_>>()?;
         let _door = self.door.lock().await;
-        let resume = async || self.host.call(Resume { session: id.to_string() }).await;
-        let mut opened = resume().await?;
+        let (mut opened, _in_use) = self.pool.open(&id.0, Purpose::Work).await?;
         let attached = async {
             let elsewhere =
                 format!("session {id} works in {}, not in {}", opened.cwd.display(), cwd.display());
             ensure!(is_same_folder(&opened.cwd, cwd), invalid(elsewhere));
             if self.detach(id).await {
-                opened = resume().await?;
+                opened = self.host.call(Resume { session: id.to_string() }).await?;
             }
             self.attach(&opened, servers, replay).await
         };
@@ -56,8 +56,8 @@ impl Server {
     }
 
     async fn attach(&self, opened: &Opened, servers: Vec<mcp::Server>, replay: bool) -> Result<Rc<Session>> {
-        let session = Session::new(&self.host, &self.editor, opened, servers);
-        session.connect_servers().await?;
+        let session = Session::new(self, opened, servers);
+        session.context().scope(session.servers.connect()).await?;
         session.read_pickers().await;
         if replay {
             session.replay(opened.events).await?;
@@ -69,7 +69,7 @@ impl Server {
     /// Or it would stay locked against other processes.
     async fn closing_on_failure<T>(&self, Opened { session, .. }: Opened, result: Result<T>) -> Result<T> {
         if result.is_err() && !self.open.borrow().contains_key(&session) {
-            let _ = self.host.call(Close { session }).await;
+            let _ = self.pool.close(&session).await;
         }
         result
     }
@@ -78,7 +78,7 @@ impl Server {
     async fn detach(&self, id: &SessionId) -> bool {
         let Some(session) = self.open.borrow_mut().remove(&*id.0) else { return false };
         session.end().await;
-        if !self.is_empty(&session.id).await {
+        if session.has_messages.get() {
             self.unused.borrow_mut().remove(&session.id);
         }
         true
@@ -88,10 +88,7 @@ impl Server {
         let _door = self.door.lock().await;
         self.session(id)?;
         self.detach(id).await;
-        match self.host.call(Close { session: id.to_string() }).await {
-            Err(fault) if fault.code != NOT_OPEN => Err(fault.into()),
-            _ => Ok(()),
-        }
+        Ok(self.pool.close(&id.0).await?)
     }
 
     pub async fn delete(&self, id: &SessionId) -> Result<()> {

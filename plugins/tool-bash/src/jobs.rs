@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use dsh_sdk::{Host, Items, Next, Stream};
 use dsh_services::CallContext;
-use dsh_services::agents::Inject;
+use dsh_services::agents::{Inject, SessionHold};
 use dsh_services::content::Block;
 use dsh_services::events::UserMessage;
 use dsh_services::log::Subscribe;
@@ -132,22 +132,16 @@ impl Jobs {
             ending: watch::Sender::new(None),
         });
         self.sessions.borrow_mut().entry(session.clone()).or_default().push(Rc::clone(&job));
-        if id == 1 {
-            host.spawn(Rc::clone(self).end_with(session.clone()));
-        }
-        host.spawn(job.follow(host.clone(), session, run, timeout_ms));
+        let hold = SessionHold::new(host, &session);
+        let watcher = host.spawn(Rc::clone(&job).end_at_close(host.clone(), session.clone()));
+        let following = job.follow(host.clone(), session, run, timeout_ms);
+        host.spawn(async move {
+            following.await;
+            watcher.abort();
+            drop(hold);
+        });
         let text = format!("Started job {id}. Read it with job_output; you are told when it ends.");
         Ok(Output { data: Some(json!({ "job_id": id })), ..text.into() })
-    }
-
-    async fn end_with(self: Rc<Self>, session: String) {
-        // A fault is a reload of `agents`, after which the session goes on.
-        if self.shell.host.call(Subscribe { session: session.clone(), from: u64::MAX }).await.is_ok() {
-            let jobs = self.sessions.borrow_mut().remove(&session);
-            for job in jobs.unwrap_or_default() {
-                job.abandon();
-            }
-        }
     }
 
     fn all(&self) -> Result<Vec<Rc<Job>>> {
@@ -212,6 +206,14 @@ impl Job {
             let message = UserMessage { content, source: Some(host.row().to_owned()) };
             // The session may have been closed, and then nobody needs to know.
             let _ = host.call(Inject { session, message }).await;
+        }
+    }
+
+    /// The job's record stays, since a server closes a session that is idle and opens it again later.
+    async fn end_at_close(self: Rc<Self>, host: Host, session: String) {
+        // A fault is a reload of `agents`, after which the session goes on.
+        if host.call(Subscribe { session, from: u64::MAX }).await.is_ok() {
+            self.abandon();
         }
     }
 

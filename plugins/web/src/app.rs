@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, Weak};
 
+use dsh_front_end::idle::{IdleLimits, InUse, Purpose, SessionPool};
 use dsh_sdk::{Client, Entry, Environment, Fault, Host, Next, Point};
 use dsh_services::CallContext;
-use dsh_services::agents::{Close, OpenSessions, Resume, RunningSessions};
+use dsh_services::agents::{OpenSessions, Opened, RunningSessions};
 use dsh_services::http::Panels;
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -16,16 +16,15 @@ use tokio::sync::watch;
 
 use crate::questions::{self, Question};
 
-/// How long a session that was only looked at stays open after its last reader has left.
-const LINGER: Duration = Duration::from_secs(5);
-
 pub struct App {
     pub client: Client,
     pub environment: Environment,
     /// The server's own row.
     pub row: String,
     pub state: watch::Sender<Shared>,
-    uses: Mutex<HashMap<String, Use>>,
+    pub sessions: Arc<SessionPool>,
+    /// By session, the lock that the message whose turn is next holds. It is fair, so it is the queue too.
+    turn_locks: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
     last_id: AtomicU64,
 }
 
@@ -62,32 +61,27 @@ pub struct PanelLink {
     id: u64,
 }
 
-/// What this server does with a session.
-#[derive(Default)]
-struct Use {
-    readers: usize,
-    /// Whether it was opened only to be shown, and nothing has happened in it since.
-    looked_at: bool,
-    /// Held by the message whose turn is next. It is fair, so it is the queue too.
-    floor: Arc<tokio::sync::Mutex<()>>,
-}
-
 impl App {
-    pub fn start(host: &Host) -> Arc<Self> {
-        let (state, uses, last_id) = Default::default();
-        let (client, environment) = (Client::clone(host), host.environment().clone());
-        let app = Arc::new(Self { client, environment, row: host.row().to_owned(), state, uses, last_id });
+    pub fn start(host: &Host, idle: IdleLimits) -> Arc<Self> {
+        let app = Arc::new(Self {
+            client: Client::clone(host),
+            environment: host.environment().clone(),
+            row: host.row().to_owned(),
+            state: watch::Sender::default(),
+            sessions: SessionPool::start(host, idle),
+            turn_locks: Mutex::default(),
+            last_id: AtomicU64::new(0),
+        });
         questions::be_asked(host, &app);
-        app.follow::<OpenSessions>(host, |_, state, open| {
+        app.follow::<OpenSessions>(host, |state, open| {
             let parent = |session: &Entry<OpenSessions>| Some(session.meta.parent.as_ref()?.session.clone());
             state.open = open.iter().map(|session| (session.name.clone(), parent(session))).collect();
             state.openings += 1;
         });
-        app.follow::<RunningSessions>(host, |app, state, running| {
+        app.follow::<RunningSessions>(host, |state, running| {
             state.running = running.iter().map(|session| session.name.clone()).collect();
-            state.running.iter().for_each(|session| app.keep(session));
         });
-        app.follow::<Panels>(host, |_, state, panels| {
+        app.follow::<Panels>(host, |state, panels| {
             let link = |it: &Entry<Panels>| PanelLink {
                 name: it.name.clone(),
                 title: it.meta.title.clone(),
@@ -98,14 +92,14 @@ impl App {
         app
     }
 
-    fn follow<P: Point>(self: &Arc<Self>, host: &Host, take: fn(&Self, &mut Shared, &[Entry<P>])) {
+    fn follow<P: Point>(self: &Arc<Self>, host: &Host, take: fn(&mut Shared, &[Entry<P>])) {
         let app = Arc::clone(self);
         host.spawn(async move {
             let mut changes = app.client.watch::<P>();
             while let Ok(Next::Item(())) = changes.next().await {
                 let entries = app.client.list::<P>(None).await.unwrap_or_default();
                 app.state.send_modify(|state| {
-                    take(&app, state, &entries);
+                    take(state, &entries);
                     state.revision += 1;
                 });
             }
@@ -127,50 +121,24 @@ impl App {
         Ok(open.iter().find(|open| open.name == session).map(|open| open.meta.cwd.clone()))
     }
 
-    /// Opens a session to work in it, and gives the context for calls about it.
-    pub async fn enter(&self, session: &str) -> Result<CallContext, Fault> {
-        self.keep(session);
-        self.resume(session).await
+    /// Opens a session, and gives the context for calls about it.
+    pub async fn open(&self, session: &str, purpose: Purpose) -> Result<(CallContext, InUse), Fault> {
+        let (opened, in_use) = self.sessions.open(session, purpose).await?;
+        Ok((context_of(opened), in_use))
     }
 
-    /// The same, only to show it. If nothing happens in it, it is closed again, and so free for others.
-    pub async fn look(self: &Arc<Self>, session: &str) -> Result<CallContext, Fault> {
-        let was_open = self.folder_of(session).await?.is_some();
-        let context = self.resume(session).await?;
-        self.uses.lock().entry(session.to_owned()).or_default().looked_at |= !was_open;
-        // No stream may ever follow, so this look counts as a reader too.
-        let (app, session) = (Arc::clone(self), session.to_owned());
-        tokio::spawn(async move { app.while_read(&session, async {}).await });
-        Ok(context)
-    }
-
-    async fn resume(&self, session: &str) -> Result<CallContext, Fault> {
-        let opened = self.client.call(Resume { session: session.to_owned() }).await?;
-        Ok(CallContext { session: Some(opened.session), cwd: Some(opened.cwd), ..CallContext::default() })
-    }
-
-    fn keep(&self, session: &str) {
-        if let Some(using) = self.uses.lock().get_mut(session) {
-            using.looked_at = false;
+    pub fn turn_lock(&self, session: &str) -> Arc<tokio::sync::Mutex<()>> {
+        let mut locks = self.turn_locks.lock();
+        if let Some(lock) = locks.get(session).and_then(Weak::upgrade) {
+            return lock;
         }
+        locks.retain(|_, lock| lock.strong_count() > 0);
+        let lock = Arc::default();
+        locks.insert(session.to_owned(), Arc::downgrade(&lock));
+        lock
     }
+}
 
-    pub fn floor(&self, session: &str) -> Arc<tokio::sync::Mutex<()>> {
-        Arc::clone(&self.uses.lock().entry(session.to_owned()).or_default().floor)
-    }
-
-    /// Counts a reader of the session for as long as `reading` lasts.
-    pub async fn while_read(&self, session: &str, reading: impl Future<Output = ()>) {
-        self.uses.lock().entry(session.to_owned()).or_default().readers += 1;
-        reading.await;
-        tokio::time::sleep(LINGER).await;
-        let is_abandoned = self.uses.lock().get_mut(session).is_some_and(|using| {
-            using.readers -= 1;
-            using.readers == 0 && std::mem::take(&mut using.looked_at)
-        });
-        // A message that comes meanwhile waits for the floor, and then opens the session again.
-        if is_abandoned && let Ok(_floor) = self.floor(session).try_lock_owned() {
-            let _ = self.client.call(Close { session: session.to_owned() }).await;
-        }
-    }
+pub fn context_of(opened: Opened) -> CallContext {
+    CallContext { session: Some(opened.session), cwd: Some(opened.cwd), ..CallContext::default() }
 }

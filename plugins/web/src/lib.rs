@@ -19,6 +19,7 @@ use axum::Router;
 use axum::middleware::from_fn_with_state;
 use axum::serve::ListenerExt;
 use clap::{Arg, ArgAction, value_parser};
+use dsh_front_end::idle::IdleLimits;
 use dsh_front_end::terminal;
 use dsh_sdk::config::Secret;
 use dsh_sdk::control::{Command, Main};
@@ -59,6 +60,8 @@ struct Config {
     token: Option<Secret>,
     /// The browser's program, and any arguments.
     browser: Vec<String>,
+    #[serde(flatten)]
+    idle: IdleLimits,
 }
 
 fn server(name: &str, window: Window) -> Plugin {
@@ -125,7 +128,7 @@ async fn main(host: &Host, config: &Config, window: Window, args: Vec<String>) -
     let guard =
         Arc::new(Guard::new(config.hosts.iter().chain(named).cloned().chain([address.to_string()]), token)?);
 
-    let app = App::start(host);
+    let app = App::start(host, config.idle);
     let api = api::router(&guard).layer(from_fn_with_state(Arc::clone(&guard), guard::check_token));
     let router = Router::new()
         .nest("/api", api)

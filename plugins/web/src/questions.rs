@@ -36,6 +36,7 @@ impl Drop for Posted<'_> {
 pub fn be_asked(host: &Host, app: &Arc<App>) {
     let ask = async |app: &Arc<App>, ask: Ask| {
         let (session, (reply, answer)) = (CallContext::try_current()?.session, oneshot::channel());
+        let _in_use = session.as_deref().map(|session| app.sessions.pin(session));
         let posted = Posted(app, app.new_id());
         app.state.send_modify(|state| {
             let outward = std::iter::successors(session.clone(), |session| state.open.get(session)?.clone());

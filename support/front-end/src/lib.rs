@@ -1,6 +1,8 @@
 //! What the front ends share: the command's entry, a session's turns and settings, and safe output.
 
 pub mod conversation;
+mod heap;
+pub mod idle;
 pub mod progress;
 pub mod settings;
 pub mod terminal;
@@ -14,6 +16,8 @@ use dsh_sdk::control::{Command, Main, Signal};
 use dsh_sdk::{Host, NoConfig, Plugin, Result};
 use dsh_services::agents::Agents;
 use dsh_services::log::Log;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 
 /// The turn failed or hit a limit.
@@ -33,9 +37,17 @@ pub struct FrontEnd {
 
 /// An error from `main` is one of usage or configuration.
 pub fn front_end(name: &str, main: impl AsyncFn(&FrontEnd, Vec<String>) -> Result<u8> + 'static) -> Plugin {
-    let start = async |host: Host, _: NoConfig| {
+    front_end_with_config(name, async move |front: &FrontEnd, _: &NoConfig, args| main(front, args).await)
+}
+
+/// The same, for a front end that has settings.
+pub fn front_end_with_config<C: DeserializeOwned + JsonSchema + 'static>(
+    name: &str,
+    main: impl AsyncFn(&FrontEnd, &C, Vec<String>) -> Result<u8> + 'static,
+) -> Plugin {
+    let start = async |host: Host, config: C| {
         let run = async move |front: &FrontEnd, Main { args }: Main| {
-            Ok(main(front, args).await.unwrap_or_else(|error| terminal::report(&error)))
+            Ok(main(front, &config, args).await.unwrap_or_else(|error| terminal::report(&error)))
         };
         let front = Rc::new(FrontEnd { host: host.clone(), interrupt: RefCell::default() });
         host.entry::<Command>("main", ()).state(front).on(run).on(FrontEnd::signal).add();

@@ -11,7 +11,8 @@ use agent_client_protocol::v1::schema::{
 use dsh_front_end::progress::activity;
 use dsh_services::content::{Block, calls_of};
 use dsh_services::events::{
-    Event, EventData, ModelReply, ModelRequest, Outcome, Titled, TurnEnd, TurnStart, UserMessage,
+    Cleared, Event, EventData, ModelReply, ModelRequest, Outcome, Rewound, Titled, TurnEnd, TurnStart,
+    UserMessage,
 };
 use dsh_services::llm::{Delta, Stop};
 use dsh_services::plan::{Todo, TodoStatus, Todos};
@@ -93,6 +94,15 @@ impl View {
                 (Outcome::Failed | Outcome::Cancelled, _) | (_, None) => {}
                 (_, Some(reason)) => self.note(&reason),
             }
+        } else if event.kind == Cleared::TYPE {
+            self.mark_forgotten("The model has forgotten all messages above this line.");
+        } else if let Some(Rewound { notice, .. }) = event.read() {
+            if let Some(notice) = notice {
+                self.note(&notice);
+            }
+            self.mark_forgotten(
+                "The model has forgotten the rewound messages, though they are still shown above.",
+            );
         } else if let Some(line) = activity(event) {
             self.note(line.trim_start_matches("dsh: ").trim_start_matches("● "));
         }
@@ -134,6 +144,12 @@ impl View {
             });
             self.needs_gap = true;
         }
+    }
+
+    /// The protocol cannot take messages back, so a line in the thread says which no longer count.
+    fn mark_forgotten(&mut self, text: &str) {
+        self.write(format!("---\n\n*{text}*"));
+        self.needs_gap = true;
     }
 
     /// What dsh says stays out of the model's answer.

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
+use dsh_front_end::idle::{InUse, Purpose};
 use dsh_sdk::{Entry, Fault};
 use dsh_services::CallContext;
 use dsh_services::agents::RunningSessions;
@@ -22,8 +23,14 @@ pub struct Line {
 }
 
 pub async fn list(State(app): Shared, Query(Line { session, .. }): Query<Line>) -> Reply<Json<Value>> {
+    let _in_use = wake(&app, session.as_deref()).await;
     let describe = |command: &Entry<Slash>| json!({ "name": command.name, "usage": command.meta.usage, "description": command.meta.description });
     Ok(Json(commands(&app, session.as_deref()).await?.iter().map(describe).collect()))
+}
+
+/// A session has its own commands only while it is open.
+async fn wake(app: &App, session: Option<&str>) -> Option<InUse> {
+    Some(super::sessions::wake(app, session?).await)
 }
 
 /// One for each name, in their order. One for this session comes before one for all.
@@ -44,6 +51,7 @@ pub async fn complete(
     Path(name): Path<String>,
     Query(line): Query<Line>,
 ) -> Reply<Json<Vec<Choice>>> {
+    let _in_use = wake(&app, line.session.as_deref()).await;
     let cwd = match &line.session {
         Some(session) => app.folder_of(session).await?,
         None => None,
@@ -63,9 +71,10 @@ pub async fn run(
     Json(line): Json<Line>,
 ) -> Reply<Json<Effect>> {
     let (mut context, mut floor) = (CallContext::default(), None);
+    let _in_use;
     if let Some(session) = &line.session {
-        context = app.enter(session).await?;
-        floor = app.floor(session).try_lock_owned().ok();
+        (context, _in_use) = app.open(session, Purpose::Work).await?;
+        floor = app.turn_lock(session).try_lock_owned().ok();
         if floor.is_none()
             || app.client.list::<RunningSessions>(None).await?.iter().any(|it| it.name == *session)
         {

@@ -4,6 +4,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
@@ -18,6 +19,11 @@ use tokio::sync::mpsc;
 
 use super::{Error, Reply, Shared};
 use crate::app::App;
+
+/// The least pause between two reads of a session that is not open here. Another process may add to it.
+const POLL_PAUSE: Duration = Duration::from_secs(1);
+/// A store gives only whole logs, so the pause is also at least this many times as long as the read.
+const POLL_FACTOR: u32 = 30;
 
 /// It holds one event, so a client that stalls costs no memory, and catches up from the log.
 type Outlet = mpsc::Sender<Event>;
@@ -54,10 +60,8 @@ pub async fn of_session(
     let (outlet, response) = stream();
     tokio::spawn(async move {
         let feed = Feed { app: Arc::clone(&app), session: session.clone(), next, outlet: outlet.clone() };
-        let reading = async {
-            tokio::select! { biased; () = tell_state(&app, &outlet) => {}, () = feed.run() => {} }
-        };
-        app.while_read(&session, reading).await;
+        let _in_use = app.sessions.pin(&session);
+        tokio::select! { biased; () = tell_state(&app, &outlet) => {}, () = feed.run() => {} }
     });
     Ok(response)
 }
@@ -104,17 +108,25 @@ impl Feed {
             while let Ok(Next::Item(update)) = updates.next().await {
                 self.send(update).await;
             }
-            if let Err(fault) = self.send_stored().await {
-                let _ = self.outlet.send(event("problem", &fault)).await;
-            }
+            let reading = Instant::now();
+            let pause = match self.send_stored().await {
+                Ok(stalled) => POLL_PAUSE.max(reading.elapsed().saturating_sub(stalled) * POLL_FACTOR),
+                Err(fault) => {
+                    let _ = self.outlet.send(event("problem", &fault)).await;
+                    Duration::MAX
+                }
+            };
             // It may have been opened, written and closed again while the client was stalled.
-            if changes.wait_for(|state| state.openings != seen).await.is_err() {
+            let opening = async { changes.wait_for(|state| state.openings != seen).await.is_ok() };
+            if let Ok(false) = tokio::time::timeout(pause, opening).await {
                 return;
             }
         }
     }
 
-    async fn send_stored(&mut self) -> Result<(), Fault> {
+    /// Gives how much of its time went to waiting for the client.
+    async fn send_stored(&mut self) -> Result<Duration, Fault> {
+        let mut stalled = Duration::ZERO;
         let mut batches = archive::read(&self.app.client, &self.session).await?;
         let mut seq = 0;
         while let Next::Item(batch) = batches.next().await? {
@@ -127,11 +139,13 @@ impl Feed {
             }
             seq += batch.len() as u64;
             if !events.is_empty() {
+                let sending = Instant::now();
                 self.send(Update { events, deltas: Vec::new() }).await;
+                stalled += sending.elapsed();
             }
             damage?;
         }
-        Ok(())
+        Ok(stalled)
     }
 
     async fn send(&mut self, update: Update) {

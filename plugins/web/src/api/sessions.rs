@@ -7,19 +7,19 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
+use dsh_front_end::idle::{InUse, Purpose};
 use dsh_front_end::settings::Settings;
 use dsh_sdk::{Fault, Next};
-use dsh_services::agents::{Close, Create};
 use dsh_services::archive::{self, Export, Store};
 use dsh_services::events::{EventData, ModelRequest, Side};
 use dsh_services::log::{self, Measure, MessageChanges, Messages, Read};
-use dsh_services::sessions::{Hit, NOT_OPEN, Search, Summary};
+use dsh_services::sessions::{Hit, Search, Summary};
 use dsh_services::{CallContext, approval, llm, modes};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Error, Reply, Shared, turns};
-use crate::app::App;
+use crate::app::{App, context_of};
 
 /// The fault for a mere look at a session that opening would move into a shared store, or out of one.
 pub const ELSEWHERE: &str = "elsewhere";
@@ -68,8 +68,9 @@ pub struct New {
 
 pub async fn create(State(app): Shared, new: Option<Json<New>>) -> Reply<impl IntoResponse> {
     let Json(New { cwd, settings }) = new.unwrap_or_default();
-    let session = app.client.call(Create { cwd, parent: None }).await?.session;
-    let context = app.enter(&session).await?;
+    let (opened, _in_use) = app.sessions.create(cwd).await?;
+    let session = opened.session.clone();
+    let context = context_of(opened);
     if let Err(error) = context.clone().scope(settings.apply(&app.client)).await {
         // Or it would be left with other permissions than were asked for.
         let _ = remove(&app, session).await;
@@ -78,8 +79,9 @@ pub async fn create(State(app): Shared, new: Option<Json<New>>) -> Reply<impl In
     Ok((StatusCode::CREATED, describe(&app, context).await?))
 }
 
-/// It opens nothing, so a session that is closed has only its id.
+/// It opens only a session that was closed as idle. Any other closed one has only its id.
 pub async fn show(State(app): Shared, Path(id): Path<String>) -> Reply<Json<Value>> {
+    let _in_use = wake(&app, &id).await;
     match app.folder_of(&id).await? {
         Some(cwd) => {
             describe(&app, CallContext { session: Some(id), cwd: Some(cwd), ..CallContext::default() }).await
@@ -93,7 +95,7 @@ pub async fn show(State(app): Shared, Path(id): Path<String>) -> Reply<Json<Valu
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Purpose {
+pub struct Resuming {
     /// Whether the user only looks at the session, and has not asked to go on with it.
     look: bool,
 }
@@ -111,15 +113,26 @@ async fn refuse_move_with_shared_store(app: &App, id: &str) -> Reply<()> {
     Ok(())
 }
 
+/// Opens a session that was closed as idle, unless a swap of the store since then makes that a move.
+pub async fn wake(app: &App, id: &str) -> InUse {
+    let in_use = app.sessions.pin(id);
+    if app.sessions.is_suspended(id) && refuse_move_with_shared_store(app, id).await.is_ok() {
+        // If another process has taken it, it stays closed.
+        let _ = app.sessions.open(id, Purpose::Work).await;
+    }
+    in_use
+}
+
 pub async fn resume(
     State(app): Shared,
     Path(id): Path<String>,
-    Query(Purpose { look }): Query<Purpose>,
+    Query(Resuming { look }): Query<Resuming>,
 ) -> Reply<Json<Value>> {
     if look {
         refuse_move_with_shared_store(&app, &id).await?;
     }
-    describe(&app, app.look(&id).await?).await
+    let (context, _in_use) = app.open(&id, Purpose::View).await?;
+    describe(&app, context).await
 }
 
 pub async fn change(
@@ -127,7 +140,7 @@ pub async fn change(
     Path(id): Path<String>,
     Json(settings): Json<Settings>,
 ) -> Reply<Json<Value>> {
-    let context = app.enter(&id).await?;
+    let (context, _in_use) = app.open(&id, Purpose::Work).await?;
     let applied = context.clone().scope(settings.apply(&app.client)).await;
     app.revise();
     applied?;
@@ -147,10 +160,8 @@ async fn describe(app: &App, context: CallContext) -> Reply<Json<Value>> {
 
 pub async fn close(State(app): Shared, Path(id): Path<String>) -> Reply<StatusCode> {
     turns::empty_queue(&app, &id);
-    match app.client.call(Close { session: id }).await {
-        Err(fault) if fault.code != NOT_OPEN => Err(fault.into()),
-        _ => Ok(StatusCode::NO_CONTENT),
-    }
+    app.sessions.close(&id).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 pub async fn delete(State(app): Shared, Path(id): Path<String>) -> Reply<StatusCode> {
@@ -196,7 +207,7 @@ pub async fn export(State(app): Shared, Path(id): Path<String>) -> Reply<impl In
 /// An adapter that is gone, or cannot say, leaves the messages in no provider's dialect.
 pub async fn request(State(app): Shared, Path((id, event)): Path<(String, u64)>) -> Reply<Json<Value>> {
     refuse_move_with_shared_store(&app, &id).await?;
-    let context = app.look(&id).await?;
+    let (context, _in_use) = app.open(&id, Purpose::View).await?;
     let first =
         match app.client.stream(Read { session: id.clone(), from: event, types: Vec::new() }).next().await? {
             Next::Item(batch) => batch.into_iter().next(),

@@ -8,8 +8,9 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use dsh_front_end::idle::{InUse, Purpose};
 use dsh_sdk::Fault;
-use dsh_services::agents::{Cancel, Inject, Resume, Run, Steer, WhenIdle};
+use dsh_services::agents::{Cancel, Inject, Run, Steer, WhenIdle};
 use dsh_services::content::Block;
 use dsh_services::events::{Outcome, UserMessage};
 use dsh_services::sessions::NOT_OPEN;
@@ -61,7 +62,7 @@ pub async fn send(
     if content.is_empty() || wait && how != How::Queue {
         return Err(Error::invalid("a message needs a `text` or `images`, and only a queued one can `wait`"));
     }
-    app.enter(&session).await?;
+    let (_, in_use) = app.open(&session, Purpose::Work).await?;
     let message = UserMessage { content, source: None };
     match how {
         How::Steer => app.client.call(Steer { session, message }).await?,
@@ -83,7 +84,7 @@ pub async fn send(
                 });
             });
             // A task of its own, so that the turn goes on when the page is closed.
-            let turn = tokio::spawn(take_turn(app, id, Run { session, message }));
+            let turn = tokio::spawn(take_turn(app, id, Run { session, message }, in_use));
             return Ok(match wait {
                 true => Json(turn.await??).into_response(),
                 false => (StatusCode::ACCEPTED, Json(json!({ "id": id }))).into_response(),
@@ -94,13 +95,13 @@ pub async fn send(
 }
 
 /// The message waits here and not in `agents`, so that pages can show it and take it back.
-async fn take_turn(app: Arc<App>, id: u64, run: Run) -> Result<TurnResult, Fault> {
-    let (session, floor) = (run.session.clone(), app.floor(&run.session));
+async fn take_turn(app: Arc<App>, id: u64, run: Run, _in_use: InUse) -> Result<TurnResult, Fault> {
+    let (session, floor) = (run.session.clone(), app.turn_lock(&run.session));
     let ready = async {
         let floor = floor.lock().await;
         let _ = app.client.call(WhenIdle { session: session.clone() }).await;
         // It may have been closed meanwhile, or `agents` replaced.
-        (floor, app.client.call(Resume { session: session.clone() }).await)
+        (floor, app.open(&session, Purpose::Work).await)
     };
     let mut changes = app.state.subscribe();
     let withdrawn = async { drop(changes.wait_for(|state| state.queued.iter().all(|it| it.id != id)).await) };

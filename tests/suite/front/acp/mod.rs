@@ -1,5 +1,7 @@
 //! `dsh acp`, with a small JSON-RPC client as the editor, and with the official TypeScript SDK.
 
+mod buffers;
+mod idle;
 mod needs_node;
 mod questions;
 mod sessions;

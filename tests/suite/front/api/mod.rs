@@ -4,6 +4,7 @@ mod client;
 mod events;
 mod guard;
 mod host;
+mod idle;
 mod life;
 mod sessions;
 mod setup;
