@@ -19,6 +19,9 @@ pub struct Config {
     effort: Option<String>,
     /// The route or adapter that takes over a turn when retries or the quota are spent.
     pub fallback: Option<String>,
+    /// Whether it also takes a conversation that must be compacted, for good, to fit its smaller window.
+    #[serde(default)]
+    pub fallback_may_compact: bool,
     /// Named endpoints, which `--adapter` can choose.
     #[serde(default)]
     pub routes: BTreeMap<String, RouteConfig>,

@@ -5,22 +5,34 @@ use std::collections::HashMap;
 
 use dsh_services::CallContext;
 use dsh_services::llm::{ErrorKind, ModelError, Overrides, Route};
+use dsh_services::log::Measure;
 
 use crate::routes::Router;
+
+/// How full a window can get before compaction may begin, at its default threshold and largest reserve.
+const UNCOMPACTED_PERCENT: u64 = 60;
 
 #[derive(Default)]
 pub struct Fallback {
     /// By session, the last turn that it took over. Else each step would wait through the retries.
-    turns: RefCell<HashMap<String, u64>>,
+    turns: RefCell<HashMap<String, Takeover>>,
     checked: Cell<bool>,
+}
+
+#[derive(Clone, Copy)]
+struct Takeover {
+    turn: u64,
+    /// The size of the conversation at which the turn goes back to the usual route.
+    max_tokens: Option<u64>,
 }
 
 impl Fallback {
     /// The request's overrides with the fallback as their route, if that has the running turn.
-    pub fn in_force(&self, router: &Router, overrides: &Overrides) -> Option<Overrides> {
+    pub async fn in_force(&self, router: &Router, overrides: &Overrides) -> Option<Overrides> {
         let moved = moved(router, overrides)?;
         let CallContext { session, turn, .. } = CallContext::current();
-        (self.turns.borrow().get(&session?) == Some(&turn?)).then_some(moved)
+        let takeover = *self.turns.borrow().get(&session?)?;
+        (Some(takeover.turn) == turn && fits(router, takeover.max_tokens).await).then_some(moved)
     }
 
     /// The route to go on with, now that `failed` will not be tried again.
@@ -38,6 +50,18 @@ impl Fallback {
         if (&route.name, &route.model) == (&failed.name, &failed.model) {
             return None;
         }
+        let is_smaller = |window: &u64| failed.context_window.is_none_or(|usual| *window < usual);
+        let window =
+            route.context_window.filter(|window| is_smaller(window) && !router.config.fallback_may_compact);
+        let max_tokens = window.map(|window| window.saturating_mul(UNCOMPACTED_PERCENT) / 100);
+        if !fits(router, max_tokens).await {
+            tracing::warn!(
+                "the fallback `{}` is not used: the conversation would be compacted for good to fit its smaller \
+                 window. `llm.fallback_may_compact` allows that",
+                route.name
+            );
+            return None;
+        }
         let (model, why) = (route.model.as_deref().unwrap_or_default(), error.message.trim_end_matches('.'));
         tracing::warn!(
             "`{}` failed: {why}; falling back to `{}` ({model}) for this turn",
@@ -45,7 +69,7 @@ impl Fallback {
             route.name
         );
         let CallContext { session, turn, .. } = CallContext::current();
-        self.turns.borrow_mut().extend(session.zip(turn));
+        self.turns.borrow_mut().extend(session.zip(turn.map(|turn| Takeover { turn, max_tokens })));
         Some(route)
     }
 
@@ -61,6 +85,12 @@ impl Fallback {
             None => tracing::warn!("the fallback `{name}` is neither a route nor an adapter"),
         }
     }
+}
+
+/// Whether the running handler's conversation has at most so many tokens.
+async fn fits(router: &Router, max_tokens: Option<u64>) -> bool {
+    let (Some(max_tokens), Some(session)) = (max_tokens, CallContext::current().session) else { return true };
+    router.host.call(Measure { session }).await.is_ok_and(|size| size.tokens <= max_tokens)
 }
 
 /// A request that names its own route or model, such as a review, is never moved.

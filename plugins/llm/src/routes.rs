@@ -34,7 +34,7 @@ impl Router {
 
     /// The route of a request in the running handler's session, completed by its adapter.
     pub async fn resolve(&self, overrides: &Overrides) -> Result<Route> {
-        if let Some(overrides) = self.fallback.in_force(self, overrides) {
+        if let Some(overrides) = self.fallback.in_force(self, overrides).await {
             return Ok(self.route(&overrides).await?);
         }
         let chosen = self.chosen().await?;

@@ -4,12 +4,12 @@
 //! untold after that, such as a stop by the user, is told at the start of the next turn.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use dsh_sdk::{Host, Next};
-use dsh_services::agents::{Admit, Steer, WhenCancelled};
+use dsh_services::agents::{Admit, SessionHold, Steer, WhenCancelled};
 use dsh_services::content::Block;
 use dsh_services::events::{Cleared, EventData, Outcome, Rewound, UserMessage};
 use dsh_services::log::{self, Append, Latest, Subscribe};
@@ -48,20 +48,30 @@ pub struct Job {
     /// Whoever subscribes takes it upon themselves to tell the model.
     pub result: watch::Sender<Option<TurnResult>>,
     pub told: Cell<bool>,
+    /// Whether it was cut off with its parent, which the user may not know.
+    was_cut_off: Cell<bool>,
     stop: Notify,
 }
 
 pub struct Background {
     pub delegator: Rc<Delegator>,
-    /// A job's id is its place in its session's list, from 1.
+    /// A job's id is its place in its session's list, from 1. The list outlasts a close, after which a server
+    /// may open the session again.
     sessions: RefCell<HashMap<String, Vec<Rc<Job>>>>,
     /// For each of those sessions, how many turns in a row reports have started.
     rounds: RefCell<HashMap<String, u32>>,
+    /// Those of them that are open, and have their tool and hook.
+    attended: RefCell<HashSet<String>>,
 }
 
 impl Background {
     pub fn new(delegator: Rc<Delegator>) -> Rc<Self> {
-        let this = Rc::new(Self { delegator, sessions: RefCell::default(), rounds: RefCell::default() });
+        let this = Rc::new(Self {
+            delegator,
+            sessions: RefCell::default(),
+            rounds: RefCell::default(),
+            attended: RefCell::default(),
+        });
         // First, while the turn's own message is the last one.
         this.host()
             .entry::<BeforeTurn>("subagents", ())
@@ -69,7 +79,10 @@ impl Background {
             .state(Rc::clone(&this))
             .on(Self::count)
             .add();
-        this.host().entry::<BeforeTurn>("reports", ()).state(Rc::clone(&this)).on(Self::before).add();
+        let state = Rc::new(Rc::clone(&this));
+        this.host().entry::<BeforeTurn>("reports", ()).state(state).on(Self::before).add();
+        let stopping = Rc::clone(&this);
+        this.host().on_stop(async move { stopping.warn_of_unfinished() });
         this
     }
 
@@ -100,18 +113,22 @@ impl Background {
             begun: Cell::new(false),
             result: watch::Sender::new(None),
             told: Cell::new(false),
+            was_cut_off: Cell::new(false),
             stop: Notify::new(),
         });
         let (id, this) = (job.id, Rc::clone(self));
         self.sessions.borrow_mut().entry(session.clone()).or_default().push(Rc::clone(&job));
-        if id == 1 {
-            self.attend(session.clone(), job.call);
-        }
+        self.attend(session.clone());
+        let hold = SessionHold::new(self.host(), &session);
         self.host().spawn(async move {
+            let _hold = hold;
             let stopped = |why| (TurnResult::ended(Outcome::Cancelled, why), false);
             let (result, wakes) = tokio::select! {
                 biased;
-                _ = cancelled.reply() => stopped("it was cancelled with its parent"),
+                _ = cancelled.reply() => {
+                    job.was_cut_off.set(true);
+                    stopped("it was cancelled with its parent")
+                }
                 () = job.stop.notified() => stopped("it was stopped"),
                 report = this.delegator.delegate(request, || job.begun.set(true)) => match report {
                     Ok(report) => (report.result, true),
@@ -138,7 +155,11 @@ impl Background {
     }
 
     /// Gives a session the tool and the hook at a turn's end until it is closed. Other sessions pay nothing for them.
-    fn attend(self: &Rc<Self>, session: String, from: Option<u64>) {
+    fn attend(self: &Rc<Self>, session: String) {
+        if !self.attended.borrow_mut().insert(session.clone()) {
+            return;
+        }
+        let from = self.jobs().first().and_then(|job| job.call);
         let (host, this) = (self.host(), Rc::clone(self));
         let entries = [
             control::add_tool(self, &session),
@@ -166,14 +187,29 @@ impl Background {
                 }
             }
             this.rounds.borrow_mut().remove(&session);
-            this.sessions
-                .borrow_mut()
-                .remove(&session)
-                .iter()
-                .flatten()
-                .for_each(|job| job.stop.notify_one());
+            this.attended.borrow_mut().remove(&session);
+            for job in this.jobs().iter().filter(|job| job.is_running()) {
+                job.was_cut_off.set(true);
+                job.stop.notify_one();
+            }
             entries.into_iter().for_each(dsh_sdk::Registration::remove);
         });
+    }
+
+    /// Names the subagents whose work ends unfinished with dsh, or with this row.
+    fn warn_of_unfinished(&self) {
+        for (session, jobs) in self.sessions.borrow().iter() {
+            let unfinished =
+                jobs.iter().filter(|job| job.is_running() || job.was_cut_off.get() && !job.told.get());
+            let descriptions: Vec<_> = unfinished.map(|job| job.description.as_str()).collect();
+            if !descriptions.is_empty() {
+                tracing::warn!(
+                    "these background subagents of session {session} were stopped before they finished, and a \
+                     resume does not restart them: {}",
+                    descriptions.join("; ")
+                );
+            }
+        }
     }
 
     async fn count(&self, _: Begin) -> Result<()> {
@@ -187,7 +223,7 @@ impl Background {
         Ok(())
     }
 
-    async fn before(&self, _: Begin) -> Result<()> {
+    async fn before(self: &Rc<Self>, _: Begin) -> Result<()> {
         if self.jobs().is_empty() {
             let lost = log::latest::<Awaited>(self.host()).await?.unwrap_or_default().0.descriptions;
             if !lost.is_empty() {
@@ -198,6 +234,7 @@ impl Background {
             }
             return Ok(());
         }
+        self.attend(CallContext::session()?);
         let latest = Latest { session: CallContext::session()?, kind: Cleared::TYPE.to_owned() };
         let cleared = self.host().call(latest).await?.map(|event| event.seq);
         let mut jobs = self.jobs();

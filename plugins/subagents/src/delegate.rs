@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use dsh_sdk::{Entry, Fault, Host};
 use dsh_services::agents::OpenSessions;
 use dsh_services::subagents::{Delegate, Providers, Report, TOO_DEEP};
-use dsh_services::{CallContext, Roster};
+use dsh_services::{CallContext, Roster, limits};
 use tokio::sync::Semaphore;
 
 /// Where a session is among those that are nested in each other.
@@ -72,6 +72,7 @@ impl Delegator {
         );
         let room = self.room_at(place);
         let _seat = room.acquire().await?;
+        limits::ensure_budget(&self.host).await?;
         // Looked up only now, since its row may have been reloaded during the wait.
         let provider = self.provider_for(&request).await?;
         begun();

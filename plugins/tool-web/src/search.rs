@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use dsh_sdk::{Entry, Host};
-use dsh_services::CallContext;
 use dsh_services::tools::{Output, Tool};
 use dsh_services::web::{Engines, Found, Search};
+use dsh_services::{CallContext, limits};
 use futures_util::future::join_all;
 use reqwest::Url;
 use schemars::JsonSchema;
@@ -59,6 +59,7 @@ impl Searcher {
     async fn search(&self, queries: Vec<String>) -> Result<Output> {
         let queries = self.tidy(queries)?;
         let engine = self.engine().await?;
+        limits::ensure_budget(&self.host).await?;
         permit(&self.host, "search", &engine.name, format!("{}:\n{}", engine.name, queries.join("\n")))
             .await?;
         let limit = self.config.max_results.get().into();

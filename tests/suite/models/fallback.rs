@@ -58,3 +58,20 @@ fn one_that_cannot_be_used_is_warned_of_ahead_and_hides_no_failure() {
     let err = dsh.run(&["--set", "llm.fallback=openai"]).exits(1).err;
     assert_has(&err, &["the fallback is not ready: `openai` needs a model", "(HTTP 402): pay up"]);
 }
+
+#[test]
+fn it_takes_no_conversation_that_its_window_would_shrink_for_good_unless_allowed() {
+    let long = "walrus ".repeat(12_000);
+    let run = |dsh: &Dsh, may_compact: bool| {
+        let setting = format!("llm.fallback_may_compact={may_compact}");
+        dsh.invoke(&["run", "--set", "llm.routes.spare.context_window=16000", "--set", &setting, &long])
+    };
+    let dsh = backed([busy(), busy()]);
+    assert_has(&run(&dsh, false).exits(1).err, &["the fallback `spare` is not used", "busy"]);
+    assert_eq!(routes(&dsh), "deepseek deepseek");
+    assert!(data_of(&dsh, "context.prune").is_empty() && data_of(&dsh, "context.summary").is_empty());
+
+    let dsh = backed([busy(), busy(), Reply::text("done"), Reply::text("done")]);
+    run(&dsh, true).ok();
+    assert_eq!(routes(&dsh), "deepseek deepseek spare");
+}

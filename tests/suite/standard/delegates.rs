@@ -199,3 +199,24 @@ fn its_start_needs_approval_which_shows_no_key(agent: Agent) {
         assert!(agent_requests(&dsh).is_empty() && !json!(dsh.events()).to_string().contains(AGENT_KEY));
     }
 }
+
+#[test]
+fn the_prompt_goes_on_stdin_and_the_tokens_count() {
+    let claude = json!({ "type": "result", "subtype": "success", "is_error": false, "result": "ok", "usage": { "input_tokens": 900 } });
+    let codex = json!({ "type": "turn.completed", "usage": { "input_tokens": 900 } });
+    for (name, event) in [("claude", claude), ("codex", codex)] {
+        let dsh = Dsh::new([Reply::call(
+            "subagent",
+            json!({ "description": "count", "prompt": PROMPT, "provider": name }),
+        )]);
+        let script =
+            format!("#!/bin/sh\ncat > stdin; echo \"$@\" > arguments; env > variables; echo '{event}'");
+        let program = dsh.file("stand-in", script);
+        fs::set_permissions(&program, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        dsh.configure(&format!("[plugins.subagent-{name}]\nenabled = true\nconfig.program = {program:?}"));
+        assert_has(&dsh.run(&["--set", "limits.max_tokens=500"]).exits(1).err, &["(max_tokens), with 1010"]);
+        let written = |file: &str| fs::read_to_string(dsh.work.join(file)).unwrap();
+        assert!(written("stdin").ends_with(PROMPT));
+        assert!(!written("arguments").contains("seals") && !written("variables").contains("seals"));
+    }
+}

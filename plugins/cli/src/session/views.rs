@@ -113,6 +113,9 @@ impl Outline {
             if !model.is_empty() && !self.models.contains(&model) {
                 self.models.push(model);
             }
+        } else if let Some(dsh_services::limits::ExternalUsage { usage, .. }) = event.read() {
+            self.input_tokens = self.input_tokens.saturating_add(usage.input);
+            self.output_tokens = self.output_tokens.saturating_add(usage.output);
         } else if let Some(turn) = self.turns.last_mut() {
             turn.tool_calls += u64::from(event.kind == ToolStart::TYPE);
             if let Some(TurnEnd { outcome, .. }) = event.read() {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use dsh_sdk::Environment;
+use dsh_services::content::Usage;
 use dsh_services::events::Outcome;
 use dsh_services::processes::Run;
 use dsh_services::sandbox::Level;
@@ -20,6 +21,7 @@ impl Program for Claude {
     const NAME: &str = "claude";
     const TITLE: &str = "Claude Code";
     const HOME: &str = "CLAUDE_CONFIG_DIR";
+    const STDIN_ARGS: &[&str] = &[];
 
     #[cfg_attr(not(unix), expect(unused_variables))]
     fn prepare(run: &mut Run, level: Level, environment: &Environment) -> Result<Option<TempDir>> {
@@ -42,6 +44,18 @@ impl Program for Claude {
             return Ok(Some(temp));
         }
         Ok(None)
+    }
+
+    fn usage(event: &Value) -> Option<Usage> {
+        let usage = &event["usage"];
+        if event["type"] != "result" || !usage.is_object() {
+            return None;
+        }
+        let count = |name: &str| usage[name].as_u64().unwrap_or(0);
+        let cache_read = count("cache_read_input_tokens");
+        let cache_write = count("cache_creation_input_tokens");
+        let input = count("input_tokens").saturating_add(cache_read).saturating_add(cache_write);
+        Some(Usage { input, cache_read, cache_write, output: count("output_tokens"), reasoning: 0 })
     }
 
     fn read(event: &Value, result: &mut TurnResult) {

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use dsh_sdk::Environment;
+use dsh_services::content::Usage;
 use dsh_services::events::Outcome;
 use dsh_services::processes::Run;
 use dsh_services::sandbox::Level;
@@ -17,6 +18,7 @@ impl Program for Codex {
     const NAME: &str = "codex";
     const TITLE: &str = "Codex";
     const HOME: &str = "CODEX_HOME";
+    const STDIN_ARGS: &[&str] = &["--", "-"];
 
     #[cfg_attr(not(unix), expect(unused_variables))]
     fn prepare(run: &mut Run, level: Level, environment: &Environment) -> Result<Option<TempDir>> {
@@ -36,6 +38,20 @@ impl Program for Codex {
             return Ok(Some(home));
         }
         Ok(None)
+    }
+
+    fn usage(event: &Value) -> Option<Usage> {
+        let usage = &event["usage"];
+        if event["type"] != "turn.completed" || !usage.is_object() {
+            return None;
+        }
+        let count = |name: &str| usage[name].as_u64().unwrap_or(0);
+        Some(Usage {
+            input: count("input_tokens"),
+            cache_read: count("cached_input_tokens"),
+            output: count("output_tokens"),
+            ..Usage::default()
+        })
     }
 
     fn read(event: &Value, result: &mut TurnResult) {

@@ -14,11 +14,15 @@ use anyhow::{Result, bail, ensure};
 use dsh_sdk::config::ConfigPath;
 use dsh_sdk::control::Secrets;
 use dsh_sdk::{Environment, Fault, Host, Next};
+use dsh_services::content::Usage;
 use dsh_services::events::Outcome;
-use dsh_services::processes::{Exit, NOT_FOUND, Run};
+use dsh_services::limits::{self, ExternalUsage, Meters, WhenOutOfTime};
+use dsh_services::processes::{Exit, Run};
 use dsh_services::sandbox::{self, Level};
 use dsh_services::subagents::{Provider, Providers, Report, Task};
 use dsh_services::turn::TurnResult;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -29,7 +33,14 @@ pub use self::codex::Codex;
 use self::output::Output;
 use crate::nested::BRIEF;
 
-/// The prompt is one argument, and Linux takes 128 KiB in each.
+/// Every user can read a command line, and `processes` gives no stdin. So the prompt goes in this variable,
+/// which a shell moves to stdin before it becomes the program.
+const PROMPT_VARIABLE: &str = "DSH_SUBAGENT_PROMPT";
+const PROMPT_TO_STDIN: &str =
+    r#"export -n DSH_SUBAGENT_PROMPT; exec "$@" < <(printf %s "$DSH_SUBAGENT_PROMPT")"#;
+/// What that shell exits with if there is no such program.
+const NOT_FOUND_CODE: i32 = 127;
+/// Linux takes 128 KiB in a variable.
 const MAX_PROMPT_BYTES: usize = 100_000;
 /// A shorter key is a stand-in, and hiding that would garble ordinary text.
 const MIN_SECRET_BYTES: usize = 12;
@@ -42,12 +53,17 @@ pub trait Program: 'static {
     const TITLE: &str;
     /// The variable that names the folder of its settings and its login.
     const HOME: &str;
+    /// The last arguments, which have it read its prompt from stdin.
+    const STDIN_ARGS: &[&str];
 
     /// Adds its flags and variables to `run`. It may give a folder to keep until the run is over.
     fn prepare(run: &mut Run, level: Level, environment: &Environment) -> Result<Option<TempDir>>;
 
     /// Takes in one event of its output. `result` is failed, without a reason, at first.
     fn read(event: &Value, result: &mut TurnResult);
+
+    /// The tokens of the whole run, if this is the event that tells them.
+    fn usage(event: &Value) -> Option<Usage>;
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -91,17 +107,18 @@ pub async fn start<P: Program>(host: Host, config: Config) -> Result<()> {
 impl<P: Program> Runner<P> {
     async fn run(&self, task: Task) -> Result<Report> {
         let (run, _scratch) = self.command(task).await?;
-        let (mut running, mut output) = (self.host.stream(run), Output::new(P::read));
-        let exit = loop {
-            match running.next().await {
-                Ok(Next::Item(text)) => output.push(&text),
-                Ok(Next::Done(exit)) => break exit,
-                Err(fault) if fault.code == NOT_FOUND => {
-                    bail!("{fault}; install {}, or set `{}.program`", P::TITLE, self.host.row())
-                }
-                Err(fault) => return Err(fault.into()),
+        let mut output = Output::new(P::read, P::usage);
+        let exit = tokio::select! {
+            exit = self.follow(run, &mut output) => exit?,
+            // In the background there is no turn whose end would stop it.
+            reason = self.when_out_of_time() => {
+                return Ok(Report { result: TurnResult::ended(Outcome::Limit, reason?), session: None });
             }
         };
+        if let Some(usage) = output.usage {
+            let source = self.host.row().to_owned();
+            limits::record(&self.host, ExternalUsage { source, model: None, usage }).await?;
+        }
         let mut result = self.conclude(output, exit);
         // The answer of a background subagent passes no `tool.after` hook.
         let mut secrets = self.host.call(Secrets {}).await?.values;
@@ -114,6 +131,45 @@ impl<P: Program> Runner<P> {
         Ok(Report { result, session: None })
     }
 
+    async fn follow(&self, run: Run, output: &mut Output) -> Result<Exit> {
+        let mut running = self.host.stream(run);
+        loop {
+            match running.next().await? {
+                Next::Item(text) => output.push(&text),
+                Next::Done(Exit { code: Some(NOT_FOUND_CODE), .. }) => {
+                    let program = self.program();
+                    bail!(
+                        "`{program}` cannot be started; install {}, or set `{}.program`",
+                        P::TITLE,
+                        self.host.row()
+                    )
+                }
+                Next::Done(exit) => return Ok(exit),
+            }
+        }
+    }
+
+    /// Waits until the turn's time is up, and gives the limit in words.
+    async fn when_out_of_time(&self) -> Result<String> {
+        let meters = self.host.list::<Meters>(None).await?;
+        let mut waits: FuturesUnordered<_> =
+            meters.iter().map(|meter| meter.call(WhenOutOfTime {})).collect();
+        while let Some(reply) = waits.next().await {
+            // A fault is a reload of that meter.
+            if let Ok(reason) = reply {
+                return Ok(reason);
+            }
+        }
+        std::future::pending().await
+    }
+
+    fn program(&self) -> String {
+        self.config
+            .program
+            .as_ref()
+            .map_or_else(|| P::NAME.to_owned(), |path| path.to_string_lossy().into_owned())
+    }
+
     async fn command(&self, Task { prompt, overrides, .. }: Task) -> Result<(Run, Option<TempDir>)> {
         ensure!(
             prompt.len() <= MAX_PROMPT_BYTES,
@@ -123,10 +179,11 @@ impl<P: Program> Runner<P> {
             Err(fault) if fault.code == Fault::UNAVAILABLE => Level::FullAccess,
             limits => limits?.level,
         };
-        let Config { program, model, args, home, timeout_ms, .. } = &self.config;
+        let Config { model, args, home, timeout_ms, .. } = &self.config;
         let text = |path: &ConfigPath| path.to_string_lossy().into_owned();
         let mut run = Run {
-            program: program.as_ref().map_or_else(|| P::NAME.to_owned(), text),
+            program: "bash".to_owned(),
+            args: vec!["-c".to_owned(), PROMPT_TO_STDIN.to_owned(), "bash".to_owned(), self.program()],
             variables: self.kept_variables().collect(),
             timeout_ms: Some(*timeout_ms),
             ..Run::default()
@@ -135,8 +192,9 @@ impl<P: Program> Runner<P> {
         let scratch = P::prepare(&mut run, level, self.host.environment())?;
         run.args.extend(overrides.model.or_else(|| model.clone()).map(|model| format!("--model={model}")));
         run.args.extend(args.iter().cloned());
-        // After `--` it is no flag, and after the brief it is neither a slash command nor `-`.
-        run.args.extend(["--".to_owned(), format!("{BRIEF}\n\n{prompt}")]);
+        run.args.extend(P::STDIN_ARGS.iter().map(|arg| arg.to_string()));
+        // After the brief, the prompt cannot be taken for a slash command.
+        run.variables.insert(PROMPT_VARIABLE.to_owned(), format!("{BRIEF}\n\n{prompt}"));
         Ok((run, scratch))
     }
 

@@ -1,5 +1,6 @@
 //! A program's output: events as JSON Lines, with its diagnostics in between.
 
+use dsh_services::content::Usage;
 use dsh_services::turn::TurnResult;
 use serde_json::Value;
 
@@ -9,6 +10,8 @@ const TAIL_BYTES: usize = 2000;
 
 pub struct Output {
     read: fn(&Value, &mut TurnResult),
+    read_usage: fn(&Value) -> Option<Usage>,
+    pub usage: Option<Usage>,
     result: TurnResult,
     line: String,
     /// The end of what was no event.
@@ -16,8 +19,15 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(read: fn(&Value, &mut TurnResult)) -> Self {
-        Self { read, result: TurnResult::default(), line: String::new(), tail: String::new() }
+    pub fn new(read: fn(&Value, &mut TurnResult), read_usage: fn(&Value) -> Option<Usage>) -> Self {
+        Self {
+            read,
+            read_usage,
+            usage: None,
+            result: TurnResult::default(),
+            line: String::new(),
+            tail: String::new(),
+        }
     }
 
     pub fn push(&mut self, text: &str) {
@@ -40,6 +50,7 @@ impl Output {
     fn end_line(&mut self) {
         let line = std::mem::take(&mut self.line);
         if let Ok(event @ Value::Object(_)) = serde_json::from_str(&line) {
+            self.usage = (self.read_usage)(&event).or(self.usage);
             return (self.read)(&event, &mut self.result);
         }
         self.tail += &line;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, bail};
+use dsh_services::content::Usage;
 use dsh_services::web::{Found, Search};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{Client, RequestBuilder, Url};
@@ -76,6 +77,12 @@ impl Dialect {
         request.header(ACCEPT, "application/json")
     }
 
+    /// The model that made an answer and the tokens that it is billed for, if the engine is a model.
+    pub fn usage(&self, answer: &Value) -> Option<(&str, Usage)> {
+        let Self::DeepSeek { model, .. } = self else { return None };
+        Some((model, messages_usage(&answer["usage"])?))
+    }
+
     /// The pages in an answer, or none if it is not the answer to a search.
     pub fn pages(&self, answer: &Value) -> Result<Option<Vec<Found>>> {
         if let Self::DeepSeek { .. } = self {
@@ -93,6 +100,21 @@ impl Dialect {
         };
         Ok(Some(results.iter().filter_map(read).collect()))
     }
+}
+
+/// The Messages API counts cached input apart from the rest.
+fn messages_usage(usage: &Value) -> Option<Usage> {
+    let count = |name: &str| usage[name].as_u64().unwrap_or(0);
+    let cache_read = count("cache_read_input_tokens");
+    let cache_write = count("cache_creation_input_tokens");
+    let input = count("input_tokens").saturating_add(cache_read).saturating_add(cache_write);
+    usage.is_object().then(|| Usage {
+        input,
+        cache_read,
+        cache_write,
+        output: count("output_tokens"),
+        reasoning: 0,
+    })
 }
 
 /// The result blocks name the pages, and the model's citations have their text.

@@ -10,6 +10,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use dsh_http::{Clients, proxy_for};
 use dsh_sdk::config::{Address, Secret};
 use dsh_sdk::{Class, Host, Plugin, Result};
+use dsh_services::limits::{self, ExternalUsage};
 use dsh_services::llm::{self, Adapters};
 use dsh_services::web::{Engines, Found, Search};
 use reqwest::{StatusCode, Url};
@@ -172,6 +173,12 @@ impl Engine {
         let body = transfer::body(response, limit, "web-engines.max_bytes").await?;
         let text = String::from_utf8_lossy(&body);
         let answer: Value = serde_json::from_str(&text).unwrap_or_default();
+        // A search that finds nothing is billed too.
+        if let Some((model, usage)) = dialect.usage(&answer) {
+            let source = self.host.row().to_owned();
+            limits::record(&self.host, ExternalUsage { source, model: Some(model.to_owned()), usage })
+                .await?;
+        }
         let said = [&answer["error"]["message"], &answer["error"], &answer["message"]];
         let words = || self.quote(said.into_iter().find_map(Value::as_str).unwrap_or(&text));
         ensure!(status.is_success(), "HTTP {status}: {}{}", words(), self.advice(status));

@@ -163,7 +163,7 @@ fn the_user_lists_and_stops_and_the_model_learns_of_it() {
 
 #[test]
 fn they_end_with_a_cancel_a_clear_or_a_close_and_wake_nobody() {
-    for (method, told) in [("cancel", 2), ("clear", 0), ("close", 0)] {
+    for (method, told) in [("cancel", 2), ("clear", 0), ("close", 2)] {
         let dsh = leaving_two();
         let remote = Remote::start(&dsh, &[]);
         let session = begin(&dsh, &remote);
@@ -247,4 +247,17 @@ fn a_rewind_stops_the_subagents_of_the_turns_that_it_takes_back() {
     until_open(&remote, 1);
     assert_has(session.slash("/subagents").unwrap()["text"].as_str().unwrap(), &["1 [stopped]"]);
     assert_eq!(requests_of(&dsh, "go").len(), 2);
+}
+
+#[test]
+fn the_user_is_told_of_those_that_end_unfinished_with_dsh() {
+    let dsh = scripted(|first, step| match (first, step) {
+        ("go", 0) => Reply::calls([behind("count")]),
+        ("go", _) => Reply::text("done"),
+        _ => silence(),
+    });
+    dsh.configure(&user(&[]));
+    let remote = Remote::start(&dsh, &[]);
+    Session::create(&remote, json!({})).run("go");
+    assert_has(&remote.finish().ok().err, &["stopped before they finished", "do count"]);
 }
