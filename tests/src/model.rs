@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -28,6 +28,8 @@ pub struct Reply {
     pub writes: Vec<Vec<u8>>,
     /// Whether the server then stays silent until the client hangs up.
     pub hangs: bool,
+    /// What the server then sends again and again instead.
+    pub keep_alive: Option<String>,
 }
 
 impl Reply {
@@ -38,6 +40,7 @@ impl Reply {
             headers: Vec::new(),
             writes: writes.into_iter().map(Into::into).collect(),
             hangs: false,
+            keep_alive: None,
         }
     }
 
@@ -79,6 +82,11 @@ impl Reply {
     /// Stays silent after the writes.
     pub fn then_hang(self) -> Self {
         Self { hangs: true, ..self }
+    }
+
+    /// Goes on sending this after the writes, until the client hangs up.
+    pub fn then_repeat(self, keep_alive: String) -> Self {
+        Self { keep_alive: Some(keep_alive), ..self }
     }
 
     fn whole(delta: Value, finish: &str) -> Self {
@@ -252,6 +260,12 @@ impl Shared {
             stream.write_all(head.as_bytes())?;
             for write in reply.writes.iter().filter(|write| !write.is_empty()) {
                 stream.write_all(&[format!("{:x}\r\n", write.len()).as_bytes(), write, b"\r\n"].concat())?;
+            }
+            if let Some(keep_alive) = &reply.keep_alive {
+                loop {
+                    write!(stream, "{:x}\r\n{keep_alive}\r\n", keep_alive.len())?;
+                    std::thread::sleep(Duration::from_millis(20));
+                }
             }
             if reply.hangs {
                 return io::copy(&mut reader, &mut io::sink()).map(drop);

@@ -1,6 +1,6 @@
 //! The adapter entry that every provider adds.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::rc::Rc;
@@ -8,14 +8,15 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use dsh_http::Clients;
-use dsh_sdk::{Fault, Host, Items, NewEntry, Result};
+use dsh_sdk::{Fault, Host, Items, NewEntry, Next, Result, context};
+use dsh_services::agents::OpenSessions;
 use dsh_services::llm::{self, Adapters, Check, Complete, Completion, Delta, ModelError, Render, Route};
 use dsh_services::log::{self, Messages};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 
-use crate::dialect::{Dialect, MAX_REPLY_BYTES, Target};
+use crate::dialect::{Dialect, MAX_REPLY_BYTES, Reader, Target};
 use crate::endpoint::{Endpoint, Pick, Provider};
 use crate::exchange::exchange;
 use crate::failure;
@@ -34,24 +35,44 @@ pub struct Adapter<D> {
     pub provider: Provider,
     dialect: D,
     clients: Clients,
-    histories: Histories,
+    histories: Rc<Histories>,
+    /// Whether a task drops the histories of sessions that close. The first request starts it.
+    is_pruning: Cell<bool>,
+    /// The addresses whose replies have said that they come from Ollama.
+    pub ollama_addresses: RefCell<HashSet<String>>,
     /// The sessions, routes and models for which a server has refused images.
     imageless: RefCell<HashSet<[String; 3]>>,
 }
 
 /// The entry of the adapter that speaks `dialect` to `provider`.
 pub fn entry<D: Dialect>(host: &Host, provider: Provider, dialect: D) -> NewEntry<Adapters, Adapter<D>> {
-    let (configured, probes) = (provider.is_configured(), provider.pick == Pick::ByProbe);
-    let origin =
-        reqwest::Url::parse(provider.base_url.trim()).ok().map(|url| url.origin().ascii_serialization());
-    let meta = llm::Adapter { configured, probes, origin, hint: provider.hint.map(str::to_owned) };
-    let entry = host.entry::<Adapters>(provider.name, meta).priority(provider.priority());
-    let (clients, histories, imageless) = Default::default();
-    let adapter = Adapter { host: host.clone(), provider, dialect, clients, histories, imageless };
-    entry.state(Rc::new(adapter)).on(Adapter::check).on(Adapter::render).on_stream(Adapter::complete)
+    Rc::new(Adapter::new(host, provider, dialect)).entry()
 }
 
 impl<D: Dialect> Adapter<D> {
+    pub fn new(host: &Host, provider: Provider, dialect: D) -> Self {
+        Self {
+            host: host.clone(),
+            provider,
+            dialect,
+            clients: Clients::default(),
+            histories: Rc::default(),
+            is_pruning: Cell::new(false),
+            ollama_addresses: RefCell::default(),
+            imageless: RefCell::default(),
+        }
+    }
+
+    pub fn entry(self: Rc<Self>) -> NewEntry<Adapters, Self> {
+        let Self { host, provider, .. } = &*self;
+        let (configured, probes) = (provider.is_configured(), provider.pick == Pick::ByProbe);
+        let origin =
+            reqwest::Url::parse(provider.base_url.trim()).ok().map(|url| url.origin().ascii_serialization());
+        let meta = llm::Adapter { configured, probes, origin, hint: provider.hint.map(str::to_owned) };
+        let entry = host.entry::<Adapters>(provider.name, meta).priority(provider.priority());
+        entry.state(self).on(Self::check).on(Self::render).on_stream(Self::complete)
+    }
+
     pub fn endpoint(&self, route: &Route, path: &str) -> Result<Endpoint, Fault> {
         self.provider.endpoint(route, path, self.host.environment())
     }
@@ -83,7 +104,7 @@ impl<D: Dialect> Adapter<D> {
         Ok(self.provider.fill(check.route)?)
     }
 
-    async fn complete(&self, complete: Complete, items: Items<Vec<Delta>>) -> Result<Completion> {
+    pub async fn complete(&self, complete: Complete, items: Items<Vec<Delta>>) -> Result<Completion> {
         let Complete { route, session, .. } = &complete;
         let endpoint = self.endpoint(route, D::PATH)?;
         let target = self.target(&complete, &endpoint);
@@ -109,7 +130,7 @@ impl<D: Dialect> Adapter<D> {
         Target { model, address: endpoint.address(), images, plain_ids: D::PLAIN_IDS, side: *side }
     }
 
-    async fn render(&self, Render { attempt }: Render) -> Result<String> {
+    pub async fn render(&self, Render { attempt }: Render) -> Result<String> {
         let endpoint = self.endpoint(&attempt.route, D::PATH)?;
         let mut transcript = Transcript::new(self.target(&attempt, &endpoint));
         let Complete { route, session, last_event, .. } = attempt;
@@ -138,6 +159,9 @@ impl<D: Dialect> Adapter<D> {
             (self.dialect.body(route, &endpoint.url, &transcript)?, transcript.has_images());
         if !side {
             self.histories.keep(transcript);
+            if !self.is_pruning.replace(true) {
+                self.host.spawn(context::detached(prune(self.host.clone(), Rc::clone(&self.histories))));
+            }
         }
 
         if let Some(error) = failure::of_body(body.len(), MAX_BODY_BYTES) {
@@ -151,7 +175,11 @@ impl<D: Dialect> Adapter<D> {
         let request = self.request(Method::POST, endpoint, route)?;
         let request = request.header(CONTENT_TYPE, "application/json").body(body);
         let silence = Duration::from_secs(self.provider.silence_seconds.get().into());
-        let outcome = exchange(request, endpoint, silence, D::Reader::default(), items).await;
+        let mut reader = D::Reader::default();
+        let outcome = exchange(request, endpoint, silence, &mut reader, items).await;
+        if reader.is_from_ollama() {
+            self.ollama_addresses.borrow_mut().insert(endpoint.address());
+        }
         let outcome = outcome.and_then(|mut completion| {
             if D::SIGNS {
                 target.stamp(&mut completion.content);
@@ -159,6 +187,16 @@ impl<D: Dialect> Adapter<D> {
             self.dialect.review(route, &completion).map(|()| completion)
         });
         Ok((outcome.map_err(|error| failure::presentable(error, endpoint.key.as_deref())), has_images))
+    }
+}
+
+/// Drops each session's history when the session closes.
+async fn prune(host: Host, histories: Rc<Histories>) {
+    let mut changes = host.watch::<OpenSessions>();
+    while let Ok(Next::Item(())) = changes.next().await {
+        if let Ok(open) = host.list::<OpenSessions>(None).await {
+            histories.retain(|session| open.iter().any(|entry| entry.name == session));
+        }
     }
 }
 

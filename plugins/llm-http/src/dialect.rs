@@ -132,6 +132,15 @@ pub fn arguments(value: &Value) -> String {
     }
 }
 
+/// How much of a reply has come.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Progress {
+    /// The size of its text, reasoning and tool calls.
+    pub bytes: usize,
+    /// Whether the model has said why it stopped. The usage and the end marker may still follow.
+    pub has_stopped: bool,
+}
+
 /// Assembles one reply from the bytes of a response, however they are split.
 pub trait Reader {
     /// Takes the next bytes, and adds what they show to `deltas`.
@@ -139,6 +148,14 @@ pub trait Reader {
 
     /// Whether any of the bytes so far were in the protocol.
     fn has_begun(&self) -> bool;
+
+    /// How much of the reply has come. Keep-alives, in whatever form, do not change it.
+    fn progress(&self) -> Progress;
+
+    /// Whether the stream says that it comes from Ollama.
+    fn is_from_ollama(&self) -> bool {
+        false
+    }
 
     /// Whether the stream's end marker has come.
     fn has_ended(&self) -> bool;

@@ -3,7 +3,7 @@
 use dsh_services::llm::{Completion, ModelError};
 use serde_json::Value;
 
-use crate::dialect::{Deltas, Reader};
+use crate::dialect::{Deltas, Progress, Reader};
 use crate::failure;
 use crate::sse::Framer;
 
@@ -13,6 +13,8 @@ pub trait Draft: Default {
     const LINES: bool = false;
 
     fn take(&mut self, event: &Value, deltas: &mut Deltas) -> Result<(), ModelError>;
+
+    fn progress(&self) -> Progress;
 
     /// Whether the stream's last object has come.
     fn has_ended(&self) -> bool;
@@ -55,6 +57,10 @@ impl<D: Draft> Reader for EventReader<D> {
 
     fn has_begun(&self) -> bool {
         self.begun
+    }
+
+    fn progress(&self) -> Progress {
+        self.draft.progress()
     }
 
     fn has_ended(&self) -> bool {

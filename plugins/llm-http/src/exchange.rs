@@ -14,6 +14,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use crate::dialect::{Deltas, Reader};
 use crate::endpoint::Endpoint;
 use crate::failure;
+use crate::watchdog::{Watchdog, silent};
 
 /// The most that is read of a response which is not a reply.
 const MAX_ERROR_BYTES: usize = 64 << 10;
@@ -28,7 +29,7 @@ pub async fn exchange(
     request: RequestBuilder,
     endpoint: &Endpoint,
     silence: Duration,
-    mut reader: impl Reader,
+    reader: &mut impl Reader,
     items: &Items<Vec<Delta>>,
 ) -> Result<Completion, ModelError> {
     let sent = timeout(silence, request.send()).await.map_err(|_| silent(silence))?;
@@ -38,15 +39,20 @@ pub async fn exchange(
     }
 
     let (mut deltas, mut beginning) = (Deltas::default(), Vec::new());
-    let (mut heard, mut next_item) = (Instant::now(), Instant::now());
+    let mut watchdog = Watchdog::new(silence);
+    let mut next_item = Instant::now();
     let interruption = loop {
         let waiting = !deltas.0.is_empty();
-        match timeout_at(if waiting { next_item } else { heard + silence }, response.chunk()).await {
+        match timeout_at(if waiting { next_item } else { watchdog.deadline() }, response.chunk()).await {
             Ok(Ok(Some(bytes))) => {
-                heard = Instant::now();
                 reader.feed(&bytes, &mut deltas)?;
+                watchdog.heard(reader.progress());
                 if !reader.has_begun() {
                     keep_some(&mut beginning, &bytes);
+                }
+                // In a flood of keep-alives no read waits, so none times out.
+                if Instant::now() >= watchdog.deadline() {
+                    break Some(watchdog.failure());
                 }
             }
             Ok(Ok(None)) => break None,
@@ -54,7 +60,7 @@ pub async fn exchange(
                 break Some(failure::transient(format!("the stream was cut: {}", cause(&error))));
             }
             Err(_) if waiting => {}
-            Err(_) => break Some(silent(silence)),
+            Err(_) => break Some(watchdog.failure()),
         }
         if reader.has_ended() {
             let _ = timeout(BODY_END_WAIT, async { while let Ok(Some(_)) = response.chunk().await {} }).await;
@@ -123,11 +129,6 @@ fn not_a_stream(response: &Response, endpoint: &Endpoint, body: &[u8]) -> Option
 
 fn header(response: &Response, name: HeaderName) -> Option<&str> {
     response.headers().get(name)?.to_str().ok()
-}
-
-fn silent(silence: Duration) -> ModelError {
-    let seconds = silence.as_secs();
-    failure::transient(format!("the server sent nothing for {seconds} s (the adapter's `silence_seconds`)"))
 }
 
 fn unreachable(endpoint: &Endpoint, error: &reqwest::Error) -> ModelError {

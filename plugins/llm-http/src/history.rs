@@ -152,6 +152,11 @@ impl Histories {
             .unwrap_or_else(|| Transcript { session: session.to_owned(), ..Transcript::new(target) })
     }
 
+    /// Forgets the sessions that are not `wanted`.
+    pub fn retain(&self, wanted: impl Fn(&str) -> bool) {
+        self.0.borrow_mut().retain(|kept| wanted(&kept.session));
+    }
+
     pub fn keep(&self, transcript: Transcript) {
         let mut all = self.0.borrow_mut();
         all.retain(|kept| kept.session != transcript.session || kept.target != transcript.target);

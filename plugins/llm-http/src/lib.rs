@@ -20,11 +20,13 @@ mod known;
 mod messages;
 mod native;
 mod ollama;
+mod ollama_detour;
 mod openai;
 mod portable;
 mod responses;
 mod sse;
 #[cfg(test)]
 mod tests;
+mod watchdog;
 
 dsh_sdk::export!(deepseek::plugin(), openai::plugin(), anthropic::plugin(), ollama::plugin());

@@ -6,7 +6,7 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use crate::adapter::Adapter;
-use crate::dialect::{Deltas, Dialect, Target, arguments, completed, ensure_bounded, text};
+use crate::dialect::{Deltas, Dialect, Progress, Target, arguments, completed, ensure_bounded, text};
 use crate::events::{Draft, EventReader};
 use crate::failure;
 use crate::history::{Kind, Pieces, Transcript};
@@ -41,7 +41,10 @@ impl Dialect for Native {
     fn body(&self, route: &Route, _: &Url, transcript: &Transcript) -> serde_json::Result<Vec<u8>> {
         let Transcript { setup, pieces, .. } = transcript;
         // Without these, the server has a small window and silently drops what does not fit it.
-        let options = json!({ "num_ctx": route.context_window });
+        let options = match route.context_window {
+            Some(window) => json!({ "num_ctx": window }),
+            None => json!({}),
+        };
         let mut fields = json!({ "model": route.model, "stream": true, "truncate": false, "shift": false, "options": options });
         if let Some(max_tokens) = route.max_tokens {
             fields["options"]["num_predict"] = max_tokens.into();
@@ -142,7 +145,14 @@ impl Draft for Reply {
                 ..Usage::default()
             });
         }
-        ensure_bounded(self.thinking.len() + self.text.len() + self.call_bytes, self.calls.len())
+        ensure_bounded(self.progress().bytes, self.calls.len())
+    }
+
+    fn progress(&self) -> Progress {
+        Progress {
+            bytes: self.thinking.len() + self.text.len() + self.call_bytes,
+            has_stopped: self.stop.is_some(),
+        }
     }
 
     fn has_ended(&self) -> bool {

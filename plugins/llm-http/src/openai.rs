@@ -7,9 +7,10 @@ use dsh_sdk::{Class, Host, Plugin, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::adapter::{self, SILENCE_SECONDS};
+use crate::adapter::SILENCE_SECONDS;
 use crate::chat::Chat;
 use crate::endpoint::{Pick, Provider};
+use crate::ollama_detour;
 use crate::responses::Responses;
 
 const KEY_VARIABLE: &str = "OPENAI_API_KEY";
@@ -62,8 +63,8 @@ async fn start(host: Host, config: Config) -> Result<()> {
         silence_seconds: config.silence_seconds,
     };
     let responses = Provider { name: "openai-responses", pick: Pick::Never, hint: None, ..provider.clone() };
-    adapter::entry(&host, provider, Chat::OpenAi).add();
-    adapter::entry(&host, responses, Responses).add();
+    ollama_detour::add(&host, provider, Chat::OpenAi);
+    ollama_detour::add(&host, responses, Responses);
     Ok(())
 }
 

@@ -61,3 +61,24 @@ fn a_key_comes_before_an_address_and_ollama_before_an_untrusted_key() {
     assert_has(&dsh.run(&[]).ok().err, &["using anthropic (claude-sonnet-5-5)"]);
     assert_eq!(dsh.model.probes(), 1);
 }
+
+#[test]
+fn ollama_behind_the_openai_adapter_gets_its_own_api_which_cuts_nothing() {
+    let choice = json!({ "delta": { "content": "cut" }, "finish_reason": "stop" });
+    let compatible = Reply::raw([format!(
+        "data: {}\n\n",
+        json!({ "system_fingerprint": "fp_ollama", "choices": [choice] })
+    )]);
+    let native = Reply::raw([json!({ "message": { "content": "whole" }, "done": true }).to_string()]);
+    let flags = ["--adapter", "openai", "--model", "m", "--set", "retry.first_wait_ms=1"];
+
+    let dsh = Dsh::new([compatible.clone(), native]);
+    dsh.model.answer_probes(Reply::raw([r#"{"models": []}"#]));
+    assert_eq!(dsh.run(&flags).ok().out, "whole\n");
+    let request = &dsh.requests()[1];
+    assert_eq!(request.target, "/api/chat");
+    assert_eq!(request.body["truncate"], false);
+
+    let gateway = Dsh::new([compatible]);
+    assert_eq!(gateway.run(&flags).ok().out, "cut\n");
+}

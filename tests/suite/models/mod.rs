@@ -1,11 +1,13 @@
 //! Routes, adapters and retries.
 
+mod budget;
 mod choice;
 mod dialects;
 mod failures;
 mod fallback;
 mod hooks;
 mod images;
+mod keep_alives;
 mod limits;
 mod local;
 mod replay;

@@ -13,6 +13,8 @@ pub struct Chunk<'a> {
     pub choices: Option<Vec<Choice<'a>>>,
     pub usage: Value,
     error: Value,
+    #[serde(borrow)]
+    pub system_fingerprint: Option<Text<'a>>,
 }
 
 #[derive(Default, Deserialize)]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::calls::{Calls, Piece};
 use super::chunk::{self, Change, Chunk, is_empty, present};
-use crate::dialect::{Deltas, MAX_REPLY_BYTES, Reader, completed};
+use crate::dialect::{Deltas, MAX_REPLY_BYTES, Progress, Reader, completed};
 use crate::failure;
 use crate::sse::Framer;
 
@@ -33,6 +33,7 @@ struct Draft {
     stop: Option<Stop>,
     begun: bool,
     ended: bool,
+    is_from_ollama: bool,
 }
 
 impl Reader for ChatReader {
@@ -48,6 +49,14 @@ impl Reader for ChatReader {
         self.draft.begun
     }
 
+    fn progress(&self) -> Progress {
+        Progress { bytes: self.draft.bytes, has_stopped: self.draft.stop.is_some() }
+    }
+
+    fn is_from_ollama(&self) -> bool {
+        self.draft.is_from_ollama
+    }
+
     fn has_ended(&self) -> bool {
         self.draft.ended
     }
@@ -59,7 +68,9 @@ impl Reader for ChatReader {
         if self.draft.stop.is_none() && !self.draft.ended {
             return Ok(None);
         }
-        std::mem::take(&mut self.draft).complete().map(Some)
+        let draft = std::mem::take(&mut self.draft);
+        self.draft.is_from_ollama = draft.is_from_ollama;
+        draft.complete().map(Some)
     }
 }
 
@@ -75,6 +86,7 @@ impl Draft {
         if let Some(error) = chunk.error() {
             return Err(failure::in_stream(error));
         }
+        self.is_from_ollama |= present(&chunk.system_fingerprint) == Some("fp_ollama");
         for choice in chunk.choices.into_iter().flatten() {
             if let Some(change) = choice.delta {
                 self.change(change, deltas)?;

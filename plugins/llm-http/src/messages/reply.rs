@@ -4,7 +4,7 @@ use dsh_services::content::{Block, ToolCall, Usage};
 use dsh_services::llm::{Completion, ModelError, Stop};
 use serde_json::{Value, json};
 
-use crate::dialect::{Deltas, arguments, completed, ensure_bounded, text};
+use crate::dialect::{Deltas, Progress, arguments, completed, ensure_bounded, text};
 use crate::events::Draft;
 use crate::failure;
 
@@ -63,6 +63,10 @@ impl Draft for Reply {
             _ => {}
         }
         ensure_bounded(self.bytes, self.blocks.len())
+    }
+
+    fn progress(&self) -> Progress {
+        Progress { bytes: self.bytes, has_stopped: self.stop.is_some() }
     }
 
     fn has_ended(&self) -> bool {

@@ -6,7 +6,7 @@ use dsh_services::content::{Block, ToolCall, Usage, text_of};
 use dsh_services::llm::{Completion, ModelError, Stop};
 use serde_json::{Value, json};
 
-use crate::dialect::{Deltas, arguments, completed, ensure_bounded, text};
+use crate::dialect::{Deltas, Progress, arguments, completed, ensure_bounded, text};
 use crate::events::Draft;
 use crate::failure;
 
@@ -51,6 +51,10 @@ impl Draft for Reply {
             _ => {}
         }
         ensure_bounded(self.delta_bytes.max(self.item_bytes), self.items.len())
+    }
+
+    fn progress(&self) -> Progress {
+        Progress { bytes: self.delta_bytes + self.item_bytes, has_stopped: self.stop.is_some() }
     }
 
     fn has_ended(&self) -> bool {
