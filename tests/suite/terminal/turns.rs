@@ -1,6 +1,6 @@
 //! Steering, cancelling, resuming, and what others do to the session.
 
-use dsh_tests::{Dsh, Reply, assert_has, until};
+use dsh_tests::{Dsh, Model, Reply, assert_has, until};
 use rustix::process::Signal;
 
 use super::{Terminal, directed, held, parrot, said, stalling};
@@ -37,7 +37,7 @@ fn ctrl_c_cancels_the_turn_and_what_waits_for_it_and_twice_exits() {
         terminal.press("\x03");
         terminal.wait_until("the cancel", |text| text.matches("was cancelled").count() == 2);
         terminal.press("\x03");
-        assert_has(&terminal.exits(130), &["typed ahead are discarded: 2", "dsh --resume"]);
+        assert_has(&terminal.exits(130), &["not run: /clear", "not run: /exit", "dsh --resume"]);
     }
 }
 
@@ -115,4 +115,63 @@ fn a_failed_turn_and_a_cancelled_command_give_the_prompt_back() {
     terminal.enter("\x03", "dsh: cancelled");
     terminal.enter("second", "Fine.");
     assert_eq!(terminal.text().matches("revoked").count(), 1);
+}
+
+#[test]
+fn a_message_typed_just_before_ctrl_c_is_sent_or_comes_back() {
+    let dsh = Dsh::with(Model::new(|_| stalling("so far")));
+    let terminal = Terminal::start(&dsh);
+    for round in 0..5 {
+        let message = format!("walrus{round}");
+        terminal.press(&format!("{message}\r\x03"));
+        // In the input or in the conversation, it follows the prompt's mark.
+        terminal.wait_until("the message", |text| {
+            text.contains(&format!("> {message}\n"))
+                && text.contains("again exits")
+                && !text.contains("C cancels")
+        });
+        let is_logged = dsh.events_of("user.message").iter().any(|it| it.to_string().contains(&message));
+        let is_in_input = terminal.text().contains(&format!("> {message}\n  Ctrl+C again"));
+        assert_ne!(is_logged, is_in_input);
+        terminal.press("\x15");
+    }
+}
+
+#[test]
+fn messages_that_wait_for_a_cancelled_command_come_back_and_are_shown_at_the_exit() {
+    let dsh = parrot();
+    let mut terminal = Terminal::start(&dsh);
+    terminal.press("/stall\rone\r/clear\rtwo\rhalf");
+    terminal.wait_for("> half");
+    terminal.press("\x03");
+    terminal.wait_for("> one\n  two\n  half");
+    terminal.enter("", "got one+two+half.");
+
+    terminal.press("/stall\rlast\r");
+    terminal.wait_for("next: last");
+    terminal.press("\x03\x03");
+    assert_has(&terminal.exits(130), &["not run: /clear", "Not sent: last"]);
+}
+
+#[test]
+fn a_message_whose_turn_cannot_start_comes_back() {
+    let dsh = Dsh::new([]);
+    dsh.configure("plugins.agents.config.max_session_bytes = 1");
+    let terminal = Terminal::start(&dsh);
+    terminal.enter("walrus", "past the limit");
+    terminal.wait_for("> walrus\n  deepseek");
+}
+
+#[test]
+fn a_steering_message_that_the_model_has_not_had_comes_back_at_ctrl_c() {
+    let dsh = Dsh::new([stalling("so far"), Reply::text("Done.")]);
+    let terminal = Terminal::start(&dsh);
+    terminal.press("first\r");
+    terminal.wait_for("so far");
+    terminal.press("one\rtwo\r");
+    terminal.wait_for("sent: two");
+    terminal.press("\x03");
+    terminal.wait_for("> one\n  two\n  Ctrl+C again");
+    terminal.enter("", "Done.");
+    assert_eq!(said(&dsh), ["first", "one\ntwo"]);
 }

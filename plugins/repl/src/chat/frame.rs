@@ -37,6 +37,7 @@ impl Chat<'_> {
     pub(super) fn part(mut self) -> Result<u8> {
         let unfinished = self.transcript.preview();
         self.transcript.rows.extend(unfinished);
+        self.show_unsent();
         if let Some(session) = &self.conversation.session {
             self.transcript.block(vec![styled(&format!("To go on: dsh --resume {session}"), DIM)]);
         }
@@ -97,8 +98,11 @@ impl Chat<'_> {
             let text = styled(&format!(" {doing} · {} · Ctrl+C cancels", elapsed(time.as_secs())), DIM);
             rows.push(clip(&[vec![(spinner, CYAN)], text].concat(), room));
         }
-        let queued =
-            self.sent.iter().map(|line| ("sent", line)).chain(self.waiting.iter().map(|line| ("next", line)));
+        let queued = self
+            .sent
+            .iter()
+            .map(|sent| ("sent", &sent.logged))
+            .chain(self.waiting.iter().map(|line| ("next", line)));
         rows.extend(queued.take(QUEUED_ROWS).map(|(label, line)| {
             let start = strip(&line[..line.floor_char_boundary(4 * room)]);
             clip(&styled(&format!("  {label}: {start}"), DIM), room)

@@ -170,7 +170,9 @@ impl Chat<'_> {
     pub(super) fn turn_to_questions(&mut self) {
         self.questions.retain(|question| question.shown.is_some() || !question.reply.is_closed());
         if self.questions.front().is_some_and(|question| question.reply.is_closed() || self.closed) {
-            return self.settle(Answer::default());
+            let half_typed = self.answer.text().to_owned();
+            self.settle(Answer::default());
+            return self.offer(&half_typed);
         }
         let ready = |question: &&mut Question| question.shown.is_none() && self.last_key.elapsed() >= PAUSE;
         let Some(question) = self.questions.front_mut().filter(ready) else { return };

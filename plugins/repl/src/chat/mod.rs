@@ -2,6 +2,7 @@
 
 mod frame;
 mod keys;
+mod unsent;
 mod work;
 
 use std::cell::Cell;
@@ -21,6 +22,7 @@ use dsh_services::user::{Ask, Users};
 use futures_util::future::LocalBoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
+use self::unsent::Sent;
 use self::work::Done;
 use crate::commands;
 use crate::completion::Menu;
@@ -55,7 +57,7 @@ struct Chat<'a> {
     /// Lines that cannot be sent yet.
     waiting: VecDeque<String>,
     /// Messages that have been sent, and are not yet in the log.
-    sent: Vec<String>,
+    sent: Vec<Sent>,
     questions: VecDeque<Question>,
     resolving: Slot<'a, Option<Route>>,
     window: Option<u64>,

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use dsh_sdk::{Next, Result};
 use dsh_services::CallContext;
-use dsh_services::agents::{Cancel, Opened, Resume, Run, Steer};
+use dsh_services::agents::{Cancel, Opened, Resume, Run, Steer, WhenIdle};
 use dsh_services::content::{Block, text_of};
 use dsh_services::events::{Cleared, EventData, Outcome, TurnEnd, TurnStart, UserMessage};
 use dsh_services::llm::Resolve;
@@ -14,6 +14,7 @@ use dsh_services::slash::Effect;
 use dsh_services::turn::TurnResult;
 
 use super::Chat;
+use super::unsent::Sent;
 use crate::text::{DIM, PLAIN, RED, YELLOW};
 use crate::{commands, images, planning};
 
@@ -35,7 +36,8 @@ pub enum Done {
     Turn(TurnResult, u64),
     /// With whether it was `/help`.
     Command(Result<Effect>, bool),
-    Cancelled,
+    /// The session has dealt with all that was sent before a cancel or a failure.
+    Settled,
 }
 
 impl<'a> Chat<'a> {
@@ -97,26 +99,18 @@ impl<'a> Chat<'a> {
             content.push(Block::text(text));
             let (session, message) = (self.open().await?, UserMessage { content, source: None });
             let logged = text_of(&message.content);
-            if self.transcript.turn.is_some() {
+            let steering = self.transcript.turn.is_some().then(|| message.clone());
+            if steering.is_some() {
                 host.call(Steer { session, message }).await?;
             } else {
                 let (running, ended) = (host.stream(Run { session, message }), self.transcript.ended);
                 let failed = |fault| TurnResult::ended(Outcome::Failed, format!("{fault}"));
                 self.start(async move { Done::Turn(running.reply().await.unwrap_or_else(failed), ended) });
             }
-            self.sent.push(logged);
+            self.sent.push(Sent { line: line.to_owned(), logged, steering, is_in_doubt: false });
             anyhow::Ok(())
         };
         sending.await.inspect_err(|_| self.offer(line))
-    }
-
-    /// Leaves text in the input, before anything that has been typed since.
-    fn offer(&mut self, text: &str) {
-        if self.transcript.live {
-            self.editor.set(format!("{text}\n{}", self.editor.text()).trim_end());
-        } else {
-            self.transcript.note(&format!("Not sent: {text}"), PLAIN);
-        }
     }
 
     fn start(&mut self, job: impl Future<Output = Done> + 'a) {
@@ -129,25 +123,29 @@ impl<'a> Chat<'a> {
         }));
     }
 
-    /// Drops the job and the waiting lines, and cancels the session's turns.
+    /// Drops the job, takes back the waiting lines, and cancels the session's turns.
     pub(super) fn cancel(&mut self) {
-        // What was typed ahead was meant to follow the turn that the user has now stopped.
-        let count = self.waiting.drain(..).count();
-        if count > 0 {
-            self.transcript.note(&format!("dsh: lines that were typed ahead are discarded: {count}"), YELLOW);
-        }
+        self.return_waiting();
+        self.doubt_sent();
         if self.transcript.turn.is_none() && self.sent.is_empty() {
             self.transcript.note("dsh: cancelled", YELLOW);
         }
-        let (host, session) = (self.host, self.conversation.session.clone());
+        let withdrawing = self.withdraw_steering();
+        // The call leaves now, so that it cannot reach a message that is typed after it.
+        let cancelling =
+            self.conversation.session.clone().map(|session| self.host.stream(Cancel { session }));
         let job = self.job.take();
         self.start(async move {
-            if let Some(session) = session {
-                let _ = host.call(Cancel { session }).await;
+            for call in withdrawing {
+                // The log tells whether it came in time.
+                let _ = call.reply().await;
+            }
+            if let Some(cancelling) = cancelling {
+                let _ = cancelling.reply().await;
             }
             // Any sooner, and a steering message could start a turn in between.
             drop(job);
-            Done::Cancelled
+            Done::Settled
         });
     }
 
@@ -156,11 +154,11 @@ impl<'a> Chat<'a> {
             // The log does not tell of this end, perhaps because the store has failed.
             Done::Turn(TurnResult { outcome, reason, .. }, ended) if ended == self.transcript.ended => {
                 self.transcript.end_turn(TurnEnd { outcome, reason, duration_ms: 0 });
-                self.sent.clear();
+                self.settle_sent();
             }
             Done::Turn(TurnResult { outcome: Outcome::Done, .. }, _) => {}
-            // What was sent may never reach the log now.
-            Done::Turn(..) | Done::Cancelled => self.sent.clear(),
+            Done::Turn(..) => self.settle_sent(),
+            Done::Settled => self.return_doubtful(),
             Done::Command(effect, help) => {
                 let Effect { text, session, prompt, draft } = effect?;
                 if !text.trim().is_empty() {
@@ -181,6 +179,19 @@ impl<'a> Chat<'a> {
             }
         }
         Ok(())
+    }
+
+    /// After a turn that went wrong, what was sent may start another turn, or never reach the log.
+    fn settle_sent(&mut self) {
+        let Some(session) = self.conversation.session.clone().filter(|_| !self.sent.is_empty()) else {
+            return;
+        };
+        self.doubt_sent();
+        let idle = self.host.stream(WhenIdle { session });
+        self.start(async move {
+            let _ = idle.reply().await;
+            Done::Settled
+        });
     }
 
     /// Asks for the model's name and window, which a command or an edit may have changed.
@@ -213,7 +224,8 @@ impl<'a> Chat<'a> {
     /// `agents` has gone, and the turn with it. Its successor tells how that ended.
     pub(super) fn lose_feed(&mut self) {
         (self.feed, self.transcript.turn) = (None, None);
-        self.sent.clear();
+        self.doubt_sent();
+        self.return_doubtful();
         let (host, session) = (self.host, self.conversation.session.clone().unwrap_or_default());
         self.reopening = Some(Box::pin(async move {
             loop {
@@ -229,8 +241,11 @@ impl<'a> Chat<'a> {
         for event in &events {
             self.next = event.seq + 1;
             let said = event.read::<UserMessage>().map(|message| text_of(&message.content));
-            let own =
-                self.sent.iter().position(|sent| Some(sent) == said.as_ref()).map(|at| self.sent.remove(at));
+            let own = self
+                .sent
+                .iter()
+                .position(|sent| Some(&sent.logged) == said.as_ref())
+                .map(|at| self.sent.remove(at));
             // A dumb terminal has shown it as it was typed.
             if own.is_none() || self.transcript.live {
                 self.transcript.event(event);
