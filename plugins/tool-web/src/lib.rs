@@ -30,6 +30,8 @@ dsh_sdk::export!(
 struct Config {
     /// Private hosts and networks that web_fetch may reach, such as `localhost:3000` or `10.0.0.0/8`.
     allow: Vec<String>,
+    /// Whether a name that cannot be looked up here may go to the proxy, which must then refuse private hosts.
+    trust_proxy: bool,
     /// The largest body that web_fetch takes, also after decompression.
     max_bytes: NonZeroU32,
     /// How long one fetch may take, with its redirects and its conversion, in milliseconds.
@@ -50,6 +52,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             allow: Vec::new(),
+            trust_proxy: false,
             max_bytes: const { NonZeroU32::new(5_000_000).unwrap() },
             timeout_ms: const { NonZeroU32::new(30_000).unwrap() },
             max_redirects: 5,

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use ipnet::IpNet;
 use reqwest::Url;
 
@@ -39,8 +39,11 @@ const CLOSED: [(&str, &str); 27] = [
     ("c000::/2", "reserved"),
 ];
 
-/// The user's exceptions.
-pub struct Guard(Vec<Allowed>);
+pub struct Guard {
+    /// The user's exceptions.
+    allowed: Vec<Allowed>,
+    trusts_proxy: bool,
+}
 
 enum Allowed {
     Network(IpNet, Option<u16>),
@@ -50,16 +53,17 @@ enum Allowed {
 }
 
 impl Guard {
-    pub fn new(allow: &[String]) -> Result<Self> {
+    pub fn new(allow: &[String], trusts_proxy: bool) -> Result<Self> {
         let read = |item: &String| {
             Allowed::read(item.trim()).with_context(|| {
                 format!("`{item}` in `allow` is not like HOST, HOST:PORT, *.DOMAIN or 10.0.0.0/8")
             })
         };
-        allow.iter().map(read).collect::<Result<_>>().map(Self)
+        Ok(Self { allowed: allow.iter().map(read).collect::<Result<_>>()?, trusts_proxy })
     }
 
-    /// The addresses of `url`, all of which pass. There are none for a name that only a proxy knows.
+    /// The addresses of `url`, all of which pass. There are none for a name that only a proxy knows,
+    /// which passes only on the user's word.
     pub async fn addresses(
         &self,
         url: &Url,
@@ -75,13 +79,23 @@ impl Guard {
                 vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
             }
             None => match look_up(host).await {
-                Err(_) if proxied => Vec::new(),
+                Err(_) if proxied => {
+                    let is_allowed = self.allowed.iter().any(|allowed| allowed.covers(name, None, port));
+                    ensure!(
+                        self.trusts_proxy || is_allowed,
+                        "refused: {name} cannot be looked up here, so it may be a private host behind the proxy. \
+                         The user can add it to the setting tool-web.allow, or set tool-web.trust_proxy"
+                    );
+                    Vec::new()
+                }
                 found => found.with_context(|| format!("cannot find the host {name}"))?,
             },
         };
         let (mut passed, mut refused) = (Vec::new(), None);
         for ip in addresses {
-            match closed(ip).filter(|_| !self.0.iter().any(|allowed| allowed.covers(name, ip, port))) {
+            match closed(ip)
+                .filter(|_| !self.allowed.iter().any(|allowed| allowed.covers(name, Some(ip), port)))
+            {
                 Some(kind) => refused = refused.or(Some((ip, kind))),
                 None => passed.push(ip),
             }
@@ -119,9 +133,9 @@ impl Allowed {
         })
     }
 
-    fn covers(&self, name: &str, ip: IpAddr, port: Option<u16>) -> bool {
+    fn covers(&self, name: &str, ip: Option<IpAddr>, port: Option<u16>) -> bool {
         let (fits, only) = match self {
-            Self::Network(network, only) => (network.contains(&ip), only),
+            Self::Network(network, only) => (ip.is_some_and(|ip| network.contains(&ip)), only),
             Self::Name(own, only) => (name == own, only),
             Self::Under(domain, only) => (name.ends_with(domain), only),
         };

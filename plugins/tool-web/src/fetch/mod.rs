@@ -40,7 +40,8 @@ struct Fetcher {
 }
 
 pub fn add(host: &Host, config: Rc<Config>) -> Result<()> {
-    let fetcher = Fetcher { host: host.clone(), guard: Guard::new(&config.allow)?, config };
+    let fetcher =
+        Fetcher { host: host.clone(), guard: Guard::new(&config.allow, config.trust_proxy)?, config };
     Tool::new("web_fetch", "Gets an http(s) URL: a page as Markdown, or text, JSON or an image.")
         .read_only()
         .add(host, async move |Args { url }| fetcher.fetch(&url).await);

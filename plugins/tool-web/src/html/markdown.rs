@@ -13,6 +13,7 @@ use htmd::{Element, HtmlToMarkdown};
 use reqwest::Url;
 
 use super::Limits;
+use super::styles::Styles;
 use crate::one_line;
 
 const DROPPED_TAGS: [&str; 13] = [
@@ -21,7 +22,16 @@ const DROPPED_TAGS: [&str; 13] = [
 ];
 const DROPPED_ROLES: [&str; 4] = ["navigation", "banner", "contentinfo", "search"];
 
+/// What to write of a part of a page.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    All,
+    OutsideMain,
+}
+
 struct Writer {
+    scope: Scope,
+    styles: Arc<Styles>,
     base: Url,
     limits: Limits,
     /// The bytes of the finished elements that no finished parent has taken in yet.
@@ -31,9 +41,18 @@ struct Writer {
 }
 
 /// `tags` are those that the page has, and `size` is its length.
-pub fn write(part: &Node, tags: &HashSet<String>, base: Url, size: usize, limits: &Limits) -> Result<String> {
+pub fn write(
+    part: &Node,
+    scope: Scope,
+    tags: &HashSet<String>,
+    styles: Arc<Styles>,
+    base: Url,
+    size: usize,
+    limits: &Limits,
+) -> Result<String> {
     let room = 4 * size + 1_000_000;
-    let writer = Arc::new(Writer { base, limits: limits.clone(), held: AtomicUsize::new(0), room });
+    let writer =
+        Arc::new(Writer { scope, styles, base, limits: limits.clone(), held: AtomicUsize::new(0), room });
     let shared = Arc::clone(&writer);
     let handler = move |handlers: &dyn Handlers, element: &Element| shared.element(handlers, element);
     let options = Options {
@@ -55,14 +74,14 @@ impl Writer {
     }
 
     fn element(&self, handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
-        if !self.goes_on() || is_dropped(element.node) {
+        if !self.goes_on() || self.is_dropped(element.node) {
             return None;
         }
         let before = self.held.load(Relaxed);
         let written = match element.tag {
             "a" => Some(self.link(handlers, element).into()),
             "img" => self.image(element.node).map(Into::into),
-            "table" => Some(table(handlers, element.node).into()),
+            "table" => Some(self.table(handlers, element.node).into()),
             "td" | "th" | "caption" => Some(handlers.walk_children(element.node, Context::BLOCK)),
             _ => handlers.fallback(element),
         };
@@ -99,58 +118,59 @@ impl Writer {
         let kept = matches!(url.scheme(), "http" | "https" | "mailto" | "ftp");
         kept.then(|| url.as_str().replace('(', "%28").replace(')', "%29").replace(' ', "%20"))
     }
-}
 
-fn is_dropped(node: &Node) -> bool {
-    let tag = node.tag_name().unwrap_or_default();
-    // Pages hide these until a script has run.
-    if matches!(tag, "html" | "body") {
-        return false;
-    }
-    let hides = |declaration: &str| {
-        let declaration = declaration.to_ascii_lowercase().replace(char::is_whitespace, "");
-        matches!(declaration.trim_end_matches("!important"), "display:none" | "visibility:hidden")
-    };
-    DROPPED_TAGS.contains(&tag)
-        || tag == "dialog" && node.attr("open").is_none()
-        || node.attr("hidden").is_some_and(|value| &*value != "until-found")
-        || node.attr("aria-hidden").is_some_and(|value| &*value == "true")
-        || node.attr("role").is_some_and(|role| DROPPED_ROLES.contains(&&*role))
-        || node.attr("style").is_some_and(|style| style.split(';').any(hides))
-}
-
-/// The converter's own tables need a header, and pad each cell to the widest, which costs tokens.
-fn table(handlers: &dyn Handlers, table: &Node) -> String {
-    let text = |node: &Node| {
-        handlers.handle(node, Context::BLOCK).map(|cell| cell.content.trim().to_owned()).unwrap_or_default()
-    };
-    let (mut blocks, mut rows) = (Vec::new(), Vec::<Vec<String>>::new());
-    for part in shown(table) {
-        match part.tag_name() {
-            Some("caption") => blocks.push(text(&part)),
-            _ => rows.extend(shown(&part).map(|row| shown(&row).map(|cell| text(&cell)).collect())),
+    fn is_dropped(&self, node: &Node) -> bool {
+        let tag = node.tag_name().unwrap_or_default();
+        // Pages hide these until a script has run.
+        if matches!(tag, "html" | "body") {
+            return false;
         }
+        DROPPED_TAGS.contains(&tag)
+            || tag == "main" && self.scope == Scope::OutsideMain
+            || tag == "dialog" && node.attr("open").is_none()
+            || node.attr("aria-hidden").is_some_and(|value| &*value == "true")
+            || node.attr("role").is_some_and(|role| DROPPED_ROLES.contains(&&*role))
+            || self.styles.hides(node)
     }
-    rows.retain(|row| row.iter().any(|cell| !cell.is_empty()));
-    let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
-    // Such a table lays a page out, and its cells do not fit on a line.
-    if columns < 2 || rows.iter().flatten().any(|cell| cell.contains("```") || cell.contains("\n| --- |")) {
-        blocks.extend(rows.into_iter().flatten().filter(|cell| !cell.is_empty()));
-    } else {
-        rows[0].resize(columns, String::new());
-        rows.insert(1, vec!["---".to_owned(); columns]);
-        let line = |row: &Vec<String>| {
-            let cells: Vec<_> =
-                row.iter().map(|cell| one_line(cell, usize::MAX).replace('|', "\\|")).collect();
-            format!("| {} |", cells.join(" | "))
-        };
-        blocks.push(rows.iter().map(line).collect::<Vec<_>>().join("\n"));
-    }
-    format!("\n\n{}\n\n", blocks.join("\n\n"))
-}
 
-/// The child elements that are kept.
-fn shown<'a>(node: &Node<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
-    let children = std::iter::successors(node.first_child(), Node::next_sibling);
-    children.filter(|child| child.tag_name().is_some() && !is_dropped(child))
+    /// The converter's own tables need a header, and pad each cell to the widest, which costs tokens.
+    fn table(&self, handlers: &dyn Handlers, table: &Node) -> String {
+        let text = |node: &Node| {
+            handlers
+                .handle(node, Context::BLOCK)
+                .map(|cell| cell.content.trim().to_owned())
+                .unwrap_or_default()
+        };
+        let (mut blocks, mut rows) = (Vec::new(), Vec::<Vec<String>>::new());
+        for part in self.shown(table) {
+            match part.tag_name() {
+                Some("caption") => blocks.push(text(&part)),
+                _ => rows
+                    .extend(self.shown(&part).map(|row| self.shown(&row).map(|cell| text(&cell)).collect())),
+            }
+        }
+        rows.retain(|row| row.iter().any(|cell| !cell.is_empty()));
+        let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
+        // Such a table lays a page out, and its cells do not fit on a line.
+        if columns < 2 || rows.iter().flatten().any(|cell| cell.contains("```") || cell.contains("\n| --- |"))
+        {
+            blocks.extend(rows.into_iter().flatten().filter(|cell| !cell.is_empty()));
+        } else {
+            rows[0].resize(columns, String::new());
+            rows.insert(1, vec!["---".to_owned(); columns]);
+            let line = |row: &Vec<String>| {
+                let cells: Vec<_> =
+                    row.iter().map(|cell| one_line(cell, usize::MAX).replace('|', "\\|")).collect();
+                format!("| {} |", cells.join(" | "))
+            };
+            blocks.push(rows.iter().map(line).collect::<Vec<_>>().join("\n"));
+        }
+        format!("\n\n{}\n\n", blocks.join("\n\n"))
+    }
+
+    /// The child elements that are kept.
+    fn shown<'a, 's>(&'s self, node: &Node<'a>) -> impl Iterator<Item = Node<'a>> + use<'a, 's> {
+        let children = std::iter::successors(node.first_child(), Node::next_sibling);
+        children.filter(|child| child.tag_name().is_some() && !self.is_dropped(child))
+    }
 }

@@ -2,6 +2,7 @@
 
 mod gauge;
 mod markdown;
+mod styles;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Weak};
@@ -12,6 +13,8 @@ use htmd::HtmlToMarkdown;
 use htmd::node::{Node, Tree};
 use reqwest::Url;
 
+use self::markdown::Scope;
+use self::styles::Styles;
 use crate::one_line;
 use crate::transfer::is_web;
 
@@ -58,6 +61,7 @@ pub fn convert(bytes: &[u8], charset: Option<&'static Encoding>, url: &Url, limi
         gauge::check(&html, limits)?;
         let tree = parse(&html)?;
         let (mut tags, mut title, mut base, mut mains) = (HashSet::new(), None, None, Vec::new());
+        let mut styles = Styles::default();
         for (node, depth) in nodes(&tree) {
             let Some(tag) = node.tag_name() else { continue };
             // The gauge does not follow each move by which the parser mends a page.
@@ -69,18 +73,30 @@ pub fn convert(bytes: &[u8], charset: Option<&'static Encoding>, url: &Url, limi
                     title = node.first_child().and_then(|text| Some(one_line(&text.text()?, 300)));
                 }
                 "base" if base.is_none() => base = node.attr("href").and_then(|href| url.join(&href).ok()),
+                "style" => styles.add(&node),
                 _ => {}
             }
             tags.insert(tag.to_owned());
-            if tag == "main" && node.attr("hidden").is_none() {
+            if tag == "main" {
                 mains.push(node);
             }
         }
         let base = base.filter(is_web).unwrap_or_else(|| url.clone());
-        let write = |part: &Node| markdown::write(part, &tags, base.clone(), html.len(), limits);
-        // What lies around a page's own choice of content is mostly menus that a style sheet hides.
-        let main = if let [main] = &mains[..] { write(main)? } else { String::new() };
-        let markdown = if main.trim().is_empty() { write(&tree.root())? } else { main };
+        let styles = Arc::new(styles);
+        let write = |part: &Node, scope: Scope| {
+            markdown::write(part, scope, &tags, Arc::clone(&styles), base.clone(), html.len(), limits)
+        };
+        mains.retain(|main| !styles.hides(main));
+        // The page's own choice of content comes first, since a long result is cut.
+        let main = if let [main] = &mains[..] { write(main, Scope::All)? } else { String::new() };
+        let markdown = if main.trim().is_empty() {
+            write(&tree.root(), Scope::All)?
+        } else {
+            match write(&tree.root(), Scope::OutsideMain)?.trim() {
+                "" => main,
+                rest => format!("{main}\n\n---\nThe rest of the page:\n\n{rest}"),
+            }
+        };
         Ok(Page { title: title.filter(|title| !title.is_empty()), markdown })
     };
     let thread = std::thread::Builder::new().stack_size((limits.depth + 64) * STACK_PER_LEVEL);

@@ -66,7 +66,7 @@ fn a_page_becomes_clean_markdown() {
     assert_eq!(page, MARKDOWN.replace("SITE", &url));
     assert_eq!(based, format!("[a]({url}/v2/a)"));
     assert_eq!((&*empty, &*layout), ("(no text; scripts are not run)", "a\n\nb"));
-    assert_eq!((&*main, &*around), ("main", "around"));
+    assert_eq!((&*main, &*around), ("main\n\n---\nThe rest of the page:\n\nmenu", "around"));
 }
 
 #[test]
@@ -111,4 +111,18 @@ fn a_page_that_is_too_deep_or_swells_is_refused() {
     for result in fitting {
         assert!(result.ends_with("bottom"), "{result}");
     }
+}
+
+#[test]
+fn what_the_pages_style_sheets_always_hide_is_left_out() {
+    let page = r#"<style>/* .a { display: none } */ @import "x"; .off, #ghost, aside p.note { color: red; display: none }
+        @layer base { .layered { visibility: hidden !important } }
+        .tab { display: none } .tab.chosen { display: block } a:hover { display: none }
+        @media print { .screen { display: none } } @media (min-width: 9em) { .md\:block { display: block } }
+        </style><style media=print>p { display: none }</style>
+        <p class="x off">GONE<p id=ghost>GONE<p class=layered>GONE<aside><div><p class=note>GONE</div></aside>
+        <p class=a>a<p class=note>b<p class=tab>c<p class=screen>d<p class="off md:block">e
+        <p class=off style="display: block">f<p><a>g</a>"#;
+    let (_, [text]) = fetched([("text/html", page.into())]);
+    assert_eq!(text.split_whitespace().collect::<String>(), "abcdefg");
 }

@@ -6,7 +6,7 @@ use super::*;
 
 /// `found` is what a look-up gives; with none, it fails.
 fn decide(allow: &[&str], host: &str, found: &[&str], proxied: bool) -> Result<Vec<String>, String> {
-    let guard = Guard::new(&allow.iter().map(|&item| item.to_owned()).collect::<Vec<_>>()).unwrap();
+    let guard = Guard::new(&allow.iter().map(|&item| item.to_owned()).collect::<Vec<_>>(), false).unwrap();
     let url = Url::parse(&format!("http://{host}/")).unwrap();
     let look_up = async |_: &str| match found {
         [] => Err(io::Error::other("no such name")),
@@ -60,7 +60,25 @@ fn a_name_keeps_only_the_addresses_that_pass() {
     assert!(decide(&[], "a.test", &mixed[..1], false).unwrap_err().contains("\"a.test:80\""));
     assert_eq!(decide(&[], "a.test", &[], false).unwrap_err(), "cannot find the host a.test");
     assert!(decide(&[], "a.test", &mixed, true).unwrap_err().contains("10.0.0.1, private"));
-    assert_eq!(decide(&[], "a.test", &[], true), Ok(Vec::new()));
+}
+
+#[test]
+fn a_name_that_only_the_proxy_knows_needs_the_users_word() {
+    for allow in [&[][..], &["0.0.0.0/0"], &["b.test"], &["a.test:81"]] {
+        assert!(
+            decide(allow, "a.test", &[], true).unwrap_err().contains("tool-web.trust_proxy"),
+            "{allow:?}"
+        );
+    }
+    assert_eq!(decide(&["*.test"], "a.test", &[], true), Ok(Vec::new()));
+
+    let trusting = Guard::new(&[], true).unwrap();
+    let decide = |address: &str| {
+        let look_up = async |_: &str| Err(io::Error::other("no such name"));
+        trusting.addresses(&Url::parse(address).unwrap(), true, look_up).now_or_never().unwrap()
+    };
+    assert!(decide("http://a.test/").is_ok());
+    assert!(decide("http://10.0.0.1/").is_err());
 }
 
 #[test]
@@ -81,6 +99,6 @@ fn an_exception_covers_what_it_names_and_no_more() {
         assert!(decide(&[item], no, &["10.0.0.1"], false).is_err(), "{item}: {no}");
     }
     for item in ["", "*", "10.0.0.0/33", "a.test/path", "a.test:port", "a.test,b.test"] {
-        assert!(Guard::new(&[item.to_owned()]).is_err(), "{item}");
+        assert!(Guard::new(&[item.to_owned()], false).is_err(), "{item}");
     }
 }
