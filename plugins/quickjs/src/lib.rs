@@ -4,6 +4,7 @@ mod compile;
 mod machine;
 mod places;
 mod runs;
+mod stuck;
 
 use std::rc::Rc;
 

@@ -2,31 +2,30 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Sender, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use dsh_sdk::control::Restart;
 use dsh_sdk::{Host, Items};
 use dsh_services::engine::{Answer, Check, Limits, Run, Source, Step};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::{sleep_until, timeout};
+use tokio::time::sleep_until;
 
 use crate::Config;
 use crate::compile::compile;
 use crate::machine::{self, Bounds, Ties, too_busy};
+use crate::stuck::{GRACE, Threads};
 
-/// How long a thread has to notice that it must stop. One long operation of the engine does not look.
-const GRACE: Duration = Duration::from_secs(2);
 /// What the thread needs beside the program's own stack.
 const SPARE_STACK_BYTES: usize = 4 << 20;
 const PLAIN_PRELUDE: &str = "(request, main) => main()";
 
 pub struct Runs {
-    host: Host,
+    threads: Rc<Threads>,
     config: Config,
     last: Cell<u64>,
     /// The open requests of all runs.
@@ -47,7 +46,7 @@ struct Leash<'a> {
 
 impl Runs {
     pub fn new(host: &Host, config: Config) -> Self {
-        Self { host: host.clone(), config, last: Cell::new(0), open: RefCell::default() }
+        Self { threads: Rc::new(Threads::new(host)), config, last: Cell::new(0), open: RefCell::default() }
     }
 
     pub async fn run(&self, Run { source, prelude, limits }: Run, steps: Items<Step>) -> Result<Value> {
@@ -104,6 +103,7 @@ impl Runs {
             .name("program".into())
             .stack_size(bounds.stack_bytes + SPARE_STACK_BYTES);
         thread.spawn(move || drop(finish.send(work(ties)))).context("cannot start a thread")?;
+        self.threads.began();
         let mut leash = Leash { runs: self, run: self.next_number(), cancelled, deadline: watched };
 
         let run = leash.run;
@@ -140,12 +140,7 @@ impl Drop for Leash<'_> {
     fn drop(&mut self) {
         self.cancelled.store(true, Ordering::Relaxed);
         self.runs.open.borrow_mut().retain(|_, (run, ..)| *run != self.run);
-        let (host, mut deadline) = (self.runs.host.clone(), self.deadline.clone());
-        self.runs.host.spawn(async move {
-            if timeout(GRACE, deadline.wait_for(|_| false)).await.is_err() {
-                tracing::warn!("a program does not stop, so the engine starts anew");
-                let _ = host.call(Restart { id: host.row().to_owned() }).await;
-            }
-        });
+        let mut deadline = self.deadline.clone();
+        self.runs.threads.released(async move { drop(deadline.wait_for(|_| false).await) });
     }
 }

@@ -111,3 +111,22 @@ fn an_operation_that_cannot_be_interrupted_costs_only_the_engines_process() {
     session.run("again");
     assert_eq!(dsh.results()[1], "fine");
 }
+
+#[test]
+fn a_stuck_program_spares_the_others_and_goes_when_they_have_ended() {
+    let stuck = "const text = 'a'.repeat(2e7); text.indexOf('a'.repeat(1e7) + 'b')";
+    let waiting = "await tools.bash({ command: 'touch began; until test -e go; do sleep 0.02; done' }); return 'spared'";
+    let dsh =
+        Dsh::new([program(waiting), program(stuck), program(stuck), Reply::text("one"), Reply::text("two")]);
+    dsh.configure("plugins.engine.config.busy_ms = 1000");
+    let remote = Remote::start(&dsh, &["--mode", "code"]);
+    let [other, session] = [(); 2].map(|()| Session::create(&remote, json!({})));
+    let running = other.send("run", "wait");
+    until("the other program", || dsh.work.join("began").exists());
+    // The second takes longer to fail than the first takes to be found stuck.
+    session.run("go");
+    dsh.file("go", "");
+    remote.end(running).unwrap();
+    assert_eq!(dsh.results(), ["spared"]);
+    until("the restart", || remote.err().contains("starts anew"));
+}
