@@ -99,7 +99,7 @@ impl Book {
             events.iter().for_each(|event| self.apply(event));
         }
         self.card = index::read(&self.host, &self.session).await?;
-        self.file(Card::of(self.schedules.values().filter(|schedule| self.card.has(schedule)))).await
+        self.file(self.card.with(self.schedules.values().filter(|schedule| self.card.has(schedule)))).await
     }
 
     fn apply(&mut self, event: &Event) {
@@ -139,6 +139,11 @@ impl Book {
         let foreign = || {
             format!("it was set up in another session or elsewhere; `/schedules start {id}` starts it here")
         };
+        if self.card.is_ahead_of(schedule) {
+            return Some(format!(
+                "a copy of this session in another store runs it; `/schedules start {id}` starts it here"
+            ));
+        }
         schedule
             .check()
             .err()
@@ -163,7 +168,9 @@ impl Book {
     /// Lets a schedule fire in this session.
     pub async fn arm(&mut self, schedule: &Schedule) -> Result<()> {
         schedule.check()?;
-        self.file(Card::of(self.schedules.values().filter(|old| self.card.has(old)).chain([schedule]))).await
+        self.card.forget_next_run(schedule.id);
+        self.file(self.card.with(self.schedules.values().filter(|old| self.card.has(old)).chain([schedule])))
+            .await
     }
 
     pub async fn create(&mut self, schedule: &Schedule) -> Result<()> {

@@ -1,7 +1,8 @@
 //! The index in the data folder: a card for each session whose schedules this user has started.
 //!
 //! It finds sessions that are not open. And since it does not travel with a log, it tells the schedules
-//! of a fork or an import from those that may fire. Only a session's one writer changes its card.
+//! of a fork or an import from those that may fire. A copy of a session in another store has the
+//! same id, and so the same card, which tells it of the runs that it has not had.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use dsh_sdk::{Host, blocking};
-use dsh_services::claim::private_file;
+use dsh_services::claim::{Claim, private_file};
 use dsh_services::cleanup::{Clean, Cleaner, Cleaners};
 use dsh_services::sessions::check_id;
 use jiff::Timestamp;
@@ -28,18 +29,39 @@ pub struct Card {
     pub due: Option<Timestamp>,
     /// The SHA-256 of each schedule's prompt, by its id.
     pub schedules: BTreeMap<u64, String>,
+    /// Each schedule's next run, by its id.
+    #[serde(default)]
+    next_runs: BTreeMap<u64, Timestamp>,
 }
 
 impl Default for Card {
     fn default() -> Self {
-        Self { version: VERSION, due: None, schedules: BTreeMap::new() }
+        Self { version: VERSION, due: None, schedules: BTreeMap::new(), next_runs: BTreeMap::new() }
     }
 }
 
 impl Card {
-    pub fn of<'a>(schedules: impl Iterator<Item = &'a Schedule> + Clone) -> Self {
-        let due = schedules.clone().map(|schedule| schedule.due).min();
-        Self { version: VERSION, due, schedules: schedules.map(|one| (one.id, digest(one))).collect() }
+    /// The card that follows this one, for these schedules. No next run moves back.
+    pub fn with<'a>(&self, schedules: impl Iterator<Item = &'a Schedule>) -> Self {
+        let mut card = Self::default();
+        for schedule in schedules {
+            let next_run =
+                if self.is_ahead_of(schedule) { self.next_runs[&schedule.id] } else { schedule.due };
+            card.schedules.insert(schedule.id, digest(schedule));
+            card.next_runs.insert(schedule.id, next_run);
+        }
+        card.due = card.next_runs.values().min().copied();
+        card
+    }
+
+    /// Whether another copy of the session has made the run that this schedule is waiting for.
+    pub fn is_ahead_of(&self, schedule: &Schedule) -> bool {
+        self.has(schedule) && self.next_runs.get(&schedule.id).is_some_and(|next| *next > schedule.due)
+    }
+
+    /// Leaves a schedule's next run to whichever copy of the session takes it first.
+    pub fn forget_next_run(&mut self, id: u64) {
+        self.next_runs.remove(&id);
     }
 
     pub fn has(&self, schedule: &Schedule) -> bool {
@@ -67,6 +89,13 @@ fn load(path: &Path) -> Result<Card> {
         bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
     };
     Ok(serde_json::from_slice(&bytes).ok().filter(|card: &Card| card.version <= VERSION).unwrap_or_default())
+}
+
+/// The right to fire a session's schedules, so that two copies of it do not both make one run.
+pub async fn lock(host: &Host, session: &str) -> Result<Claim> {
+    let folder = folder(host);
+    let session = session.to_owned();
+    blocking(move || Claim::take(&folder, &session)).await
 }
 
 pub async fn read(host: &Host, session: &str) -> Result<Card> {

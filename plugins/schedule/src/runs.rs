@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use dsh_sdk::{Fault, Host, Next, Result};
-use dsh_services::agents::{OpenSessions, Run, WhenIdle};
+use dsh_services::agents::{OpenSessions, Run, SessionHold, WhenIdle};
 use dsh_services::content::Block;
 use dsh_services::events::UserMessage;
 use dsh_services::sessions::NOT_OPEN;
@@ -15,7 +15,7 @@ use tokio::task::AbortHandle;
 
 use crate::book::{Book, Fired};
 use crate::rule::show;
-use crate::{Scheduler, clock, closed};
+use crate::{Scheduler, clock, closed, index};
 
 /// The wait after a failure of the store, the index or the clock.
 const RETRY: Duration = Duration::from_secs(10);
@@ -80,8 +80,9 @@ async fn serve(scheduler: Rc<Scheduler>, desk: Rc<Desk>) {
         }
     }
     let mut warned = None;
+    let mut hold = None;
     loop {
-        let Err(error) = step(&scheduler, &desk).await else {
+        let Err(error) = step(&scheduler, &desk, &mut hold).await else {
             warned = None;
             continue;
         };
@@ -95,10 +96,16 @@ async fn serve(scheduler: Rc<Scheduler>, desk: Rc<Desk>) {
     }
 }
 
-/// Waits for the next run and sees it through, or ends early when the schedules change.
-async fn step(scheduler: &Scheduler, desk: &Desk) -> Result<()> {
+/// Waits for the next run and sees it through, or ends early when the schedules change. The session
+/// has a `hold` while a run is ahead.
+async fn step(scheduler: &Scheduler, desk: &Desk, hold: &mut Option<SessionHold>) -> Result<()> {
     let (host, session) = (&scheduler.host, || desk.session.clone());
     let earliest = desk.book().await?.earliest();
+    if earliest.is_none() {
+        *hold = None;
+    } else if hold.is_none() {
+        *hold = Some(SessionHold::new(host, &desk.session));
+    }
     let ready = async {
         match earliest {
             Some(schedule) if !scheduler.runs_in(&scheduler.config.hold_in).await? => {
@@ -124,6 +131,7 @@ async fn step(scheduler: &Scheduler, desk: &Desk) -> Result<()> {
 
 /// Logs the run that is due, if one still is, and gives its message.
 async fn fire(scheduler: &Scheduler, desk: &Desk) -> Result<Option<String>> {
+    let _firing = index::lock(&scheduler.host, &desk.session).await?;
     let mut book = desk.book().await?;
     let now = clock::now(&scheduler.host).await?;
     let Some(schedule) = book.earliest().filter(|schedule| schedule.due <= now) else { return Ok(None) };

@@ -103,6 +103,18 @@ impl Desk {
         Ok(!self.unread(name).await?.is_empty())
     }
 
+    /// The messages that a teammate has not read, in words for the lead who dismisses it.
+    pub async fn return_unread(&mut self, name: &str) -> String {
+        // If its log cannot be read, all that are not known to be there count as unread.
+        if self.open(name).await.is_ok() {
+            let _ = self.unread(name).await;
+        }
+        let letters = self.record.mail.get(name).into_iter().flatten();
+        letters
+            .map(|Letter { from, text, .. }| format!("\n\n{name} had not read this, from {from}:\n{text}"))
+            .collect()
+    }
+
     pub fn mailbox(&mut self, name: &str) -> &mut Mailbox {
         self.mailboxes.entry(name.to_owned()).or_default()
     }

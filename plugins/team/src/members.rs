@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use dsh_sdk::Client;
 use dsh_services::CallContext;
-use dsh_services::agents::{Cancel, Close, Create, Resume, WhenIdle};
+use dsh_services::agents::{Cancel, Close, Create, Resume, SessionHold, WhenIdle};
 use dsh_services::content::{calls_of, text_of};
 use dsh_services::events::{EventData, ModelReply, Outcome, Parent, SessionStart, TurnEnd};
 use dsh_services::llm::{self, Overrides, Resolve, Route};
@@ -53,6 +53,8 @@ impl Desk {
 
     pub async fn dismiss(&mut self, name: String) -> Result<String> {
         let session = self.record.member(&name)?.session.clone();
+        // Before the cancel, which moves waiting messages into its log though no model will read them.
+        let returned = self.return_unread(&name).await;
         if self.working.contains(&name) {
             self.host.call(Cancel { session: session.clone() }).await?;
             self.report(&name).await?;
@@ -64,7 +66,7 @@ impl Desk {
             self.host.call(Close { session }).await?;
         }
         self.tell_lead().await?;
-        Ok(format!("{name} is dismissed. {forfeits}").trim_end().to_owned())
+        Ok(format!("{name} is dismissed. {forfeits}").trim_end().to_owned() + &returned)
     }
 
     /// Opens a teammate that is idle, and gives it the route and the mode that the lead has now.
@@ -95,7 +97,7 @@ impl Desk {
         .await
     }
 
-    async fn open(&self, name: &str) -> Result<String> {
+    pub async fn open(&self, name: &str) -> Result<String> {
         let session = self.record.member(name)?.session.clone();
         let resumed = self.host.call(Resume { session: session.clone() }).await;
         resumed.with_context(|| format!("the session of {name} cannot be opened"))?;
@@ -117,7 +119,9 @@ impl Desk {
     fn watch(&mut self, name: String) -> Result<()> {
         let idle = self.host.stream(WhenIdle { session: self.record.member(&name)?.session.clone() });
         let (team, handed) = (self.team.upgrade().context("the team is gone")?, self.mailbox(&name).handed);
+        let hold = SessionHold::new(&self.host, &self.lead);
         self.host.spawn(async move {
+            let _hold = hold;
             // If its session is gone, the report says so.
             let _ = idle.reply().await;
             let reported = team.with(async move |desk| {

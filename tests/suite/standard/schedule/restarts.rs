@@ -124,3 +124,28 @@ fn an_imported_log_fires_only_what_this_users_index_has() {
         }
     }
 }
+
+#[test]
+fn a_run_fires_once_though_two_stores_have_the_session() {
+    let dsh = obedient();
+    let first = boot(&dsh, 0, "");
+    let session = Session::create(&first, json!({}));
+    create(&dsh, &session, json!({ "prompt": "hourly", "every_seconds": HOUR }));
+    // A second home that shares only the index has a store of its own.
+    let mut twin = obedient();
+    twin.env = dsh.env.clone();
+    twin.set("DSH_HOME", twin.home.display().to_string());
+    std::os::unix::fs::symlink(dsh.home.join("schedules"), twin.home.join("schedules")).unwrap();
+    let log = &dsh.logs()[0];
+    twin.file(twin.home.join("sessions").join(log.file_name().unwrap()), fs::read(log).unwrap());
+    let second = boot(&twin, 0, "");
+    let copy = Session::resume(&second, &session.id);
+
+    for hour in 1..=2 {
+        set_clock(&first, hour * HOUR);
+        expect(&dsh, &session, &vec!["hourly"; hour as usize]);
+        set_clock(&second, hour * HOUR);
+        assert_has(&slash(&copy, "/schedules"), &["paused", "a copy of this session"]);
+    }
+    assert_eq!(twin.events_of("schedule.fire").len(), 0);
+}

@@ -140,3 +140,18 @@ fn unloading_closes_the_teammates_and_leaves_nothing() {
     remote.change("mount", json!({ "id": "team", "use": "team" })).unwrap();
     assert_has(&shown(&lead), &["ada  stopped", "#1 [claimed by ada]"]);
 }
+
+#[test]
+fn what_a_dismissed_teammate_had_not_read_goes_back_to_the_lead() {
+    let dsh = team("");
+    let remote = Remote::start(&dsh, &[]);
+    let lead = Session::create(&remote, json!({}));
+    let running = lead.send("run", &plan([spawn("ada", [json!(HANG)]), json!(HANG)]));
+    until_step(&dsh, "ada", 0);
+    until_step(&dsh, "lead", 1);
+    remote.call("agents", "halt", json!({ "session": lead.id, "turn": 1 })).unwrap();
+    remote.end(running).unwrap();
+    lead.run(&plan([send("ada", "the walrus is blue"), dismiss("ada"), json!("done")]));
+    let result = last(&dsh, "lead").results().pop().unwrap();
+    assert_eq!(result, "ada is dismissed.\n\nada had not read this, from lead:\nthe walrus is blue");
+}
