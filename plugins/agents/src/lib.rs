@@ -7,8 +7,8 @@ mod ledger;
 mod log;
 mod transcript;
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::rc::{Rc, Weak};
 
 use anyhow::{Context, ensure};
@@ -69,8 +69,8 @@ struct Handles {
     archive: Rc<Archive>,
     /// The store that the open sessions were last known to be in.
     store: RefCell<Option<String>>,
-    /// Whether the store has been swapped under an open session.
-    has_swapped: Cell<bool>,
+    /// The open sessions of which a swap may have left a copy in the earlier store.
+    swapped: RefCell<HashSet<String>>,
     open: RefCell<HashMap<String, Rc<Agent>>>,
     /// A lock for each session that is being resumed or closed.
     doors: RefCell<HashMap<String, Rc<Mutex<()>>>>,
@@ -84,7 +84,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
         hooks: Rc::new(Hooks::new(&host)),
         archive: Archive::start(&host),
         store: RefCell::default(),
-        has_swapped: Cell::new(false),
+        swapped: RefCell::default(),
         open: RefCell::default(),
         doors: RefCell::default(),
     });
@@ -167,32 +167,28 @@ impl Handles {
         let mut changes = self.host.watch::<Services>();
         while let Ok(Next::Item(())) = changes.next().await {
             let agents: Vec<_> = self.open.borrow().values().cloned().collect();
-            let is_swapped = !agents.is_empty() && self.note_store().await;
+            if !agents.is_empty() {
+                self.note_store().await;
+            }
             for agent in agents {
-                let follow = async {
-                    self.copy_to_store(&agent.log).await?;
-                    if is_swapped {
-                        self.remove_stale_copies(agent.log.id.clone()).await?;
-                    }
-                    anyhow::Ok(())
-                };
-                match follow.await {
+                match self.copy_to_store(&agent.log).await {
+                    Ok(()) => self.remove_stale_copies(agent.log.id.clone()).await,
                     Err(error) if !error.downcast_ref().is_some_and(Fault::is_absence) => {
                         tracing::warn!("session {}: {error:#}", agent.log.id);
                     }
                     // With no store, the next one's arrival is another change.
-                    _ => {}
+                    Err(_) => {}
                 }
             }
         }
     }
 
-    /// Takes note of the present store, and tells whether it is another one than the last time.
-    async fn note_store(&self) -> bool {
-        let Some(store) = self.archive.note_present().await else { return false };
-        let is_swapped = self.store.replace(Some(store.clone())).is_some_and(|last| last != store);
-        self.has_swapped.set(self.has_swapped.get() || is_swapped);
-        is_swapped
+    /// Takes note of the present store, and of the open sessions if it is another one than the last time.
+    async fn note_store(&self) {
+        let Some(store) = self.archive.note_present().await else { return };
+        if self.store.replace(Some(store.clone())).is_some_and(|last| last != store) {
+            self.swapped.borrow_mut().extend(self.open.borrow().keys().cloned());
+        }
     }
 
     /// A store that others can read gets a session only when the user goes on with that.
@@ -206,20 +202,29 @@ impl Handles {
         log.reopen().await
     }
 
-    async fn remove_stale_copies(&self, session: String) -> Result<()> {
-        let remove = async |this: &Self, session: String| match this.get(&session) {
-            Ok(agent) => this.archive.remove_stale_copies(&agent.log).await,
-            Err(_) => Ok(()),
+    /// A copy that stays does no harm, since the next resume looks for one.
+    async fn remove_stale_copies(&self, session: String) {
+        if !self.swapped.borrow().contains(&session) {
+            return;
+        }
+        let remove = async |this: &Self, session: String| {
+            let agent = this.get(&session)?;
+            if agent.log.find_in_store().await?.is_some() {
+                this.swapped.borrow_mut().remove(&session);
+                this.archive.remove_stale_copies(&agent.log).await?;
+            }
+            Ok(())
         };
-        self.alone(session, remove).await
+        if let Err(error) = self.alone(session, remove).await {
+            tracing::debug!("a copy may stay in an earlier store: {error:#}");
+        }
     }
 
     async fn load(&self, session: String) -> Result<Opened> {
         self.archive.bring_over(&session).await?;
         let log = OpenLog::load(&self.host, session, self.config.max_session_bytes).await?;
-        let opened = self.keep(log);
         self.note_store().await;
-        Ok(opened)
+        Ok(self.keep(log))
     }
 
     async fn create(&self, Create { cwd, parent }: Create) -> Result<Opened> {
@@ -239,7 +244,10 @@ impl Handles {
     }
 
     async fn run(&self, Run { session, message }: Run) -> Result<TurnResult> {
-        self.get(&session)?.run(message).await
+        let result = self.get(&session)?.run(message).await;
+        // A shared store has got the session only now.
+        self.remove_stale_copies(session).await;
+        result
     }
 
     async fn steer(&self, Steer { session, message }: Steer) -> Result<()> {
@@ -280,14 +288,11 @@ impl Handles {
     }
 
     async fn close(&self, Close { session }: Close) -> Result<()> {
+        self.remove_stale_copies(session.clone()).await;
         let close = async |this: &Self, session: String| {
             let agent = this.get(&session)?;
             let _idle = agent.cancel().await;
-            if this.has_swapped.get()
-                && let Err(error) = this.archive.remove_stale_copies(&agent.log).await
-            {
-                tracing::debug!("session {session}: {error:#}");
-            }
+            this.swapped.borrow_mut().remove(&session);
             this.open.borrow_mut().remove(&session);
             agent.shut().await
         };

@@ -3,7 +3,7 @@
 //! This is not part of the terminal's own plugin, which runs only while that is the command.
 
 use std::collections::HashSet;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -16,8 +16,6 @@ use dsh_services::events::{EventData, UserMessage};
 
 /// The file has an entry on each line, with this in the place of its line breaks.
 const LINE_BREAK: &str = "<\\n>";
-/// The terminal keeps no longer entry.
-const MAX_ENTRY_BYTES: usize = 16 << 10;
 
 pub fn add_cleaner(host: &Host) {
     host.entry::<Cleaners>("history", Cleaner { marker: Some(UserMessage::TYPE.to_owned()) })
@@ -27,15 +25,15 @@ pub fn add_cleaner(host: &Host) {
         .add();
 }
 
-/// The prompts that were typed, as the file would have them.
+/// The entries of the history that are prompts of these events.
 fn prompts(path: &Path, References { events }: References) -> Vec<String> {
-    if !path.exists() {
-        return Vec::new();
-    }
+    let bytes = fs::read(path).unwrap_or_default();
+    let history = String::from_utf8_lossy(&bytes);
+    let entries: HashSet<_> = history.lines().map(str::trim).collect();
     let messages = events.iter().filter_map(|event| event.read::<UserMessage>());
-    let typed = messages.filter(|message| message.source.is_none()).map(|message| text_of(&message.content));
-    let kept = typed.filter(|text| text.len() < MAX_ENTRY_BYTES);
-    kept.map(|text| text.trim().replace('\n', LINE_BREAK)).collect()
+    let typed = messages.filter(|message| message.source.is_none());
+    let prompts = typed.map(|message| text_of(&message.content).trim().replace('\n', LINE_BREAK));
+    prompts.filter(|prompt| entries.contains(prompt.as_str())).collect()
 }
 
 async fn clean(path: PathBuf, Clean { unused, .. }: Clean) -> Result<()> {

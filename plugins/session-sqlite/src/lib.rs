@@ -123,7 +123,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
     let [writer, reader] = [(); 2].map(|()| Db { path: path.clone(), connection: Arc::default() });
     let (open, opening, dirty) = Default::default();
     let store = Rc::new(Store { host: host.clone(), writer, reader, open, opening, dirty });
-    host.on_stop(store.sync_or_warn());
+    host.on_stop(store.close_down());
     host.provide::<Sessions>()
         .state(store)
         .on(Store::open)
@@ -167,6 +167,23 @@ impl Store {
         }
     }
 
+    /// Closing the connections frees the room of SQLite's own files, so that is when the reserve is made.
+    fn close_down(&self) -> impl Future<Output = ()> + use<> {
+        let sync = self.sync_or_warn();
+        let databases = [self.writer.clone(), self.reader.clone()];
+        async move {
+            sync.await;
+            let close = move || {
+                let take = |db: &Db| db.connection.lock().unwrap_or_else(PoisonError::into_inner).take();
+                if databases.iter().filter_map(take).count() > 0 {
+                    reserve::keep(&databases[0].path);
+                }
+                Ok(())
+            };
+            let _ = blocking(close).await;
+        }
+    }
+
     async fn open(&self, Open { session, create }: Open) -> Result<Opened> {
         let _opening = self.opening.lock().await;
         if !create && !self.exists() {
@@ -175,15 +192,7 @@ impl Store {
         let is_open = self.open.borrow().contains_key(&session);
         let claim = if is_open { None } else { Some(self.claim(&session).await?) };
         let id = session.clone();
-        let path = self.writer.path.clone();
-        let open = move |db: &mut Connection| {
-            let opened = queries::open(db, &id, create)?;
-            if create {
-                reserve::keep(&path);
-            }
-            Ok(opened)
-        };
-        let opened = self.writer.write(open).await?;
+        let opened = self.writer.write(move |db| queries::open(db, &id, create)).await?;
         self.open.borrow_mut().extend(claim.map(|claim| (session, claim)));
         Ok(opened)
     }

@@ -157,7 +157,7 @@ fn is_users_own(service: &str) -> bool {
 impl Failure {
     fn describe(&self, Note { id, name, .. }: &Note) -> String {
         format!(
-            "the earlier store {name} cannot be opened, so its sessions are not shown: {}. Give it back its \
+            "{name} has earlier sessions that are not shown, because it cannot be opened: {}. Give it back its \
              plugin, files or password, or stop looking there with `dsh session forget {id}`",
             self.reason
         )
