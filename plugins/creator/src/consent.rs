@@ -16,7 +16,8 @@ pub async fn level(host: &Host) -> Result<Level> {
 
 /// `action` is `mount` or `install`, and `source` all that the user must read.
 pub async fn ask(host: &Host, action: &str, name: &str, effect: &str, source: &[Detail]) -> Result<()> {
-    if level(host).await? == Level::FullAccess && !host.call(Oversees {}).await? {
+    let beyond = level(host).await? != Level::FullAccess;
+    if !beyond && !host.call(Oversees {}).await? {
         return Ok(());
     }
     let details = [note(format!("The plugin {name} will run with all your rights. {effect}"))];
@@ -25,7 +26,7 @@ pub async fn ask(host: &Host, action: &str, name: &str, effect: &str, source: &[
             action: action.to_owned(),
             subject: name.to_owned(),
             details: details.into_iter().chain(source.iter().cloned()).collect(),
-            beyond: true,
+            beyond,
             sensitive: true,
             ..Decide::default()
         })

@@ -79,6 +79,7 @@ struct Config {
     #[schemars(extend("x-restricts" = ["read-only"]))]
     level: Option<Level>,
     /// What confines commands.
+    #[schemars(extend("x-restricts" = ["bubblewrap", "none"]))]
     backend: backends::Choice,
     /// Whether confined commands may use the network.
     #[schemars(extend("x-restricts" = [false]))]

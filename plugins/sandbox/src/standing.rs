@@ -13,6 +13,7 @@ use dsh_sdk::Client;
 use dsh_services::CallContext;
 use dsh_services::events::{EventData, SessionStart, now};
 use dsh_services::log::{self, Append, Latest};
+use dsh_services::sandbox::Level;
 use dsh_services::sessions::NOT_OPEN;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,11 @@ pub trait Control: Copy + Serialize + DeserializeOwned + 'static {
     const DEFAULT: Self;
     /// The values that together allow the least.
     const LEAST: &[Self];
+
+    /// Whether, beside full access, this value only says that there is nothing left to ask about.
+    fn goes_with_full_access(self) -> bool {
+        false
+    }
 }
 
 /// A value as settings spell it.
@@ -119,7 +125,12 @@ impl<T: Control> Standings<T> {
         };
         let SessionStart { cwd, parent, .. } = first.read().context("its first event is malformed")?;
         let within = CallContext { session: Some(id.to_owned()), ..CallContext::default() };
-        let logged = within.scope(log::latest::<Chosen<T>>(&self.client)).await?;
+        let mut logged = within.clone().scope(log::latest::<Chosen<T>>(&self.client)).await?;
+        // A log never restores full access, and so neither what was chosen to go with it.
+        if logged.as_ref().is_some_and(|(chosen, _)| chosen.value.goes_with_full_access()) {
+            let level = within.scope(log::latest::<Chosen<Level>>(&self.client)).await?;
+            logged = logged.filter(|_| level.is_none_or(|(chosen, _)| chosen.value != Level::FullAccess));
+        }
         // A flag or a setting is a later word than a choice from an earlier run.
         let logged = logged.filter(|(_, time)| self.configured.is_none() || *time >= *BEGAN);
         // A session that this run has nested in another takes after that one, wider or not.

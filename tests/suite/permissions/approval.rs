@@ -31,7 +31,7 @@ fn the_user_sees_the_real_command_or_diff_and_a_note_reaches_the_model() {
     assert_eq!(command["details"][0], json!({ "kind": "command", "text": "touch ../a" }));
     assert_has(
         &command.to_string(),
-        &["The model's reason: it must", "always for exactly this command", "\"approval\":true"],
+        &["The model's reason: it must", "always for commands that fit `touch *`", "\"approval\":true"],
     );
     assert_eq!(
         [&diff["details"][0]["text"], &diff["details"][1]["text"]],
@@ -98,7 +98,7 @@ fn a_saved_rule_passes_only_its_own_command_until_it_is_dropped() {
     let remote = Remote::start(&dsh, &[]);
     let session = Session::resume(&remote, &dsh.events()[0]["data"]["id"]);
     let listed = session.slash("/permissions rules").unwrap()["text"].as_str().unwrap().to_owned();
-    assert_has(&listed, &["run \"git status\", past workspace-write"]);
+    assert_has(&listed, &["run any \"git status *\", past workspace-write"]);
     assert_has(&session.slash("/permissions drop 0").unwrap_err(), &["there is no rule"]);
     session.slash(&format!("/permissions drop {}", &listed[..10])).unwrap();
     session.run("again");
@@ -196,5 +196,45 @@ fn a_session_is_attended_if_a_user_or_a_reviewer_could_approve() {
         let context = json!({ "session": Session::create(&remote, json!({})).id });
         let call = json!({ "service": "approval", "method": "attended", "payload": {}, "context": context });
         assert_eq!(remote.end(remote.request(call)).unwrap(), expected, "{policy}");
+    }
+}
+
+#[test]
+fn the_reviewer_reads_the_messages_that_a_rewind_has_brought_back() {
+    let done = || Reply::text("done");
+    let dsh = Dsh::new([done(), done(), done(), past("true"), Reply::text("DENY"), done()]);
+    let remote = Remote::start(&dsh, &["--approval", "auto"]);
+    let session = Session::create(&remote, json!({}));
+    session.run("back");
+    session.run("rewound");
+    session.call("clear");
+    session.run("rewound too");
+    let before = &dsh.events_of("turn.start")[1]["seq"];
+    let rewind = json!({ "session": session.id, "type": "context.rewind", "data": { "before": before } });
+    let context = json!({ "session": session.id });
+    remote
+        .end(
+            remote.request(
+                json!({ "service": "log", "method": "append", "payload": rewind, "context": context }),
+            ),
+        )
+        .unwrap();
+    session.run("go");
+    let case: Value = dsh.requests()[4].texts("user")[0].parse().unwrap();
+    assert_eq!(case["user_messages"], json!(["back", "go"]));
+}
+
+#[test]
+fn a_resumed_full_access_session_asks_and_one_that_chose_never_does_not() {
+    for (choice, is_asked) in [("/permissions full-access", true), ("/permissions approval never", false)] {
+        let dsh = Dsh::new([Reply::text("done"), past("touch ../out"), Reply::text("done")]);
+        dsh.configure(&user(&["once"]));
+        let remote = Remote::start(&dsh, &[]);
+        let session = Session::create(&remote, json!({}));
+        session.slash(choice).unwrap();
+        session.run("first");
+        remote.finish().ok();
+        dsh.run(&["--continue"]).ok();
+        assert_eq!(content(&dsh, "../out").is_some(), is_asked, "{choice}");
     }
 }

@@ -6,6 +6,7 @@ mod back_ends;
 #[cfg(target_os = "linux")]
 mod commands;
 mod files;
+mod patterns;
 mod sessions;
 
 use std::fs;

@@ -1,6 +1,5 @@
 //! `auto`: a second model decides in the user's place. Anything but its plain yes is a no.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -48,36 +47,16 @@ impl Approver {
     async fn consult(&self, request: &Decide, root: Option<String>) -> Result<String> {
         let size: usize = request.details.iter().map(|detail| detail.text.len()).sum();
         ensure!(size <= MAX_ACTION_BYTES, "it has more than {MAX_ACTION_BYTES} bytes");
-        let (session, types) = (
-            root.context("there is no session")?,
-            [UserMessage::TYPE, Rewound::TYPE, Cleared::TYPE].map(str::to_owned).into(),
-        );
-        let (mut batches, mut said) =
-            (self.host.stream(log::Read { session, from: 0, types }), BTreeMap::new());
-        while let Next::Item(events) = batches.next().await? {
-            for event in events {
-                // What the user has taken back is no consent.
-                if let Some(Rewound { before, .. }) = event.read() {
-                    said.split_off(&before);
-                } else if event.kind == Cleared::TYPE {
-                    said.clear();
-                } else if let Some(UserMessage { content, source: None }) = event.read() {
-                    said.insert(event.seq, format!("{:.MESSAGE_CHARS$}", text_of(&content)));
-                }
-            }
-        }
-        let said: Vec<_> = said.into_values().collect();
+        let said = self.users_messages(root.context("there is no session")?).await?;
         let case = json!({
-            "user_messages": said[said.len().saturating_sub(MESSAGES)..],
+            "user_messages": said,
             "action": request.action,
             "details": request.details,
             "folder": request.folder,
             "agent_reason": request.reason,
         });
         // A diff shows lines of the old file, which no hook has redacted.
-        let secrets = self.host.call(Secrets {}).await?.values;
-        let long = secrets.iter().filter(|secret| secret.len() >= 12);
-        let case = long.fold(format!("{case:#}"), |case, secret| case.replace(secret, "[secret]"));
+        let case = self.host.call(Secrets {}).await?.hide(format!("{case:#}"));
 
         let (source, system) = (self.host.row().to_owned(), SYSTEM.to_owned());
         let view = View { source, system, content: vec![Block::text(case)], ..View::default() };
@@ -87,5 +66,29 @@ impl Approver {
         let reply = self.host.call(Generate { overrides, view }).await?.reply;
         ensure!(reply.stop == Stop::End, "the answer was cut off");
         Ok(text_of(&reply.content))
+    }
+
+    /// The last messages that are still in the conversation. What the user has taken back is no consent.
+    async fn users_messages(&self, session: String) -> Result<Vec<String>> {
+        let types = [UserMessage::TYPE, Rewound::TYPE, Cleared::TYPE].map(str::to_owned).into();
+        let mut batches = self.host.stream(log::Read { session, from: 0, types });
+        let mut events = Vec::new();
+        while let Next::Item(batch) = batches.next().await? {
+            events.extend(batch);
+        }
+        // From the end, because a rewind also takes back the clears and rewinds that it passes.
+        let mut said = Vec::new();
+        while let Some(event) = events.pop() {
+            if event.kind == Cleared::TYPE || said.len() == MESSAGES {
+                break;
+            }
+            if let Some(Rewound { before, .. }) = event.read() {
+                events.truncate(events.partition_point(|event| event.seq < before));
+            } else if let Some(UserMessage { content, source: None }) = event.read() {
+                said.push(format!("{:.MESSAGE_CHARS$}", text_of(&content)));
+            }
+        }
+        said.reverse();
+        Ok(said)
     }
 }

@@ -1,7 +1,4 @@
 //! What the user has allowed for good. Each rule is a file, so that processes need no lock.
-//!
-//! A rule passes exactly what was shown. A prefix cannot be made safe: an argument more turns
-//! `git diff` into a write and `git status` into any program, and then there is the shell's grammar.
 
 use std::fs;
 use std::io::{self, Write};
@@ -14,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::standing::name;
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Rule {
     pub workspace: PathBuf,
     /// The same words allow more at a wider level, and a narrower one is meant to allow less.
@@ -23,6 +20,9 @@ pub struct Rule {
     pub subject: String,
     pub folder: Option<PathBuf>,
     pub beyond: bool,
+    /// Whether `subject` is a pattern, and not one command's exact text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pattern: bool,
 }
 
 impl Rule {
@@ -34,6 +34,7 @@ impl Rule {
     /// What it would pass, for the choice that saves it.
     pub fn reach(&self) -> String {
         let what = match self.action.as_str() {
+            "run" if self.pattern => format!("commands that fit `{}`", self.subject),
             "run" => "exactly this command".to_owned(),
             "write" => "any content of this file".to_owned(),
             "grant" => "this path".to_owned(),
@@ -45,7 +46,8 @@ impl Rule {
 
     /// Its line in a list.
     pub fn line(&self) -> String {
-        let Self { workspace, level, action, subject, folder, beyond } = self;
+        let Self { workspace, level, action, subject, folder, beyond, pattern } = self;
+        let action = if *pattern { format!("{action} any") } else { action.clone() };
         let folder = folder.iter().filter(|folder| *folder != workspace);
         let folder: String = folder.map(|folder| format!(" in {}", folder.display())).collect();
         let (side, workspace) = (if *beyond { "past" } else { "within" }, workspace.display());
@@ -66,6 +68,13 @@ impl Rules {
 
     pub fn has(&self, rule: &Rule) -> bool {
         read(&self.file(rule)).as_ref() == Some(rule)
+    }
+
+    /// The saved patterns that hold where the `exact` rule would.
+    pub fn patterns_like(&self, exact: &Rule) -> Vec<String> {
+        let is_alike =
+            |rule: &Rule| *rule == Rule { subject: rule.subject.clone(), pattern: true, ..exact.clone() };
+        self.all().into_iter().filter(is_alike).map(|rule| rule.subject).collect()
     }
 
     pub fn save(&self, rule: &Rule) -> io::Result<()> {
