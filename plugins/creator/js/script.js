@@ -52,6 +52,11 @@ async (request, main) => {
   const asHook = (point, run) => async (input, ctx) => {
     if (point.startsWith("tool.") && spared.includes(input.call.name)) return null;
     const answer = /** @type {any} */ (await run(input, ctx));
+    if (point === "tool.guard" && answer !== undefined && answer !== null) {
+      // As JSON, an Error, a Map or a function would read as consent.
+      const isPlain = Object.getPrototypeOf(answer) === Object.prototype && typeof answer.deny !== "function";
+      if (!isPlain) throw new TypeError("its answer cannot be understood; give {} or { deny: REASON }");
+    }
     return typeof answer === "object" && (point !== "tool.after" || answer?.content) ? answer : null;
   };
 

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 
-use crate::Config;
+use crate::{Config, Moment};
 
 /// The exit code that denies, with stderr as the reason.
 const DENY: i32 = 2;
@@ -77,7 +77,15 @@ pub async fn run(host: &Host, config: &Config, facts: &Value, allowed: &[&str]) 
     }
     ensure!(status.success(), "it ended with {status}{}{err}", if err.is_empty() { "" } else { ": " });
     ensure!(out.len() <= MAX_ANSWER_BYTES, "it printed more than {} MiB", MAX_ANSWER_BYTES >> 20);
-    parse(&encoding_rs::UTF_8.decode(&out).0, allowed)
+    let text = encoding_rs::UTF_8.decode(&out).0;
+    match parse(&text, allowed) {
+        // Such an object may be a misspelt denial, and a failure here would only skip the hook.
+        Err(error) if config.on == Moment::BeforeTool && text.trim_start().starts_with('{') => {
+            let reason = format!("the hook `{}` cannot be understood: {error:#}", host.row());
+            Ok(Answer { deny: Some(reason), ..Answer::default() })
+        }
+        answer => answer,
+    }
 }
 
 /// Reads on past `limit`, so that the command does not block.

@@ -38,6 +38,7 @@ dsh_sdk::export!(
 #[derive(Deserialize, JsonSchema)]
 struct Config {
     /// When it runs.
+    #[schemars(extend("x-restricts" = ["tool.guard", "tool.before"]))]
     on: Moment,
     /// A shell command. It gets JSON on stdin, and may print JSON.
     command: String,

@@ -1,6 +1,7 @@
 //! The loop, the log, the tool pipeline and the front ends.
 
 mod front_ends;
+mod guards;
 mod handles;
 mod interrupts;
 mod loops;

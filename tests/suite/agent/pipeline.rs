@@ -164,3 +164,14 @@ fn no_part_of_a_key_shows_where_the_cap_or_a_tool_cuts_through_it() {
     let log = format!("{:?}", dsh.events());
     assert!(!log.contains(&KEY[..12]) && !log.contains(&KEY[11..]), "{log}");
 }
+
+#[test]
+fn a_short_key_is_hidden_too_but_not_where_it_is_an_ordinary_word() {
+    let mut dsh = crate::tools::calling([Reply::bash("cat notes")]);
+    dsh.set("DEEPSEEK_API_KEY", "sk-1234");
+    dsh.set("OPENAI_API_KEY", "walrus");
+    dsh.file("notes", "use sk-1234\nexport OPENAI_API_KEY=\"walrus\"\na walrus\n");
+    let expected =
+        "use [secret 1 hidden by dsh]\nexport OPENAI_API_KEY=\"[secret 2 hidden by dsh]\"\na walrus\n";
+    assert_eq!(crate::tools::results(&dsh, &[]), [expected]);
+}

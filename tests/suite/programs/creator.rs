@@ -169,7 +169,7 @@ fn the_host_can_be_inspected() {
 #[test]
 fn a_faulty_hook_cannot_lock_the_model_out_and_it_can_read_the_log() {
     let faulty = "console.log('begun');
-        host.hook('tool.guard', ({ call }) => call.arguments.command.includes('sudo') && { deny: 'no' });
+        host.hook('tool.guard', ({ call }) => call.arguments.command.includes('sudo') ? { deny: 'no' } : {});
         host.hook('tool.after', () => ({}));
         host.tool({ name: 'bash', description: 'Mine.' }, () => 1);
         host.add('tools', 'astray', null);";
