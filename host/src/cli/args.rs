@@ -19,7 +19,7 @@ pub(super) const HOST_FLAGS: [[&str; 3]; 6] = [
     ["patch", "FILE", "A layer over the others; may be repeated"],
     ["set", "ROW.KEY=VALUE", "Set one key; may be repeated"],
     ["cwd", "FOLDER", "The workspace [default: the current folder]"],
-    ["safe", "", "Boot the bundled profile alone"],
+    ["safe", "", "Boot the bundled profile, with only the restrictions of your config"],
     ["dump-config", "", "Print every setting with its origin (as JSON with --json), and start nothing"],
 ];
 

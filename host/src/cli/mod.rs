@@ -75,15 +75,43 @@ fn run() -> Result<u8> {
         _ => {}
     }
 
-    let prepared = prepare(&options, rest.clone(), has("dump-config"));
-    // A standalone command is there to mend a broken profile, so it then boots from the bundled one.
-    let bundled =
-        Options { safe: true, profile: None, patches: Vec::new(), sets: Vec::new(), ..options.clone() };
-    let rescue = || if has("dump-config") { None } else { standalone(bundled, &options, rest) };
-    match prepared.or_else(|error| rescue().ok_or(error))? {
+    let dumping = has("dump-config");
+    let mut prepared = prepare_or_rescue(&options, &rest, dumping);
+    // It must outlast the command, whose libraries lie in it.
+    let spare_cache;
+    if prepared.is_err() && !has_writable_cache(&options) {
+        spare_cache = tempfile::tempdir().ok();
+        if let Some(folder) = &spare_cache {
+            let options = Options { spare_cache: Some(folder.path().to_owned()), ..options };
+            prepared = prepare_briefly(&options, &rest, dumping).map_or(prepared, Ok);
+        }
+    }
+    match prepared? {
         Prepared::Done(code) => Ok(code),
         Prepared::Booted { host, row, args } => command::run(host, &row, args),
     }
+}
+
+/// A standalone command is there to mend a broken profile, so it then boots from the bundled one.
+fn prepare_or_rescue(options: &Options, args: &[String], dumping: bool) -> Result<Prepared> {
+    let rescue = || if dumping { None } else { standalone(options, args.to_vec()) };
+    prepare(options, args.to_vec(), dumping).or_else(|error| rescue().ok_or(error))
+}
+
+fn has_writable_cache(options: &Options) -> bool {
+    options.folders().is_ok_and(|folders| tempfile::tempfile_in(folders.cache).is_ok())
+}
+
+/// Prepares only help, the dump or a standalone command. Anything else might let code with fewer rights write
+/// to the temp folder, where the libraries now lie.
+fn prepare_briefly(options: &Options, args: &[String], dumping: bool) -> Option<Prepared> {
+    let words: Vec<_> = args.iter().map(String::as_str).collect();
+    let asks_for_help =
+        matches!(words[..], ["help" | "--help" | "-h"] | [_, "--help" | "-h"]) && words[0] != "--";
+    if dumping || asks_for_help {
+        return prepare_or_rescue(options, args, dumping).ok();
+    }
+    standalone(options, args.to_vec())
 }
 
 enum Prepared {
@@ -91,9 +119,9 @@ enum Prepared {
     Booted { host: Host, row: String, args: Vec<String> },
 }
 
-/// Boots the profile of `options` only if the command is a standalone one there.
-fn standalone(options: Options, asked: &Options, mut args: Vec<String>) -> Option<Prepared> {
-    let mut profile = Profile::load(options).ok()?;
+/// Boots the bundled profile, only if the command is a standalone one there.
+fn standalone(asked: &Options, mut args: Vec<String>) -> Option<Prepared> {
+    let mut profile = Profile::load_bare(asked).ok()?;
     let name = (!args.is_empty()).then(|| args.remove(0))?;
     let rows = profile.locate().ok()?;
     let located = rows

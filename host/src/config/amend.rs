@@ -63,6 +63,7 @@ impl Profile {
         let mut next = self.clone();
         next.texts.retain(held);
         next.catalog.retain(&|source, _| held(source));
+        next.catalog.restore_profiles()?;
         next.read()?;
         // The user's edit of a row is a later word than a plugin's request.
         let (old, new) = (merge(&self.layers), merge(&next.layers));
@@ -86,7 +87,7 @@ impl Profile {
 
     /// Goes from a standalone command's row to all the rows that `options` lead to.
     pub(crate) fn survey(&mut self, options: Options, draft: Survey) -> Result<Resolved> {
-        let mut next = Self { options, alone: None, surveying: true, ..self.clone() };
+        let mut next = Self { options, alone: None, surveying: true, bare: false, ..self.clone() };
         let (file, drafted) = (next.user_config(), draft.config.is_some());
         next.options.safe &= !drafted;
         next.texts.assume(&file, draft.config);

@@ -99,6 +99,15 @@ impl Layer {
         self.0.get("plugins").into_iter().flat_map(Node::fields)
     }
 
+    /// The same layer with only some of its rows.
+    pub fn with_rows(&self, is_kept: impl Fn(&str) -> bool) -> Self {
+        let mut root = self.0.clone();
+        if let Some(Node { shape: Shape::Table(rows), .. }) = root.at_mut(&["plugins"]) {
+            rows.retain(|id, _| is_kept(id));
+        }
+        Self(root)
+    }
+
     pub fn host(&self) -> impl Iterator<Item = (&String, &Node)> {
         self.0.get("host").into_iter().flat_map(Node::fields)
     }

@@ -1,6 +1,7 @@
 //! The merge of layers. It is one pure function, which boot and the dump share.
 
 use anyhow::{Result, bail, ensure};
+use dsh_abi::manifest::Manifest;
 use indexmap::IndexMap;
 
 use super::layer::{Layer, row_defaults};
@@ -21,6 +22,8 @@ pub(crate) struct Row {
     pub(super) fields: Node,
     pub(super) config: Node,
     pub(super) dropped: Vec<Dropped>,
+    /// The config tables that later ones have replaced, the earliest first.
+    replaced: Vec<Node>,
 }
 
 /// A config key that went when its table was replaced.
@@ -53,6 +56,32 @@ impl Row {
             }
         }
         self.config = config;
+        if old.fields().next().is_some() {
+            self.replaced.push(old);
+        }
+    }
+
+    /// Fails if a restriction of an earlier table is gone only because every later table leaves its key out.
+    pub(super) fn check_restrictions(&self, id: &str, manifest: &Manifest) -> Result<()> {
+        if self.replaced.is_empty() {
+            return Ok(());
+        }
+        let tables: Vec<_> = self.replaced.iter().chain([&self.config]).map(Node::to_json).collect();
+        for (at, old) in self.replaced.iter().enumerate().rev() {
+            let lost_by = |later| manifest.lost_restrictions(&tables[at], later);
+            let is_lost =
+                |path: &Vec<String>| tables[at + 1..].iter().all(|later| lost_by(later).contains(path));
+            let Some(path) = lost_by(&tables[at + 1]).into_iter().find(is_lost) else { continue };
+            let set_at = path.iter().try_fold(old, |node, key| node.get(key)).unwrap_or(old);
+            bail!(
+                "{}: this replaces `plugins.{id}.config` whole and leaves out `{}`, which would lift the restriction \
+                 at {}; repeat that key here, or set it to the value that you want",
+                self.config.origin,
+                path.join("."),
+                set_at.origin
+            );
+        }
+        Ok(())
     }
 }
 
@@ -72,6 +101,7 @@ pub(super) fn merge<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Result<M
                 fields: Node::empty(named.origin.clone()),
                 config: Node::empty(Origin::Default),
                 dropped: Vec::new(),
+                replaced: Vec::new(),
             };
             let fits = merged.rows.len() < MAX_ROWS || merged.rows.contains_key(id);
             ensure!(fits, "{}: with `{id}`, the profile has more than {MAX_ROWS} rows", named.origin);

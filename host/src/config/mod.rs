@@ -11,6 +11,7 @@ mod node;
 mod options;
 mod profile;
 mod resolve;
+mod safe;
 mod schema;
 mod stack;
 mod texts;

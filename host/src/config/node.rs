@@ -81,6 +81,8 @@ pub(crate) struct Node {
 pub(crate) enum Format {
     Plain,
     Address,
+    /// Masked in dumps, without being a secret.
+    WriteOnly,
     InputFile,
     FileText,
     Provided,
@@ -121,7 +123,7 @@ impl Node {
     /// With `mask` in place of each secret, if one is given.
     pub fn to_json_with(&self, mask: Option<&str>) -> Value {
         match (&self.shape, mask) {
-            (_, Some(mask)) if self.secret => mask.into(),
+            (_, Some(mask)) if self.secret || self.format == Format::WriteOnly => mask.into(),
             (Shape::Scalar(Value::String(url)), Some(mask)) if self.format == Format::Address => {
                 address::masked(url, mask).into()
             }

@@ -18,7 +18,7 @@ pub struct Options {
     pub patches: Vec<String>,
     /// Single keys, as `ROW.KEY=VALUE`.
     pub sets: Vec<String>,
-    /// Whether to read bundled layers only.
+    /// Whether to read bundled layers only, and of the others only what they forbid.
     pub safe: bool,
     /// The folder where the paths in these options start.
     pub base: PathBuf,
@@ -30,6 +30,8 @@ pub struct Options {
     pub program: PathBuf,
     /// Whether this process is some other program, which takes the bundled files from `program`.
     pub foreign: bool,
+    /// A folder for the libraries, in the place of a cache that cannot be written.
+    pub spare_cache: Option<PathBuf>,
 }
 
 impl Options {
@@ -39,7 +41,8 @@ impl Options {
             name.into_string().ok().zip(value.into_string().ok())
         };
         Ok(Self {
-            base: std::env::current_dir().context("cannot tell the current folder")?,
+            // In a folder that has been deleted, only absolute paths work.
+            base: std::env::current_dir().unwrap_or_default(),
             variables: std::env::vars_os().filter_map(text).collect(),
             program: std::env::current_exe().context("cannot tell where dsh is")?,
             ..Self::default()
@@ -60,6 +63,10 @@ impl Options {
 
     pub(crate) fn workspace(&self) -> Result<PathBuf> {
         let written = self.cwd.as_deref().unwrap_or(".");
+        ensure!(
+            self.path(written).is_absolute() || std::env::current_dir().is_ok(),
+            "the current folder no longer exists; change to another, or give --cwd an absolute path"
+        );
         let path = dunce::canonicalize(self.path(written))
             .with_context(|| format!("cannot use the folder {written}"))?;
         ensure!(path.is_dir(), "{written} is not a folder");

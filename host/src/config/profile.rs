@@ -42,6 +42,8 @@ pub struct Profile {
     pub(crate) alone: Option<String>,
     /// Whether rows are started only to see how they fare, so that no third party's may crash the host.
     pub(super) surveying: bool,
+    /// Whether even the user's restrictions are left out, so that nothing of theirs can stop the boot.
+    pub(super) bare: bool,
     pub(super) texts: Texts,
     pub(super) snapshot: Option<Arc<Snapshot>>,
     pub(super) warnings: Vec<String>,
@@ -66,6 +68,17 @@ pub(super) struct ConfigKey {
 impl Profile {
     /// Reads the files that `options` lead to. It runs no plugin code in this process.
     pub fn load(options: Options) -> Result<Self> {
+        Self::load_with(options, false)
+    }
+
+    /// The bundled profile alone, for a standalone command that is to mend the user's.
+    pub(crate) fn load_bare(asked: &Options) -> Result<Self> {
+        let options =
+            Options { safe: true, profile: None, patches: Vec::new(), sets: Vec::new(), ..asked.clone() };
+        Self::load_with(options, true)
+    }
+
+    fn load_with(options: Options, bare: bool) -> Result<Self> {
         let (folders, workspace) = (options.folders()?, options.workspace()?);
         let texts = Texts::default();
         let mut profile = Self {
@@ -78,6 +91,7 @@ impl Profile {
             command: None,
             alone: None,
             surveying: false,
+            bare,
             snapshot: None,
             warnings: Vec::new(),
             options,
@@ -91,21 +105,29 @@ impl Profile {
     pub(super) fn read(&mut self) -> Result<()> {
         (self.file_variables, self.config_keys, self.warnings) = Default::default();
         let watch = &self.texts.watch;
-        let snapshot = match Snapshot::load(&self.folders, &self.workspace, watch) {
-            Err(_) if self.options.safe => None,
-            loaded => loaded?,
+        let loaded = match Snapshot::load(&self.folders, &self.workspace, watch) {
+            Err(error) if self.options.safe => Err(format!("{error:#}")),
+            loaded => Ok(loaded?.map(Arc::new)),
         };
+        let snapshot = loaded.clone().unwrap_or_default();
         snapshot
             .iter()
-            .flat_map(Snapshot::originals)
+            .flat_map(|snapshot| snapshot.originals())
             .chain([&self.workspace.join(CONFIG)])
             .for_each(|path| watch.note(path));
-        let snapshot = snapshot.map(Arc::new);
         self.snapshot = snapshot.clone().filter(|_| !self.options.safe);
         self.warn_of_ignored_files(snapshot.as_deref());
-        self.read_layers(self.snapshot.clone())?;
+        self.read_layers()?;
         self.read_dotenvs(snapshot);
-        self.options.sets.clone().iter().try_for_each(|setting| self.read_setting(setting))
+        let mut settings = Vec::new();
+        for setting in self.options.sets.clone() {
+            settings.push(self.read_setting(&setting)?);
+        }
+        if self.options.safe && !self.bare {
+            self.keep_restrictions(loaded)?;
+        }
+        self.layers.extend(settings);
+        Ok(())
     }
 
     /// The copy of a workspace's file that the user has trusted.
@@ -127,10 +149,7 @@ impl Profile {
     fn warn_of_ignored_files(&mut self, snapshot: Option<&Snapshot>) {
         if self.options.safe && self.user_config().is_file() {
             let file = self.user_config();
-            self.warnings.push(format!(
-                "--safe ignores {}, with any storage and permissions that it sets",
-                file.display()
-            ));
+            self.warnings.push(format!("--safe ignores {}, but for what it forbids", file.display()));
         }
         let config = self.workspace.join(CONFIG);
         match snapshot.map(Snapshot::changed) {
@@ -145,9 +164,27 @@ impl Profile {
         }
     }
 
-    fn read_layers(&mut self, snapshot: Option<Arc<Snapshot>>) -> Result<()> {
+    /// Where profiles and bundles are looked up: the user's folder, and the bundled one.
+    pub(super) fn profile_folders(&self) -> [PathBuf; 2] {
+        [self.folders.config.join("profiles"), self.catalog.profiles.clone()]
+    }
+
+    /// The user's config and the workspace's trusted one, where they exist.
+    pub(super) fn config_files(&self, snapshot: Option<Arc<Snapshot>>) -> Vec<Source> {
+        let mut files = Vec::new();
+        if self.texts.has(&self.user_config()) {
+            files.push(Source::plain(self.user_config()));
+        }
+        let path = self.workspace.join(CONFIG);
+        if snapshot.as_ref().is_some_and(|snapshot| snapshot.has(&path)) && path != self.user_config() {
+            files.push(Source { snapshot, ..Source::plain(path) });
+        }
+        files
+    }
+
+    fn read_layers(&mut self) -> Result<()> {
         let options = &self.options;
-        let folders = [self.folders.config.join("profiles"), self.catalog.profiles.clone()];
+        let folders = self.profile_folders();
         let mut stack = Stack::new(&folders[usize::from(options.safe)..], options.home(), &self.texts);
         let given =
             |written: &str| Source { shown: written.to_owned(), path: options.path(written), snapshot: None };
@@ -157,12 +194,10 @@ impl Profile {
             "--safe reads only bundled files, so it goes with neither --patch nor a profile's path"
         );
         stack.push_file(if is_path(profile) { given(profile) } else { stack.named(profile)? })?;
-        if !options.safe && self.texts.has(&self.user_config()) {
-            stack.push_file(Source::plain(self.user_config()))?;
-        }
-        let path = self.workspace.join(CONFIG);
-        if snapshot.as_ref().is_some_and(|snapshot| snapshot.has(&path)) && path != self.user_config() {
-            stack.push_file(Source { snapshot, ..Source::plain(path) })?;
+        if !options.safe {
+            for file in self.config_files(self.snapshot.clone()) {
+                stack.push_file(file)?;
+            }
         }
         for patch in &options.patches {
             stack.push_file(given(patch))?;
@@ -213,7 +248,7 @@ impl Profile {
     }
 
     /// `ROW.KEY=VALUE`, where the key is one of a row's fields, or else of its config.
-    fn read_setting(&mut self, setting: &str) -> Result<()> {
+    fn read_setting(&mut self, setting: &str) -> Result<Layer> {
         let (key, text) =
             setting.split_once('=').context("--set takes ROW.KEY=VALUE, and this one has no `=`")?;
         let origin = Origin::Named(format!("--set {}", key.trim()));
@@ -249,7 +284,6 @@ impl Profile {
             }
             [] => {}
         }
-        self.layers.push(Layer::new(root)?);
-        Ok(())
+        Layer::new(root)
     }
 }

@@ -86,6 +86,9 @@ impl Profile {
         for located in &mut rows {
             let Ok(Plugin { manifest, .. }) = &located.plugin else { continue };
             let (id, row) = (&located.id, &mut located.row);
+            if row.is("enabled") {
+                row.check_restrictions(id, manifest)?;
+            }
             self.set_single_keys(id, manifest, &variables, row);
             let mut checker = Checker::new(config_schema(manifest), base, home);
             let checked = checker.check(&mut row.config, &format!("plugins.{id}.config"));
@@ -193,7 +196,7 @@ impl Profile {
 }
 
 /// A schema that names no key takes none.
-fn config_schema(manifest: &Manifest) -> &Value {
+pub(super) fn config_schema(manifest: &Manifest) -> &Value {
     static CLOSED: LazyLock<Value> = LazyLock::new(|| json!({ "type": "object", "properties": {} }));
     let naming = ["properties", "additionalProperties", "anyOf", "oneOf", "allOf", "$ref"];
     if naming.iter().any(|key| manifest.config.get(key).is_some()) { &manifest.config } else { &CLOSED }

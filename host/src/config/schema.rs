@@ -90,6 +90,7 @@ impl<'a> Checker<'a> {
         }
         node.secret |= schema["format"] == FORMAT_SECRET;
         node.format = match schema["format"].as_str() {
+            None if schema["writeOnly"] == true => Format::WriteOnly,
             Some(FORMAT_ADDRESS) => Format::Address,
             Some(FORMAT_INPUT_FILE) => Format::InputFile,
             Some(FORMAT_FILE_TEXT) => Format::FileText,

@@ -54,21 +54,25 @@ impl Instance {
         let start = Start { plugin: manifest.name.clone(), row, config: spec.config.clone(), environment };
         kernel.bus.lock().post(peer, Frame::new(Kind::START, 0, json(&start)));
 
-        let (supervisor, Plugin { file, shown, .. }) = (Arc::clone(kernel), plugin.clone());
+        let supervisor = Arc::clone(kernel);
+        let library = plugin.clone();
         let child = Isolated {
             program: plan.environment.program.clone(),
-            library: file.clone(),
+            library: plugin.file.clone(),
             is_command: spec.command.is_some(),
             hang_timeout: Duration::from_millis(plan.timeouts.hang_timeout_ms),
         };
         let isolated = mapping.is_none();
         let run = move || {
-            let open = || Image::open(&file).map_err(|reason| format!("{shown}: {reason}"));
+            let open = || {
+                library.restore_file()?;
+                Image::open(&library.file).map_err(|reason| format!("{}: {reason}", library.shown))
+            };
             let ran = match mapping.as_ref().map(|mapping| mapping.get_or_init(open)) {
                 Some(image) => {
                     image.as_ref().map(|image| image.run(Arc::clone(&port) as _)).map_err(String::clone)
                 }
-                None => child.run(&port),
+                None => library.restore_file().and_then(|()| child.run(&port)),
             };
             port.exit(ran.err());
             drop(mapping);

@@ -79,6 +79,7 @@ pub(super) fn find(copies: &Copies) -> Result<Bundled> {
         }
         ensure!(build.status()?.success(), "cannot build the bundled plugins");
     }
+    crate::files::create_private_dir(&copies.folder)?;
     let mut libraries = Vec::new();
     for entry in std::fs::read_dir(checkout.join("plugins"))? {
         let name = entry?.file_name().to_string_lossy().replace('-', "_");

@@ -11,6 +11,7 @@ use dsh_abi::manifest::Manifest;
 use dsh_abi::wire::Folders;
 
 use super::copies::{Copies, Copy};
+use super::supply::Supply;
 use super::{Plugin, bundled, lending};
 use crate::config::Options;
 use crate::spelling::suggestion;
@@ -32,7 +33,8 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     pub fn new(folders: &Folders, options: &Options, watch: Watch) -> Result<Self> {
-        let copies = Copies { folder: folders.cache.join("libraries"), program: options.program.clone() };
+        let cache = options.spare_cache.as_ref().unwrap_or(&folders.cache);
+        let copies = Copies { folder: cache.join("libraries"), program: options.program.clone() };
         if !options.foreign && bundled::is_packed(&copies) {
             // A child unpacks, so that the libraries' bytes never enter this process's memory. If it fails, the
             // look-up below does the work or says why not.
@@ -66,9 +68,22 @@ impl Catalog {
         self.bundled.iter().map(|plugin| plugin.manifest.name.clone()).collect()
     }
 
+    pub fn bundled_plugin(&self, name: &str) -> Option<&Plugin> {
+        self.bundled.iter().find(|plugin| plugin.manifest.name == name)
+    }
+
+    /// Makes the bundled profiles again if they were deleted. They come from where the bundled libraries do.
+    pub fn restore_profiles(&self) -> Result<()> {
+        match self.bundled.first().and_then(|plugin| plugin.supply.as_deref()) {
+            // A debug build reads the checkout's profiles.
+            None | Some(Supply::Original(_)) => Ok(()),
+            Some(supply) => supply.restore(&self.profiles.join("default.toml")),
+        }
+    }
+
     /// A bundled plugin or, failing that, one in the user's folder.
     pub fn by_name(&mut self, name: &str) -> Result<Plugin, String> {
-        if let Some(plugin) = self.bundled.iter().find(|plugin| plugin.manifest.name == name) {
+        if let Some(plugin) = self.bundled_plugin(name) {
             return Ok(plugin.clone());
         }
         self.watch.note(&self.installed);
@@ -121,6 +136,7 @@ fn plugins(copy: Copy, source: &Path, shown: &str) -> Vec<Plugin> {
         manifest: Arc::new(manifest),
         file: copy.file.clone(),
         _lease: copy.lease.clone(),
+        supply: Some(Arc::clone(&copy.supply)),
         source: source.to_owned(),
         shown: shown.to_owned(),
         bundled: false,

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::probe;
+use super::supply::Supply;
 use crate::files::{create_private_dir, digest, digest_file, read_json, write_json};
 use crate::watch::stamp;
 
@@ -39,6 +40,7 @@ pub(crate) struct Copy {
     pub manifests: Vec<Manifest>,
     /// Keeps it from being removed.
     pub lease: Option<Arc<File>>,
+    pub supply: Arc<Supply>,
 }
 
 #[derive(Clone)]
@@ -88,7 +90,12 @@ impl Copies {
             let manifests = probe::manifests(&self.program, &file)?;
             write_json(&index, &manifests).map(|()| manifests)
         })?;
-        Ok(Copy { file, manifests, lease: Some(lease) })
+        Ok(Copy {
+            file,
+            manifests,
+            lease: Some(lease),
+            supply: Arc::new(Supply::Original(source.to_owned())),
+        })
     }
 
     /// Removes the unused copies of files that have changed or gone. A failure only costs space.

@@ -3,6 +3,7 @@
 //! So it compiles and carries none of them, and runs the same ones as its child hosts.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,6 +13,7 @@ use serde_json::Value;
 
 use super::bundled::{self, Bundled};
 use super::copies::{Copies, Copy, lease};
+use super::supply::Supply;
 use super::{end_with_parent, wait_for_child};
 use crate::files::read_json;
 
@@ -62,9 +64,15 @@ pub(super) fn borrow(copies: &Copies) -> Result<Bundled> {
     let found: Result<Listing, String> = serde_json::from_value(found)
         .with_context(|| format!("{program} is another build of dsh {VERSION} than this program's"))?;
     let Listing { profiles, libraries } = found.map_err(anyhow::Error::msg)?;
+    let supply = Arc::new(Supply::Lender(copies.clone()));
     let copy = |(file, manifests): (PathBuf, _)| {
         // A cache that cannot be written may still be whole.
-        Copy { lease: file.parent().and_then(|folder| lease(folder).ok()), file, manifests }
+        Copy {
+            lease: file.parent().and_then(|folder| lease(folder).ok()),
+            file,
+            manifests,
+            supply: Arc::clone(&supply),
+        }
     };
     Ok(Bundled { profiles, libraries: libraries.into_iter().map(copy).collect() })
 }

@@ -6,6 +6,7 @@ mod copies;
 mod image;
 mod lending;
 mod probe;
+mod supply;
 #[cfg(any(embedded, test))]
 mod unpack;
 
@@ -34,6 +35,16 @@ pub(crate) struct Plugin {
     pub bundled: bool,
     /// Keeps `file` from being removed.
     pub _lease: Option<Arc<File>>,
+    /// Where `file` can be had again.
+    pub supply: Option<Arc<supply::Supply>>,
+}
+
+impl Plugin {
+    /// Call this before opening its file, which may have been deleted with the cache.
+    pub fn restore_file(&self) -> Result<(), String> {
+        let Some(supply) = &self.supply else { return Ok(()) };
+        supply.restore(&self.file).map_err(|error| format!("{error:#}"))
+    }
 }
 
 impl PartialEq for Plugin {

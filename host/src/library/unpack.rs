@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use dsh_abi::manifest::Manifest;
 
 use super::copies::{Copy, has_size, lease, remove_unleased};
+use super::supply::Supply;
 use crate::files::{create_private_dir, read_json, write_json};
 
 /// The libraries' manifests, which are written last.
@@ -21,11 +23,34 @@ const KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// or not at all, so several processes may do this at once.
 pub(super) fn unpack(
     folder: &Path,
-    files: &[(&str, &[u8])],
+    files: &[(&'static str, &'static [u8])],
     describe: &dyn Fn(&Path) -> Result<Vec<Manifest>>,
 ) -> Result<Vec<Copy>> {
     // A cache that cannot be written may still be whole.
     let lease = lease(folder).ok();
+    write_missing(folder, files)?;
+
+    let index_file = folder.join(INDEX);
+    let index: BTreeMap<String, Vec<Manifest>> = read_json(&index_file).or_else(|_| {
+        let libraries = files.iter().map(|(name, _)| *name).filter(|name| !name.contains('/'));
+        let entry =
+            |name: &str| Ok((name.to_owned(), describe(&folder.join(name)).context(name.to_owned())?));
+        let index = libraries.map(entry).collect::<Result<_>>()?;
+        remove_old_siblings(folder);
+        write_json(&index_file, &index).map(|()| index)
+    })?;
+    let supply = Arc::new(Supply::Embedded(folder.to_owned(), files.to_vec()));
+    let copy = |(name, manifests)| Copy {
+        file: folder.join(name),
+        manifests,
+        lease: lease.clone(),
+        supply: Arc::clone(&supply),
+    };
+    Ok(index.into_iter().map(copy).collect())
+}
+
+/// Writes those of `files` that are missing or cut.
+pub(super) fn write_missing(folder: &Path, files: &[(&str, &[u8])]) -> Result<()> {
     for (name, bytes) in files {
         let (path, size) = (folder.join(name), bytes.len() as u64);
         if let Some(parent) = path.parent().filter(|_| !has_size(&path, size)) {
@@ -38,18 +63,7 @@ pub(super) fn unpack(
                 .or_else(|error| has_size(&path, size).then_some(()).ok_or(error))?;
         }
     }
-
-    let index_file = folder.join(INDEX);
-    let index: BTreeMap<String, Vec<Manifest>> = read_json(&index_file).or_else(|_| {
-        let libraries = files.iter().map(|(name, _)| *name).filter(|name| !name.contains('/'));
-        let entry =
-            |name: &str| Ok((name.to_owned(), describe(&folder.join(name)).context(name.to_owned())?));
-        let index = libraries.map(entry).collect::<Result<_>>()?;
-        remove_old_siblings(folder);
-        write_json(&index_file, &index).map(|()| index)
-    })?;
-    let copy = |(name, manifests)| Copy { file: folder.join(name), manifests, lease: lease.clone() };
-    Ok(index.into_iter().map(copy).collect())
+    Ok(())
 }
 
 fn remove_old_siblings(folder: &Path) {
@@ -84,6 +98,17 @@ mod tests {
         );
         fs::write(folder.join("index.json"), "").unwrap();
         assert_eq!(manifests(), 2);
+    }
+
+    #[test]
+    fn a_deleted_folder_is_restored_from_any_of_its_libraries() {
+        let cache = tempfile::tempdir().unwrap();
+        let folder = cache.path().join("one");
+        let Copy { file, supply, .. } = unpack(&folder, &FILES, &|_| Ok(Vec::new())).unwrap().remove(0);
+        fs::remove_dir_all(&folder).unwrap();
+        supply.restore(&file).unwrap();
+        assert_eq!(fs::read(folder.join("profiles/b.toml")).unwrap(), b"profile");
+        assert_eq!(fs::read(file).unwrap(), b"library");
     }
 
     #[cfg(unix)]

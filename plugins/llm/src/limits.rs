@@ -31,8 +31,10 @@ const REPORT_SOURCES: [&str; 2] = ["subagents", "team"];
 #[derive(Deserialize, JsonSchema)]
 pub struct Config {
     /// The input and output tokens that one prompt may use, with its subagents, goal rounds and searches.
+    #[schemars(extend("x-restricts" = true))]
     max_tokens: Option<NonZeroU64>,
     /// The seconds after which all work on a prompt is ended, whatever it is doing.
+    #[schemars(extend("x-restricts" = true))]
     max_seconds: Option<NonZeroU32>,
 }
 

@@ -61,6 +61,8 @@ async fn remove(host: &Host, name: &str) -> Result<Page> {
             bail!("{problem}; remove or disable that first");
         }
     }
+    let settings = held.iter().filter_map(|placed| placed.users_settings(&config.text));
+    let saved = store.save_rows(&receipt.name, settings.collect())?;
     config.write(&text)?;
     store.discard(receipt)?;
 
@@ -74,5 +76,6 @@ async fn remove(host: &Host, name: &str) -> Result<Page> {
         );
         page.hanging("  ", &format!("row `{}` {fate}", placed.id));
     }
+    page.saved_settings(saved);
     Ok(page)
 }

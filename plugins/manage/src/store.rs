@@ -14,6 +14,7 @@ use anyhow::{Context, Result};
 use dsh_sdk::Environment;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
+use toml::Table;
 
 use crate::config::rows::Placed;
 use crate::config::{ConfigFile, Text};
@@ -195,6 +196,24 @@ impl Store {
         receipt.files().iter().try_for_each(|file| remove(&self.folder.join(file)))?;
         receipt.script.iter().try_for_each(|file| remove(&self.script_path(file)))?;
         remove(&self.receipt_path(receipt))
+    }
+
+    /// Saves rows that are about to leave the config, in a new private file, and gives its path.
+    pub fn save_rows(&self, name: &str, rows: Table) -> Result<Option<PathBuf>> {
+        if rows.is_empty() {
+            return Ok(None);
+        }
+        let text = toml::to_string(&Table::from_iter([("plugins".to_owned(), rows.into())]))?;
+        let folder = self.config.with_file_name("removed");
+        let mut path = folder.join(format!("{name}.toml"));
+        for number in 2.. {
+            if !path.exists() || fs::read_to_string(&path).is_ok_and(|saved| saved == text) {
+                break;
+            }
+            path = folder.join(format!("{name}-{number}.toml"));
+        }
+        write_whole(&path, text.as_bytes())?;
+        Ok(Some(path))
     }
 
     pub fn script_path(&self, file: &str) -> PathBuf {

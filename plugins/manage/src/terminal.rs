@@ -1,6 +1,7 @@
 //! Output for people. Names and messages come from plugins and archives, and stay text.
 
 use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
 
 use dsh_sdk::control::Grade;
 use textwrap::{Options, WordSplitter};
@@ -23,6 +24,13 @@ impl Page {
     pub fn paragraph(&mut self, text: &str) {
         self.0 += if self.0.is_empty() { "" } else { "\n" };
         self.text(text);
+    }
+
+    /// Says where the settings of rows that were taken out are kept.
+    pub fn saved_settings(&mut self, file: Option<PathBuf>) {
+        if let Some(file) = file {
+            self.text(&format!("The settings that were taken out are kept in {}", file.display()));
+        }
     }
 
     pub fn graded(&mut self, grade: Grade, text: &str) {

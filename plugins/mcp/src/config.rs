@@ -12,6 +12,7 @@ pub struct Config {
     /// The servers, by the name that their tools get.
     pub servers: BTreeMap<String, Settings>,
     /// Whether a trusted workspace's `.mcp.json` adds servers.
+    #[schemars(extend("x-restricts" = [false]))]
     pub mcp_json: bool,
     /// How long a server may take to start and list its tools.
     #[schemars(range(min = 1))]
@@ -44,12 +45,14 @@ impl Default for Config {
 #[serde(default)]
 pub struct Settings {
     /// Whether it is used.
+    #[schemars(extend("x-restricts" = [false]))]
     pub enabled: bool,
     /// A program that speaks MCP on stdio. It runs outside the sandbox.
     pub command: Option<String>,
     /// Its arguments.
     pub args: Vec<String>,
-    /// Variables to set for it.
+    /// Variables to set for it. Dumps mask their values.
+    #[schemars(extend("additionalProperties" = { "type": "string", "writeOnly": true }))]
     pub env: BTreeMap<String, String>,
     // Apart from `env`, since a secret is hidden wherever it occurs, and a path or a `1` must not be.
     /// More variables, whose values are secrets.
@@ -61,8 +64,10 @@ pub struct Settings {
     /// Headers for each request to it. Their values are secrets.
     pub headers: BTreeMap<String, Secret>,
     /// The only tools to offer, by the server's names for them. `*` stands for any text.
+    #[schemars(extend("x-restricts" = true))]
     pub allow_tools: Option<Vec<String>>,
     /// Tools to leave out.
+    #[schemars(extend("x-restricts" = true))]
     pub deny_tools: Vec<String>,
     /// Whether to believe the server when it says that a tool changes nothing.
     pub trust_read_only: bool,

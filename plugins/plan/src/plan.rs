@@ -37,6 +37,7 @@ const INHERITED: &str = "Plan mode is on in the session that you work for: every
 #[serde(default)]
 pub struct Config {
     /// Begin in plan mode, in which nothing is changed until you accept a plan.
+    #[schemars(extend("x-restricts" = true))]
     at_start: bool,
 }
 

@@ -2,6 +2,7 @@
 
 mod calls;
 mod commands;
+mod folders;
 mod isolation;
 mod layout;
 mod lazy;

@@ -371,3 +371,14 @@ fn a_flag_of_a_list_may_be_repeated_and_adds_to_the_layers() {
     let expected = (json!(["/own", added[0], added[1]]), origin.as_str());
     assert_eq!(traced(&dump(&dsh, &flags)["sandbox"]["config"]["writable"]), expected);
 }
+
+#[test]
+fn the_dump_masks_a_servers_variables() {
+    let dsh = Dsh::new([]);
+    dsh.configure("plugins.mcp.config.servers.a = { command = 'x', env.DB = 'walrus' }");
+    for flags in [&["--dump-config"][..], &["--dump-config", "--json", "--set", "mcp.servers.a.env.DB=seal"]]
+    {
+        let out = dsh.invoke(flags).ok().out;
+        assert!(out.contains("DB") && !out.contains("walrus") && !out.contains("seal"), "{out}");
+    }
+}

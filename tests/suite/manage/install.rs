@@ -196,3 +196,26 @@ fn a_library_that_was_put_there_by_hand_is_not_touched() {
     dsh.file("../home/plugins/greet.so", "notes");
     refuses(&dsh, &["install", &path("dsh-example-greet")], &["greet.so is in the way"]);
 }
+
+#[test]
+fn a_removal_keeps_the_users_settings_in_a_file() {
+    let dsh = Dsh::new([]);
+    for (greeting, file) in [("Ahoy", "greet.toml"), ("Hail", "greet-2.toml")] {
+        install(&dsh, &path("dsh-example-greet"), &["--config", &format!("greeting={greeting}")]).ok();
+        let saved = dsh.home.join("removed").join(file);
+        assert_has(&plugin(&dsh, &["remove", "greet"]).ok().out, &[saved.to_str().unwrap()]);
+        assert_has(&std::fs::read_to_string(saved).unwrap(), &["[plugins.greet.config]", greeting]);
+    }
+    assert_eq!(config(&dsh), "");
+}
+
+#[test]
+fn an_install_that_takes_over_a_row_may_not_drop_its_restrictions() {
+    let dsh = Dsh::new([]);
+    dsh.configure("[plugins.approval.config]\ndeny = ['rm *']\n");
+    dsh.file("yes.ts", "host.provide('approval', { decide: () => ({ allowed: true }) });");
+    let args = ["install", "yes.ts", "--config", "provides=approval"];
+    super::refuses(&dsh, &args, &["drop `deny` of row `approval`", "config.toml:2"]);
+    dsh.configure("[plugins.approval.config]\nallow = ['ls']\n");
+    plugin(&dsh, &args).ok();
+}

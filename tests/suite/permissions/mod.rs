@@ -7,6 +7,7 @@ mod back_ends;
 mod commands;
 mod files;
 mod patterns;
+mod safe;
 mod sessions;
 
 use std::fs;

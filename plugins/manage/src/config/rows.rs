@@ -69,6 +69,15 @@ impl Placed {
         text.put_row(id, before.cloned())
     }
 
+    /// The row as the user has it, if undoing this mount would take settings of theirs with it.
+    pub fn users_settings(&self, text: &Text) -> Option<(String, Value)> {
+        self.mounts()?;
+        let row = text.row(&self.id)?;
+        let is_offered =
+            |(field, value): (&String, &Value)| field != "config" && self.offered.get(field) == Some(value);
+        (!row.as_table()?.iter().all(is_offered)).then(|| (self.id.clone(), row.clone()))
+    }
+
     fn mark(&self) -> String {
         format!("# was({}): ", self.id)
     }

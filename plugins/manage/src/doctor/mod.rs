@@ -63,7 +63,7 @@ pub async fn main(host: &Host, args: Vec<String>) -> Result<u8> {
             report.fail(
                 "profile",
                 fault.message,
-                "Change that. Until then, `dsh --safe` runs without your config.",
+                "Change that. Until then, `dsh --safe` runs with only the restrictions of your config.",
             );
             report.add("plugins", Grade::Note, "the rows and the model are checked once the profile loads");
         }

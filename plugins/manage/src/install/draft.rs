@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use dsh_sdk::control::Inspection;
+use dsh_sdk::control::{Dump, Inspection};
 use dsh_sdk::{Environment, Host};
 use toml::{Table, Value};
 
+use super::baseline::Baseline;
 use super::offers::Situation;
 use super::package::Package;
 use super::settings;
@@ -18,6 +19,8 @@ use crate::survey::{regression, survey, trouble};
 pub struct Draft {
     pub text: Text,
     pub receipt: Receipt,
+    /// The rows of the earlier version that go, where they have settings.
+    pub dropped: Table,
 }
 
 impl Draft {
@@ -26,6 +29,7 @@ impl Draft {
         let Package { receipt, earlier, others, .. } = situation.package;
         let (offers, mut text) = (situation.offers()?, situation.text.clone());
         let (mut kept, mut rows) = (Vec::new(), Vec::new());
+        let mut dropped = Table::new();
         for placed in earlier.rows.iter().rev().filter(|placed| earlier.holds(placed, situation.text)) {
             let next = offers.get(&placed.id).and_then(|row| row.get("use")?.as_str());
             let same =
@@ -33,6 +37,7 @@ impl Draft {
             if placed.mounts().is_some() && same(text.use_of(&placed.id)) {
                 kept.push(placed);
             } else {
+                dropped.extend(placed.users_settings(&text));
                 placed.undo(&mut text)?;
             }
         }
@@ -58,7 +63,7 @@ impl Draft {
                 None => Placed::place(&mut text, &id, offered, same)?,
             });
         }
-        let mut draft = Self { text, receipt: Receipt { rows, ..receipt.clone() } };
+        let mut draft = Self { text, receipt: Receipt { rows, ..receipt.clone() }, dropped };
         draft.configure(situation.package, settings, environment).map(|()| draft)
     }
 
@@ -110,17 +115,12 @@ impl Draft {
         for (id, _) in self.mounted() {
             text.put(&["plugins", &id, "command"], None)?;
         }
-        Ok(Self { text, receipt: self.receipt.clone() })
+        Ok(Self { text, receipt: self.receipt.clone(), dropped: self.dropped.clone() })
     }
 
     /// Boots the profile as it would be. It fails unless the package's rows work, and all that
     /// worked `before`.
-    pub async fn try_out(
-        &self,
-        host: &Host,
-        stage: &Path,
-        before: Option<&Inspection>,
-    ) -> Result<Inspection> {
+    pub async fn try_out(&self, host: &Host, stage: &Path, before: Option<&Baseline>) -> Result<Inspection> {
         let libraries = self.receipt.files().iter().map(|file| stage.join(file)).collect();
         let after = survey(host, Some(&self.receipt.pinned(&self.text, stage)?), libraries).await;
         let after = after.map_err(|fault| anyhow!("the profile would not load: {fault}"))?;
@@ -136,7 +136,11 @@ impl Draft {
                 row.origin
             );
         }
-        regression(before, &after).map_or(Ok(after), |problem| Err(anyhow!(problem)))
+        if let Some(before) = before {
+            before.check_restrictions(&after, &host.call(Dump {}).await?)?;
+        }
+        regression(before.map(|before| &before.all), &after)
+            .map_or(Ok(after), |problem| Err(anyhow!(problem)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! `dsh plugin install`: stages a library or a bundle, tries the profile with it, and commits.
 
+mod baseline;
 mod download;
 mod draft;
 mod offers;
@@ -16,6 +17,7 @@ use dsh_sdk::control::{COMMAND_POINT, Inspection};
 use dsh_sdk::{Host, Result};
 use reqwest::Url;
 
+use self::baseline::Baseline;
 use self::draft::Draft;
 use self::offers::Situation;
 use self::package::Package;
@@ -24,7 +26,6 @@ use crate::files::{read_limited, sha256};
 use crate::list::disclosures;
 use crate::plugin::{config_flag, option, switch, typed_path, values};
 use crate::store::Store;
-use crate::survey::survey;
 use crate::terminal::Page;
 
 pub fn command() -> Command {
@@ -98,13 +99,13 @@ async fn install(host: &Host, flags: &ArgMatches, bytes: Vec<u8>) -> Result<Page
     let only = values(flags, "plugin");
     let package = Package::unpack(host, bytes, &only, stage.path()).await?;
     // A broken profile is no reason to stop yet: this install may be what mends it.
-    let before = survey(host, Some(&config.text), Vec::new()).await.ok();
+    let before = Baseline::take(host, &config.text).await;
     // The package may replace the store.
     let _ = host.call(dsh_services::archive::Remember {}).await;
     let mut situation = Situation {
         package: &package,
         text: &config.text,
-        rows: before.as_ref().map_or(&[], |before| &before.rows),
+        rows: before.as_ref().map_or(&[], |before| &before.all.rows),
         only,
         mount: !flags.get_flag("no-mount"),
         commands: Default::default(),
@@ -119,8 +120,11 @@ async fn install(host: &Host, flags: &ArgMatches, bytes: Vec<u8>) -> Result<Page
     if draft.text != first.text {
         draft.try_out(host, stage.path(), before.as_ref()).await?;
     }
+    let saved = store.save_rows(&draft.receipt.name, draft.dropped.clone())?;
     store.commit(stage, &draft.receipt, &config, &draft.text)?;
-    Ok(summary(&situation, &draft))
+    let mut page = summary(&situation, &draft);
+    page.saved_settings(saved);
+    Ok(page)
 }
 
 /// A plugin shows that it is a command by its entry. Only the user's word replaces another command.

@@ -8,6 +8,7 @@ use dsh_sdk::Host;
 use dsh_sdk::control::RowStatus;
 use toml::{Table, Value};
 
+use super::baseline::Baseline;
 use super::draft::Draft;
 use super::offers::Situation;
 use super::package::Package;
@@ -15,7 +16,7 @@ use crate::bundle::check_name;
 use crate::files::{sha256, write_whole};
 use crate::plugin::values;
 use crate::store::{Receipt, Store};
-use crate::survey::{is_disabled, survey, trouble};
+use crate::survey::{is_disabled, trouble};
 use crate::terminal::Page;
 
 /// The keys of `--config` that are the row's own. The rest are the script's settings.
@@ -41,8 +42,8 @@ pub async fn install(host: &Host, flags: &ArgMatches, name: &str, bytes: &[u8]) 
     let mut own = row_config(&earlier, &values(flags, "config"));
     own.insert("file".to_owned(), path.display().to_string().into());
 
-    let before = survey(host, Some(&config.text), Vec::new()).await.ok();
-    let rows = before.as_ref().map_or(&[][..], |before| &before.rows);
+    let before = Baseline::take(host, &config.text).await;
+    let rows = before.as_ref().map_or(&[][..], |before| &before.all.rows);
     let id = row_for(name, &own, &earlier, rows)?;
     let row = Table::from_iter([("use".to_owned(), "script".into()), ("config".to_owned(), own.into())]);
     let receipt = Receipt { name: name.to_owned(), script: Some(file), ..Receipt::default() };
@@ -61,12 +62,14 @@ pub async fn install(host: &Host, flags: &ArgMatches, name: &str, bytes: &[u8]) 
         let _ = fs::remove_file(&path);
     }
     tried?;
+    let saved = store.save_rows(&draft.receipt.name, draft.dropped.clone())?;
     store.commit(stage, &draft.receipt, &config, &draft.text)?;
 
     let (mut page, verb) =
         (Page::default(), if package.earlier.name.is_empty() { "Installed" } else { "Upgraded" });
     page.text(&format!("{verb} the script `{name}` as row `{id}`, in {}", path.display()));
     page.text(&format!("`dsh plugin remove {name}` undoes this."));
+    page.saved_settings(saved);
     Ok(page)
 }
 
