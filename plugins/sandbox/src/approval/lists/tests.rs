@@ -255,6 +255,7 @@ fn deep_nesting_is_never_allowed_and_overflows_no_stack() {
     let openers = [
         ("", "$(", ")"),
         ("", "\"$(", ")\""),
+        ("", "\"`ok ", ""),
         ("", "$((", "))"),
         ("", "${a:-", "}"),
         ("; ", "(", ")"),
@@ -302,7 +303,7 @@ fn fuzz_bash_runs_no_command_that_was_not_seen() {
         bash.args(["-c", &format!("{prelude}eval -- \"$1\"; wait"), "bash", line]).current_dir(&folder);
         bash.output().unwrap();
         let ran = std::fs::read(folder.path().join("ran")).unwrap_or_default();
-        assert!(!String::from_utf8_lossy(&ran).lines().any(|program| program == "no"));
+        assert!(!String::from_utf8_lossy(&ran).split('\n').any(|program| program == "no"));
         assert!(!is_allowed || std::fs::read_dir(&folder).unwrap().count() == 0);
     });
 }

@@ -2,6 +2,10 @@
 //!
 //! Quotes can hide how deep a text is nested until it is parsed. So these limits count characters.
 
+use std::time::Duration;
+
+/// How long a line is waited for, should it get past the other limits.
+pub const TIMEOUT: Duration = Duration::from_secs(10);
 /// A longer command cannot be passed to a shell as one argument.
 pub const MAX_BYTES: usize = 128 << 10;
 /// How many scripts within a line are parsed, such as those of `bash -c`.
@@ -38,6 +42,11 @@ impl Budget {
         }
         // A nested substitution is read again for each pair of those around it, and a brace looks for its end.
         let passes = substitutions * substitutions + count(&["{"]) / 8;
+        // After a backtick it tries to parse, and goes back if that fails. Quotes let such tries nest.
+        let after_ticks = text.split('`').skip(1);
+        let tries =
+            after_ticks.filter(|part| part.contains(['"', '\'', '(', '{', '[', '#', '<', '\\'])).count();
+        let passes = (1 + passes).saturating_mul(1 << tries.min(30));
         self.work = self.work.saturating_add(passes.saturating_mul(text.len()));
         self.work <= MAX_WORK
     }

@@ -4,9 +4,11 @@ mod limits;
 mod word;
 mod wrappers;
 
+use std::sync::mpsc;
+
 use rable::{Node, NodeKind};
 
-use self::limits::{Budget, MAX_BYTES, stack_bytes};
+use self::limits::{Budget, MAX_BYTES, TIMEOUT, stack_bytes};
 pub use self::word::{Expansion, Word};
 pub use self::wrappers::{has_short_option, may_take_value};
 
@@ -37,14 +39,15 @@ impl Line {
             return unknown();
         }
         let thread = std::thread::Builder::new().stack_size(stack_bytes(text));
-        std::thread::scope(|scope| {
-            let parsing = thread.spawn_scoped(scope, || {
-                let mut reader = Reader::default();
-                reader.script(text);
-                reader.line
-            });
-            parsing.ok().and_then(|parsing| parsing.join().ok()).unwrap_or_else(unknown)
-        })
+        let (sender, parsed) = mpsc::channel();
+        let text = text.to_owned();
+        // If the thread cannot start or panics, the sender is dropped.
+        let _ = thread.spawn(move || {
+            let mut reader = Reader::default();
+            reader.script(&text);
+            let _ = sender.send(reader.line);
+        });
+        parsed.recv_timeout(TIMEOUT).unwrap_or_else(|_| unknown())
     }
 
     /// Whether `commands` are all that it does.
