@@ -76,6 +76,9 @@ fn nothing_rides_on_an_allowed_command() {
         "touch <<E\n`rm x`\nE",
         "touch <<E\nE\\\n\nrm x\nE",
         "touch <<'E'\nE\nrm x",
+        "touch <<E\na\nE \ntouch '$(rm x)'\nE",
+        "touch <<$'E'\na\nE\nrm x\n$E",
+        "touch $(touch <<'E'\na\nE rm x)\nE\n)",
         "touch $(touch <<E\n$(rm x)\nE\n)",
         "PATH=. touch a",
         "PATH=.; touch a",
@@ -285,6 +288,7 @@ fn fuzz_bash_runs_no_command_that_was_not_seen() {
     let samples = [
         "ok a 'b c' \"d $e\" \\; # no\nok $(ok `ok`) && ok <(ok) 2>&1",
         "ok <<E\n$a no\nE\nok <<-'E' | ok\n\t$(no)\n\tE\n",
+        "ok \"$(ok <<'E'\nno (it's) `no`\nE\n)\" `ok '$(no)'` \"`ok \"a\" # no`\" <<< no",
         "if ok; then { ok; }; else (ok ${a} $'b\\'; no'); fi; case a in no) ok;; esac",
         "ok \"$(ok ')' \"'\" # no\n)\" '$(no)' \\`no\\` \"; no\" {a,b}\\\n no",
         "a=(no '$(no)') ok ${a:-no} $((1 + 2)); [[ no == '`no`' ]] || for b in no; do ok; done",

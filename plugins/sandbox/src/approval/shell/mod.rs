@@ -4,6 +4,7 @@ mod limits;
 mod word;
 mod wrappers;
 
+use std::collections::HashSet;
 use std::sync::mpsc;
 
 use rable::{Node, NodeKind};
@@ -62,6 +63,8 @@ struct Reader {
     line: Line,
     depth: usize,
     budget: Budget,
+    /// The lines that end in white space, without it.
+    padded_lines: HashSet<String>,
     /// Whether the script at hand is one that a command of the line runs.
     is_wrapped: bool,
 }
@@ -82,6 +85,12 @@ impl Reader {
         self.line.has_effects |= text.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\t'));
         // A backslash does not continue a comment, and the parser thinks that it does.
         self.line.is_incomplete |= text.lines().any(|line| line.ends_with('\\') && line.contains('#'));
+        if text.contains("<<") {
+            let joined = text.replace("\\\n", "");
+            let lines = text.split('\n').chain(joined.split('\n'));
+            let padded = lines.filter(|line| line.ends_with(char::is_whitespace));
+            self.padded_lines.extend(padded.map(|line| line.trim().to_owned()));
+        }
         rable::parse(text, false).ok()
     }
 
@@ -135,7 +144,8 @@ impl Reader {
                 );
             }
             NodeKind::Redirect { op, target, varfd, .. } => self.redirect(op, target, varfd.is_some()),
-            NodeKind::HereDoc { content, quoted, .. } => {
+            NodeKind::HereDoc { delimiter, content, quoted, .. } => {
+                self.line.is_incomplete |= !self.ends_as_in_bash(delimiter, content);
                 if !quoted {
                     self.expanded_text(content);
                 }
@@ -203,6 +213,17 @@ impl Reader {
         } else {
             self.line.commands.push(command);
         }
+    }
+
+    /// Whether the parser is sure to have ended a here-document where bash does. Unlike bash, it takes the
+    /// delimiter with white space after it, and not with other text before a `)`. It leaves some documents empty.
+    fn ends_as_in_bash(&self, delimiter: &str, content: &str) -> bool {
+        let is_plain = delimiter.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+        let may_end_it = |line: &str| line.starts_with(delimiter) && line.contains(')');
+        is_plain
+            && !content.is_empty()
+            && !self.padded_lines.contains(delimiter)
+            && !content.lines().any(may_end_it)
     }
 
     /// Copying a descriptor, discarding output and passing a string touch no file.
