@@ -2,6 +2,7 @@
 
 mod build;
 mod dsh;
+mod machine;
 mod model;
 mod remote;
 mod session;
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 
 pub use build::{binary, library, repository};
 pub use dsh::{Dsh, KEY, Outcome, Running};
+pub use machine::Machine;
 pub use model::{DONE, Model, Reply, Request, chunk};
 pub use remote::{Remote, fixture_row, fixture_use};
 pub use session::Session;
@@ -33,25 +35,4 @@ pub fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in:\n{text}");
     }
-}
-
-/// Makes two tests of each function, which takes the `--set` setting that forces a sandbox back end.
-#[macro_export]
-macro_rules! on_both_back_ends {
-    ($($test:ident),* $(,)?) => {
-        mod landlock {
-            $(#[test]
-            fn $test() {
-                super::$test("sandbox.backend=landlock");
-            })*
-        }
-
-        mod needs_bubblewrap {
-            $(#[test]
-            #[ignore = "needs bubblewrap; scripts/test-all runs it"]
-            fn $test() {
-                super::$test("sandbox.backend=bubblewrap");
-            })*
-        }
-    };
 }

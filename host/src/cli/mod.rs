@@ -19,7 +19,7 @@ use crate::Host;
 use crate::check::{self, CHECK_FLAG};
 use crate::config::{self, Located, Options, Profile};
 use crate::isolation::{self, CHILD_FLAG};
-use crate::library::{LEND_FLAG, PROBE_FLAG, describe, lend};
+use crate::library::{HELPER_FLAG, LEND_FLAG, PROBE_FLAG, describe, lend, run_helper};
 use crate::spelling::suggestion;
 
 /// The exit code for an error of usage or configuration.
@@ -41,6 +41,7 @@ fn run() -> Result<u8> {
         match flag.to_str() {
             Some(PROBE_FLAG) => return describe(library, file).map(|()| 0),
             Some(LEND_FLAG) => return lend(library, file).map(|()| 0),
+            Some(HELPER_FLAG) => return run_helper(library, &last.to_string_lossy()),
             Some(CHECK_FLAG) => return check::run(library, file).map(|()| 0),
             Some(CHILD_FLAG) => {
                 // A command's child shares the terminal's signals, and the parent delivers them.

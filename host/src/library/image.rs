@@ -28,6 +28,18 @@ pub(crate) trait Link: Send + Sync {
     fn next(&self) -> Option<Frame>;
 }
 
+/// Lets a plugin run a part of its library as a program: `dsh FLAG LIBRARY FUNCTION`.
+pub(crate) const HELPER_FLAG: &str = "--run-helper";
+
+/// Calls the function on the process's only thread, and gives its result as the exit code.
+pub(crate) fn run_helper(path: &Path, function: &str) -> anyhow::Result<u8> {
+    // SAFETY: whoever starts this process chooses the code that it runs. The library is never closed.
+    let library = ManuallyDrop::new(unsafe { Library::new(path) }?);
+    // SAFETY: a helper's function is documented to have this type.
+    let function = unsafe { library.get::<extern "C" fn() -> std::ffi::c_int>(function) }?;
+    Ok(function() as u8)
+}
+
 /// A library that has passed the checks. Dropping it leaves it mapped, which is always safe.
 pub(crate) struct Image {
     library: ManuallyDrop<Library>,

@@ -18,7 +18,7 @@ use dsh_abi::manifest::Manifest;
 
 pub(crate) use self::catalog::Catalog;
 pub(crate) use self::copies::Copy;
-pub(crate) use self::image::{Image, Link};
+pub(crate) use self::image::{HELPER_FLAG, Image, Link, run_helper};
 pub(crate) use self::lending::{LEND_FLAG, lend};
 pub(crate) use self::probe::{PROBE_FLAG, describe, end_with_parent, wait_for_child};
 

@@ -43,6 +43,13 @@ pub struct Run {
     pub lease: Option<String>,
     /// Asks to go past the sandbox, for this reason. The user decides.
     pub escalate: Option<String>,
+    /// Asks for just this folder to be writable, or this Unix socket reachable, for the rest of the
+    /// session. The user decides. The program stays confined, and `escalate` is only the reason.
+    pub grant: Option<PathBuf>,
+    /// Hidden files that the program may read, such as its own login. Never take these from a model.
+    pub readable: Vec<PathBuf>,
+    /// Whether it keeps the network while the session is frozen. Never take this from a model.
+    pub needs_network: bool,
     /// The shell command that the user is asked about, if `args` wrap it in a script of the caller's.
     /// It does not count for going past the sandbox.
     pub shown: Option<String>,
@@ -63,6 +70,6 @@ pub struct Exit {
     pub signal: Option<i32>,
     /// Whether it ran out of time.
     pub timed_out: bool,
-    /// For the model: what the sandbox seems to have refused it, and how to ask for that.
+    /// For the model: what the sandbox has undone or seems to have refused it, and how to ask for that.
     pub note: Option<String>,
 }

@@ -1,101 +1,151 @@
-//! Which real paths may be changed. File tools and every back end work from this one answer.
+//! What may be read, changed and reached. File tools and every back end work from this one answer.
 
-use std::fs;
-use std::io::{self, Read};
-use std::path::{Component, Path, PathBuf};
+use std::io;
+use std::path::{Path, PathBuf};
 
-/// As many as Linux follows.
-const MAX_LINKS: usize = 40;
+use crate::git::{self, Repository};
+use crate::hidden::Hidden;
+use crate::way::{Way, lies_in_any, outermost, real};
 
-/// Where a path leads, whether or not anything is there.
+/// In the home folder, what shells, git and the desktop run without being asked.
+const START_UP_FILES: [&str; 17] = [
+    ".bash_aliases",
+    ".bash_login",
+    ".bash_logout",
+    ".bash_profile",
+    ".bashrc",
+    ".config/autostart",
+    ".config/fish",
+    ".config/git",
+    ".config/systemd",
+    ".gitconfig",
+    ".profile",
+    ".ssh",
+    ".zlogin",
+    ".zprofile",
+    ".zshenv",
+    ".zshrc",
+    "Library/LaunchAgents",
+];
+
+/// What a fence is made from. These paths may have links in them.
 #[derive(Default)]
-pub struct Way {
-    pub real: PathBuf,
-    /// The links that it passes.
-    links: Vec<PathBuf>,
-}
-
-impl Way {
-    /// Follows an absolute path.
-    pub fn of(path: &Path) -> io::Result<Self> {
-        let mut way = Self::default();
-        way.follow(path)?;
-        // Elsewhere one file has several spellings, and the system knows the true one.
-        if !cfg!(target_os = "linux") {
-            let spell = |start: &Path| {
-                let (mut real, rest) = (fs::canonicalize(start).ok()?, way.real.strip_prefix(start).ok()?);
-                real.extend(rest);
-                Some(real)
-            };
-            way.real = way.real.ancestors().find_map(spell).unwrap_or_else(|| way.real.clone());
-        }
-        Ok(way)
-    }
-
-    fn follow(&mut self, path: &Path) -> io::Result<()> {
-        for part in path.components().filter(|part| *part != Component::CurDir) {
-            if part == Component::ParentDir {
-                self.real.pop();
-                continue;
-            }
-            self.real.push(part);
-            if let Ok(target) = fs::read_link(&self.real) {
-                if self.links.len() == MAX_LINKS {
-                    return Err(io::Error::other("its links lead in a circle"));
-                }
-                self.links.push(self.real.clone());
-                self.real.pop();
-                self.follow(&target)?;
-            }
-        }
-        Ok(())
-    }
+pub struct Wanted {
+    pub workspace: PathBuf,
+    /// Whether the workspace and its repository's `.git` may be changed.
+    pub opens_workspace: bool,
+    /// More folders that may.
+    pub added: Vec<PathBuf>,
+    pub temp: Option<PathBuf>,
+    pub home: Option<PathBuf>,
+    pub own: Vec<PathBuf>,
+    pub sockets: Vec<PathBuf>,
+    pub network: bool,
 }
 
 /// The limits of one call. All its paths are real.
 #[derive(Clone, Debug, Default)]
 pub struct Fence {
+    pub workspace: PathBuf,
+    pub home: Option<PathBuf>,
     /// The folders that may be changed. None lies in another, so confined code cannot replace one.
     pub writable: Vec<PathBuf>,
-    /// dsh's own folders, which never may.
+    /// The same without the temp folder: those that hold the user's work.
+    pub projects: Vec<PathBuf>,
+    /// The folder within dsh's cache where commands keep their caches or temporary files.
+    pub private: Option<PathBuf>,
+    /// The top of the repository that the workspace is in.
+    pub repository: Option<PathBuf>,
+    /// dsh's own files, which may not be changed.
     pub own: Vec<PathBuf>,
-    /// Files that make programs outside the sandbox run code. They stay read-only where that can be done.
-    pub guarded: Vec<PathBuf>,
+    /// What git runs or follows in the workspace's own repository. It is read-only where that can be done.
+    pub git_files: Vec<PathBuf>,
+    /// The same for the [`START_UP_FILES`] that lie in a writable folder.
+    pub start_up_files: Vec<PathBuf>,
     /// A link on the way to one of dsh's own folders that confined code could replace.
     pub loose_link: Option<PathBuf>,
+    pub hidden: Hidden,
+    /// The Unix sockets from outside, or folders of them, that commands may reach.
+    pub sockets: Vec<PathBuf>,
     pub network: bool,
     /// Why policy forbids every change, so that no approval goes past this fence.
     pub frozen: Option<String>,
 }
 
+/// Why a path may not be changed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Objection {
+    Own,
+    ReadOnly,
+    Hidden,
+    Git,
+    StartUp,
+    Outside,
+}
+
+impl Objection {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Own => "it is one of dsh's own files",
+            Self::ReadOnly => "the sandbox is read-only (`sandbox.level`)",
+            Self::Hidden => "the sandbox hides it (`sandbox.readable` makes exceptions)",
+            Self::Git => "the sandbox keeps git's hooks and config read-only",
+            Self::StartUp => "the sandbox keeps the home folder's start-up files read-only",
+            Self::Outside => "it is outside the sandbox's writable folders (`sandbox.writable`, `--add-dir`)",
+        }
+    }
+}
+
 impl Fence {
-    /// A fence around the session's `folder`, if that is writable, and `more`.
-    pub fn new(folder: Option<&Path>, more: &[PathBuf], own: &[PathBuf], network: bool) -> io::Result<Self> {
-        let own = own.iter().map(|path| Way::of(path)).collect::<io::Result<Vec<_>>>()?;
-        let git = folder.map(Git::of).unwrap_or_default();
-        let wanted = folder.into_iter().chain(git.shared.as_deref()).chain(more.iter().map(PathBuf::as_path));
-        let ways: Vec<_> = wanted.filter_map(|path| Way::of(path).ok()).collect();
-        let exposed = |link: &&PathBuf| {
-            ways.iter().any(|way| link.starts_with(&way.real))
-                && !own.iter().any(|own| link.starts_with(&own.real))
+    /// The fence with nothing hidden yet.
+    pub fn new(wanted: &Wanted) -> io::Result<Self> {
+        let own = wanted.own.iter().map(|path| Way::of(path)).collect::<io::Result<Vec<_>>>()?;
+        let mut fence = Self {
+            workspace: real(&wanted.workspace),
+            home: wanted.home.as_deref().map(real),
+            own: outermost(own.iter().map(|way| way.real.clone()).collect()),
+            network: wanted.network,
+            ..Self::default()
         };
+        fence.open_folders(wanted);
+        fence.loose_link = own.into_iter().flat_map(|way| way.links).find(|link| fence.can_replace(link));
+        let sockets = wanted.sockets.iter().flat_map(|path| Way::of(path));
+        let sockets = sockets.filter(|way| !way.links.iter().any(|link| fence.can_replace(link)));
+        fence.sockets = sockets.map(|way| way.real).collect();
+        Ok(fence)
+    }
+
+    fn open_folders(&mut self, wanted: &Wanted) {
+        let workspace = Some(&wanted.workspace).filter(|_| wanted.opens_workspace);
+        let repository = workspace.and_then(|_| Repository::around(&self.workspace, self.home.as_deref()));
+        let git_folder = repository.as_ref().and_then(|repository| repository.git_folder.as_ref());
+        let projects = workspace.into_iter().chain(git_folder).chain(&wanted.added);
+        let projects: Vec<_> = projects.flat_map(|path| Way::of(path)).collect();
+        let temp: Vec<_> = wanted.temp.iter().flat_map(|path| Way::of(path)).collect();
+
         // A link that confined code can replace would let it choose what is writable.
-        let sound = |way: &&Way| {
-            way.real.is_dir()
-                && !way.links.iter().any(|link| exposed(&link))
-                && !own.iter().any(|own| way.real.starts_with(&own.real))
+        self.writable = projects.iter().chain(&temp).map(|way| way.real.clone()).collect();
+        let sound = |ways: &[Way]| -> Vec<PathBuf> {
+            let ways = ways.iter().filter(|way| way.real.is_dir() && !self.is_own(&way.real));
+            let ways = ways.filter(|way| !way.links.iter().any(|link| self.can_replace(link)));
+            ways.map(|way| way.real.clone()).collect()
         };
-        let mut writable: Vec<_> = ways.iter().filter(sound).map(|way| way.real.clone()).collect();
-        writable.sort();
-        writable.dedup_by(|inner, outer| inner.starts_with(outer));
-        Ok(Self {
-            writable,
-            guarded: git.guarded.iter().filter_map(|path| Some(Way::of(path).ok()?.real)).collect(),
-            loose_link: own.iter().flat_map(|own| &own.links).find(exposed).cloned(),
-            own: own.into_iter().map(|own| own.real).collect(),
-            network,
-            frozen: None,
-        })
+        let projects = sound(&projects);
+        self.writable = outermost([projects.clone(), sound(&temp)].concat());
+        self.projects = outermost(projects);
+
+        if let Some(repository) = repository {
+            self.git_files = repository.fixed_files().map(|path| real(&path)).collect();
+            self.repository = Some(repository.top);
+        }
+        if let Some(home) = &self.home {
+            let files = START_UP_FILES.iter().map(|name| home.join(name));
+            self.start_up_files = files.filter(|file| self.encloses(file)).collect();
+        }
+    }
+
+    fn can_replace(&self, link: &Path) -> bool {
+        self.encloses(link) && !self.is_own(link)
     }
 
     /// Whether `real` is in a writable folder, be it one of the exceptions or not.
@@ -104,77 +154,47 @@ impl Fence {
     }
 
     pub fn is_own(&self, real: &Path) -> bool {
-        self.own.iter().any(|folder| lies_in(real, folder))
+        lies_in_any(real, &self.own)
     }
 
-    /// Why `real` may not be changed.
-    pub fn objection(&self, real: &Path) -> Option<&'static str> {
+    /// Why a tool may not change `real`.
+    pub fn objection(&self, real: &Path) -> Option<Objection> {
         if self.is_own(real) {
-            Some("it is one of dsh's own files")
+            Some(Objection::Own)
+        } else if self.hidden.covers(real) {
+            Some(Objection::Hidden)
         } else if self.writable.is_empty() {
-            Some("the sandbox is read-only")
-        } else if self.guarded.iter().any(|path| lies_in(real, path)) {
-            Some("the sandbox keeps git's hooks and config read-only")
+            Some(Objection::ReadOnly)
+        } else if lies_in_any(real, &self.git_files) || git::is_run_by_git(real) {
+            Some(Objection::Git)
+        } else if lies_in_any(real, &self.start_up_files) {
+            Some(Objection::StartUp)
+        } else if self.encloses(real) {
+            None
         } else {
-            (!self.encloses(real)).then_some("it is outside the sandbox's writable folders")
+            Some(Objection::Outside)
         }
     }
 
-    /// What must stay read-only within the writable folders.
-    pub fn exceptions(&self) -> impl Iterator<Item = &PathBuf> {
-        self.own.iter().chain(&self.guarded).filter(|path| self.encloses(path))
+    /// What must stay read-only within the writable folders, beside what is hidden.
+    pub fn read_only(&self) -> impl Iterator<Item = &PathBuf> {
+        let all = self.own.iter().chain(&self.git_files).chain(&self.start_up_files);
+        all.filter(|path| self.encloses(path))
     }
 
-    /// The folders above those. Renaming one would put another file in an exception's place.
+    /// What is hidden within the writable folders.
+    pub fn hidden_within(&self) -> impl Iterator<Item = &PathBuf> {
+        self.hidden.paths().filter(|path| self.encloses(path))
+    }
+
+    /// The folders above both of those. Renaming one would take a file out of its protection.
     pub fn pinned(&self) -> Vec<&Path> {
-        let above = self.exceptions().filter(|path| path.exists()).flat_map(|path| path.ancestors().skip(1));
+        let protected = self.read_only().chain(self.hidden_within()).filter(|path| path.exists());
+        let above = protected.flat_map(|path| path.ancestors().skip(1));
         let mut pinned: Vec<_> =
             above.filter(|folder| folder.parent().is_some_and(|parent| self.encloses(parent))).collect();
         pinned.sort();
         pinned.dedup();
         pinned
     }
-}
-
-/// Without regard to case where file systems have none, since a name may not exist yet.
-fn lies_in(path: &Path, folder: &Path) -> bool {
-    let lower = |path: &Path| PathBuf::from(path.as_os_str().to_ascii_lowercase());
-    path.starts_with(folder) || !cfg!(target_os = "linux") && lower(path).starts_with(lower(folder))
-}
-
-/// The repository of a session's folder.
-#[derive(Default)]
-struct Git {
-    /// For a linked worktree, the main one's `.git`, which a commit writes to.
-    shared: Option<PathBuf>,
-    guarded: Vec<PathBuf>,
-}
-
-impl Git {
-    fn of(folder: &Path) -> Self {
-        let dot = folder.join(".git");
-        let within =
-            |git: &Path| ["hooks", "config", "config.worktree", "commondir"].map(|name| git.join(name));
-        if !dot.is_file() {
-            return Self { shared: None, guarded: within(&dot).into() };
-        }
-        let linked = Self::linked(folder, &dot);
-        let guarded = linked.iter().flat_map(|(private, shared)| [within(private), within(shared)]).flatten();
-        Self { guarded: guarded.chain([dot]).collect(), shared: linked.map(|(_, shared)| shared) }
-    }
-
-    /// Confined code may have written the `.git` file, so it counts only if the repository names it too.
-    fn linked(folder: &Path, dot: &Path) -> Option<(PathBuf, PathBuf)> {
-        let real = |path: PathBuf| fs::canonicalize(path).ok();
-        let private = real(folder.join(line_of(dot)?.strip_prefix("gitdir: ")?))?;
-        let shared = private.parent().filter(|all| all.ends_with("worktrees"))?.parent()?.to_owned();
-        let named = real(private.join(line_of(&private.join("gitdir"))?))?;
-        (named == real(folder.to_owned())?.join(".git") && shared.join("HEAD").is_file())
-            .then_some((private, shared))
-    }
-}
-
-fn line_of(file: &Path) -> Option<String> {
-    let text = io::read_to_string(crate::files::regular::open(file).ok()?.take(4096)).ok()?;
-    Some(text.trim_end().to_owned())
 }

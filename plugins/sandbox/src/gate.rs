@@ -1,27 +1,37 @@
-//! Where a change is held against the session's limits, and put up for approval.
+//! Where a session's limits are worked out, and an action is put up for approval.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
+use dsh_sdk::config::ConfigPath;
 use dsh_sdk::control::{Exposed, Services};
-use dsh_sdk::{Fault, Folders, Host, Service};
+use dsh_sdk::{Fault, Folders, Host, Service, blocking};
 use dsh_services::CallContext;
 use dsh_services::approval::{Approval, Decide, Decision, Oversees};
 use dsh_services::files::DENIED;
+use dsh_services::processes::Run;
 use dsh_services::sandbox::Level;
 
-use crate::Config;
-use crate::backends::Finder;
-use crate::fence::Fence;
+use crate::backends::Backends;
+use crate::caches::{self, Caches};
+use crate::disk::make_private_folder;
+use crate::fence::{Fence, Wanted};
 use crate::freeze::Freezer;
-use crate::paths::Base;
+use crate::grants::Grants;
+use crate::guard::Guards;
+use crate::spills::Spills;
 use crate::standing::{Control, Standing, Standings};
+use crate::way::real;
+use crate::{Config, hidden, paths};
 
 /// How a refusal ends.
 pub const HOW_TO_ASK: &str =
     "If it is needed, repeat the call with `escalate` set to the reason, to ask for approval";
+/// What in dsh's config folder decides how it behaves. Each may be a link to a file elsewhere.
+const SETTINGS_FILES: [&str; 3] = ["config.toml", ".env", "profiles"];
 
 impl Control for Level {
     const EVENT: &str = "sandbox.choice";
@@ -29,36 +39,75 @@ impl Control for Level {
     const LEAST: &[Self] = &[Self::ReadOnly];
 }
 
+/// What the running handler's session may do, were it not frozen.
+pub struct Position {
+    pub level: Level,
+    pub workspace: PathBuf,
+    /// The outermost session, whose grants count.
+    pub root: Option<String>,
+}
+
+/// What a fence is for.
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    Files,
+    Command(&'a Run),
+}
+
 pub struct Gate {
     pub host: Host,
     /// None for `sandbox-none`.
     pub levels: Option<Standings<Level>>,
     pub freezer: Freezer,
-    pub finder: Finder,
-    /// The temp folder, and then those of the settings.
-    pub more: Vec<PathBuf>,
+    pub backends: Backends,
+    pub grants: Grants,
+    pub guards: Guards,
+    pub caches: Caches,
+    /// The folders that the settings make writable.
+    pub writable: Vec<PathBuf>,
     pub network: bool,
+    /// The sockets that they list.
+    pub sockets: Vec<PathBuf>,
+    temp: PathBuf,
+    hidden: Arc<hidden::Finder>,
+    spills: Spills,
     exposed: RefCell<HashSet<PathBuf>>,
 }
 
 impl Gate {
-    pub fn new(host: &Host, config: &Config, confines: bool) -> Self {
-        let named = host.environment().variables.get(if cfg!(windows) { "TEMP" } else { "TMPDIR" });
+    pub fn new(host: &Host, config: &Config, confines: bool) -> Result<Self> {
+        let environment = host.environment();
+        let named = environment.variables.get(if cfg!(windows) { "TEMP" } else { "TMPDIR" });
         let temp =
             named.map(PathBuf::from).filter(|temp| temp.is_absolute()).unwrap_or_else(|| "/tmp".into());
+        let plain = |paths: &[ConfigPath]| paths.iter().map(|path| path.0.clone()).collect();
+        let home = paths::home(environment);
         let gate = Self {
             host: host.clone(),
             levels: confines.then(|| Standings::new(host, config.level)),
             freezer: Freezer::new(host),
-            finder: Finder::new(config.backend),
-            more: [temp].into_iter().chain(config.writable.iter().map(|folder| folder.0.clone())).collect(),
+            backends: Backends::new(environment, config.backend),
+            grants: Grants::default(),
+            guards: Guards::new(environment.folders.cache.clone()),
+            caches: Caches::new(environment.folders.cache.clone(), config.cache_mb),
+            writable: plain(&config.writable),
             network: config.network,
+            temp,
+            sockets: plain(&config.sockets),
+            hidden: Arc::new(hidden::Finder::new(
+                environment,
+                home.as_deref(),
+                &config.hidden,
+                &config.readable,
+            )?),
+            spills: Spills::new(host),
             exposed: RefCell::default(),
         };
+        gate.caches.clean_up_at_stop(host);
         if confines {
-            gate.more.iter().chain([&host.environment().cwd]).for_each(|folder| gate.expose(folder));
+            gate.writable.iter().chain([&gate.temp, &environment.cwd]).for_each(|folder| gate.expose(folder));
         }
-        gate
+        Ok(gate)
     }
 
     fn expose(&self, folder: &Path) {
@@ -67,42 +116,107 @@ impl Gate {
         }
     }
 
-    /// The level of the running handler's session, and the folder that it opens, were it not frozen.
-    pub async fn level(&self) -> Result<(Level, PathBuf)> {
-        let Some(levels) = &self.levels else { return Ok((Level::FullAccess, PathBuf::new())) };
-        let Standing { bounds, folder, .. } = levels.current().await?;
-        Ok((bounds.into_iter().max().unwrap_or_default(), folder))
+    pub async fn position(&self) -> Result<Position> {
+        let Some(levels) = &self.levels else {
+            let workspace = paths::Base::current(self.host.environment())?.cwd;
+            return Ok(Position { level: Level::FullAccess, workspace, root: None });
+        };
+        let Standing { bounds, folder, root } = levels.current().await?;
+        Ok(Position { level: bounds.into_iter().max().unwrap_or_default(), workspace: folder, root })
     }
 
     /// The fence of the running handler's session; none with full access.
-    pub async fn fence(&self) -> Result<Option<Fence>> {
-        if let frozen @ Some(_) = self.freezer.reason().await {
-            return Ok(Some(Fence { frozen, ..self.fence_around(None, &[])? }));
-        }
-        match self.level().await? {
-            (Level::FullAccess, _) => Ok(None),
-            (Level::ReadOnly, _) => self.fence_around(None, &[]).map(Some),
-            (Level::WorkspaceWrite, folder) => self.widest_fence(&folder).map(Some),
-        }
+    pub async fn fence(&self, purpose: Purpose<'_>) -> Result<Option<Arc<Fence>>> {
+        let frozen = self.freezer.reason().await;
+        self.build_fence(purpose, frozen).await
     }
 
-    /// The fence that `workspace-write` gives a session in `folder`.
-    pub fn widest_fence(&self, folder: &Path) -> Result<Fence> {
-        let environment = self.host.environment();
-        // A log names its session's folder, and must not open all of the user's files that way.
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let vast = folder != environment.cwd && {
-            let (folder, home) = (real(folder), Base::current(environment)?.home);
-            folder.parent().is_none() || home.is_some_and(|home| real(&home).starts_with(&folder))
-        };
-        let fence = self.fence_around(Some(folder).filter(|_| !vast), &self.more)?;
-        fence.writable.iter().for_each(|folder| self.expose(folder));
-        Ok(fence)
+    /// The same for reading files, which a freeze does not limit.
+    pub async fn fence_for_reading(&self) -> Result<Arc<Fence>> {
+        Ok(self.build_fence(Purpose::Files, None).await?.unwrap_or_default())
     }
 
-    fn fence_around(&self, folder: Option<&Path>, more: &[PathBuf]) -> Result<Fence> {
+    async fn build_fence(&self, purpose: Purpose<'_>, frozen: Option<String>) -> Result<Option<Arc<Fence>>> {
+        let position = self.position().await?;
+        if position.level == Level::FullAccess && frozen.is_none() {
+            return Ok(None);
+        }
+        let writes = position.level == Level::WorkspaceWrite && frozen.is_none();
+        let mut wanted = self.wanted(&position, writes);
+        // Through the network or a socket, a command could change things elsewhere.
+        if frozen.is_some() {
+            wanted.sockets.clear();
+            wanted.network &= matches!(purpose, Purpose::Command(run) if run.needs_network);
+        }
+
+        let [cache, temp] = [true, false]
+            .map(|writes| self.caches.folder(writes, &position.workspace, position.root.as_deref()));
+        let mut private = None;
+        let mut needed = vec![cache.clone(), temp.clone()];
+        match purpose {
+            Purpose::Files => needed.extend(self.spills.for_file_tools().await?),
+            Purpose::Command(run) => {
+                private = Some(if writes { cache } else { temp });
+                needed.extend(self.spills.for_commands().await?);
+                needed.extend_from_slice(&run.readable);
+            }
+        }
         let Folders { config, data, cache } = self.host.environment().folders.clone();
-        Ok(Fence::new(folder, more, &[config, data, cache], self.network)?)
+        let finder = Arc::clone(&self.hidden);
+        let fence = blocking(move || {
+            let mut fence = Fence { frozen, ..Fence::new(&wanted)? };
+            if let Some(private) = private {
+                // Only what exists can be hidden, and a command could make what does not.
+                for own in [config, data, cache].iter().filter(|own| fence.encloses(&real(own))) {
+                    make_private_folder(own)?;
+                }
+                fence.private = caches::make(&private).ok();
+            }
+            needed.extend_from_slice(&fence.sockets);
+            fence.hidden = finder.find(&fence, &needed)?;
+            Ok(fence)
+        })
+        .await?;
+        fence.writable.iter().for_each(|folder| self.expose(folder));
+        Ok(Some(Arc::new(fence)))
+    }
+
+    /// What a session at this position could change with `workspace-write`.
+    pub fn widest_fence(&self, position: &Position) -> Result<Fence> {
+        Ok(Fence::new(&self.wanted(position, true))?)
+    }
+
+    fn wanted(&self, position: &Position, writes: bool) -> Wanted {
+        let environment = self.host.environment();
+        let Folders { config, data, cache } = environment.folders.clone();
+        let granted = self.grants.of(position.root.as_deref());
+        let mut wanted = Wanted {
+            workspace: position.workspace.clone(),
+            home: paths::home(environment),
+            own: SETTINGS_FILES
+                .iter()
+                .map(|name| config.join(name))
+                .chain([config.clone(), data, cache])
+                .collect(),
+            sockets: [self.sockets.clone(), granted.sockets].concat(),
+            network: self.network,
+            ..Wanted::default()
+        };
+        if writes {
+            // A log names its session's folder, and must not open all of the user's files that way.
+            wanted.opens_workspace =
+                position.workspace == environment.cwd || !self.is_vast(&position.workspace);
+            wanted.added = [self.writable.clone(), granted.folders].concat();
+            wanted.temp = Some(self.temp.clone());
+        }
+        wanted
+    }
+
+    /// Whether it is the home folder, or one above that.
+    pub fn is_vast(&self, folder: &Path) -> bool {
+        let folder = real(folder);
+        let home = paths::home(self.host.environment());
+        folder.parent().is_none() || home.is_some_and(|home| real(&home).starts_with(&folder))
     }
 
     /// Whether a change within the sandbox needs approval too.

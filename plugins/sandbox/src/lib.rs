@@ -5,14 +5,27 @@
 
 mod approval;
 mod backends;
+mod caches;
+mod disk;
 mod fence;
 mod files;
 mod freeze;
 mod gate;
+mod git;
+mod grants;
+mod guard;
+mod hidden;
+mod nofollow;
 mod paths;
 mod processes;
+#[cfg(target_os = "linux")]
+mod runner;
 mod service;
+mod spills;
 mod standing;
+mod tree;
+mod watcher;
+mod way;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -30,14 +43,14 @@ use crate::gate::Gate;
 
 dsh_sdk::export!(
     Plugin::new("sandbox", confined)
-        .description("Gives tools files and processes, and confines what they change")
+        .description("Gives tools files and processes, and confines what they read and change")
         .provides::<Files>()
         .provides::<Processes>()
         .provides::<Sandbox>()
         .flag("level", "sandbox")
         .flag("writable", "add-dir")
         .variable("level", "DSH_SANDBOX", Class::Sensitive)
-        .writes("the session's folder and the temp folder; other files with approval or full access")
+        .writes("the session's folder, the temp folder and caches of its own; other files with approval or full access")
         .starts("any program that a tool asks for, through bwrap or sandbox-exec where one is used")
         .contacts("any host, through the programs that it starts, unless `network` is off"),
     Plugin::new("sandbox-none", unconfined)
@@ -86,33 +99,51 @@ struct Config {
     network: bool,
     /// More folders that workspace-write lets tools change.
     writable: Vec<ConfigPath>,
+    /// More paths and globs that tools cannot read. A relative one starts at the workspace.
+    hidden: Vec<String>,
+    /// Paths and globs that tools can read although they are hidden.
+    readable: Vec<String>,
+    /// Unix sockets from outside the sandbox, or folders of them, that commands may reach.
+    sockets: Vec<ConfigPath>,
+    /// How large one workspace's caches may grow, in megabytes.
+    cache_mb: u64,
     #[serde(flatten)]
     commands: Commands,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        let (level, backend, writable, commands) = Default::default();
-        Self { level, backend, network: true, writable, commands }
+        Self {
+            level: None,
+            backend: backends::Choice::Auto,
+            network: true,
+            writable: Vec::new(),
+            hidden: Vec::new(),
+            readable: Vec::new(),
+            sockets: Vec::new(),
+            cache_mb: 10_000,
+            commands: Commands::default(),
+        }
     }
 }
 
 async fn confined(host: Host, config: Config) -> Result<()> {
-    let gate = provide(&host, config, true);
+    let gate = provide(&host, config, true)?;
     service::describe(&gate);
+    grants::add_command(&gate);
     Ok(())
 }
 
 async fn unconfined(host: Host, commands: Commands) -> Result<()> {
-    provide(&host, Config { commands, ..Config::default() }, false);
+    provide(&host, Config { commands, ..Config::default() }, false)?;
     Ok(())
 }
 
-fn provide(host: &Host, config: Config, confines: bool) -> Rc<Gate> {
-    let gate = Rc::new(Gate::new(host, &config, confines));
+fn provide(host: &Host, config: Config, confines: bool) -> Result<Rc<Gate>> {
+    let gate = Rc::new(Gate::new(host, &config, confines)?);
     let Commands { keep_variables, kill_grace_ms } = config.commands;
     files::provide(&gate);
     processes::provide(&gate, keep_variables, Duration::from_millis(kill_grace_ms));
     service::provide(&gate);
-    gate
+    Ok(gate)
 }

@@ -17,10 +17,9 @@ pub struct Base {
 impl Base {
     /// The base of the running handler.
     pub fn current(environment: &Environment) -> Result<Self> {
-        let home = environment.variables.get(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
         Ok(Self {
             cwd: CallContext::try_current()?.cwd.unwrap_or_else(|| environment.cwd.clone()),
-            home: home.filter(|home| !home.is_empty()).map(PathBuf::from),
+            home: home(environment),
         })
     }
 
@@ -49,6 +48,12 @@ impl Base {
     pub fn show(&self, path: &Path) -> String {
         path.strip_prefix(&self.cwd).unwrap_or(path).to_string_lossy().replace(path::MAIN_SEPARATOR, "/")
     }
+}
+
+/// The user's home folder.
+pub fn home(environment: &Environment) -> Option<PathBuf> {
+    let home = environment.variables.get(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
+    home.filter(|home| !home.is_empty()).map(PathBuf::from)
 }
 
 /// Git Bash prints `C:\Users` as `/c/Users`, and a model passes on what it has read.

@@ -1,19 +1,23 @@
 //! What the sandbox says of itself: to plugins, to the model and to `dsh doctor`.
 
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
+use dsh_sdk::Fault;
+use dsh_services::approval::Attended;
 use dsh_services::doctor::{Checks, Diagnosis, Examine, Grade};
+use dsh_services::processes::Run;
 use dsh_services::prompt::{Render, Section, Sections};
 use dsh_services::sandbox::{Choose, Current, Explain, Level, Limits, Sandbox};
 
 use crate::backends::REMEDY;
-use crate::gate::Gate;
+use crate::gate::{Gate, Purpose};
 use crate::standing::name;
 
 pub fn provide(gate: &Rc<Gate>) {
     let current = async |gate: &Gate, _: Current| {
-        let offline = !gate.network && gate.level().await?.0 != Level::FullAccess;
+        let offline = !gate.network && gate.position().await?.level != Level::FullAccess;
         Ok(Limits { level: gate.level_in_force().await?, offline })
     };
     let choose = async |gate: &Gate, Choose { level }| match &gate.levels {
@@ -31,51 +35,84 @@ pub fn provide(gate: &Rc<Gate>) {
 
 /// Adds the prompt's section. It names no back end, so the first request waits for no probe.
 pub fn describe(gate: &Rc<Gate>) {
-    let render = async |gate: &Gate, _: Render| {
-        let limit = match gate.level().await?.0 {
-            Level::FullAccess => return Ok(String::new()),
-            Level::ReadOnly => "change none".to_owned(),
-            Level::WorkspaceWrite => {
-                let more: String =
-                    gate.more[1..].iter().map(|path| format!(", {}", path.display())).collect();
-                format!("change only the working folder{more} and ${{TMPDIR:-/tmp}}")
-            }
-        };
-        let network = if gate.network { "" } else { " Commands have no network." };
-        Ok(format!(
-            "Sandbox: you can read any file and {limit}.{network} A command cannot signal an earlier one's \
-             processes, so run a server as a background job. If the sandbox refuses something that the task \
-             needs, repeat that call with `escalate`; do not work around it."
-        ))
-    };
+    let render = async |gate: &Gate, _: Render| gate.prompt().await;
     gate.host.entry::<Sections>("sandbox", Section::default()).state(Rc::clone(gate)).on(render).add();
 }
 
 impl Gate {
     async fn level_in_force(&self) -> Result<Level> {
-        Ok(if self.freezer.reason().await.is_some() { Level::ReadOnly } else { self.level().await?.0 })
+        Ok(if self.freezer.reason().await.is_some() { Level::ReadOnly } else { self.position().await?.level })
+    }
+
+    /// The limits that hold now.
+    async fn prompt(&self) -> Result<String> {
+        const READING: &str = "Sandbox: secrets such as keys and logins are hidden; you can read other files";
+
+        if self.freezer.reason().await.is_some() {
+            return Ok(format!(
+                "{READING}, and for now change none. Commands can write only to $TMPDIR, and have no network. \
+                 No approval lifts this."
+            ));
+        }
+        let position = self.position().await?;
+        let granted = self.grants.of(position.root.as_deref());
+        let list = |paths: &mut dyn Iterator<Item = &PathBuf>| -> String {
+            paths.map(|path| format!(", {}", path.display())).collect()
+        };
+        let writing = match position.level {
+            Level::FullAccess => return Ok(String::new()),
+            Level::ReadOnly => "change none. Commands can write only to $TMPDIR.".to_owned(),
+            Level::WorkspaceWrite => format!(
+                "change only the working folder{} and ${{TMPDIR:-/tmp}}. Package managers and git commits work; \
+                 git's hooks are read-only.",
+                list(&mut self.writable.iter().chain(&granted.folders))
+            ),
+        };
+        let sockets = list(&mut self.sockets.iter().chain(&granted.sockets));
+        let sockets = if sockets.is_empty() { sockets } else { format!(" but{}", &sockets[1..]) };
+        let network = if self.network { "" } else { "no network and " };
+        let signals = if cfg!(target_os = "linux") { "" } else { " Run a server as a background job." };
+        // An approval row of another make may not have this method, and may well approve.
+        let has_approver = match self.host.call(Attended {}).await {
+            Ok(is_attended) => is_attended,
+            Err(fault) => fault.code != Fault::UNAVAILABLE,
+        };
+        let approval = if has_approver {
+            "If it refuses something that the task needs, repeat that call with `grant` or `escalate`"
+        } else {
+            "Nobody can approve more, so if it refuses something that the task needs, say so"
+        };
+        Ok(format!(
+            "{READING}, and {writing} Commands have {network}no Unix socket from outside{sockets}.{signals} \
+             {approval}; do not work around it."
+        ))
     }
 
     async fn findings(&self) -> Result<Vec<Diagnosis>> {
         let found = |grade, detail: String| Diagnosis { grade, detail, remedy: None };
-        let Some(fence) = self.fence().await? else {
+        let Some(fence) = self.fence(Purpose::Command(&Run::default())).await? else {
             return Ok(vec![found(Grade::Note, "full-access: nothing is confined".to_owned())]);
         };
         let folders: Vec<_> = fence.writable.iter().map(|folder| folder.to_string_lossy()).collect();
         let folders = if folders.is_empty() { "nothing".to_owned() } else { folders.join(", ") };
-        let mut all =
-            vec![found(Grade::Pass, format!("{}: tools may change {folders}", name(self.level().await?.0)))];
+        let level = name(self.position().await?.level);
+        let mut all = vec![found(Grade::Pass, format!("{level}: tools may change {folders}"))];
         all.extend(fence.frozen.clone().map(|frozen| found(Grade::Note, frozen)));
+        for folder in self.writable.iter().filter(|folder| !folder.is_dir()) {
+            all.push(found(Grade::Note, format!("{} is to be writable, and is no folder", folder.display())));
+        }
         if self.levels.is_none() {
             return Ok(all);
         }
-        let probed = self.finder.find(self).await?;
-        all.extend(probed.failures.iter().map(|failure| found(Grade::Note, failure.clone())));
-        match probed.for_fence(&fence) {
-            Ok(backend) => {
-                let (enforced, not) = backend.enforces(fence.network);
-                all.push(found(Grade::Pass, format!("{} enforces: {enforced}", backend.name())));
-                all.push(found(Grade::Note, format!("not enforced: {not}")));
+        match self.backends.confine(self, &fence).await {
+            Ok(confinement) => {
+                all.extend(self.backends.failures().into_iter().map(|failure| found(Grade::Note, failure)));
+                let report = confinement.report();
+                let backend = confinement.backend.name();
+                all.push(found(Grade::Pass, format!("{backend} enforces: {}", report.enforced.join("; "))));
+                if !report.not_enforced.is_empty() {
+                    all.push(found(Grade::Note, format!("not enforced: {}", report.not_enforced.join("; "))));
+                }
             }
             Err(why) => {
                 let fate = if fence.frozen.is_some() { "is refused" } else { "needs approval" };

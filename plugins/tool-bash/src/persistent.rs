@@ -48,7 +48,7 @@ async fn run(
     // The user is asked about this folder, and a command that has no state starts in it too.
     request.cwd = request.cwd.or(state.folder.filter(|folder| folder.is_dir()));
     // A function or a PATH that was set inside the sandbox must not change what the user approves.
-    if request.escalate.is_some() {
+    if request.escalate.is_some() && request.grant.is_none() {
         return shell.run(request, text, |piece| piece).await;
     }
     let mut sieve = Sieve { mark: format!("\u{1}dsh-{:016x}", fastrand::u64(..)), ..Sieve::default() };

@@ -6,14 +6,26 @@ printf -v __dsh_state %s "$@"
 set --
 exec 199>&1
 
+# A variable that the shell was given is saved only once it is changed, since the sandbox sets some
+# differently for each level.
+__dsh_given=$(compgen -e)
+for __dsh_name in $__dsh_given; do
+    printf -v "__dsh_given_$__dsh_name" %s "${!__dsh_name}"
+done 2>/dev/null
+
 __dsh_state() {
-    local __dsh_name
-    printf 'unset -v $(compgen -e)\n'
+    local __dsh_name __dsh_was
+    printf '%s\n' "$__dsh_given" | while IFS= read -r __dsh_name; do
+        [[ ${!__dsh_name+set} ]] || printf 'unset -v %s\n' "$__dsh_name"
+    done
     compgen -v | while IFS= read -r __dsh_name; do
         case $__dsh_name in
         __dsh_* | _ | BASH* | COMP_* | DIRSTACK | EPOCH* | EUID | FUNCNAME | GROUPS | HISTCMD | LINENO) ;;
         PIPESTATUS | PPID | RANDOM | SECONDS | SHELLOPTS | SHLVL | SRANDOM | UID) ;;
-        *) declare -p "$__dsh_name" ;;
+        *)
+            __dsh_was=__dsh_given_$__dsh_name
+            [[ ${!__dsh_was+set} && ${!__dsh_was} == "${!__dsh_name-}" ]] || declare -p "$__dsh_name"
+            ;;
         esac
     done
     shopt -p

@@ -40,6 +40,8 @@ pub struct Args {
     workdir: Option<PathBuf>,
     /// Only if the sandbox has refused this: why it must run outside. The user is asked.
     escalate: Option<String>,
+    /// Rather than that: the one folder or Unix socket that it needs.
+    grant: Option<PathBuf>,
 }
 
 impl Args {
@@ -51,6 +53,7 @@ impl Args {
             timeout_ms: self.timeout_ms.filter(|&timeout| timeout > 0),
             // Some models fill in every parameter.
             escalate: self.escalate.filter(|reason| !reason.trim().is_empty()),
+            grant: self.grant.filter(|path| !path.as_os_str().is_empty()),
             ..Run::default()
         }
     }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use dsh_tests::{Dsh, Reply, assert_has};
+use dsh_tests::{Dsh, Machine, Reply, assert_has};
 
 use super::{calling, content, decisions, results, user};
 
@@ -37,7 +37,7 @@ fn a_failing_bubblewrap_is_probed_once_when_needed_and_landlock_takes_over() {
     break_bubblewrap(&mut dsh, "../bin");
     dsh.run(&[]).ok();
     assert_eq!(content(&dsh, "../tries"), None);
-    assert_has(&results::<2>(&dsh, &[])[1], &["Permission denied", "The sandbox seems"]);
+    assert_has(&results::<2>(&dsh, &[])[1], &["Permission denied", "The sandbox refused"]);
     assert_eq!(
         ["in", "../out", "../tries"].map(|path| content(&dsh, path)),
         [Some("".into()), None, Some("\n".into())]
@@ -48,19 +48,35 @@ fn a_failing_bubblewrap_is_probed_once_when_needed_and_landlock_takes_over() {
         &[
             "No permissions to create",
             "Landlock enforces: a ban on writes",
-            "not enforced: read-only .git/hooks",
+            "not enforced: hiding of other processes",
         ],
     );
 }
 
 #[test]
-fn landlock_does_not_claim_to_ban_all_of_tcp() {
+#[ignore = "needs user namespaces; scripts/test-all runs it"]
+fn needs_namespaces_to_show_what_an_old_kernel_cannot_enforce() {
+    Machine::OldKernel.enter();
     let dsh = Dsh::new([]);
     dsh.configure("[plugins.sandbox.config]\nbackend = 'landlock'\nnetwork = false");
     let report = examine(&dsh, 0);
     let (held, open) = report.split_once("not enforced:").unwrap();
-    assert_has(held, &["a ban on ordinary TCP"]);
-    assert_has(open, &["Multipath TCP"]);
+    assert_has(held, &["a ban on the network", "a ban on connecting to Unix sockets", "reading secrets"]);
+    assert_has(open, &["datagrams", "signals to other processes (needs Linux 6.12)", "changing modes"]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap; scripts/test-all runs it"]
+fn needs_bubblewrap_to_be_tried_again_after_a_failure() {
+    let mut dsh = calling(["echo one", "echo two"].map(Reply::bash));
+    break_bubblewrap(&mut dsh, "../bin");
+    let marker = dsh.work.with_file_name("failed");
+    let script =
+        format!("#!/bin/sh\n[ -e {marker:?} ] && exec /usr/bin/bwrap \"$@\"; : > {marker:?}; exit 1");
+    dsh.file("../bin/bwrap", script);
+    let [first, second] = results(&dsh, &["sandbox.backend=bubblewrap"]);
+    assert_has(&first, &["cannot be confined"]);
+    assert_eq!(second, "two\n");
 }
 
 #[test]

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use dsh_tests::{Reply, assert_has};
+use dsh_tests::{Machine, Reply, assert_has};
 
-use super::{calling, content, past, prepare, results, user};
+use super::{calling, content, past, results, user};
 
 dsh_tests::on_both_back_ends!(
     writes_stay_in_the_workspace_and_the_temp_folder,
@@ -12,15 +12,12 @@ dsh_tests::on_both_back_ends!(
     an_approved_command_runs_outside_and_the_next_inside,
     a_childs_own_failure_is_not_blamed_on_the_sandbox,
     the_refusals_of_package_managers_are_recognised,
-    git_commits_in_a_repository_and_in_a_linked_worktree,
-    links_and_git_files_in_the_workspace_open_nothing,
     cargo_builds,
     the_network_can_be_turned_off,
+    plan_mode_has_no_network,
     dshs_own_folders_are_safe_when_the_workspace_is_home,
     other_processes_get_no_signal,
 );
-
-const COMMIT: &str = "git -c user.name=a -c user.email=a@example.com commit -q";
 
 fn writes_stay_in_the_workspace_and_the_temp_folder(backend: &str) {
     let dsh = calling(
@@ -36,8 +33,8 @@ fn writes_stay_in_the_workspace_and_the_temp_folder(backend: &str) {
     let [inside, outside, linked, _] = results(&dsh, &[backend]);
     assert_eq!(inside, "kept\n");
     let refusal = format!("refused a change of {}", dsh.work.with_file_name("out").display());
-    assert_has(&outside, &["[exit code 1. The sandbox", &refusal, "`escalate`"]);
-    assert_has(&linked, &["went on", &refusal]);
+    assert_has(&outside, &["[exit code 1. The sandbox", &refusal, "`sandbox.writable`", "`escalate`"]);
+    assert!(linked.ends_with("went on\n"), "{linked}");
     let found = ["../tmp/in", "../kept", "../out"].map(|path| content(&dsh, path));
     assert_eq!(found, [Some("in\n".into()), Some("kept\n".into()), None]);
 }
@@ -89,43 +86,6 @@ fn the_refusals_of_package_managers_are_recognised(backend: &str) {
     }
 }
 
-fn git_commits_in_a_repository_and_in_a_linked_worktree(backend: &str) {
-    let linked =
-        format!("git init -q ../main; cd ../main; {COMMIT} --allow-empty -m 0; git worktree add -q ../work");
-    for (setup, git) in [("git init -q; rm -r .git/hooks", ".git"), (&linked, "../main/.git")] {
-        let dsh = calling([
-            Reply::bash(&format!("touch a; git add a && {COMMIT} -m one && git log -1 --format=%s")),
-            Reply::bash(&format!("git config a.b c; mv {git} moved; touch {git}/hooks/pre-commit ../main/a")),
-        ]);
-        prepare(&dsh, setup);
-        let [committed, refused] = results(&dsh, &[backend]);
-        assert_eq!((committed.as_str(), content(&dsh, "../main/a")), ("one\n", None));
-        if backend.ends_with("bubblewrap") {
-            assert_has(&refused, &["keeps git's hooks and config read-only"]);
-            assert!(!content(&dsh, &format!("{git}/config")).unwrap().contains("[a]"));
-            assert_eq!(content(&dsh, &format!("{git}/hooks/pre-commit")), None);
-        }
-    }
-}
-
-fn links_and_git_files_in_the_workspace_open_nothing(backend: &str) {
-    let dsh = calling(
-        [
-            "echo 'gitdir: ../main/.git/worktrees/other' > .git; rmdir cache; ln -s ../main cache; echo set",
-            "touch ../main/.git/new ../main/new",
-        ]
-        .map(Reply::bash),
-    );
-    prepare(
-        &dsh,
-        &format!(
-            "mkdir cache; git init -q ../main; cd ../main; {COMMIT} --allow-empty -m 0; git worktree add -q ../other"
-        ),
-    );
-    assert_eq!(results::<2>(&dsh, &[backend, "sandbox.writable=['cache']"])[0], "set\n");
-    assert_eq!(["../main/.git/new", "../main/new"].map(|path| content(&dsh, path)), [None, None]);
-}
-
 fn cargo_builds(backend: &str) {
     let mut dsh = calling([Reply::bash("cargo run --offline --quiet")]);
     let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
@@ -146,20 +106,32 @@ fn the_network_can_be_turned_off(backend: &str) {
     }
 }
 
+fn plan_mode_has_no_network(backend: &str) {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    let dsh = calling([Reply::bash(&format!("exec 3<>/dev/tcp/127.0.0.1/{port}"))]);
+    dsh.run(&["--set", backend, "--plan"]).ok();
+    assert_has(&dsh.results()[0], &["The sandbox has no network", "no way past"]);
+}
+
 fn dshs_own_folders_are_safe_when_the_workspace_is_home(backend: &str) {
-    let script = "touch notes; mv .config moved; mkdir -p .config/dsh .local/share/dsh/rules; touch .config/dsh/config.toml";
+    let script = "touch notes; echo planted > .zshrc; mv .config moved; mkdir -p .config/dsh .local/share/dsh/rules; touch .config/dsh/config.toml";
     let mut dsh = calling([Reply::bash(script)]);
     dsh.env.remove("DSH_HOME");
     dsh.set("HOME", dsh.work.display().to_string());
     let [result] = results(&dsh, &[backend]);
-    for path in [".config/dsh/config.toml", ".local/share/dsh/rules", "moved"] {
+    for path in [".config/dsh/config.toml", ".local/share/dsh/rules", "moved", ".zshrc"] {
         assert!(!dsh.work.join(path).exists(), "{path}");
     }
     let confined = backend.ends_with("bubblewrap");
     assert_eq!(content(&dsh, "notes").is_some(), confined);
     assert_has(
         &result,
-        if confined { &["dsh's own files"] } else { &["Landlock cannot protect", "needs approval"] },
+        if confined {
+            &["dsh's own files", "undid a change of"]
+        } else {
+            &["Landlock cannot protect", "needs approval"]
+        },
     );
 }
 
@@ -169,5 +141,10 @@ fn other_processes_get_no_signal(backend: &str) {
         std::process::id()
     ))]);
     let [result] = results(&dsh, &[backend]);
-    assert!(result.ends_with(if backend.ends_with("bubblewrap") { "1\n1\n" } else { "1\n0\n" }), "{result}");
+    let expected = match (backend.ends_with("bubblewrap"), Machine::current()) {
+        (true, _) => "1\n1\n",
+        (false, Machine::OldKernel) => "0\n0\n",
+        (false, _) => "1\n0\n",
+    };
+    assert!(result.ends_with(expected), "{result}");
 }

@@ -50,7 +50,7 @@ fn read_only_refuses_every_file_tool_and_says_so_in_the_prompt() {
     dsh.run(&["--sandbox", "read-only"]).ok();
     dsh.results().iter().for_each(|result| assert_has(result, &["the sandbox is read-only"]));
     assert_eq!(content(&dsh, "a").unwrap(), "old");
-    assert_has(&dsh.requests()[0].texts("system")[0], &["read any file and change none"]);
+    assert_has(&dsh.requests()[0].texts("system")[0], &["other files, and change none"]);
     assert_has(&dsh.run(&["--sandbox", "readonly"]).exits(2).err, &["read-only"]);
 }
 

@@ -4,11 +4,21 @@ mod approval;
 #[cfg(target_os = "linux")]
 mod back_ends;
 #[cfg(target_os = "linux")]
+mod caches;
+#[cfg(target_os = "linux")]
 mod commands;
 mod files;
+#[cfg(target_os = "linux")]
+mod git;
+#[cfg(target_os = "linux")]
+mod kept;
 mod patterns;
 mod safe;
+#[cfg(target_os = "linux")]
+mod secrets;
 mod sessions;
+#[cfg(target_os = "linux")]
+mod sockets;
 
 use std::fs;
 use std::process::Command;
@@ -16,7 +26,7 @@ use std::process::Command;
 use dsh_tests::{Dsh, Reply, fixture_row};
 use serde_json::json;
 
-use crate::tools::{calling, results};
+use crate::tools::{calling, results, with_own_home};
 
 fn write(path: &str) -> Reply {
     Reply::call("write", json!({ "file_path": path, "content": "new\n" }))

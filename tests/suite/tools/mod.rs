@@ -22,6 +22,14 @@ pub(crate) fn calling(calls: impl IntoIterator<Item = Reply>) -> Dsh {
     Dsh::new(calls.into_iter().chain([Reply::text("done")]))
 }
 
+/// Gives the user the home folder `../user`. In dsh's own, all files are hidden from tools.
+pub(crate) fn with_own_home(mut dsh: Dsh) -> Dsh {
+    let home = dsh.work.with_file_name("user");
+    std::fs::create_dir(&home).unwrap();
+    dsh.set("HOME", home.display().to_string());
+    dsh
+}
+
 /// Runs it with these `--set` settings, and gives what the model read.
 #[track_caller]
 pub(crate) fn results<const N: usize>(dsh: &Dsh, settings: &[&str]) -> [String; N] {

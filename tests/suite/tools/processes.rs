@@ -70,11 +70,12 @@ fn the_end_of_dsh_finds_children_behind_wrappers_and_in_other_groups(backend: &s
             "sh -c 'sleep 600 > /dev/null 2>&1 & echo $! >> pids'",
             "trap '' TERM HUP; sleep 600 & echo $! >> pids",
             "set -m; sleep 600 & echo $! >> pids",
+            "setsid sleep 600 & echo $! >> pids",
         ]
         .map(Reply::bash),
     );
-    results::<3>(&dsh, &[backend, "sandbox.kill_grace_ms=50"]);
-    assert_all_ended(&dsh, 3);
+    results::<4>(&dsh, &[backend, "sandbox.kill_grace_ms=50"]);
+    assert_all_ended(&dsh, 4);
 }
 
 fn stopping_does_not_wait_out_the_grace_period(backend: &str) {
@@ -85,8 +86,7 @@ fn stopping_does_not_wait_out_the_grace_period(backend: &str) {
 }
 
 fn a_command_has_its_own_session_and_no_terminal(backend: &str) {
-    // In a pid namespace, a leader outside it has the id 0.
-    let dsh = calling([Reply::bash("read -a s < /proc/$$/stat; echo $((s[5] == $$ || s[5] == 0)) ${s[6]}")]);
+    let dsh = calling([Reply::bash("read -a s < /proc/$$/stat; echo $((s[5] == $$)) ${s[6]}")]);
     assert_eq!(results(&dsh, &[backend]), ["1 0\n"]);
 }
 
@@ -130,8 +130,8 @@ fn a_cancelled_command_is_ended_while_dsh_goes_on(backend: &str) {
     assert_eq!(state, "released\n");
 }
 
-/// Leaves a child that ignores TERM behind a wrapper shell.
-const WRAPPED: &str = "sh -c 'trap \"\" TERM; sleep 600 & echo $! >> pids'";
+/// Leaves a daemon that ignores TERM behind a wrapper shell.
+const WRAPPED: &str = "sh -c 'trap \"\" TERM; setsid sleep 600 & echo $! >> pids'";
 
 #[track_caller]
 fn until_all_ended(dsh: &Dsh) {
@@ -173,12 +173,9 @@ fn children_end_with_their_call_unless_it_has_a_lease(backend: &str) {
 }
 
 fn killing_dsh_kills_its_commands(backend: &str) {
-    // The spill file shows that dsh is reading the second command's output.
-    let dsh =
-        calling([WRAPPED, &format!("{WRAPPED}; echo $$ >> pids; seq 20000; sleep 600")].map(Reply::bash));
+    let dsh = calling([WRAPPED, &format!("{WRAPPED}; echo $$ >> pids; sleep 600")].map(Reply::bash));
     let mut running = dsh.start(&["run", "--set", backend, "go"]);
     running.close_stdin();
-    until("the commands", || dsh.home.join("spill").exists());
     until_sleeping(&dsh, 3);
     running.signal(Signal::KILL);
     running.wait().exits(-9);
@@ -186,7 +183,7 @@ fn killing_dsh_kills_its_commands(backend: &str) {
 }
 
 fn exit_codes_are_told_from_signals(backend: &str) {
-    let dsh = calling(["exit 3", "exit 128", "exit 255", "kill -SEGV $$"].map(Reply::bash));
-    let endings = ["[exit code 3]", "[exit code 128]", "[exit code 255]", "[killed by signal 11 (SEGV)]"];
+    let dsh = calling(["exit 3", "exit 139", "exit 255", "kill -SEGV $$"].map(Reply::bash));
+    let endings = ["[exit code 3]", "[exit code 139]", "[exit code 255]", "[killed by signal 11 (SEGV)]"];
     assert_eq!(results(&dsh, &[backend]), endings);
 }

@@ -12,8 +12,8 @@ fn read(path: &str) -> Reply {
 #[test]
 fn lines_are_numbered_and_paged() {
     let page = Reply::call("read", json!({ "file_path": "many", "offset": 2499, "limit": 1 }));
-    let dsh = calling([read("~/notes"), read("many"), page, read("empty")]);
-    dsh.file(dsh.home.join("notes"), "\u{feff}a\r\n水\r\n");
+    let dsh = super::with_own_home(calling([read("~/notes"), read("many"), page, read("empty")]));
+    dsh.file("../user/notes", "\u{feff}a\r\n水\r\n");
     dsh.file("many", (1..=2500).map(|number| format!("n{number}\n")).collect::<String>());
     dsh.file("empty", "");
     let [notes, many, page, empty] = results(&dsh, &[]);

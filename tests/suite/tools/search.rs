@@ -43,9 +43,9 @@ fn ignored_files_are_left_out_with_or_without_a_repository() {
 fn globs_match_names_or_paths() {
     let within = Reply::call("glob", json!({ "pattern": "*", "path": "src" }));
     let patterns = ["*.rs", "src/*.{rs,txt}", "./src/**/*.rs", "target/*", "~/*.md", "absent/*", "[a"];
-    let dsh = calling(patterns.map(glob).into_iter().chain([within]));
+    let dsh = super::with_own_home(calling(patterns.map(glob).into_iter().chain([within])));
     project(&dsh);
-    let notes = dsh.file(dsh.home.join("notes.md"), "");
+    let notes = dsh.file(dsh.work.with_file_name("user").join("notes.md"), "");
     let [names, shallow, deep, named_though_ignored, home, absent, invalid, within] = results(&dsh, &[]);
     assert_eq!(names, "b.rs\nsrc/a.rs\nsrc/deep/c.rs");
     assert_eq!(shallow, "src/a.rs\nsrc/d.txt");

@@ -1,15 +1,35 @@
 //! bubblewrap: a read-only view of the machine with writable folders in it, and no other processes.
 
+use std::collections::BTreeMap;
 use std::env::split_paths;
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use dsh_sdk::Environment;
 
+use super::kept::Plan;
 use super::text;
+use crate::disk::files_below;
 use crate::fence::Fence;
+use crate::guard::Enforced;
+use crate::hidden::is_root;
 use crate::processes::{Launch, USUAL_PATH};
+use crate::runner::{Program, Setup};
+
+/// bubblewrap takes 9,000 arguments, and each mount needs three.
+const MAX_MOUNTS: usize = 2500;
+/// A hidden folder of the workspace with more files than this looks empty.
+const MAX_MASKED_FILES: usize = 200;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mount {
+    Writable,
+    ReadOnly,
+    EmptyFolder,
+    /// A device that cannot be opened, in the place of a file.
+    Masked,
+}
 
 /// The `bwrap` on the PATH. It runs unconfined, so one that a tool could have put there is passed over.
 pub fn locate(environment: &Environment, fence: &Fence) -> Result<PathBuf> {
@@ -21,64 +41,125 @@ pub fn locate(environment: &Environment, fence: &Fence) -> Result<PathBuf> {
     found.find(|program| sound(program)).context("bubblewrap's `bwrap` is not on the PATH")
 }
 
-pub fn wrap(bwrap: &Path, mut launch: Launch, fence: &Fence) -> Result<Launch> {
-    let mut fence = fence.clone();
-    fence.guarded.push(bwrap.to_owned());
-    make_mount_points(&fence)?;
-    let words = |text: &str| text.split(' ').map(str::to_owned).collect::<Vec<_>>();
-    let bind = |how: &str, path: &Path| anyhow::Ok([how.to_owned(), text(path)?, text(path)?]);
-
-    let mut args = words("--unshare-pid --unshare-ipc --cap-drop ALL");
-    #[cfg(unix)]
-    if rustix::process::geteuid().is_root() {
-        // In a container, root often works in a folder of another user's. These lift no read-only mount.
-        args.extend(words("--cap-add CAP_DAC_OVERRIDE --cap-add CAP_FOWNER --cap-add CAP_CHOWN"));
+pub fn plan(bwrap: &Path, fence: &Fence, setup: Setup) -> Result<Plan> {
+    // Only what exists can be mounted over, and a command could make what does not.
+    for hooks in fence.git_files.iter().filter(|path| path.ends_with("hooks") && fence.encloses(path)) {
+        if !hooks.exists() && hooks.with_file_name("objects").is_dir() {
+            let _ = fs::create_dir(hooks);
+        }
     }
-    args.extend((!fence.network).then(|| "--unshare-net".to_owned()));
-    args.extend(bind("--ro-bind", Path::new("/"))?);
+    let mounts = mounts(bwrap, fence);
+    let pinned = fence.pinned();
+    ensure!(
+        mounts.len() + pinned.len() <= MAX_MOUNTS,
+        "bubblewrap cannot hide more than {MAX_MOUNTS} paths; let `sandbox.hidden` name their folders"
+    );
+
+    let mut args = Arguments::default();
+    args.words("--unshare-pid --as-pid-1 --unshare-ipc --cap-drop ALL");
+    if is_root() {
+        // In a container, root often works in a folder of another user's. These lift no read-only mount.
+        args.words("--cap-add CAP_DAC_OVERRIDE --cap-add CAP_FOWNER --cap-add CAP_CHOWN");
+    }
+    if !fence.network {
+        args.words("--unshare-net");
+    }
+    args.mount(Path::new("/"), Mount::ReadOnly)?;
     // A mount point cannot be renamed, even when the next mounts cover it. So no writable mount is
     // made of a path that a running command could turn into a link.
-    for folder in fence.pinned() {
-        args.extend(bind("--ro-bind", folder)?);
+    for folder in &pinned {
+        args.mount(folder, Mount::ReadOnly)?;
     }
-    let system = words("--dev /dev --proc /proc --ro-bind-try /proc/sys /proc/sys");
-    let (in_dev, others) = fence.writable.iter().partition::<Vec<_>, _>(|folder| folder.starts_with("/dev"));
-    for (folders, after) in [(others, system), (in_dev, Vec::new())] {
-        for folder in folders {
-            args.extend(bind("--bind", folder)?);
-        }
-        args.extend(after);
-    }
-    for path in
-        ["/proc/sysrq-trigger"].map(Path::new).into_iter().chain(fence.exceptions().map(PathBuf::as_path))
-    {
-        if path.exists() {
-            args.extend(bind("--ro-bind", path)?);
+    let (in_dev, others): (Vec<_>, Vec<_>) = mounts.iter().partition(|(path, _)| path.starts_with("/dev"));
+    others.into_iter().try_for_each(|(path, mount)| args.mount(path, *mount))?;
+    args.words("--dev /dev --proc /proc --ro-bind-try /proc/sys /proc/sys");
+    args.words("--ro-bind-try /proc/sysrq-trigger /proc/sysrq-trigger");
+    in_dev.into_iter().try_for_each(|(path, mount)| args.mount(path, *mount))?;
+    for (link, target) in &fence.hidden.links {
+        if link.ancestors().find_map(|folder| mounts.get(folder)) == Some(&Mount::EmptyFolder) {
+            args.paths("--symlink", &[target, link])?;
         }
     }
-    // The loader's variables may name writable folders, and are for the command alone.
-    for (name, value) in launch.variables.extract_if(.., |name, _| name.starts_with("LD_")) {
-        args.extend(["--setenv".to_owned(), name, value]);
+    for (folder, _) in mounts.iter().filter(|(_, mount)| **mount == Mount::EmptyFolder) {
+        args.paths("--remount-ro", &[folder])?;
     }
-    args.extend(["--chdir".to_owned(), text(&launch.cwd)?, "--".to_owned(), text(&launch.program)?]);
-    args.append(&mut launch.args);
-    Ok(Launch { program: bwrap.to_owned(), args, cwd: "/".into(), supervised: true, ..launch })
+    let runner = Program::launch();
+    args.paths("--", &[&runner.program])?;
+    args.0.extend(runner.args);
+
+    let read_only = mounts.iter().filter(|(path, mount)| **mount != Mount::Writable && fence.encloses(path));
+    Ok(Plan {
+        launch: Launch { program: bwrap.to_owned(), args: args.0, ..runner },
+        setup,
+        enforced: Enforced {
+            read_only: read_only.map(|(path, _)| path.clone()).collect(),
+            pins_hidden: true,
+        },
+        anchors: mounts.into_keys().chain(pinned.into_iter().map(Path::to_owned)).collect(),
+        readable: BTreeMap::new(),
+        needy: Vec::new(),
+    })
 }
 
-/// Only what exists can be mounted over, and a command could make what does not.
-fn make_mount_points(fence: &Fence) -> Result<()> {
-    let mut private = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
-    private.recursive(true);
-    for own in fence.own.iter().filter(|own| fence.encloses(own)) {
-        private.create(own).with_context(|| format!("cannot make {}", own.display()))?;
+/// In the order of their paths, so that each comes after those above it.
+fn mounts(bwrap: &Path, fence: &Fence) -> BTreeMap<PathBuf, Mount> {
+    let mut mounts: BTreeMap<_, _> =
+        fence.writable.iter().map(|folder| (folder.clone(), Mount::Writable)).collect();
+    let program = Some(bwrap).filter(|bwrap| fence.encloses(bwrap));
+    for path in fence.read_only().map(PathBuf::as_path).chain(program) {
+        // A link among the start-up files cannot be mounted over, and the guard watches it.
+        if path.symlink_metadata().is_ok_and(|found| !found.is_symlink()) && !fence.hidden.covers(path) {
+            mounts.insert(path.to_owned(), Mount::ReadOnly);
+        }
     }
-    let in_repository =
-        |hooks: &&PathBuf| hooks.ends_with("hooks") && hooks.with_file_name("objects").is_dir();
-    for hooks in fence.exceptions().filter(in_repository) {
-        // It is there already, or else a command could not make it either.
-        let _ = fs::create_dir(hooks);
+    for (path, is_hidden) in fence.hidden.marks() {
+        if !is_hidden {
+            let is_writable = fence.objection(path).is_none();
+            mounts.insert(path.clone(), if is_writable { Mount::Writable } else { Mount::ReadOnly });
+        } else if !path.is_dir() {
+            mounts.insert(path.clone(), Mount::Masked);
+        } else if let Some(files) = files_to_mask(path, fence) {
+            mounts.insert(path.clone(), Mount::ReadOnly);
+            mounts.extend(files.into_iter().map(|file| (file, Mount::Masked)));
+        } else {
+            mounts.insert(path.clone(), Mount::EmptyFolder);
+        }
     }
-    Ok(())
+    mounts.extend(fence.private.iter().map(|folder| (folder.clone(), Mount::Writable)));
+    mounts
+}
+
+/// In a repository, an empty folder would make git commit the deletion of its files.
+fn files_to_mask(folder: &Path, fence: &Fence) -> Option<Vec<PathBuf>> {
+    let top = fence.repository.as_ref().filter(|top| fence.home.as_ref() != Some(top))?;
+    if !folder.starts_with(top) || fence.is_own(folder) {
+        return None;
+    }
+    let files = files_below(folder).filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+    let files = files.map(|entry| entry.path()).filter(|file| fence.hidden.covers(file));
+    let files: Vec<_> = files.take(MAX_MASKED_FILES + 1).collect();
+    (files.len() <= MAX_MASKED_FILES).then_some(files)
+}
+
+#[derive(Default)]
+struct Arguments(Vec<String>);
+
+impl Arguments {
+    fn words(&mut self, words: &str) {
+        self.0.extend(words.split(' ').map(str::to_owned));
+    }
+
+    fn paths(&mut self, option: &str, paths: &[&Path]) -> Result<()> {
+        self.0.push(option.to_owned());
+        paths.iter().try_for_each(|path| text(path).map(|path| self.0.push(path)))
+    }
+
+    fn mount(&mut self, path: &Path, mount: Mount) -> Result<()> {
+        match mount {
+            Mount::Writable => self.paths("--bind", &[path, path]),
+            Mount::ReadOnly => self.paths("--ro-bind", &[path, path]),
+            Mount::EmptyFolder => self.paths("--tmpfs", &[path]),
+            Mount::Masked => self.paths("--ro-bind", &[Path::new("/dev/null"), path]),
+        }
+    }
 }

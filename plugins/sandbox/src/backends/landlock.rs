@@ -1,73 +1,98 @@
-//! Landlock: the kernel refuses changes outside the writable folders.
+//! Landlock: the kernel refuses each read and change that no rule allows.
 //!
-//! It binds a thread and what that starts, so a thread that ends at once needs no helper program.
+//! No rule can take anything away. So a path is hidden by giving no rule to the folders above it, and
+//! one to each of their other entries.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::io;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use landlock::{
-    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
-    RulesetError, RulesetStatus, Scope, path_beneath_rules,
-};
-use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
+use anyhow::{Result, bail, ensure};
+use tempfile::TempDir;
 
+use super::kept::Plan;
+use crate::caches;
+use crate::disk::{Inode, entries, number_of};
 use crate::fence::Fence;
+use crate::guard::Enforced;
+use crate::hidden::is_root;
+use crate::runner::{FileRules, Program, Setup, Spares};
 
-/// Before this, a command could truncate any file.
-const OLDEST: ABI = ABI::V3;
-/// Programs write to these as a matter of course.
-const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts"];
+const SHARED_MEMORY: &str = "/dev/shm";
+/// How much one sandbox can create beside hidden paths, and read at once.
+const SPARE_FILES: usize = 200;
+const SPARE_FOLDERS: usize = 50;
 
-/// The latest version that the kernel has, of those that make a difference here.
-pub fn version() -> Result<u8> {
-    let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    ensure!(
-        strict().handle_access(AccessFs::from_write(OLDEST)).is_ok(),
-        "Landlock is turned off, or Linux is older than 6.2"
-    );
-    let network = |abi| strict().handle_access(AccessNet::from_all(abi)).is_ok();
-    let later = [(10, network(ABI::V10)), (6, strict().scope(Scope::Signal).is_ok()), (4, network(ABI::V4))];
-    Ok(later.into_iter().find(|(_, has)| *has).map_or(3, |(version, _)| version))
-}
-
-/// Runs `spawn` on a thread that is bound to `fence`.
-pub fn within<T: Send>(fence: &Fence, spawn: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
-    let bound = || match restrict(fence).map_err(io::Error::other)? {
-        RulesetStatus::NotEnforced => Err(io::Error::other("Landlock is not in force")),
-        _ => drop_insight().and_then(|()| spawn()),
+pub fn plan(fence: &Fence, setup: Setup) -> Result<Plan> {
+    ensure!(setup.landlock > 0, "Landlock is turned off, or Linux is older than 6.2");
+    if let Some(own) = fence.own.iter().find(|own| fence.encloses(own)) {
+        bail!("Landlock cannot protect dsh's own {} in a writable folder", own.display());
+    }
+    let mut writable: Vec<_> = fence.writable.iter().chain(&fence.private).cloned().collect();
+    if !fence.writable.is_empty() && !fence.own.iter().any(|own| own.starts_with(SHARED_MEMORY)) {
+        writable.push(SHARED_MEMORY.into());
+    }
+    let split = split_folders(fence);
+    let readable = readable(fence, &split);
+    let files = FileRules {
+        readable: readable.keys().map(Into::into).collect(),
+        writable: writable.iter().map(Into::into).collect(),
     };
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().spawn_scoped(scope, bound)?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    Ok(Plan {
+        launch: Program::launch(),
+        setup: Setup { files: Some(files), offline: !fence.network, ..setup },
+        anchors: writable,
+        readable,
+        needy: split.into_iter().filter(|folder| fence.encloses(folder)).map(Path::to_owned).collect(),
+        enforced: Enforced::default(),
     })
 }
 
-/// With either of these, root reads dsh's variables in `/proc`, and so its keys, whatever Landlock says.
-/// A program cannot get them back, since the ruleset has set `no_new_privs`.
-fn drop_insight() -> io::Result<()> {
-    let (mut sets, insight) = (capabilities(None)?, CapabilitySet::PERFMON | CapabilitySet::SYS_ADMIN);
-    if sets.permitted.intersects(insight) {
-        sets.effective -= insight;
-        sets.permitted -= insight;
-        set_capabilities(None, sets)?;
+/// The folders that can have no rule, since something below them is hidden.
+fn split_folders(fence: &Fence) -> BTreeSet<&Path> {
+    let above_hidden = fence.hidden.paths().flat_map(|path| path.ancestors().skip(1));
+    let mut split: BTreeSet<&Path> = above_hidden.filter(|folder| !fence.hidden.covers(folder)).collect();
+    // Root could read any file from the disk's device.
+    if is_root() {
+        split.extend(["/", "/dev"].map(Path::new));
     }
-    Ok(())
+    split
 }
 
-fn restrict(fence: &Fence) -> Result<RulesetStatus, RulesetError> {
-    let writes = AccessFs::from_write(OLDEST);
-    let mut rules = Ruleset::default().handle_access(writes)?.scope(Scope::Signal)?;
-    if !fence.network {
-        rules = rules.handle_access(AccessNet::from_all(ABI::V10))?;
+/// Makes the [spares](Spares) that a plan needs, in `parent`, and gives each its rule.
+pub fn add_spares(plan: &mut Plan, parent: &Path) -> io::Result<TempDir> {
+    let store = tempfile::tempdir_in(caches::make(parent)?)?;
+    for number in 0..SPARE_FILES + SPARE_FOLDERS {
+        let spare = store.path().join(number.to_string());
+        if number < SPARE_FILES { fs::write(&spare, "") } else { fs::create_dir(&spare) }?;
+        plan.setup.files.iter_mut().for_each(|files| files.readable.push(spare.clone().into()));
     }
-    // With a device file of its own, root could write to the whole disk.
-    let ordinary = writes & !(AccessFs::MakeBlock | AccessFs::MakeChar);
-    let shared_memory = Some("/dev/shm")
-        .filter(|shm| !fence.writable.is_empty() && !fence.own.iter().any(|own| own.starts_with(shm)));
-    let rules = rules
-        .create()?
-        .add_rules(path_beneath_rules(DEVICES, AccessFs::WriteFile | AccessFs::Truncate))?
-        .add_rules(path_beneath_rules(shared_memory, ordinary))?
-        .add_rules(path_beneath_rules(&fence.writable, ordinary))?;
-    Ok(rules.restrict_self()?.ruleset)
+    plan.setup.spares =
+        Some(Spares { store: store.path().into(), needy: plan.needy.iter().map(Into::into).collect() });
+    Ok(store)
+}
+
+/// The fewest paths that cover all that is not hidden, with their inodes' numbers.
+fn readable(fence: &Fence, split: &BTreeSet<&Path>) -> BTreeMap<PathBuf, u64> {
+    let is_whole = |path: &Path| !split.contains(path) && !fence.hidden.covers(path);
+
+    let mut readable = BTreeMap::new();
+    for entry in split.iter().flat_map(|folder| entries(folder)) {
+        let path = entry.path();
+        // A rule for a link would count for its target, which has its own.
+        if entry.file_type().is_ok_and(|kind| !kind.is_symlink() && !kind.is_block_device())
+            && is_whole(&path)
+        {
+            readable.insert(path, number_of(&entry));
+        }
+    }
+    // A folder above one of these may be hidden, or one that cannot be listed.
+    let exceptions = fence.hidden.marks().map(|(path, _)| path.as_path());
+    let known = fence.writable.iter().chain([&fence.workspace]).chain(&fence.home).map(PathBuf::as_path);
+    for path in exceptions.chain(known).chain([Path::new("/")]).filter(|path| is_whole(path)) {
+        readable.extend(Inode::at(path).map(|inode| (path.to_owned(), inode.number)));
+    }
+    readable
 }

@@ -1,30 +1,38 @@
 //! The ways to confine a command, and the choice among them.
 
+#[cfg(target_os = "linux")]
 mod bubblewrap;
 #[cfg(target_os = "linux")]
-pub mod landlock;
+mod kept;
+#[cfg(target_os = "linux")]
+mod landlock;
 pub mod refusals;
+mod report;
 mod seatbelt;
 
 use std::cell::RefCell;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use dsh_sdk::Environment;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::sync::OnceCell;
 
 use crate::fence::Fence;
 use crate::gate::Gate;
-use crate::processes::{Job, Launch};
+use crate::guard::Enforced;
+use crate::processes::{Group, Launch, Pipe};
 
 pub const REMEDY: &str = if cfg!(target_os = "linux") {
     "Install bubblewrap and let it make namespaces; or, where all is disposable, pass `--sandbox full-access`."
 } else {
     "Approve each command; or, where all is disposable, pass `--sandbox full-access`."
 };
-const PROBE_PATIENCE: Duration = Duration::from_secs(8);
+/// How long a back end that has failed is passed over, while a later one works.
+const RETRY_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -39,149 +47,153 @@ pub enum Choice {
     None,
 }
 
+#[derive(Clone, Copy, PartialEq)]
 pub enum Backend {
-    Bubblewrap(PathBuf),
-    /// With the version of the kernel's interface.
-    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
-    Landlock(u8),
+    Bubblewrap,
+    Landlock,
     Seatbelt,
 }
 
 impl Backend {
-    pub fn name(&self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
-            Self::Bubblewrap(_) => "bubblewrap",
-            Self::Landlock(_) => "Landlock",
+            Self::Bubblewrap => "bubblewrap",
+            Self::Landlock => "Landlock",
             Self::Seatbelt => "Seatbelt",
         }
     }
+}
 
-    /// The command that runs `launch` within `fence`.
-    pub fn confine(&self, launch: Launch, fence: &Fence) -> Result<Launch> {
-        match self {
-            Self::Bubblewrap(program) => bubblewrap::wrap(program, launch, fence),
-            Self::Landlock(_) => Ok(Launch { landlock: Some(fence.clone()), ..launch }),
-            Self::Seatbelt => seatbelt::wrap(launch, fence),
-        }
-    }
+/// A back end that is ready to hold a command to a fence.
+pub struct Confinement {
+    pub backend: Backend,
+    pub fence: Arc<Fence>,
+    pub enforced: Enforced,
+    /// None for Seatbelt, which makes a sandbox for each command.
+    #[cfg(target_os = "linux")]
+    sandbox: Option<std::rc::Rc<kept::Sandbox>>,
+}
 
-    /// Why it cannot keep the promises of `fence`.
-    fn shortfall(&self, fence: &Fence) -> Option<String> {
-        if let Some(link) = &fence.loose_link {
-            return Some(format!("a command could replace the link {} to dsh's own files", link.display()));
+impl Confinement {
+    pub async fn spawn(&self, launch: &Launch) -> io::Result<(Group, Pipe)> {
+        #[cfg(target_os = "linux")]
+        if let Some(sandbox) = &self.sandbox {
+            let (pipe, output) = Pipe::new()?;
+            return Ok((Group::Kept(sandbox.runner.spawn(launch, output).await?), pipe));
         }
-        let Self::Landlock(version) = self else { return None };
-        match fence.own.iter().find(|own| fence.encloses(own)) {
-            Some(own) => {
-                Some(format!("Landlock cannot protect dsh's own {} in a writable folder", own.display()))
-            }
-            None => (!fence.network && *version < 4)
-                .then(|| "Landlock limits the network only from Linux 6.7 on".into()),
-        }
-    }
-
-    /// What it enforces on commands, and what it does not.
-    pub fn enforces(&self, network: bool) -> (String, String) {
-        let (landlock, bubblewrap) = (matches!(self, Self::Landlock(_)), matches!(self, Self::Bubblewrap(_)));
-        let has = |least| if let Self::Landlock(version) = self { *version >= least } else { true };
-        let all = [
-            (true, "a ban on writes elsewhere"),
-            (true, "read-only folders of dsh's own"),
-            (!landlock, "read-only .git/hooks and .git/config"),
-            (!landlock, "a ban on changing modes, owners and times elsewhere"),
-            (bubblewrap, "hiding of other processes"),
-            (has(6), "a ban on signals to other processes"),
-            (!network, "a ban on ordinary TCP"),
-            (!network && has(10), "a ban on UDP"),
-            (!network && !landlock, "a ban on Multipath TCP and other network protocols"),
-            (false, "limits on reading files, and on Unix sockets such as Docker's"),
-        ];
-        let list =
-            |held| all.iter().filter(|each| each.0 == held).map(|each| each.1).collect::<Vec<_>>().join("; ");
-        (list(true), list(false))
+        Group::spawn(&seatbelt::wrap(launch, &self.fence).map_err(io::Error::other)?)
     }
 }
 
-/// What the probes found.
-pub struct Probed {
-    backend: Option<Backend>,
-    /// Why the ones before it are not used.
-    pub failures: Vec<String>,
+struct Failure {
+    backend: Backend,
+    reason: String,
+    at: Instant,
 }
 
-impl Probed {
-    /// The back end, or why no command can be held to `fence`.
-    pub fn for_fence(&self, fence: &Fence) -> Result<&Backend, String> {
-        match &self.backend {
-            Some(backend) => backend.shortfall(fence).map_or(Ok(backend), Err),
-            None if self.failures.is_empty() => Err("there is no sandbox back end".to_owned()),
-            None => Err(format!("no sandbox back end works: {}", self.failures.join("; "))),
-        }
-    }
+/// Finds a back end that works when a command needs one.
+pub struct Backends {
+    candidates: Vec<Backend>,
+    /// The best that has worked. No lesser one is tried after that, whatever a command does to it.
+    proven: RefCell<Option<Backend>>,
+    failures: RefCell<Vec<Failure>>,
+    #[cfg(target_os = "linux")]
+    kept: kept::Sandboxes,
 }
 
-/// Probes once, when the first command needs it.
-pub struct Finder {
-    choice: Choice,
-    probed: OnceCell<Probed>,
-}
-
-impl Finder {
-    pub fn new(choice: Choice) -> Self {
-        Self { choice, probed: OnceCell::new() }
-    }
-
-    pub async fn find(&self, gate: &Gate) -> Result<&Probed> {
-        self.probed.get_or_try_init(|| self.probe(gate)).await
-    }
-
-    async fn probe(&self, gate: &Gate) -> Result<Probed> {
-        let candidates: &[_] = match self.choice {
-            Choice::Auto if cfg!(target_os = "linux") => &[Choice::Bubblewrap, Choice::Landlock],
-            Choice::Auto if cfg!(target_os = "macos") => &[Choice::Seatbelt],
-            Choice::Auto | Choice::None => &[],
-            _ => &[self.choice],
+impl Backends {
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+    pub fn new(environment: &Environment, choice: Choice) -> Self {
+        let candidates = match choice {
+            Choice::Auto if cfg!(target_os = "linux") => vec![Backend::Bubblewrap, Backend::Landlock],
+            Choice::Auto if cfg!(target_os = "macos") => vec![Backend::Seatbelt],
+            Choice::Auto | Choice::None => Vec::new(),
+            Choice::Bubblewrap => vec![Backend::Bubblewrap],
+            Choice::Landlock => vec![Backend::Landlock],
+            Choice::Seatbelt => vec![Backend::Seatbelt],
         };
-        let widest = gate.widest_fence(&gate.level().await?.1)?;
-        let (fence, mut failures) = (gate.fence().await?.unwrap_or_default(), Vec::new());
-        for candidate in candidates {
-            let backend = match candidate {
-                Choice::Bubblewrap => {
-                    bubblewrap::locate(gate.host.environment(), &widest).map(Backend::Bubblewrap)
+        Self {
+            candidates,
+            proven: RefCell::default(),
+            failures: RefCell::default(),
+            #[cfg(target_os = "linux")]
+            kept: kept::Sandboxes::new(environment),
+        }
+    }
+
+    /// A back end for `fence`, or why no command can be held to it.
+    pub async fn confine(&self, gate: &Gate, fence: &Arc<Fence>) -> Result<Confinement, String> {
+        if self.candidates.is_empty() {
+            return Err("there is no sandbox back end".to_owned());
+        }
+        if let Some(link) = &fence.loose_link {
+            return Err(format!("a command could replace the link {} to dsh's own files", link.display()));
+        }
+        let proven = *self.proven.borrow();
+        for &backend in &self.candidates {
+            let is_proven = proven == Some(backend);
+            if proven.is_some() && !is_proven && !self.is_due(backend) {
+                continue;
+            }
+            let outcome = self.try_backend(backend, gate, fence).await;
+            self.failures.borrow_mut().retain(|failure| failure.backend != backend);
+            match outcome {
+                Ok(confinement) => {
+                    self.proven.replace(Some(backend));
+                    return Ok(confinement);
                 }
-                #[cfg(target_os = "linux")]
-                Choice::Landlock => landlock::version().map(Backend::Landlock),
-                #[cfg(not(target_os = "linux"))]
-                Choice::Landlock => Err(anyhow::anyhow!("Landlock is a part of Linux")),
-                _ => Ok(Backend::Seatbelt),
-            };
-            let tried = async {
-                let backend = backend?;
-                try_out(&backend, &fence).await.with_context(|| format!("{} fails", backend.name()))?;
-                anyhow::Ok(backend)
-            };
-            match tried.await {
-                Ok(backend) => return Ok(Probed { backend: Some(backend), failures }),
-                Err(error) => failures.push(format!("{error:#}")),
+                Err(error) => {
+                    let failure = Failure { backend, reason: format!("{error:#}"), at: Instant::now() };
+                    self.failures.borrow_mut().push(failure);
+                }
+            }
+            if is_proven {
+                break;
             }
         }
-        Ok(Probed { backend: None, failures })
+        Err(format!("no sandbox back end works: {}", self.failures().join("; ")))
     }
-}
 
-/// Runs an empty command just as a real one would be run.
-async fn try_out(backend: &Backend, fence: &Fence) -> Result<()> {
-    let args = vec!["-c".to_owned(), ":".to_owned()];
-    let launch = Launch { program: "/bin/sh".into(), args, cwd: "/".into(), ..Launch::default() };
-    let (job, child) = Job::start(&backend.confine(launch, fence)?, Duration::ZERO)?;
-    let said = RefCell::new(String::new());
-    let keep = async |piece: String| {
-        said.borrow_mut().extend(piece.chars().take(300));
-        Ok(())
-    };
-    let exit = job.run(child, Some(PROBE_PATIENCE), keep).await?;
-    ensure!(exit.code == Some(0), "{}", said.take().lines().next().unwrap_or("it gave no reason"));
-    Ok(())
+    /// Whether to try a back end again. A change of back end would part a command from earlier servers.
+    fn is_due(&self, backend: Backend) -> bool {
+        #[cfg(target_os = "linux")]
+        if self.kept.is_busy() {
+            return false;
+        }
+        let failures = self.failures.borrow();
+        !failures.iter().any(|failure| failure.backend == backend && failure.at.elapsed() < RETRY_AFTER)
+    }
+
+    /// Why each back end that was tried is not used.
+    pub fn failures(&self) -> Vec<String> {
+        self.failures.borrow().iter().map(|failure| failure.reason.clone()).collect()
+    }
+
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+    async fn try_backend(&self, backend: Backend, gate: &Gate, fence: &Arc<Fence>) -> Result<Confinement> {
+        #[cfg(target_os = "linux")]
+        if backend != Backend::Seatbelt {
+            return self.kept.confine(backend, gate, fence).await;
+        }
+        ensure!(backend == Backend::Seatbelt, "{} needs Linux", backend.name());
+        let confinement = Confinement {
+            backend,
+            fence: Arc::clone(fence),
+            enforced: Enforced { read_only: fence.read_only().cloned().collect(), pins_hidden: true },
+            #[cfg(target_os = "linux")]
+            sandbox: None,
+        };
+        if self.proven.borrow().is_none() {
+            seatbelt::try_out(&confinement).await.context("Seatbelt fails")?;
+        }
+        Ok(confinement)
+    }
+
+    /// Ends the kept sandboxes, and waits for that.
+    pub async fn close(&self) {
+        #[cfg(target_os = "linux")]
+        self.kept.close().await;
+    }
 }
 
 /// A path as an argument. One that was mangled would name another place.

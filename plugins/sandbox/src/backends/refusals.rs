@@ -1,21 +1,30 @@
-//! Telling from a command's output whether the sandbox refused it something. No back end reports that.
+//! Telling from a failed command's output what the sandbox refused it. No back end reports that.
+//!
+//! An error message only suggests a path. The note is given if the fence does forbid that path.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use dsh_services::processes::Exit;
-
-use super::Backend;
-use crate::fence::{Fence, Way};
+use super::{Backend, Confinement};
+use crate::fence::Objection;
 use crate::gate::HOW_TO_ASK;
+use crate::grants::is_socket;
+use crate::processes::Launch;
+use crate::way::{lies_in_any, real};
 
 /// How much of the output's end is read.
 const TAIL_BYTES: usize = 16 << 10;
 /// Some programs name the path this many lines before the cause.
 const LINES_BEFORE: usize = 4;
+const MAX_SUSPECT_LINES: usize = 50;
 const READ_ONLY: &str = "read-only file system";
+const DENIED: [&str; 3] = ["permission denied", "operation not permitted", "eacces"];
 /// npm gives another cause than the real one.
-const CANNOT_WRITE: &str = "error writing to";
-const OFFLINE: [&str; 9] = [
+const CANNOT_WRITE: [&str; 3] = [READ_ONLY, "resource busy", "error writing to"];
+/// Under bubblewrap, a hidden folder is empty.
+const MISSING: [&str; 2] = ["no such file", "enoent"];
+const CANNOT_CONNECT: [&str; 3] = ["connection refused", "cannot connect", "can't connect"];
+const NO_SSH_KEY: [&str; 2] = ["permission denied (publickey", "error connecting to agent"];
+const OFFLINE: [&str; 10] = [
     "network is unreachable",
     "could not resolve",
     "couldn't resolve",
@@ -23,6 +32,7 @@ const OFFLINE: [&str; 9] = [
     "eai_again",
     "connection refused",
     "failed to connect",
+    "socket: permission denied",
     "connect: permission denied",
     "connect: operation not permitted",
 ];
@@ -36,55 +46,174 @@ impl Tail {
         self.0 += piece;
         self.0.drain(..self.0.ceil_char_boundary(self.0.len().saturating_sub(TAIL_BYTES)));
     }
+}
 
+/// A command that has failed.
+pub struct Attempt<'a> {
+    pub confinement: &'a Confinement,
+    pub launch: &'a Launch,
+}
+
+impl Attempt<'_> {
     /// What to tell the model, if anything.
-    pub fn note(&self, backend: &Backend, fence: &Fence, cwd: &Path, exit: &Exit) -> Option<String> {
-        let (lower, failed) = (self.0.to_ascii_lowercase(), exit.code != Some(0));
-        let advice = match &fence.frozen {
-            Some(frozen) => format!("There is no way past that: {frozen}"),
-            None => HOW_TO_ASK.to_owned(),
+    pub fn refusal(&self, Tail(output): &Tail) -> Option<String> {
+        let lines: Vec<_> = output.lines().collect();
+        let is_suspect = |line: &str| {
+            [&DENIED[..], &CANNOT_WRITE, &MISSING, &CANNOT_CONNECT].iter().any(|signs| has(line, signs))
         };
-        if failed && !fence.network && OFFLINE.iter().any(|sign| lower.contains(sign)) {
-            return Some(format!("The sandbox has no network. {advice}"));
-        }
-        let signs: &[_] = match backend {
-            Backend::Bubblewrap(_) => &[READ_ONLY, "resource busy"],
-            // The shell's code for a file that cannot be run, which Landlock never causes.
-            Backend::Landlock(_) if exit.code == Some(126) => &[],
-            Backend::Landlock(_) => &["permission denied"],
-            Backend::Seatbelt => &["operation not permitted"],
-        };
-        let lines: Vec<_> = self.0.lines().collect();
-        let suspects = lower
-            .lines()
-            .enumerate()
-            .filter(|(_, line)| signs.iter().chain([&CANNOT_WRITE]).any(|sign| line.contains(sign)));
-        for (at, line) in suspects.take(50) {
+        let suspects = lines.iter().enumerate().filter(|(_, line)| is_suspect(line));
+        for (at, line) in suspects.take(MAX_SUSPECT_LINES) {
             let mut near =
                 lines[at.saturating_sub(LINES_BEFORE)..=at].iter().rev().map(|line| paths_in(line));
             let named = near.find(|paths| !paths.is_empty()).unwrap_or_default();
-            let refused = |path: &&str| {
-                let real = Way::of(&cwd.join(path)).ok()?.real;
-                let why = fence.objection(&real).filter(|_| could_change(&real))?;
-                Some(format!("The sandbox seems to have refused a change of {}: {why}", real.display()))
-            };
-            let sure = line.contains(READ_ONLY) || fence.writable.is_empty() && !line.contains("(publickey");
-            let vague = || (failed && sure).then(|| "The sandbox seems to have refused a change".to_owned());
-            if let Some(refusal) = if named.is_empty() { vague() } else { named.iter().find_map(refused) } {
-                return Some(format!("{refusal}. {advice}"));
+            if let Some(note) = named.iter().find_map(|path| self.explain(line, &self.resolve(path))) {
+                return Some(note);
             }
+        }
+        self.without_a_path(output)
+    }
+
+    /// For errors that do not say what they are about.
+    fn without_a_path(&self, output: &str) -> Option<String> {
+        let fence = &self.confinement.fence;
+        if has(output, &DENIED) || has(output, &CANNOT_CONNECT) {
+            let words = self.launch.args.iter().flat_map(|argument| argument.split(is_separator));
+            let mut paths = words.filter(|word| word.contains('/')).take(MAX_SUSPECT_LINES);
+            if let Some(note) = paths.find_map(|path| self.explain_socket(&self.resolve(path))) {
+                return Some(note);
+            }
+        }
+        if !fence.network && has(output, &OFFLINE) {
+            let setting = if fence.frozen.is_some() { "" } else { " (`sandbox.network`)" };
+            return Some(format!("The sandbox has no network{setting}. {}", self.advice(None)));
+        }
+        if has(output, &NO_SSH_KEY) {
+            let agent = self.launch.variables.get("SSH_AUTH_SOCK").map(|path| real(Path::new(path)));
+            let keys = fence.home.as_ref().map(|home| real(&home.join(".ssh")));
+            return agent
+                .and_then(|agent| self.explain_socket(&agent))
+                .or_else(|| self.explain_hidden(&keys?));
         }
         None
     }
+
+    fn resolve(&self, path: &str) -> PathBuf {
+        match (path.strip_prefix("~/"), &self.confinement.fence.home) {
+            (Some(below), Some(home)) => real(&home.join(below)),
+            _ => real(&self.launch.cwd.join(path.strip_prefix("unix://").unwrap_or(path))),
+        }
+    }
+
+    /// The note for the error in `line`, if it is about `real` and the sandbox's doing.
+    fn explain(&self, line: &str, real: &Path) -> Option<String> {
+        let fence = &self.confinement.fence;
+        if is_socket(real) {
+            return self.explain_socket(real);
+        }
+        if let Some(note) = self.explain_hidden(real) {
+            return Some(note);
+        }
+        #[cfg(target_os = "linux")]
+        if let Some(sandbox) =
+            self.confinement.sandbox.as_ref().filter(|_| self.confinement.backend == Backend::Landlock)
+            && has(line, &DENIED)
+            && real.is_file()
+            && !sandbox.can_read(real)
+        {
+            sandbox.outdate();
+            return Some(format!(
+                "The sandbox refused to read {}, since it is new and lies beside a path that is hidden \
+                 (`sandbox.hidden`). The next command can read it, so run that part again",
+                real.display()
+            ));
+        }
+        let is_refused_write =
+            has(line, &CANNOT_WRITE) || self.confinement.backend != Backend::Bubblewrap && has(line, &DENIED);
+        let is_private = fence.private.as_ref().is_some_and(|private| real.starts_with(private));
+        // bash reports a failed connection as one of a path in `/dev`.
+        if !is_refused_write || is_private || real.starts_with("/dev") || !could_change(real) {
+            return None;
+        }
+        let objection = fence.objection(real)?;
+        // What a command may write and the guard then undoes has not been refused.
+        let is_enforced = !fence.encloses(real) || lies_in_any(real, &self.confinement.enforced.read_only);
+        let folder = self.folder_to_grant(real).filter(|_| objection == Objection::Outside);
+        let why = if fence.frozen.is_some() { "the session is read-only" } else { objection.reason() };
+        is_enforced.then(|| {
+            format!("The sandbox refused a change of {}: {why}. {}", real.display(), self.advice(folder))
+        })
+    }
+
+    fn explain_socket(&self, real: &Path) -> Option<String> {
+        (is_socket(real) && !lies_in_any(real, &self.confinement.fence.sockets) && could_change(real)).then(
+            || {
+                let advice = self.advice(Some(real));
+                format!(
+                    "The sandbox refused the socket {}, which `sandbox.sockets` does not list. {advice}",
+                    real.display()
+                )
+            },
+        )
+    }
+
+    fn explain_hidden(&self, real: &Path) -> Option<String> {
+        let fence = &self.confinement.fence;
+        (fence.hidden.covers(real) && real.exists()).then(|| {
+            let advice = self.advice(None);
+            format!("The sandbox hides {}; `sandbox.readable` makes exceptions. {advice}", real.display())
+        })
+    }
+
+    /// The folder of `real`, or the first that is missing on the way to it. Never all of the user's files.
+    fn folder_to_grant<'a>(&self, real: &'a Path) -> Option<&'a Path> {
+        let home = self.confinement.fence.home.as_deref();
+        let is_vast =
+            |folder: &Path| folder.parent().is_none() || home.is_some_and(|home| home.starts_with(folder));
+        let existing = real.ancestors().find(|path| path.is_dir())?;
+        if !is_vast(existing) {
+            return Some(existing);
+        }
+        real.ancestors().skip(1).find(|folder| folder.parent() == Some(existing))
+    }
+
+    fn advice(&self, grant: Option<&Path>) -> String {
+        match (&self.confinement.fence.frozen, grant) {
+            (Some(frozen), _) => format!("There is no way past that: {frozen}"),
+            (None, Some(path)) => {
+                format!(
+                    "If it is needed, repeat the call with `grant` set to {}, to ask for approval",
+                    path.display()
+                )
+            }
+            (None, None) => HOW_TO_ASK.to_owned(),
+        }
+    }
 }
 
-/// The words with a `/`, but for the program's own name at the start.
+fn has(text: &str, signs: &[&str]) -> bool {
+    let lower = text.to_ascii_lowercase();
+    signs.iter().any(|sign| lower.contains(sign))
+}
+
+fn is_separator(c: char) -> bool {
+    c.is_whitespace() || "'\"`‘’()=".contains(c)
+}
+
+/// What an error message seems to name: text in quotes, words with a `/`, and the subject in
+/// `program: subject: cause`. The program's own name does not count.
 fn paths_in(line: &str) -> Vec<&str> {
-    let words = line.split(|c: char| c.is_whitespace() || "'\"`‘’".contains(c)).skip(1);
-    words
-        .map(|word| word.trim_end_matches([':', ',', ')']))
-        .filter(|word| word.contains('/') && !word.contains("://"))
-        .collect()
+    let quoted = line.split(['\'', '"', '`', '‘', '’']).skip(1).step_by(2).filter(|text| !text.is_empty());
+    let words = line.split(is_separator).skip(1).map(|word| word.trim_end_matches([':', ',', '.']));
+    let words =
+        words.filter(|word| word.contains('/') && (!word.contains("://") || word.starts_with("unix://")));
+    let parts: Vec<_> = line.split(": ").collect();
+    let subject = match parts[..] {
+        [_, .., subject, _] if !subject.contains(' ') && !["socket", "connect"].contains(&subject) => {
+            Some(subject)
+        }
+        _ => None,
+    };
+    quoted.chain(words).chain(subject).collect()
 }
 
 /// Whether it could be changed without the sandbox. If not, going past that would not help.
@@ -94,17 +223,4 @@ fn could_change(real: &Path) -> bool {
     return nearest.is_some_and(|path| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok());
     #[cfg(not(unix))]
     nearest.is_some()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn seatbelts_refusal_of_a_connection_is_not_taken_for_one_of_a_change() {
-        let tail = Tail("bash: connect: Operation not permitted".to_owned());
-        let exit = Exit { code: Some(1), ..Exit::default() };
-        let note = tail.note(&Backend::Seatbelt, &Fence::default(), Path::new("/"), &exit).unwrap();
-        assert!(note.starts_with("The sandbox has no network"), "{note}");
-    }
 }

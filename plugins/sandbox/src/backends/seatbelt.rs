@@ -1,13 +1,16 @@
 //! Seatbelt, through macOS's `sandbox-exec`.
 
-use std::path::{Path, PathBuf};
+use std::cell::RefCell;
+use std::path::Path;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::text;
+use super::{Confinement, text};
 use crate::fence::Fence;
-use crate::processes::Launch;
+use crate::processes::{Job, Launch};
 
+const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
 /// The last rule that fits decides.
 const START: &str = r#"(version 1)
 (allow default)
@@ -17,45 +20,115 @@ const START: &str = r#"(version 1)
 (allow file-write-data (literal "/dev/null" "/dev/zero" "/dev/tty" "/dev/ptmx" "/dev/dtracehelper"))
 (allow file-write-data (subpath "/dev/fd") (regex #"^/dev/ttys[0-9]+$"))
 "#;
-const OFFLINE: &str = "(deny network*)\n(allow network* (local unix-socket) (remote unix-socket))\n";
+/// Names are looked up through a socket.
+const ONLINE: &str = r#"(deny network-outbound (remote unix-socket))
+(allow network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))
+"#;
+const OFFLINE: &str = "(deny network*)\n(allow network-bind network-inbound (local unix-socket))\n";
 
-pub fn wrap(mut launch: Launch, fence: &Fence) -> Result<Launch> {
-    let (mut profile, mut args) = (START.to_owned(), Vec::new());
-    // Paths go in as parameters, so that none can be read as a rule.
-    let mut rule = |effect: &str, filter: &str, path: &Path| {
-        profile += &format!("({effect} ({filter} (param \"P{}\")))\n", args.len());
-        text(path).map(|path| args.push(format!("-DP{}={path}", args.len())))
+/// A profile. Paths go in as parameters, so that none can be read as a rule.
+struct Profile {
+    rules: String,
+    parameters: Vec<String>,
+}
+
+impl Profile {
+    /// Adds `rule`, with the path in the place of its `PATH`.
+    fn add(&mut self, rule: &str, path: &Path) -> Result<()> {
+        let name = format!("P{}", self.parameters.len());
+        self.rules += &format!("({})\n", rule.replace("PATH", &format!("(param \"{name}\")")));
+        self.parameters.push(format!("-D{name}={}", text(path)?));
+        Ok(())
+    }
+}
+
+pub fn wrap(launch: &Launch, fence: &Fence) -> Result<Launch> {
+    let network = if fence.network { ONLINE } else { OFFLINE };
+    let mut profile = Profile { rules: [START, network].concat(), parameters: Vec::new() };
+    for folder in &fence.writable {
+        profile.add("allow file-write* (subpath PATH)", folder)?;
+    }
+    for (path, is_hidden) in fence.hidden.marks() {
+        if is_hidden {
+            profile.add("deny file-read-data file-write* file-link (subpath PATH)", path)?;
+        } else if fence.objection(path).is_none() {
+            profile.add("allow file-read-data file-write* file-link (subpath PATH)", path)?;
+        } else {
+            profile.add("allow file-read-data (subpath PATH)", path)?;
+        }
+    }
+    for path in fence.read_only() {
+        profile.add("deny file-write* (subpath PATH)", path)?;
+    }
+    for folder in fence.private.iter() {
+        profile.add("allow file-write* file-link (subpath PATH)", folder)?;
+    }
+    for folder in
+        fence.pinned().into_iter().chain(fence.writable.iter().chain(&fence.private).map(AsRef::as_ref))
+    {
+        profile.add("deny file-write-unlink (literal PATH)", folder)?;
+    }
+    // Seatbelt cannot tell who has made a socket, so those in the command's own folders count as its own.
+    for path in fence.projects.iter().chain(&fence.private).chain(&fence.sockets) {
+        profile.add("allow network-outbound (remote unix-socket (subpath PATH))", path)?;
+    }
+    let mut args = profile.parameters;
+    args.extend(["-p".to_owned(), profile.rules, "--".to_owned(), text(&launch.program)?]);
+    args.extend_from_slice(&launch.args);
+    Ok(Launch {
+        program: "/usr/bin/sandbox-exec".into(),
+        args,
+        cwd: launch.cwd.clone(),
+        variables: launch.variables.clone(),
+    })
+}
+
+/// Runs an empty command just as a real one would be run.
+pub async fn try_out(confinement: &Confinement) -> Result<()> {
+    let args = vec!["-c".to_owned(), ":".to_owned()];
+    let launch = Launch { program: "/bin/sh".into(), args, cwd: "/".into(), ..Launch::default() };
+    let job = Job::start(&launch, Some(confinement), Duration::ZERO).await?;
+    let said = RefCell::new(String::new());
+    let keep = async |piece: String| {
+        said.borrow_mut().extend(piece.chars().take(300));
+        Ok(())
     };
-    fence.writable.iter().try_for_each(|folder| rule("allow file-write*", "subpath", folder))?;
-    fence.exceptions().try_for_each(|path| rule("deny file-write*", "subpath", path))?;
-    let mut fixed = fence.pinned().into_iter().chain(fence.writable.iter().map(PathBuf::as_path));
-    fixed.try_for_each(|folder| rule("deny file-write-unlink", "literal", folder))?;
-    profile += if fence.network { "" } else { OFFLINE };
-    args.extend(["-p".to_owned(), profile, "--".to_owned(), text(&launch.program)?]);
-    args.append(&mut launch.args);
-    Ok(Launch { program: "/usr/bin/sandbox-exec".into(), args, ..launch })
+    let exit = job.run(Some(PROBE_TIMEOUT), keep).await?;
+    ensure!(exit.code == Some(0), "{}", said.take().lines().next().unwrap_or("it gave no reason"));
+    Ok(())
 }
 
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
+    use crate::hidden::Hidden;
 
     #[test]
     fn the_profile_allows_then_excepts_and_holds_no_path() {
         let scratch = tempfile::Builder::new().prefix("a\") (allow").tempdir().unwrap();
-        let (root, own) = (scratch.path(), scratch.path().join(".config/dsh"));
+        let root = scratch.path();
+        let own = root.join(".config/dsh");
         std::fs::create_dir_all(&own).unwrap();
-        let fence = Fence { writable: vec![root.into()], own: vec![own, "/else".into()], ..Fence::default() };
+        let fence = Fence {
+            writable: vec![root.into()],
+            own: vec![own.clone(), "/else".into()],
+            hidden: Hidden::new(vec![own.clone()], vec![own.join("skills")]),
+            sockets: vec![root.join("socket")],
+            ..Fence::default()
+        };
         let launch = Launch { program: "/bin/ls".into(), args: vec!["-p".into()], ..Launch::default() };
         let rules = r#"(allow file-write* (subpath (param "P0")))
-(deny file-write* (subpath (param "P1")))
-(deny file-write-unlink (literal (param "P2")))
-(deny file-write-unlink (literal (param "P3")))
+(deny file-read-data file-write* file-link (subpath (param "P1")))
+(allow file-read-data (subpath (param "P2")))
+(deny file-write* (subpath (param "P3")))
+(deny file-write-unlink (literal (param "P4")))
+(deny file-write-unlink (literal (param "P5")))
+(allow network-outbound (remote unix-socket (subpath (param "P6"))))
 "#;
-        let paths = ["", "/.config/dsh", "/.config", ""].iter().enumerate();
+        let paths = ["", "/.config/dsh", "/.config/dsh/skills", "/.config/dsh", "/.config", "", "/socket"];
         let mut expected: Vec<_> =
-            paths.map(|(at, rest)| format!("-DP{at}={}{rest}", root.display())).collect();
-        expected.extend(["-p", &[START, rules, OFFLINE].concat(), "--", "/bin/ls", "-p"].map(str::to_owned));
-        assert_eq!(wrap(launch, &fence).unwrap().args, expected);
+            paths.iter().enumerate().map(|(at, rest)| format!("-DP{at}={}{rest}", root.display())).collect();
+        expected.extend(["-p", &[START, OFFLINE, rules].concat(), "--", "/bin/ls", "-p"].map(str::to_owned));
+        assert_eq!(wrap(&launch, &fence).unwrap().args, expected);
     }
 }

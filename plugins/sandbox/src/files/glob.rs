@@ -9,9 +9,10 @@ use parking_lot::Mutex;
 
 use super::regular;
 use super::walk::{Cancel, Pattern, walk};
+use crate::hidden::Hidden;
 use crate::paths::Base;
 
-pub fn glob(base: &Base, request: &Glob, cancel: &Cancel) -> Result<Found> {
+pub fn glob(base: &Base, request: &Glob, hidden: &Hidden, cancel: &Cancel) -> Result<Found> {
     ensure!(!request.pattern.is_empty(), "the pattern is empty; `*` matches every file");
     let folder = base.resolve_or_cwd(request.path.as_deref())?;
     let metadata =
@@ -31,7 +32,7 @@ pub fn glob(base: &Base, request: &Glob, cancel: &Cancel) -> Result<Found> {
 
     // Only the first paths in order are kept, however many there are.
     let found = Mutex::new((BinaryHeap::new(), 0));
-    let skipped = walk(&root, cancel, || {
+    let skipped = walk(&root, hidden, cancel, || {
         |path: &Path| {
             if pattern.matches(&root, path) {
                 let (first, total) = &mut *found.lock();

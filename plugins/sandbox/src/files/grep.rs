@@ -13,12 +13,13 @@ use parking_lot::Mutex;
 
 use super::regular;
 use super::walk::{Cancel, Pattern, walk};
+use crate::hidden::Hidden;
 use crate::paths::Base;
 
 /// The most that one thread holds of a file. A file with a longer line is reported as skipped.
 const BUFFER_BYTES: usize = 32 << 20;
 
-pub fn grep(base: &Base, request: &Grep, cancel: &Cancel) -> Result<Matches> {
+pub fn grep(base: &Base, request: &Grep, hidden: &Hidden, cancel: &Cancel) -> Result<Matches> {
     let matcher = RegexMatcherBuilder::new()
         .case_insensitive(request.ignore_case)
         .multi_line(true)
@@ -28,7 +29,7 @@ pub fn grep(base: &Base, request: &Grep, cancel: &Cancel) -> Result<Matches> {
         .map_err(|error| {
             anyhow!("the pattern is not valid: {error}\nIt is matched within one line. Put \\ before a literal ( [ {{ * + ?")
         })?;
-    let search = Search { base, request, matcher, cancel };
+    let search = Search { base, request, matcher, hidden, cancel };
     let root = base.resolve_or_cwd(request.path.as_deref())?;
     let failure = || format!("cannot search {}", root.display());
     let first = Mutex::new(First { files: BTreeMap::new(), matches: 0, limit: request.limit });
@@ -41,7 +42,7 @@ pub fn grep(base: &Base, request: &Grep, cancel: &Cancel) -> Result<Matches> {
         // Callers write a pattern from the folder that they search, or from the session's.
         let included =
             |path: &Path| (pattern.matches(&root, path) || pattern.matches(&base.cwd, path)) == wanted;
-        skipped = walk(&root, cancel, || {
+        skipped = walk(&root, hidden, cancel, || {
             let (search, first, mut searcher) = (&search, &first, search.searcher());
             move |path: &Path| {
                 if included(path)
@@ -108,6 +109,7 @@ struct Search<'a> {
     base: &'a Base,
     request: &'a Grep,
     matcher: RegexMatcher,
+    hidden: &'a Hidden,
     cancel: &'a Cancel,
 }
 
@@ -123,7 +125,7 @@ impl Search<'_> {
 
     /// The lines that one file gives, or none if it is binary.
     fn file(&self, searcher: &mut Searcher, path: &Path) -> Result<Option<Vec<Line>>> {
-        let file = Cancellable { reader: regular::open(path)?, cancel: self.cancel };
+        let file = Cancellable { reader: self.hidden.open(path)?, cancel: self.cancel };
         let mut sink = Collector { search: self, path, lines: Vec::new(), matches: 0, binary: false };
         searcher.search_reader(&self.matcher, file, &mut sink)?;
         Ok((!sink.binary).then_some(sink.lines))

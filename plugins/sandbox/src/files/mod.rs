@@ -4,10 +4,10 @@ mod glob;
 mod grep;
 mod hooks;
 mod permit;
-mod place;
+pub mod place;
 pub mod regular;
 mod stat;
-mod walk;
+pub mod walk;
 mod write;
 
 use std::io::Read as _;
@@ -22,9 +22,9 @@ use dsh_services::files::{
 };
 use sha2::{Digest, Sha256};
 
-use crate::fence::Way;
 use crate::gate::Gate;
 use crate::paths::Base;
+use crate::way::Way;
 use walk::Cancel;
 use write::{Expect, Writer};
 
@@ -58,7 +58,8 @@ impl Service {
     async fn read(&self, request: Read, chunks: Items<Data>) -> Result<Version> {
         let path = self.base()?.resolve(&request.path)?;
         let failure = format!("cannot read {}", path.display());
-        let file = Arc::new(blocking(move || regular::open(&path)).await.context(failure.clone())?);
+        let fence = self.gate.fence_for_reading().await?;
+        let file = Arc::new(blocking(move || fence.hidden.open(&path)).await.context(failure.clone())?);
         let mut content = Sha256::new();
         loop {
             let file = Arc::clone(&file);
@@ -114,17 +115,25 @@ impl Service {
     ) -> Result<T> {
         let writer = Arc::clone(&self.writer);
         let (cancel, _on_drop) = Cancel::new();
-        hooks::around(&self.hooks, changing, blocking(move || work(&writer, &cancel))).await
+        let real = crate::way::real(&changing.path);
+        let change = async {
+            let outcome = blocking(move || work(&writer, &cancel)).await?;
+            self.gate.guards.accept(&real).await?;
+            Ok(outcome)
+        };
+        hooks::around(&self.hooks, changing, change).await
     }
 
     async fn glob(&self, request: Glob) -> Result<Found> {
         let (base, (cancel, _on_drop)) = (self.base()?, Cancel::new());
-        blocking(move || glob::glob(&base, &request, &cancel)).await
+        let fence = self.gate.fence_for_reading().await?;
+        blocking(move || glob::glob(&base, &request, &fence.hidden, &cancel)).await
     }
 
     async fn grep(&self, request: Grep) -> Result<Matches> {
         let (base, (cancel, _on_drop)) = (self.base()?, Cancel::new());
-        blocking(move || grep::grep(&base, &request, &cancel)).await
+        let fence = self.gate.fence_for_reading().await?;
+        blocking(move || grep::grep(&base, &request, &fence.hidden, &cancel)).await
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use dsh_sdk::{Fault, blocking};
 use dsh_services::approval::Decide;
 use dsh_services::files::{DENIED, Version};
@@ -13,7 +13,9 @@ use sha2::{Digest, Sha256};
 use similar::TextDiff;
 
 use super::{regular, version};
-use crate::gate::{Gate, HOW_TO_ASK};
+use crate::fence::{Fence, Objection};
+use crate::gate::{Gate, HOW_TO_ASK, Purpose};
+use crate::grants;
 
 /// The most bytes of a file that a diff is made of.
 const MAX_DIFF_BYTES: usize = 1 << 20;
@@ -28,12 +30,21 @@ pub async fn check(
     new: Option<&[u8]>,
     reason: Option<String>,
 ) -> Result<Option<Version>> {
-    let (fence, reason) = (gate.fence().await?, reason.filter(|reason| !reason.trim().is_empty()));
+    let reason = reason.filter(|reason| !reason.trim().is_empty());
+    let mut fence = gate.fence(Purpose::Files).await?;
+    if let Some(folder) = fence.as_ref().and_then(|fence| folder_to_grant(fence, real)) {
+        let why = format!("it is outside the workspace; `--add-dir {}` would allow it", folder.display());
+        grants::ask(gate, folder, reason.clone()).await.context(why)?;
+        fence = gate.fence(Purpose::Files).await?;
+    }
     if let Some(frozen) = fence.as_ref().and_then(|fence| fence.frozen.clone()) {
         bail!(Fault::new(DENIED, frozen));
     }
     let objection = fence.as_ref().and_then(|fence| fence.objection(real));
-    match objection {
+    match objection.map(Objection::reason) {
+        Some(_) if fence.as_ref().is_some_and(|fence| is_in_lost_workspace(fence, real)) => {
+            bail!("the workspace has been deleted or moved")
+        }
         Some(why) if new.is_none() && reason.is_none() => bail!(Fault::new(DENIED, why)),
         Some(why) if reason.is_none() => bail!(Fault::new(DENIED, format!("{why}. {HOW_TO_ASK}"))),
         None if !gate.is_overseen().await? => return Ok(None),
@@ -55,11 +66,24 @@ pub async fn check(
         details,
         beyond: objection.is_some(),
         reason,
-        sensitive: !whole || fence.is_some_and(|fence| fence.is_own(real)),
+        sensitive: !whole || matches!(objection, Some(Objection::Own | Objection::Hidden)),
         ..Decide::default()
     };
     gate.approve_change(request).await?;
     Ok(shown)
+}
+
+/// For a file elsewhere in the workspace's repository, the folder to ask for.
+fn folder_to_grant<'a>(fence: &Fence, real: &'a Path) -> Option<&'a Path> {
+    let is_in_repository = real.starts_with(fence.repository.as_ref()?);
+    if !is_in_repository || fence.objection(real) != Some(Objection::Outside) {
+        return None;
+    }
+    real.ancestors().skip(1).find(|folder| folder.is_dir()).filter(|_| !is_in_lost_workspace(fence, real))
+}
+
+fn is_in_lost_workspace(fence: &Fence, real: &Path) -> bool {
+    real.starts_with(&fence.workspace) && !fence.workspace.exists()
 }
 
 fn describe(real: &Path, new: &[u8]) -> Result<(Detail, Option<Version>)> {

@@ -34,6 +34,18 @@ mod portable {
             File::options().read(true).write(true).open(&self.0)
         }
 
+        pub fn open_to_read(&self) -> io::Result<File> {
+            File::open(&self.0)
+        }
+
+        pub fn create_symlink(&self, _target: &Path) -> io::Result<()> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+
+        pub fn add_rights(&self, _rights: u16) -> io::Result<()> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+
         pub fn create(&self, _mode: u16) -> io::Result<File> {
             File::create_new(&self.0)
         }
@@ -68,7 +80,8 @@ mod unix {
     use std::path::Path;
 
     use rustix::fs::{
-        AtFlags, Mode, OFlags, fstat, fsync, linkat, mkdirat, open, openat, renameat, statat, unlinkat,
+        AtFlags, Mode, OFlags, fstat, fsync, linkat, mkdirat, open, openat, renameat, statat, symlinkat,
+        unlinkat,
     };
     use rustix::io::Errno;
 
@@ -111,6 +124,31 @@ mod unix {
         pub fn open(&self) -> io::Result<File> {
             let flags = EXACTLY | OFlags::RDWR | OFlags::NONBLOCK | OFlags::NOCTTY;
             Ok(openat(&self.folder, &self.name, flags, Mode::empty())?.into())
+        }
+
+        pub fn open_to_read(&self) -> io::Result<File> {
+            let flags = EXACTLY | OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY;
+            Ok(openat(&self.folder, &self.name, flags, Mode::empty())?.into())
+        }
+
+        /// Fails if anything is here.
+        pub fn create_symlink(&self, target: &Path) -> io::Result<()> {
+            Ok(symlinkat(target, &self.folder, &self.name)?)
+        }
+
+        /// Sets these bits of the mode of the folder that is here.
+        pub fn add_rights(&self, rights: u16) -> io::Result<()> {
+            let flags = PASS | EXACTLY | OFlags::DIRECTORY;
+            let folder = File::from(openat(&self.folder, &self.name, flags, Mode::empty())?);
+            let mode = Mode::from_raw_mode(fstat(&folder)?.st_mode);
+            if mode.contains(to_mode(rights)) {
+                return Ok(());
+            }
+            // `fchmod` does not take a descriptor that only passes.
+            #[cfg(target_os = "linux")]
+            return Ok(rustix::fs::chmod(descriptor_path(&folder), mode | to_mode(rights))?);
+            #[cfg(not(target_os = "linux"))]
+            Ok(rustix::fs::fchmod(folder, mode | to_mode(rights))?)
         }
 
         /// Fails if anything is here.

@@ -8,7 +8,7 @@ use dsh_sdk::blocking;
 use dsh_services::files::{Stat, Status};
 
 use super::Service;
-use crate::fence::Way;
+use crate::way::Way;
 
 impl Service {
     pub(super) async fn stat(&self, request: Stat) -> Result<Status> {

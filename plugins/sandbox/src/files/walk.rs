@@ -4,11 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use dsh_services::files::Skipped;
 use globset::{GlobBuilder, GlobMatcher};
 use ignore::{WalkBuilder, WalkState};
 use parking_lot::Mutex;
+
+use crate::hidden::Hidden;
+use crate::way::real;
 
 /// Tells blocking work that its call is over.
 #[derive(Default)]
@@ -60,10 +63,26 @@ impl Pattern {
 
 /// Visits the regular files below `root` that no ignore file names, in no order. Each thread gets
 /// a visitor of its own from `visitor`. Links to files are visited; links to folders are not entered.
-pub fn walk<V>(root: &Path, cancel: &Cancel, visitor: impl Fn() -> V) -> Result<Option<Skipped>>
+/// What is hidden counts as skipped.
+pub fn walk<V>(
+    root: &Path,
+    hidden: &Hidden,
+    cancel: &Cancel,
+    visitor: impl Fn() -> V,
+) -> Result<Option<Skipped>>
 where
     V: FnMut(&Path) -> Result<()> + Send,
 {
+    let real_root = &real(root);
+    if hidden.covers_all_in(real_root) {
+        hidden.check(real_root).with_context(|| format!("cannot search {}", root.display()))?;
+    }
+    // Most searches have nothing hidden below them, and need no check of each name.
+    let may_hide = hidden.covers(real_root) || hidden.paths().any(|path| path.starts_with(real_root));
+    let is_hidden = &|entry: &ignore::DirEntry| {
+        let real = || real_root.join(entry.path().strip_prefix(root).unwrap_or(entry.path()));
+        may_hide && hidden.covers_all_in(&real())
+    };
     // In a repository, git's rule holds: a `.gitignore` above its top does not count.
     let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
     let mut builder = WalkBuilder::new(root);
@@ -75,6 +94,10 @@ where
         let mut visit = visitor();
         Box::new(move |entry| {
             match entry {
+                Ok(entry) if is_hidden(&entry) => {
+                    note(&mut skipped.lock(), format!("{}: the sandbox hides it", entry.path().display()));
+                    return WalkState::Skip;
+                }
                 Ok(entry) if is_file(&entry) => {
                     if let Err(error) = visit(entry.path()) {
                         note(&mut skipped.lock(), format!("{}: {error:#}", entry.path().display()));
@@ -119,7 +142,7 @@ mod tests {
         }
         let (cancel, handler) = Cancel::new();
         let (handler, visits) = (Mutex::new(Some(handler)), AtomicUsize::new(0));
-        let walked = walk(folder.path(), &cancel, || {
+        let walked = walk(folder.path(), &Hidden::default(), &cancel, || {
             |_: &Path| {
                 handler.lock().take();
                 visits.fetch_add(1, Ordering::Relaxed);

@@ -1,60 +1,63 @@
 //! One command's life: its output, its time-out and its end.
 
-use std::cell::Cell;
 use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use dsh_sdk::blocking;
+use anyhow::Result;
 use dsh_services::processes::Exit;
 use encoding_rs::{Decoder, UTF_8};
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::timeout;
 
+use super::group::{Group, KILL_TIMEOUT};
 use super::launch::Launch;
-use super::os::{self, Child, Family, Pipe};
+use super::os::Pipe;
+use crate::backends::Confinement;
 
 const CHUNK_BYTES: usize = 64 << 10;
-/// How long killed processes get to go. Only one that is stuck in the kernel takes longer.
-const KILL_PATIENCE: Duration = Duration::from_secs(1);
-/// How often a command's background children are looked for, at the least.
-const LINGER_CHECK: Duration = Duration::from_secs(1);
+/// If dsh was suspended, a command may have ended long before its time-out is noticed. The news of
+/// that gets this long to arrive.
+const LATE_EXIT: Duration = Duration::from_millis(50);
 
 /// One command and its descendants.
 pub struct Job {
-    pub family: Family,
+    pub group: Group,
     /// Open for as long as the job is, so that no descendant dies of SIGPIPE.
     pipe: Pipe,
     /// The time between TERM and KILL.
     grace: Duration,
-    /// Set once no process is left. The family's id may then pass to a stranger.
-    gone: Cell<bool>,
 }
 
 impl Job {
-    pub fn start(launch: &Launch, grace: Duration) -> Result<(Self, Child)> {
-        let (child, family, pipe) = os::spawn(launch).map_err(|error| spawn_failure(launch, error))?;
-        Ok((Self { family, pipe, grace, gone: Cell::new(false) }, child))
+    pub async fn start(launch: &Launch, confinement: Option<&Confinement>, grace: Duration) -> Result<Self> {
+        let started = match confinement {
+            Some(confinement) => confinement.spawn(launch).await,
+            None => Group::spawn(launch),
+        };
+        let (group, pipe) = started.map_err(|error| spawn_failure(launch, error))?;
+        Ok(Self { group, pipe, grace })
     }
 
     /// Passes on the output until the first process exits, or is ended at the time `limit`.
     pub async fn run(
         &self,
-        child: Child,
         limit: Option<Duration>,
         emit: impl AsyncFn(String) -> Result<()>,
     ) -> Result<Exit> {
         let exited = Notify::new();
         // Apart from the forwarding, so that the time-out fires while the caller takes nothing.
         let supervising = async {
-            let mut exit = pin!(blocking(move || child.wait().context("cannot wait for the command")));
-            let outcome = match timeout(limit.unwrap_or(Duration::MAX), &mut exit).await {
+            let mut exit = pin!(self.group.exit());
+            let mut waited = timeout(limit.unwrap_or(Duration::MAX), &mut exit).await;
+            if waited.is_err() {
+                waited = timeout(LATE_EXIT, &mut exit).await;
+            }
+            let outcome = match waited {
                 Ok(exit) => exit,
                 Err(_) => {
-                    self.end().await;
-                    let exit = timeout(KILL_PATIENCE, exit).await.unwrap_or(Ok(Exit::default()));
-                    exit.map(|exit| Exit { timed_out: true, ..exit })
+                    let (_, exit) = tokio::join!(self.end(), timeout(self.grace + KILL_TIMEOUT * 3, exit));
+                    exit.unwrap_or(Ok(Exit::default())).map(|exit| Exit { timed_out: true, ..exit })
                 }
             };
             exited.notify_one();
@@ -62,20 +65,6 @@ impl Job {
         };
         let (exit, ()) = tokio::try_join!(biased; supervising, self.forward(&exited, emit))?;
         Ok(exit)
-    }
-
-    /// Waits for the last descendant.
-    pub async fn linger(&self) {
-        let mut pause = LINGER_CHECK / 32;
-        while !self.has_gone() {
-            sleep(pause).await;
-            pause = (pause * 2).min(LINGER_CHECK);
-        }
-    }
-
-    fn has_gone(&self) -> bool {
-        self.gone.set(self.gone.get() || !self.family.exists());
-        self.gone.get()
     }
 
     /// Passes on the output up to the exit of the first process.
@@ -121,19 +110,7 @@ impl Job {
 
     /// Ends every process: TERM, then KILL after the grace period. It returns as soon as they have gone.
     pub async fn end(&self) {
-        if self.has_gone() {
-            return;
-        }
-        self.family.terminate();
-        poll(self.grace, || !self.family.is_running()).await;
-        // Sent again each time, for a process that was forked during the last round.
-        let killed = poll(KILL_PATIENCE, || {
-            self.family.kill();
-            !self.family.is_running()
-        });
-        if !killed.await {
-            tracing::warn!("a process that a command started could not be killed");
-        }
+        self.group.end(self.grace).await;
     }
 }
 
@@ -143,19 +120,6 @@ fn spawn_failure(launch: &Launch, error: io::Error) -> anyhow::Error {
         _ => "",
     };
     anyhow::Error::new(error).context(format!("cannot start {}{advice}", launch.program.display()))
-}
-
-/// Waits for `done`, at most for `patience`. The system has no event for a family's end.
-async fn poll(patience: Duration, done: impl Fn() -> bool) -> bool {
-    let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
-    while !done() {
-        if start.elapsed() >= patience {
-            return false;
-        }
-        sleep(pause).await;
-        pause = (pause * 2).min(Duration::from_millis(25));
-    }
-    true
 }
 
 fn decode(decoder: &mut Decoder, bytes: &[u8], last: bool) -> String {
@@ -169,45 +133,45 @@ fn decode(decoder: &mut Decoder, bytes: &[u8], last: bool) -> String {
 mod tests {
     use std::cell::RefCell;
 
+    use super::super::group::poll;
     use super::*;
 
     const PATIENCE: Duration = Duration::from_secs(60);
 
-    fn start(script: &str) -> (Job, Child) {
+    async fn start(script: &str) -> Job {
         let launch = Launch {
             program: "/bin/sh".into(),
             args: vec!["-c".into(), script.into()],
             cwd: "/".into(),
             variables: [("PATH".into(), "/usr/bin:/bin".into())].into(),
-            ..Launch::default()
         };
-        Job::start(&launch, PATIENCE).unwrap()
+        Job::start(&launch, None, PATIENCE).await.unwrap()
     }
 
     #[tokio::test]
     async fn the_time_out_fires_while_the_caller_takes_nothing() {
-        let (job, child) = start("exec yes");
+        let job = start("exec yes").await;
         let stalled = async |_| {
-            assert!(poll(PATIENCE, || !job.family.is_running()).await);
+            assert!(poll(PATIENCE, || !job.group.family().unwrap().is_running()).await);
             Ok(())
         };
-        let exit = job.run(child, Some(Duration::from_millis(100)), stalled).await.unwrap();
+        let exit = job.run(Some(Duration::from_millis(100)), stalled).await.unwrap();
         assert_eq!(exit, Exit { code: None, signal: Some(15), timed_out: true, note: None });
     }
 
     #[tokio::test]
     async fn a_slow_caller_gets_all_that_was_written_before_the_exit() {
-        let (job, child) = start("sleep 600 & printf 'a\\346\\260'; sleep 0.05; printf '\\264z\\346'");
-        let (text, shell) = (RefCell::new(String::new()), job.family.leader);
+        let job = start("sleep 600 & printf 'a\\346\\260'; sleep 0.05; printf '\\264z\\346'").await;
+        let (text, shell) = (RefCell::new(String::new()), job.group.family().unwrap().leader);
         let slow = async |piece: String| {
             assert!(poll(PATIENCE, || rustix::process::test_kill_process(shell).is_err()).await);
             text.borrow_mut().push_str(&piece);
             Ok(())
         };
-        let exit = job.run(child, None, slow).await.unwrap();
-        let lived_on = job.family.is_running();
+        let exit = job.run(None, slow).await.unwrap();
+        let lived_on = job.group.family().unwrap().is_running();
         job.end().await;
         assert_eq!((exit.code, text.take().as_str()), (Some(0), "a水z\u{fffd}"));
-        assert!(lived_on && !job.family.is_running());
+        assert!(lived_on && !job.group.family().unwrap().is_running());
     }
 }

@@ -9,27 +9,21 @@ use dsh_child::variables::{self, Variables};
 use dsh_sdk::Fault;
 use dsh_sdk::control::SecretList;
 use dsh_services::processes::{NOT_FOUND, Run};
+use serde::{Deserialize, Serialize};
 
-use crate::fence::Fence;
 use crate::paths::Base;
 
 /// Where programs are looked for when there is no PATH.
 pub const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// A command with nothing left to look up.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Launch {
     pub program: PathBuf,
     pub args: Vec<String>,
     pub cwd: PathBuf,
     /// Its whole environment.
     pub variables: Variables,
-    /// Whether the program only runs the real one, and then exits as a shell would.
-    #[cfg_attr(windows, expect(dead_code))]
-    pub supervised: bool,
-    /// What Landlock holds it to.
-    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
-    pub landlock: Option<Fence>,
 }
 
 /// Builds commands.
@@ -60,7 +54,7 @@ impl Launcher {
             program.exists(),
             Fault::new(NOT_FOUND, format!("there is no program {}", program.display()))
         );
-        Ok(Launch { program, args: request.args.clone(), cwd, variables, ..Launch::default() })
+        Ok(Launch { program, args: request.args.clone(), cwd, variables })
     }
 }
 

@@ -14,7 +14,7 @@ use tokio::sync::watch;
 pub struct Term(watch::Receiver<()>);
 
 impl Term {
-    fn lasts(&self) -> bool {
+    pub fn lasts(&self) -> bool {
         self.0.has_changed().is_ok()
     }
 

@@ -1,5 +1,6 @@
 //! The `processes` service.
 
+mod group;
 mod job;
 mod jobs;
 mod launch;
@@ -18,20 +19,24 @@ use dsh_sdk::Items;
 use dsh_sdk::control::Secrets;
 use dsh_services::processes::{Exit, Lease, Processes, Run};
 
-use crate::backends::refusals::Tail;
+use crate::backends::refusals::{Attempt, Tail};
 use crate::gate::Gate;
 use crate::paths::Base;
+pub use group::Group;
 pub use job::Job;
-use jobs::Jobs;
+use jobs::{Jobs, Terms};
 use launch::Launcher;
 pub use launch::{Launch, USUAL_PATH};
 use leases::Leases;
+pub use os::Pipe;
+#[cfg(target_os = "linux")]
+pub use os::in_new_session;
 
 pub fn provide(gate: &Rc<Gate>, keep_variables: Vec<String>, grace: Duration) {
     let host = &gate.host;
     let launcher = Launcher { inherited: host.environment().variables.clone(), keep_variables };
     let (leases, warned) = Default::default();
-    let service = Service { gate: Rc::clone(gate), launcher, jobs: Jobs::new(host, grace), leases, warned };
+    let service = Service { gate: Rc::clone(gate), launcher, jobs: Jobs::new(gate, grace), leases, warned };
     let lease = async |service: &Service, _: Lease, ids| service.leases.hold(ids).await;
     host.provide::<Processes>().state(Rc::new(service)).on_stream(Service::run).on_stream(lease).add();
 }
@@ -48,21 +53,28 @@ impl Service {
     async fn run(&self, request: Run, output: Items<String>) -> Result<Exit> {
         // Asked each time, because a row with a new secret may have been mounted since.
         let secrets = self.gate.host.call(Secrets {}).await?;
-        let launch =
-            self.launcher.prepare(&request, &Base::current(self.gate.host.environment())?, &secrets)?;
+        let base = Base::current(self.gate.host.environment())?;
+        let mut launch = self.launcher.prepare(&request, &base, &secrets)?;
         let confinement = permit::check(&self.gate, &self.warned, &request, &launch).await?;
-        let timeout = request.timeout_ms.map(Duration::from_millis);
-        let term = request.lease.as_deref().map(|id| self.leases.term(id)).transpose()?;
+        let terms = Terms {
+            timeout: request.timeout_ms.map(Duration::from_millis),
+            lease: request.lease.as_deref().map(|id| self.leases.term(id)).transpose()?,
+        };
         let tail = RefCell::new(Tail::default());
         let emit = async |text: String| {
             tail.borrow_mut().push(&text);
             Ok(output.send(text).await?)
         };
-        let Some((backend, fence)) = confinement else {
-            return self.jobs.run(&launch, timeout, term, emit).await;
+        let Some(confinement) = confinement else {
+            return self.jobs.run_unconfined(&launch, terms, emit).await;
         };
-        let cwd = launch.cwd.clone();
-        let exit = self.jobs.run(&backend.confine(launch, &fence)?, timeout, term, emit).await?;
-        Ok(Exit { note: tail.take().note(backend, &fence, &cwd, &exit), ..exit })
+        let caches = self.gate.caches.prepare(&mut launch, &request.variables, &confinement.fence).await?;
+        let mut exit = self.jobs.run_confined(&launch, &confinement, caches, terms, emit).await?;
+        if exit.code != Some(0) && !exit.timed_out {
+            let refusal = Attempt { confinement: &confinement, launch: &launch }.refusal(&tail.take());
+            exit.note =
+                exit.note.into_iter().chain(refusal).reduce(|undone, refused| format!("{undone}. {refused}"));
+        }
+        Ok(exit)
     }
 }

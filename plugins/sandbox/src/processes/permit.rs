@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use dsh_sdk::{Environment, Fault};
@@ -10,20 +11,22 @@ use dsh_services::processes::{DENIED, Run};
 use dsh_services::user::{Detail, DetailKind};
 
 use super::Launch;
-use crate::backends::{Backend, REMEDY};
+use crate::backends::{Confinement, REMEDY};
 use crate::fence::Fence;
-use crate::gate::Gate;
+use crate::gate::{Gate, Purpose};
+use crate::grants;
+use crate::paths::{self, Base};
 
 /// The reasons for running unconfined that the user has been warned of.
 pub type Warned = RefCell<HashSet<String>>;
 
 /// Gives what must confine the command, or nothing if it may run as it is.
-pub async fn check<'a>(
-    gate: &'a Gate,
+pub async fn check(
+    gate: &Gate,
     warned: &Warned,
     request: &Run,
     launch: &Launch,
-) -> Result<Option<(&'a Backend, Fence)>> {
+) -> Result<Option<Confinement>> {
     let reason = request.escalate.clone().filter(|reason| !reason.trim().is_empty());
     let asking = |beyond: bool| {
         let shown = request.shown.clone().filter(|_| !beyond);
@@ -33,50 +36,64 @@ pub async fn check<'a>(
         let (action, folder) = ("run".to_owned(), launch.cwd.canonicalize().ok());
         Decide { action, subject, folder, details, beyond, reason, ..Decide::default() }
     };
-    let mut fence = gate.fence().await?;
-    if let Some(frozen) = fence.take_if(|fence| fence.frozen.is_some()) {
-        let backend = confine_frozen(gate, &frozen, reason.is_some()).await?;
+    if let Some(path) = &request.grant {
+        let base = Base { cwd: launch.cwd.clone(), home: paths::home(gate.host.environment()) };
+        grants::ask(gate, &base.resolve(path)?, reason.clone()).await?;
+    }
+    let escalates = reason.is_some() && request.grant.is_none();
+
+    let Some(fence) = gate.fence(Purpose::Command(request)).await? else {
+        if gate.is_overseen().await? {
+            gate.approve_change(asking(false)).await?;
+        }
+        return Ok(None);
+    };
+    if fence.frozen.is_some() {
+        let confinement = confine_frozen(gate, &fence, escalates).await?;
         if gate.is_overseen().await? {
             gate.approve(asking(false)).await?;
         }
-        return Ok(Some((backend, frozen)));
+        return Ok(Some(confinement));
     }
-    if fence.is_some() && reason.is_some() {
-        return Ok(gate.approve_change(asking(true)).await.map(|()| None)?);
+    if escalates {
+        gate.approve_change(asking(true)).await?;
+        return Ok(None);
     }
-    let backend = match &fence {
-        Some(fence) => Some(gate.finder.find(gate).await?.for_fence(fence)),
-        None => None,
+    let confinement = match gate.backends.confine(gate, &fence).await {
+        Ok(confinement) => confinement,
+        Err(why) => {
+            if warned.borrow_mut().insert(why.clone()) {
+                tracing::warn!("each command needs approval, since {why}. {REMEDY}");
+            }
+            let text = format!("It cannot be confined, since {why}");
+            let mut request = asking(true);
+            request.details.push(Detail { kind: DetailKind::Text, text: text.clone() });
+            gate.approve_change(request).await.context(text)?;
+            return Ok(None);
+        }
     };
-    if let Some(Err(why)) = &backend {
-        if warned.borrow_mut().insert(why.clone()) {
-            tracing::warn!("each command needs approval, since {why}. {REMEDY}");
-        }
-        let (mut request, text) = (asking(true), format!("It cannot be confined, since {why}"));
-        request.details.push(Detail { kind: DetailKind::Text, text: text.clone() });
-        return gate.approve_change(request).await.map(|()| None).context(text);
+    if !gate.is_overseen().await? {
+        return Ok(Some(confinement));
     }
-    if gate.is_overseen().await? {
-        gate.approve_change(asking(false)).await?;
-        // The files may have changed while the user thought about it.
-        if fence.is_some() {
-            fence = gate.fence().await?.or(fence);
-        }
-    }
-    Ok(backend.and_then(Result::ok).zip(fence))
+    drop(confinement);
+    gate.approve_change(asking(false)).await?;
+    // The files may have changed while the user thought about it.
+    let fence = gate.fence(Purpose::Command(request)).await?.unwrap_or(fence);
+    let confinement = gate.backends.confine(gate, &fence).await;
+    Ok(Some(confinement.map_err(|why| Fault::new(DENIED, format!("it cannot be confined, since {why}")))?))
 }
 
 /// In a frozen session a command runs read-only, or not at all.
-async fn confine_frozen<'a>(gate: &'a Gate, fence: &Fence, escalates: bool) -> Result<&'a Backend> {
-    let backend = if escalates {
+async fn confine_frozen(gate: &Gate, fence: &Arc<Fence>, escalates: bool) -> Result<Confinement, Fault> {
+    let confinement = if escalates {
         Err("it asks to `escalate`".to_owned())
     } else if gate.levels.is_none() {
         Err("`sandbox-none` cannot keep it from making changes".to_owned())
     } else {
-        gate.finder.find(gate).await?.for_fence(fence)
+        gate.backends.confine(gate, fence).await
     };
     let frozen = fence.frozen.as_deref().unwrap_or_default();
-    Ok(backend.map_err(|why| Fault::new(DENIED, format!("{frozen}. The command is refused, since {why}")))?)
+    confinement.map_err(|why| Fault::new(DENIED, format!("{frozen}. The command is refused, since {why}")))
 }
 
 /// The whole request as a shell command. Two requests that read alike do the same.

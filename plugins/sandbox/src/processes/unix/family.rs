@@ -2,29 +2,20 @@
 
 use std::collections::HashSet;
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 /// The processes of one command.
 #[derive(Clone, Copy)]
 pub struct Family {
     /// The first, which leads their session and their process group.
     pub leader: Pid,
-    /// Whether that one only waits for the real command, which runs in a pid namespace.
-    pub supervised: bool,
 }
 
 impl Family {
     /// Asks them all to end.
     pub fn terminate(&self) {
         // A stopped process sees TERM only once it runs again.
-        let signals = [Signal::TERM, Signal::CONT];
-        let Some(running) = self.supervised.then(|| self.running()).flatten() else {
-            return self.signal(&signals);
-        };
-        // The supervisor is spared, to tell how the command ends.
-        for (process, _) in running.into_iter().filter(|(process, _)| *process != self.leader) {
-            let _ = signals.map(|signal| kill_process(process, signal));
-        }
+        self.signal(&[Signal::TERM, Signal::CONT]);
     }
 
     /// Ends them all.
@@ -34,8 +25,7 @@ impl Family {
 
     /// Whether any process still has the family's id, so that it cannot be another's.
     pub fn exists(&self) -> bool {
-        // A namespace's first process runs until all have gone, and may then stay as a zombie.
-        !self.supervised && self.group_exists() || self.is_running()
+        self.group_exists() || self.is_running()
     }
 
     /// Whether any has not exited. Orphans can stay as zombies for good, as in many containers.
@@ -48,7 +38,7 @@ impl Family {
     }
 
     fn signal(&self, signals: &[Signal]) {
-        let others = self.running().into_iter().flatten().map(|(_, group)| group);
+        let others = self.running().into_iter().flatten();
         for group in others.chain([self.leader]).collect::<HashSet<_>>() {
             for &signal in signals {
                 // It fails for a group that has gone meanwhile.
@@ -57,9 +47,9 @@ impl Family {
         }
     }
 
-    /// The session's running processes and their groups, where `/proc` tells. `timeout` and
+    /// The groups of the session's running processes, where `/proc` tells. `timeout` and
     /// shells with job control move their children out of the first group.
-    fn running(&self) -> Option<Vec<(Pid, Pid)>> {
+    fn running(&self) -> Option<Vec<Pid>> {
         if !cfg!(target_os = "linux") {
             return None;
         }
@@ -70,7 +60,7 @@ impl Family {
                 && let Ok(stat) = std::fs::read(entry.path().join("stat"))
                 && let Some(group) = group_if_running(&String::from_utf8_lossy(&stat))
             {
-                running.extend(Pid::from_raw(pid).map(|process| (process, group)));
+                running.push(group);
             }
         }
         Some(running)

@@ -4,7 +4,7 @@ mod family;
 mod spawn;
 
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use dsh_services::processes::Exit;
 use rustix::io::{ioctl_fionread, retry_on_intr};
@@ -13,18 +13,12 @@ use tokio::net::unix::pipe::Receiver;
 
 use super::launch::Launch;
 pub use family::Family;
+pub use spawn::in_new_session;
 
 /// Starts a command in a session of its own, with no stdin and with one pipe for stdout and stderr.
 pub fn spawn(launch: &Launch) -> io::Result<(Child, Family, Pipe)> {
-    let (reader, writer) = io::pipe()?;
-    let pipe = Pipe(Receiver::from_owned_fd(reader.into())?);
-    let start = || spawn::in_new_session(launch, writer.as_fd());
-    #[cfg(target_os = "linux")]
-    let start = || match &launch.landlock {
-        Some(fence) => crate::backends::landlock::within(fence, start),
-        None => start(),
-    };
-    let family = Family { leader: start()?, supervised: launch.supervised };
+    let (pipe, writer) = Pipe::new()?;
+    let family = Family { leader: in_new_session(launch, writer.as_fd(), &[])? };
     Ok((Child(family), family, pipe))
 }
 
@@ -36,12 +30,7 @@ impl Child {
     pub fn wait(self) -> io::Result<Exit> {
         let waited = retry_on_intr(|| waitpid(Some(self.0.leader), WaitOptions::empty()))?;
         let (_, status) = waited.ok_or_else(|| io::Error::other("the system gave no status"))?;
-        let (code, signal) = match status.exit_status() {
-            // A supervisor gives a signal as 128 more, so `exit 139` cannot be told from a crash.
-            Some(code @ 129..160) if self.0.supervised => (None, Some(code - 128)),
-            code => (code, status.terminating_signal()),
-        };
-        Ok(Exit { code, signal, ..Exit::default() })
+        Ok(Exit { code: status.exit_status(), signal: status.terminating_signal(), ..Exit::default() })
     }
 }
 
@@ -49,6 +38,12 @@ impl Child {
 pub struct Pipe(Receiver);
 
 impl Pipe {
+    /// A pipe, and its writing end.
+    pub fn new() -> io::Result<(Self, OwnedFd)> {
+        let (reader, writer) = io::pipe()?;
+        Ok((Self(Receiver::from_owned_fd(reader.into())?), writer.into()))
+    }
+
     /// Waits for some bytes. It gives 0 once every writer has gone, and loses nothing if dropped.
     pub async fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {

@@ -8,7 +8,7 @@
 use std::ffi::{CString, c_char, c_int};
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::null_mut;
 
@@ -30,8 +30,13 @@ unsafe extern "C" {
     ) -> c_int;
 }
 
-/// Starts a command as the leader of a new session, which has no controlling terminal.
-pub fn in_new_session(launch: &Launch, output: BorrowedFd<'_>) -> io::Result<Pid> {
+/// Starts a command as the leader of a new session, which has no controlling terminal. It gets each
+/// descriptor in `passed` under the number beside it.
+pub fn in_new_session(
+    launch: &Launch,
+    output: BorrowedFd<'_>,
+    passed: &[(BorrowedFd<'_>, RawFd)],
+) -> io::Result<Pid> {
     let program = CString::new(launch.program.as_os_str().as_bytes())?;
     let cwd = CString::new(launch.cwd.as_os_str().as_bytes())?;
     // A shell starts its error messages with this name, so the short one reads best.
@@ -45,7 +50,7 @@ pub fn in_new_session(launch: &Launch, output: BorrowedFd<'_>) -> io::Result<Pid
         check(libc::posix_spawn_file_actions_init(actions.as_mut_ptr()))?;
         Initialised(actions.as_mut_ptr(), libc::posix_spawn_file_actions_destroy)
     };
-    // SAFETY: the actions are initialised, and the strings and `output` live until the spawn is over.
+    // SAFETY: the actions are initialised, and the strings and descriptors live until the spawn is over.
     unsafe {
         check(libc::posix_spawn_file_actions_adddup2(actions.0, output.as_raw_fd(), 1))?;
         check(libc::posix_spawn_file_actions_adddup2(actions.0, output.as_raw_fd(), 2))?;
@@ -56,6 +61,9 @@ pub fn in_new_session(launch: &Launch, output: BorrowedFd<'_>) -> io::Result<Pid
             libc::O_RDONLY,
             0,
         ))?;
+        for (descriptor, number) in passed {
+            check(libc::posix_spawn_file_actions_adddup2(actions.0, descriptor.as_raw_fd(), *number))?;
+        }
         check(posix_spawn_file_actions_addchdir_np(actions.0, cwd.as_ptr()))?;
     }
 

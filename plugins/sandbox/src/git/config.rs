@@ -1,0 +1,198 @@
+//! git's config files: which settings can run a program, and which files they name.
+//!
+//! The files are read by git itself. With a parser of our own, a file could be written so that the two
+//! disagree about what it sets.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use parking_lot::Mutex;
+
+use crate::disk::read_small;
+use crate::way::real;
+
+pub const MAX_BYTES: u64 = 1 << 20;
+/// Where git is looked for. The PATH may have folders that a command can write to.
+const GIT_PROGRAMS: [&str; 4] =
+    ["/usr/bin/git", "/usr/local/bin/git", "/opt/homebrew/bin/git", "/run/current-system/sw/bin/git"];
+const MAX_REMEMBERED: usize = 64;
+
+/// The settings that ordinary work writes and that run nothing. `*` is any subsection.
+const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase \
+    core.precomposeunicode core.symlinks core.autocrlf core.eol core.safecrlf core.quotepath core.longpaths \
+    core.sparsecheckout core.sparsecheckoutcone core.untrackedcache core.whitespace index.sparse index.version \
+    extensions.objectformat extensions.refstorage extensions.worktreeconfig extensions.partialclone \
+    extensions.relativeworktrees user.name user.email init.defaultbranch commit.gpgsign tag.gpgsign \
+    branch.*.remote branch.*.merge branch.*.rebase branch.*.pushremote branch.*.description \
+    branch.*.vscode-merge-base branch.*.gh-merge-base branch.autosetupmerge branch.autosetuprebase branch.sort \
+    remote.*.url remote.*.pushurl remote.*.fetch remote.*.push remote.*.tagopt remote.*.mirror remote.*.prune \
+    remote.*.promisor remote.*.partialclonefilter remote.*.gh-resolved remote.pushdefault \
+    submodule.*.url submodule.*.active submodule.*.branch submodule.*.ignore submodule.active submodule.recurse \
+    pull.rebase pull.ff push.default push.autosetupremote fetch.prune merge.ff merge.conflictstyle \
+    rebase.autostash rebase.autosquash rerere.enabled diff.renames diff.algorithm gc.auto maintenance.auto \
+    advice.detachedhead color.ui lfs.repositoryformatversion lfs.*.access";
+
+/// One setting.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Setting {
+    /// `section.name` or `section.subsection.name`. Only the subsection has capitals.
+    pub key: String,
+    pub value: Option<String>,
+}
+
+impl Setting {
+    fn parts(&self) -> (&str, Option<&str>, &str) {
+        let (section, rest) = self.key.split_once('.').unwrap_or(("", &self.key));
+        match rest.rsplit_once('.') {
+            Some((subsection, name)) => (section, Some(subsection), name),
+            None => (section, None, rest),
+        }
+    }
+
+    /// The key as [`HARMLESS`] spells it.
+    pub fn kind(&self) -> String {
+        match self.parts() {
+            (section, Some(_), name) => format!("{section}.*.{name}"),
+            (section, None, name) => format!("{section}.{name}"),
+        }
+    }
+
+    pub fn is_harmless(&self) -> bool {
+        let kind = self.kind();
+        let value = self.value.as_deref().unwrap_or_default();
+        match kind.as_str() {
+            "submodule.*.update" => ["checkout", "rebase", "merge", "none"].contains(&value),
+            // An address such as `ext::COMMAND` starts a helper.
+            _ if kind.ends_with("url") || kind.ends_with("remote") || kind.ends_with("pushdefault") => {
+                let names_helper = value.split_once("::").is_some_and(|(helper, _)| !helper.contains('['));
+                !names_helper && HARMLESS.split_whitespace().any(|harmless| harmless == kind)
+            }
+            _ => HARMLESS.split_whitespace().any(|harmless| harmless == kind),
+        }
+    }
+
+    /// As lines of a config file.
+    pub fn spell(&self) -> String {
+        let quote = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+        let (section, subsection, name) = self.parts();
+        let subsection =
+            subsection.map(|subsection| format!(" \"{}\"", quote(subsection))).unwrap_or_default();
+        let value = self.value.as_ref().map(|value| format!(" = \"{}\"", quote(value))).unwrap_or_default();
+        format!("[{section}{subsection}]\n\t{name}{value}\n")
+    }
+}
+
+/// The settings in a file's content, without those that it includes. None if git cannot read it.
+pub fn parse(content: &[u8]) -> Option<Vec<Setting>> {
+    static REMEMBERED: Mutex<Vec<(Vec<u8>, Vec<Setting>)>> = Mutex::new(Vec::new());
+    if let Some((_, settings)) = REMEMBERED.lock().iter().find(|(known, _)| known == content) {
+        return Some(settings.clone());
+    }
+    let settings = ask_git(content)?;
+    let mut remembered = REMEMBERED.lock();
+    remembered.insert(0, (content.to_owned(), settings.clone()));
+    remembered.truncate(MAX_REMEMBERED);
+    Some(settings)
+}
+
+fn ask_git(content: &[u8]) -> Option<Vec<Setting>> {
+    let mut git = Command::new(GIT_PROGRAMS.into_iter().find(|program| Path::new(program).is_file())?);
+    git.args(["config", "--file", "-", "--no-includes", "--null", "--list"]).env_clear().current_dir("/");
+    let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let mut input = git.stdin.take()?;
+    let output = std::thread::scope(|scope| {
+        let feed = move || std::io::Write::write_all(&mut input, content);
+        let feeding = std::thread::Builder::new().spawn_scoped(scope, feed);
+        let output = git.wait_with_output().ok()?;
+        // A thread of a plugin must have ended before its library is closed, and only a join waits for that.
+        feeding.ok()?.join().ok()?.ok().and(Some(output))
+    });
+    let output = output.filter(|output| output.status.success())?;
+    let listed = String::from_utf8_lossy(&output.stdout);
+    let setting = |entry: &str| match entry.split_once('\n') {
+        Some((key, value)) => Setting { key: key.to_owned(), value: Some(value.to_owned()) },
+        None => Setting { key: entry.to_owned(), value: None },
+    };
+    Some(listed.split_terminator('\0').map(setting).collect())
+}
+
+/// The settings of a file, if it has one of these lower-case words. Most have none, and need no git.
+fn settings_if_it_mentions(file: &Path, words: &[&str]) -> Vec<Setting> {
+    let content = read_small(file, MAX_BYTES).unwrap_or_default();
+    let text = String::from_utf8_lossy(&content).to_ascii_lowercase();
+    if words.iter().any(|word| text.contains(word)) {
+        parse(&content).unwrap_or_default()
+    } else {
+        Vec::new()
+    }
+}
+
+/// The folder that a submodule's git folder belongs to, as it is written.
+pub fn worktree_setting(file: &Path) -> Option<String> {
+    settings_if_it_mentions(file, &["worktree"])
+        .into_iter()
+        .rfind(|setting| setting.key == "core.worktree")?
+        .value
+}
+
+/// The real paths that a config file makes git read or run.
+#[derive(Default)]
+pub struct NamedPaths {
+    pub includes: Vec<PathBuf>,
+    pub hook_folders: Vec<PathBuf>,
+}
+
+/// `top` is where a relative folder of hooks starts.
+pub fn named_paths(file: &Path, top: &Path) -> NamedPaths {
+    let mut named = NamedPaths::default();
+    for setting in settings_if_it_mentions(file, &["hookspath", "include"]) {
+        let kind = setting.kind();
+        let Some(path) = setting.value else { continue };
+        match kind.as_str() {
+            "include.path" | "includeif.*.path" => {
+                named.includes.push(real(&file.with_file_name("").join(path)))
+            }
+            "core.hookspath" => {
+                let folder = real(&top.join(path));
+                // husky's scripts in `_` run those of the same name one folder up.
+                named
+                    .hook_folders
+                    .extend(folder.parent().filter(|_| folder.ends_with("_")).map(Path::to_owned));
+                named.hook_folders.push(folder);
+            }
+            _ => {}
+        }
+    }
+    named
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setting_is_spelt_so_that_git_reads_it_back() {
+        let text = "[branch \"a.\\\"b\\\\\"]\n merge = \"x \\\"y\\\" \\\\ #\\n[core]\"\n[Core] Bare\n";
+        let settings = parse(text.as_bytes()).unwrap();
+        assert_eq!(settings.iter().map(Setting::kind).collect::<Vec<_>>(), ["branch.*.merge", "core.bare"]);
+        let spelt: String = settings.iter().map(Setting::spell).collect();
+        assert_eq!(parse(spelt.as_bytes()).unwrap(), settings);
+    }
+
+    #[test]
+    fn only_listed_settings_are_harmless() {
+        for (key, value, is_harmless) in [
+            ("remote.origin.url", "ssh://[::1]/a", true),
+            ("remote.origin.url", "ext::sh -c x", false),
+            ("branch.main.remote", "ext::sh", false),
+            ("remote.origin.uploadpack", "x", false),
+            ("submodule.a.update", "!x", false),
+            ("submodule.a.update", "merge", true),
+            ("core.fsmonitor", "x", false),
+            ("alias.st", "status", false),
+        ] {
+            let setting = Setting { key: key.to_owned(), value: Some(value.to_owned()) };
+            assert_eq!(setting.is_harmless(), is_harmless, "{setting:?}");
+        }
+    }
+}

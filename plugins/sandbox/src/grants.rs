@@ -1,0 +1,134 @@
+//! The folders and sockets that the user has added to a session, by `/add-dir` or by an approval.
+//!
+//! They are kept in memory only, since anyone can write a log.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail, ensure};
+use dsh_sdk::Fault;
+use dsh_services::approval::Decide;
+use dsh_services::files::DENIED;
+use dsh_services::sandbox::Level;
+use dsh_services::slash::{Effect, Run, Slash, SlashMeta};
+use dsh_services::user::{Detail, DetailKind};
+
+use crate::fence::{Fence, Objection};
+use crate::gate::{Gate, HOW_TO_ASK, Purpose};
+use crate::paths::Base;
+use crate::way::{Way, lies_in_any};
+
+/// Real paths.
+#[derive(Clone, Default)]
+pub struct Granted {
+    pub folders: Vec<PathBuf>,
+    pub sockets: Vec<PathBuf>,
+}
+
+/// By the outermost session, so that its subagents have them too.
+#[derive(Default)]
+pub struct Grants(RefCell<HashMap<String, Granted>>);
+
+impl Grants {
+    pub fn of(&self, session: Option<&str>) -> Granted {
+        session.and_then(|session| self.0.borrow().get(session).cloned()).unwrap_or_default()
+    }
+
+    fn add(&self, session: String, real: PathBuf) {
+        let mut all = self.0.borrow_mut();
+        let granted = all.entry(session).or_default();
+        if is_socket(&real) { granted.sockets.push(real) } else { granted.folders.push(real) }
+    }
+}
+
+#[cfg_attr(not(unix), expect(unused_variables))]
+pub fn is_socket(path: &Path) -> bool {
+    #[cfg(unix)]
+    return fs::metadata(path)
+        .is_ok_and(|found| std::os::unix::fs::FileTypeExt::is_socket(&found.file_type()));
+    #[cfg(not(unix))]
+    false
+}
+
+/// Asks the user for a socket, or for a folder to write in, unless the session has it already.
+pub async fn ask(gate: &Gate, path: &Path, reason: Option<String>) -> Result<()> {
+    let Some(fence) = gate.fence(Purpose::Files).await? else { return Ok(()) };
+    if let Some(frozen) = &fence.frozen {
+        bail!(Fault::new(DENIED, frozen.clone()));
+    }
+    let mut real = Way::of(path)?.real;
+    if real.is_file() {
+        real.pop();
+    }
+    let text = if is_socket(&real) {
+        if lies_in_any(&real, &fence.sockets) {
+            return Ok(());
+        }
+        format!("Commands could use the socket {}, and so all that its server does for them", real.display())
+    } else {
+        if !is_new_folder(&fence, &real).map_err(|why| Fault::new(DENIED, format!("{why}. {HOW_TO_ASK}")))? {
+            return Ok(());
+        }
+        format!("Commands and tools could change all in the folder {}", real.display())
+    };
+    let session = gate.position().await?.root.context("only a session can be granted more")?;
+    let request = Decide {
+        action: "grant".to_owned(),
+        subject: real.to_string_lossy().into_owned(),
+        details: vec![Detail { kind: DetailKind::Text, text }],
+        beyond: true,
+        reason,
+        sensitive: gate.is_vast(&real),
+        ..Decide::default()
+    };
+    gate.approve_change(request).await?;
+    if !real.exists() {
+        fs::create_dir_all(&real).with_context(|| format!("cannot make {}", real.display()))?;
+    }
+    gate.grants.add(session, real);
+    Ok(())
+}
+
+/// Whether adding the folder would change anything, or why it cannot be added.
+fn is_new_folder(fence: &Fence, real: &Path) -> Result<bool, String> {
+    match fence.objection(real) {
+        None => Ok(false),
+        Some(Objection::Outside) => Ok(true),
+        Some(other) => Err(format!("{} cannot be made writable: {}", real.display(), other.reason())),
+    }
+}
+
+/// Adds `/add-dir`.
+pub fn add_command(gate: &Rc<Gate>) {
+    let meta = SlashMeta::new("[FOLDER]", "Let the agent change another folder in this session");
+    gate.host.entry::<Slash>("add-dir", meta).state(Rc::clone(gate)).on(add_dir).add();
+}
+
+async fn add_dir(gate: &Gate, Run { args }: Run) -> Result<Effect> {
+    let position = gate.position().await?;
+    let fence = gate.widest_fence(&position)?;
+    if args.is_empty() {
+        let folders: Vec<_> = fence.writable.iter().map(|folder| folder.to_string_lossy()).collect();
+        return Ok(format!("With workspace-write, the agent may change:\n{}", folders.join("\n")).into());
+    }
+    let base = Base::current(gate.host.environment())?;
+    // A folder that is dropped on a terminal comes in quotes, or with its spaces escaped.
+    let spellings = [args.clone(), args.trim_matches(['\'', '"']).to_owned(), args.replace("\\ ", " ")];
+    let mut paths = spellings.iter().flat_map(|spelling| base.resolve(Path::new(spelling)));
+    let path = paths.find(|path| path.is_dir()).with_context(|| format!("there is no folder {args}"))?;
+    let real = Way::of(&path)?.real;
+    ensure!(
+        !gate.fence_for_reading().await?.hidden.covers(&real),
+        "{} cannot be made writable: {}",
+        real.display(),
+        Objection::Hidden.reason()
+    );
+    if is_new_folder(&fence, &real).map_err(anyhow::Error::msg)? {
+        gate.grants.add(position.root.context("there is no session yet")?, real.clone());
+    }
+    let when = if position.level == Level::ReadOnly { ", once it is no longer read-only" } else { "" };
+    Ok(format!("The agent may change {} in this session{when}.", real.display()).into())
+}

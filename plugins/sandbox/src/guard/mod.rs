@@ -1,0 +1,231 @@
+//! Undoes the changes that a back end cannot refuse.
+//!
+//! git must be able to write its config, and a command can make a repository anywhere. So the files that
+//! git runs or obeys are noted before a command, and compared with that afterwards.
+
+mod audit;
+mod moves;
+mod undo;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use dsh_sdk::blocking;
+use parking_lot::Mutex;
+
+use self::audit::{Audit, Snapshot};
+use self::moves::HiddenFile;
+pub use self::undo::FOLDER as UNDONE_FOLDER;
+use self::undo::Undo;
+use crate::fence::Fence;
+use crate::git::is_dot_git;
+use crate::nofollow;
+use crate::tree::{Filter, Tree};
+
+/// What is known of so many sets of folders is kept while no command runs there.
+const MAX_IDLE_GUARDS: usize = 8;
+
+/// The guards of one plugin instance.
+pub struct Guards {
+    /// dsh's cache folder.
+    cache: PathBuf,
+    all: RefCell<Vec<(Vec<PathBuf>, Arc<Mutex<Guard>>)>>,
+}
+
+/// What a back end does by itself.
+#[derive(Clone, Default)]
+pub struct Enforced {
+    /// No command can have changed these, so a change there is the user's.
+    pub read_only: Vec<PathBuf>,
+    /// Whether hidden files cannot be renamed.
+    pub pins_hidden: bool,
+}
+
+impl Guards {
+    pub fn new(cache: PathBuf) -> Self {
+        Self { cache, all: RefCell::default() }
+    }
+
+    /// Begins to watch over a command that is about to start.
+    pub async fn watch(&self, fence: Arc<Fence>, enforced: Enforced) -> Result<Watch> {
+        let guard = self.guard_for(&fence);
+        blocking(move || {
+            let id = guard.lock().begin(&fence, enforced);
+            Ok(Watch { guard, id })
+        })
+        .await
+    }
+
+    /// Undoes what running commands have done so far. Call it before a command that the user has approved.
+    pub async fn check_all(&self) -> Result<()> {
+        self.inspect_busy(Mode::Undo).await
+    }
+
+    /// Takes the files as they are now for the user's. Call it after such a command.
+    pub async fn accept_all(&self) -> Result<()> {
+        self.inspect_busy(Mode::Accept).await
+    }
+
+    /// The same for one file, after a tool has been allowed to change it.
+    pub async fn accept(&self, real: &Path) -> Result<()> {
+        self.inspect_busy(Mode::AcceptOnly(real.to_owned())).await
+    }
+
+    async fn inspect_busy(&self, mode: Mode) -> Result<()> {
+        let is_busy = |guard: &&Arc<Mutex<Guard>>| Arc::strong_count(guard) > 1;
+        let busy: Vec<_> =
+            self.all.borrow().iter().map(|(_, guard)| guard).filter(is_busy).cloned().collect();
+        if busy.is_empty() {
+            return Ok(());
+        }
+        blocking(move || {
+            busy.iter().for_each(|guard| guard.lock().inspect(&mode));
+            Ok(())
+        })
+        .await
+    }
+
+    fn guard_for(&self, fence: &Fence) -> Arc<Mutex<Guard>> {
+        let mut all = self.all.borrow_mut();
+        if let Some((_, guard)) = all.iter().find(|(projects, _)| *projects == fence.projects) {
+            return Arc::clone(guard);
+        }
+        if all.len() >= MAX_IDLE_GUARDS {
+            all.retain(|(_, guard)| Arc::strong_count(guard) > 1);
+        }
+        let guard = Arc::new(Mutex::new(Guard::new(fence, &self.cache)));
+        all.push((fence.projects.clone(), Arc::clone(&guard)));
+        guard
+    }
+}
+
+/// The watch over one command. It lasts until the command's last process has gone.
+pub struct Watch {
+    guard: Arc<Mutex<Guard>>,
+    id: u64,
+}
+
+impl Watch {
+    /// Undoes what commands have planted so far.
+    pub async fn check(&self) -> Result<()> {
+        let guard = Arc::clone(&self.guard);
+        blocking(move || {
+            guard.lock().inspect(&Mode::Undo);
+            Ok(())
+        })
+        .await
+    }
+
+    /// The same, and then what the model has not been told of yet.
+    pub async fn report(&self) -> Result<Option<String>> {
+        let guard = Arc::clone(&self.guard);
+        blocking(move || {
+            let mut guard = guard.lock();
+            guard.inspect(&Mode::Undo);
+            Ok(guard.undo.take_report())
+        })
+        .await
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.guard.lock().running.remove(&self.id);
+    }
+}
+
+#[derive(PartialEq)]
+enum Mode {
+    Accept,
+    AcceptOnly(PathBuf),
+    Undo,
+}
+
+/// Watches over one set of writable folders.
+struct Guard {
+    projects: Vec<PathBuf>,
+    trees: Vec<Tree<GitFolders>>,
+    start_up_files: Vec<PathBuf>,
+    snapshot: Snapshot,
+    hidden: Vec<HiddenFile>,
+    /// The commands that may still have a process.
+    running: BTreeMap<u64, Enforced>,
+    last_id: u64,
+    undo: Undo,
+}
+
+impl Guard {
+    fn new(fence: &Fence, cache: &Path) -> Self {
+        let tree = |root: &PathBuf| Tree::new(root.clone(), GitFolders { own: fence.own.clone() });
+        Self {
+            projects: fence.projects.clone(),
+            trees: fence.projects.iter().map(tree).collect(),
+            start_up_files: fence.start_up_files.clone(),
+            snapshot: Snapshot::default(),
+            hidden: Vec::new(),
+            running: BTreeMap::new(),
+            last_id: 0,
+            undo: Undo::new(cache),
+        }
+    }
+
+    fn begin(&mut self, fence: &Fence, enforced: Enforced) -> u64 {
+        // With no command running, whatever has changed was changed by the user.
+        self.inspect(if self.running.is_empty() { &Mode::Accept } else { &Mode::Undo });
+        if !enforced.pins_hidden {
+            self.hidden = moves::note(fence.hidden_within());
+        }
+        self.last_id += 1;
+        self.running.insert(self.last_id, enforced);
+        self.last_id
+    }
+
+    fn inspect(&mut self, mode: &Mode) {
+        if *mode != Mode::Accept {
+            moves::undo(&mut self.hidden, &self.projects, &mut self.undo);
+        } else {
+            self.hidden.retain(HiddenFile::is_in_place);
+        }
+        let found: Vec<_> = self.trees.iter_mut().flat_map(Tree::find).collect();
+        let is_refused = |path: &Path| {
+            self.running
+                .values()
+                .all(|enforced| enforced.read_only.iter().any(|fixed| path.starts_with(fixed)))
+        };
+        let may_undo = |path: &Path| match mode {
+            Mode::Accept => false,
+            Mode::AcceptOnly(accepted) => path != accepted && !is_refused(path),
+            Mode::Undo => !is_refused(path),
+        };
+        let audit = Audit::new(&self.projects, &self.snapshot, &may_undo, &mut self.undo);
+        self.snapshot = audit.run(&found, &self.start_up_files);
+    }
+}
+
+/// Finds each `.git`, and each `HEAD`, which a bare repository has too.
+struct GitFolders {
+    own: Vec<PathBuf>,
+}
+
+impl Filter for GitFolders {
+    fn wants(&self, _: &Path, name: &OsStr) -> bool {
+        is_dot_git(name) || name.eq_ignore_ascii_case("HEAD")
+    }
+
+    fn enters(&self, folder: &Path, name: &OsStr) -> bool {
+        let is_object_store = name == "objects" && folder.ends_with(".git");
+        let is_own = self.own.iter().any(|own| own.file_name() == Some(name) && own.parent() == Some(folder));
+        !is_object_store && !is_own
+    }
+
+    /// git can use a folder that can be entered but not listed, and a repository could hide in one.
+    fn unlock(&self, folder: &Path) {
+        if folder.join(".").exists() {
+            let _ = nofollow::allow_owner(folder, 0o400);
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! What tools may not read.
+
+mod patterns;
+mod secrets;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use dsh_sdk::{Environment, Fault};
+use dsh_services::files::DENIED;
+use parking_lot::Mutex;
+
+use self::patterns::{Matches, Pattern};
+use self::secrets::Places;
+pub use self::secrets::is_root;
+use crate::disk::{Inode, entries, names_of};
+use crate::fence::Fence;
+use crate::files::regular;
+use crate::tree::MAX_FOLDERS;
+use crate::way::{lies_in_any, real};
+
+/// The globs' matches are kept up to date for so many workspaces.
+const MAX_WORKSPACES: usize = 16;
+const REFUSAL: &str =
+    "the sandbox hides it, as it may hold secrets. The user can allow it with `sandbox.readable`";
+
+/// Real paths that exist, each hidden or an exception. The nearest one above a path decides.
+#[derive(Clone, Debug, Default)]
+pub struct Hidden {
+    marks: BTreeMap<PathBuf, bool>,
+    /// Harmless links within hidden folders, and their targets, for a back end that hides names too.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    pub links: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Hidden {
+    /// Drops each mark that changes nothing. Where a path has both, the exception counts.
+    pub fn new(hidden: Vec<PathBuf>, exceptions: Vec<PathBuf>) -> Self {
+        let mut marks: BTreeMap<_, _> = hidden.into_iter().map(|path| (path, true)).collect();
+        marks.extend(exceptions.into_iter().map(|path| (path, false)));
+        let mut needed = Self::default();
+        for (path, is_hidden) in marks {
+            if needed.covers(&path) != is_hidden {
+                needed.marks.insert(path, is_hidden);
+            }
+        }
+        needed
+    }
+
+    pub fn covers(&self, real: &Path) -> bool {
+        real.ancestors().find_map(|path| self.marks.get(path)) == Some(&true)
+    }
+
+    /// Each path and whether it is hidden, folders before what is in them.
+    pub fn marks(&self) -> impl Iterator<Item = (&PathBuf, bool)> {
+        self.marks.iter().map(|(path, is_hidden)| (path, *is_hidden))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.marks().filter(|(_, is_hidden)| *is_hidden).map(|(path, _)| path)
+    }
+
+    /// Whether a folder is hidden with no exception in it.
+    pub fn covers_all_in(&self, real: &Path) -> bool {
+        self.covers(real) && !self.marks().any(|(path, is_hidden)| !is_hidden && path.starts_with(real))
+    }
+
+    /// Fails as denied if dsh must not read `real` for a tool.
+    pub fn check(&self, real: &Path) -> Result<(), Fault> {
+        // dsh can read its own memory and variables there, which no command can.
+        let process = real.strip_prefix("/proc").ok().and_then(|rest| rest.iter().next()?.to_str());
+        let is_process = process.is_some_and(|name| name.parse::<u32>().is_ok());
+        if !self.marks.is_empty() && (is_process || self.covers(real)) {
+            return Err(Fault::new(DENIED, REFUSAL));
+        }
+        Ok(())
+    }
+
+    /// Opens a regular file for a tool. The open file is checked, so no link can be swapped in after that.
+    pub fn open(&self, path: &Path) -> Result<File> {
+        match regular::open(path) {
+            Ok(file) => {
+                self.check(&path_of(&file, path)?)?;
+                Ok(file)
+            }
+            Err(error) => {
+                self.check(&real(path))?;
+                Err(error)
+            }
+        }
+    }
+}
+
+/// The real path of an open file.
+#[cfg_attr(target_os = "macos", expect(unused_variables))]
+fn path_of(file: &File, opened_as: &Path) -> std::io::Result<PathBuf> {
+    #[cfg(target_os = "linux")]
+    return fs::read_link(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file)))
+        .or_else(|_| fs::canonicalize(opened_as));
+    #[cfg(target_os = "macos")]
+    return Ok(<std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(
+        rustix::fs::getpath(file)?.into_bytes(),
+    )
+    .into());
+    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    {
+        let _ = file;
+        fs::canonicalize(opened_as)
+    }
+}
+
+/// Works out what is hidden, from the usual places and the settings.
+pub struct Finder {
+    places: Places,
+    /// dsh's config folder.
+    config: PathBuf,
+    hidden: Vec<Pattern>,
+    readable: Vec<Pattern>,
+    /// The matches of those two.
+    workspaces: Mutex<HashMap<PathBuf, [Matches; 2]>>,
+}
+
+impl Finder {
+    pub fn new(
+        environment: &Environment,
+        home: Option<&Path>,
+        hidden: &[String],
+        readable: &[String],
+    ) -> Result<Self> {
+        let parse = |texts: &[String]| {
+            texts.iter().map(|text| Pattern::parse(text, home)).collect::<Result<Vec<_>>>()
+        };
+        Ok(Self {
+            places: Places::new(home, &environment.variables),
+            config: environment.folders.config.clone(),
+            hidden: parse(hidden).context("in `hidden`")?,
+            readable: parse(readable).context("in `readable`")?,
+            workspaces: Mutex::default(),
+        })
+    }
+
+    /// What is hidden within `fence`. The `needed` paths are exceptions.
+    pub fn find(&self, fence: &Fence, needed: &[PathBuf]) -> Result<Hidden> {
+        let (mut hidden, readable) = self.configured(&fence.workspace)?;
+        let (private_keys, public_keys) = self.places.ssh_keys();
+        hidden.extend(existing(self.places.secret.iter().chain(&private_keys).chain(&fence.own)));
+        hidden.extend(other_names(&hidden, &self.config, &fence.workspace));
+
+        // A link in one of these places opens nothing: confined code may have made it.
+        let skills = self.config.join("skills");
+        let harmless = self.places.harmless.iter().chain(&public_keys).chain([&skills]);
+        let (links, mut exceptions): (Vec<_>, Vec<_>) =
+            harmless.filter_map(|path| in_real_folder(path)).partition(|path| path.is_symlink());
+        exceptions.extend(existing(needed));
+        exceptions.extend(readable);
+        // Other agents keep worktrees in their own folders.
+        let folders = fence.writable.iter().chain([&fence.workspace]);
+        exceptions
+            .extend(folders.filter(|folder| !hidden.contains(folder) && !fence.is_own(folder)).cloned());
+        let links = links.into_iter().map(|link| (link.clone(), real(&link))).collect();
+        Ok(Hidden { links, ..Hidden::new(hidden, exceptions) })
+    }
+
+    /// The real paths that `hidden` and `readable` name.
+    fn configured(&self, workspace: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+        if self.hidden.is_empty() && self.readable.is_empty() {
+            return Ok(Default::default());
+        }
+        let mut workspaces = self.workspaces.lock();
+        if workspaces.len() == MAX_WORKSPACES && !workspaces.contains_key(workspace) {
+            workspaces.clear();
+        }
+        let [hidden, readable] = workspaces.entry(workspace.to_owned()).or_insert_with(|| {
+            [&self.hidden, &self.readable].map(|patterns| Matches::new(patterns, workspace))
+        });
+
+        let mut exceptions = readable.found();
+        exceptions.extend_from_slice(readable.plain());
+        // Confined code could put a link to any secret where a pattern for the workspace matches.
+        let resolve = |path: PathBuf| {
+            let found = fs::canonicalize(&path).ok()?;
+            (found == path || !path.starts_with(workspace)).then_some(found)
+        };
+        let exceptions: Vec<_> = exceptions.into_iter().filter_map(resolve).collect();
+
+        let mut paths = existing(&hidden.found());
+        if let Some(folder) = hidden.too_large() {
+            bail!(
+                "a glob in `sandbox.hidden` cannot be applied: {} has more than {MAX_FOLDERS} folders. \
+                 Start the pattern with the folder that it is meant for",
+                folder.display()
+            );
+        }
+        paths.retain(|path| !lies_in_any(path, &exceptions));
+        paths.extend(existing(hidden.plain()));
+        Ok((paths, exceptions))
+    }
+}
+
+/// The real paths of those that exist. Most do not, and one call tells that.
+fn existing<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
+    paths.into_iter().filter(|path| path.exists()).flat_map(fs::canonicalize).collect()
+}
+
+/// The path with its folder made real, if something is there.
+fn in_real_folder(path: &Path) -> Option<PathBuf> {
+    fs::symlink_metadata(path).ok()?;
+    Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?))
+}
+
+/// The hard links in the workspace to hidden files, and to those at the top of dsh's config folder.
+fn other_names(hidden: &[PathBuf], config: &Path, workspace: &Path) -> Vec<PathBuf> {
+    let paths = hidden.iter().cloned().chain(entries(config).map(|entry| entry.path()));
+    let files = paths.flat_map(fs::metadata).filter(fs::Metadata::is_file);
+    let linked: Vec<_> = files.map(|metadata| Inode::of(&metadata)).filter(|inode| inode.links > 1).collect();
+    names_of(&linked, &[workspace.to_owned()]).into_iter().map(|(_, name)| name).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_nearest_mark_decides() {
+        let paths = |all: &[&str]| all.iter().map(PathBuf::from).collect();
+        let hidden =
+            Hidden::new(paths(&["/a/b", "/a/b/c", "/a/b/d/e", "/f"]), paths(&["/a", "/a/b/d", "/f"]));
+        let covered = ["/a/x", "/a/bb", "/a/b/x", "/a/b/d/x", "/a/b/d/e/x", "/f"]
+            .map(|path| hidden.covers(Path::new(path)));
+        assert_eq!(covered, [false, false, true, false, true, false]);
+        assert_eq!(hidden.marks().count(), 3);
+    }
+}

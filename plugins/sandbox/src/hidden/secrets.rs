@@ -1,0 +1,129 @@
+//! Where secrets are usually kept. What package managers need to reach a registry is left out:
+//! `.npmrc`, `pip.conf`, and cargo's config and credentials.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::disk::entries;
+
+/// Paths from the home folder, apart by white space, with `+` for a space.
+const IN_HOME: &[&str] = &[
+    // Private keys and passwords.
+    ".ssh .gnupg .password-store .netrc .pgpass .my.cnf .pypirc .vault-token .age .minisign",
+    // Clouds.
+    ".aws .azure .kube .oci .boto .s3cfg .gsutil .docker/config.json .terraform.d/credentials.tfrc.json",
+    ".terraformrc .pulumi/credentials.json .fly/config.yml .wrangler .cloudflared .databrickscfg",
+    ".cache/huggingface/token .cache/huggingface/stored_tokens",
+    // Forges.
+    ".git-credentials .git-credential-cache",
+    // Other agents.
+    ".claude .claude.json .codex .gemini .qwen .cursor .continue .copilot .aider.conf.yml .pi/agent/auth.json",
+    // Keyrings.
+    ".pki .gnome2/keyrings Library/Keychains",
+    // Browsers and mail.
+    ".mozilla .librewolf .zen .thunderbird .var/app snap/firefox snap/chromium snap/brave snap/thunderbird",
+    ".cache/mozilla .cache/google-chrome .cache/chromium",
+    "Library/Cookies Library/Safari Library/Containers/com.apple.Safari Library/WebKit",
+    "AppData/Local/Google AppData/Local/Microsoft/Edge AppData/Local/BraveSoftware AppData/Roaming/Mozilla",
+    "AppData/Roaming/GitHub+CLI AppData/Roaming/gcloud AppData/Roaming/Microsoft/Credentials",
+    // Histories, which hold the keys that were typed.
+    ".bash_history .zsh_history .psql_history .mysql_history",
+];
+
+/// From `$XDG_CONFIG_HOME`.
+const IN_CONFIG: &[&str] = &[
+    "dsh gcloud doctl hcloud rclone scw op sops/age netlify .wrangler configstore containers/auth.json",
+    "gh hub glab-cli tea git/credentials",
+    "github-copilot claude goose crush opencode amp Cursor Code/User/globalStorage",
+    "google-chrome google-chrome-beta google-chrome-unstable chromium BraveSoftware microsoft-edge vivaldi opera",
+    "mozilla 1Password Bitwarden keepassxc",
+];
+
+/// From `$XDG_DATA_HOME`.
+const IN_DATA: &[&str] = &[
+    "dsh keyrings kwalletd python_keyring pki opencode/auth.json crush amp com.vercel.cli fish/fish_history",
+];
+
+/// From `~/Library/Application Support`.
+const IN_MACOS_DATA: &[&str] =
+    &["dsh Google/Chrome Chromium BraveSoftware Microsoft+Edge Vivaldi Arc Firefox Claude Cursor 1Password"];
+
+/// What only root can read anyway.
+const IN_SYSTEM: &[&str] = &[
+    "etc/shadow etc/shadow- etc/gshadow etc/gshadow- etc/ssl/private",
+    "etc/ssh/ssh_host_rsa_key etc/ssh/ssh_host_ecdsa_key etc/ssh/ssh_host_ed25519_key",
+];
+
+/// Variables that move one of the places above, or name a file of credentials.
+const VARIABLES: [&str; 12] = [
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AZURE_CONFIG_DIR",
+    "CLAUDE_CONFIG_DIR",
+    "CLOUDSDK_CONFIG",
+    "CODEX_HOME",
+    "GH_CONFIG_DIR",
+    "GNUPGHOME",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "KUBECONFIG",
+    "PASSWORD_STORE_DIR",
+    "PGPASSFILE",
+];
+
+/// What those folders hold for everyday use, and is no secret. Programs are installed in some.
+const HARMLESS_IN_HOME: &[&str] = &[
+    ".ssh/config .ssh/known_hosts .ssh/allowed_signers",
+    ".claude/skills .claude/commands .claude/agents .claude/CLAUDE.md .claude/local .codex/skills .codex/packages",
+];
+
+/// The usual places for one user. They need not exist.
+pub struct Places {
+    pub secret: Vec<PathBuf>,
+    pub harmless: Vec<PathBuf>,
+    ssh: Option<PathBuf>,
+}
+
+impl Places {
+    pub fn new(home: Option<&Path>, variables: &BTreeMap<String, String>) -> Self {
+        let named = |name: &str| variables.get(name).into_iter().flat_map(std::env::split_paths);
+        let mut secret: Vec<_> = VARIABLES.into_iter().flat_map(named).collect();
+        for folder in named("XDG_CONFIG_HOME").chain(home.map(|home| home.join(".config"))) {
+            secret.extend(below(&folder, IN_CONFIG));
+        }
+        for folder in named("XDG_DATA_HOME").chain(home.map(|home| home.join(".local/share"))) {
+            secret.extend(below(&folder, IN_DATA));
+        }
+        if is_root() {
+            secret.extend(below(Path::new("/"), IN_SYSTEM));
+        }
+        let mut harmless = Vec::new();
+        if let Some(home) = home {
+            secret.extend(below(home, IN_HOME));
+            if cfg!(target_os = "macos") {
+                secret.extend(below(&home.join("Library/Application Support"), IN_MACOS_DATA));
+            }
+            harmless.extend(below(home, HARMLESS_IN_HOME));
+        }
+        // A variable such as `GNUPGHOME=~` must not hide all of the user's files.
+        secret.retain(|path| path.is_absolute() && !home.is_some_and(|home| home.starts_with(path)));
+        Self { secret, harmless, ssh: home.map(|home| home.join(".ssh")) }
+    }
+
+    /// The private and the public keys in `~/.ssh`. A key may be a link to another folder.
+    pub fn ssh_keys(&self) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let files = self.ssh.iter().flat_map(|folder| entries(folder)).map(|entry| entry.path());
+        let keys = files.filter(|file| !self.harmless.contains(file) && file.is_file());
+        keys.partition(|file| file.extension().is_none_or(|extension| extension != "pub"))
+    }
+}
+
+fn below(folder: &Path, lines: &'static [&str]) -> impl Iterator<Item = PathBuf> {
+    lines.iter().flat_map(|line| line.split(' ')).map(|name| folder.join(name.replace('+', " ")))
+}
+
+pub fn is_root() -> bool {
+    #[cfg(unix)]
+    return rustix::process::geteuid().is_root();
+    #[cfg(not(unix))]
+    false
+}

@@ -1,0 +1,113 @@
+//! What dsh and the runner say to each other, as lines of JSON.
+//!
+//! On the runner's connection, dsh sends a [`Setup`] and gets a [`Ready`]. From then on it sends two
+//! descriptors for each command: a channel and the pipe for its output. On that channel dsh sends the
+//! command and then [`TERMINATE`] or [`KILL`], and gets [`Report`]s.
+
+use std::ffi::OsString;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::io::retry_on_intr;
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
+    SendFlags, recvmsg, sendmsg,
+};
+use serde::{Deserialize, Serialize};
+
+/// Asks a shepherd to send TERM to all of its processes.
+pub const TERMINATE: u8 = b'T';
+/// Asks a shepherd to kill them.
+pub const KILL: u8 = b'K';
+
+/// The limits that the runner puts on itself. Paths are `OsString`s, since they need not be UTF-8.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Setup {
+    /// The version of Landlock to use, or 0 for none.
+    pub landlock: u8,
+    /// None where mounts already limit the files.
+    pub files: Option<FileRules>,
+    /// The Unix sockets from outside, or folders of them, that may be reached.
+    pub sockets: Vec<OsString>,
+    /// Whether every socket but a local one is refused.
+    pub offline: bool,
+    pub spares: Option<Spares>,
+}
+
+/// What the [supervisor needs](super::spares) to make new files readable beside hidden ones.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Spares {
+    /// The folder of the spare files and folders.
+    pub store: OsString,
+    /// The writable folders that have no rule for reading.
+    pub needy: Vec<OsString>,
+}
+
+/// Landlock only ever allows, so these lists are all that is allowed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct FileRules {
+    pub readable: Vec<OsString>,
+    pub writable: Vec<OsString>,
+}
+
+/// What keeps commands from the Unix sockets outside the sandbox.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SocketGuard {
+    /// Landlock refuses connections and datagrams.
+    Landlock,
+    /// The supervisor checks each connection. It does not see a datagram that is sent without one.
+    Supervisor,
+    None,
+}
+
+/// The answer to a [`Setup`].
+pub type Ready = Result<SocketGuard, String>;
+
+/// What a shepherd says of its command.
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Started,
+    /// With the system's error number.
+    NotStarted(i32),
+    /// The first process has ended, and with `was_last` nothing more will come.
+    Exited {
+        code: Option<i32>,
+        signal: Option<i32>,
+        was_last: bool,
+    },
+    /// All the others have ended too.
+    Gone,
+}
+
+/// A message as it is sent.
+pub fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+/// Sends one or two descriptors.
+pub fn send_descriptors(socket: impl AsFd, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(descriptors));
+    retry_on_intr(|| sendmsg(&socket, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL))?;
+    Ok(())
+}
+
+/// Waits for the descriptors of one [`send_descriptors`]. It gives none at the connection's end.
+pub fn receive_descriptors(socket: impl AsFd) -> io::Result<Vec<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    retry_on_intr(|| {
+        recvmsg(&socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)
+    })?;
+    let mut descriptors = Vec::new();
+    for message in control.drain() {
+        if let RecvAncillaryMessage::ScmRights(received) = message {
+            descriptors.extend(received);
+        }
+    }
+    Ok(descriptors)
+}

@@ -1,0 +1,113 @@
+//! A sandbox lasts from one command to the next, while its limits do.
+
+use dsh_tests::{Dsh, Machine, Model, Remote, Reply, Session, assert_has, until};
+use serde_json::json;
+
+use super::{calling, content, decisions, results, user};
+
+dsh_tests::on_both_back_ends!(
+    a_command_stops_an_earlier_ones_server,
+    new_limits_hold_from_the_next_command,
+    a_sandbox_that_a_command_has_broken_is_replaced,
+    idle_sandboxes_do_not_pile_up,
+    an_approval_can_grant_one_folder,
+);
+
+/// A dsh whose model runs each user message as a command, and answers with its result.
+fn shell() -> Dsh {
+    Dsh::with(Model::new(|request| match request.messages().last().unwrap() {
+        last if last["role"] == "user" => Reply::bash(last["content"].as_str().unwrap()),
+        _ => Reply::text(&format!("={}", request.results().last().unwrap())),
+    }))
+}
+
+fn run(session: &Session, command: &str) -> String {
+    session.run(command)["answer"].as_str().unwrap()[1..].trim().to_owned()
+}
+
+fn a_command_stops_an_earlier_ones_server(backend: &str) {
+    let dsh = shell();
+    let remote = Remote::start(&dsh, &["--set", backend]);
+    let [session, other] = [(); 2].map(|()| Session::create(&remote, json!({})));
+    let server = run(&session, "sleep 600 > log & echo $!");
+    if Machine::current() != Machine::OldKernel {
+        assert_has(
+            &run(&other, &format!("grep -q sleep /proc/{server}/comm && kill {server}")),
+            &["[exit code"],
+        );
+    }
+    let stop = format!("kill {server} && while kill -0 {server} 2>/dev/null; do sleep 0.01; done");
+    assert_eq!(run(&session, &format!("{stop} && echo stopped")), "stopped");
+}
+
+fn new_limits_hold_from_the_next_command(backend: &str) {
+    let dsh = shell();
+    dsh.file("../side dish/file", "");
+    let remote = Remote::start(&dsh, &["--set", backend]);
+    let [session, other] = [(); 2].map(|()| Session::create(&remote, json!({})));
+    let reach = |session: &Session| {
+        run(session, "for at in . '../side dish'; do true 2>/dev/null > \"$at/a\"; echo -n $?; done")
+    };
+    run(&session, "sleep 600 &");
+    assert_eq!(reach(&session), "01");
+    assert_has(&session.slash("/add-dir ../absent").unwrap_err(), &["there is no folder"]);
+    assert_has(&session.slash("/add-dir ../home").unwrap_err(), &["cannot be made writable"]);
+    session.slash("/add-dir '../side dish'").unwrap();
+    assert_eq!([reach(&session), reach(&other)], ["00", "01"]);
+    assert_has(&dsh.requests().iter().rev().nth(2).unwrap().texts("system")[0], &["side dish"]);
+    session.slash("/permissions read-only").unwrap();
+    assert_eq!(reach(&session), "11");
+}
+
+fn a_sandbox_that_a_command_has_broken_is_replaced(backend: &str) {
+    let dsh = calling(["setsid sleep 600 & kill -KILL $PPID; sleep 600", "echo fine"].map(Reply::bash));
+    assert_eq!(results(&dsh, &[backend]), ["[killed by signal 9 (KILL)]", "fine\n"]);
+}
+
+fn idle_sandboxes_do_not_pile_up(backend: &str) {
+    let dsh = shell();
+    let remote = Remote::start(&dsh, &["--set", backend]);
+    for _ in 0..8 {
+        assert_eq!(run(&Session::create(&remote, json!({})), "echo up"), "up");
+    }
+    let children = || {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", remote.pid())).unwrap();
+        let lists =
+            threads.flat_map(|thread| std::fs::read_to_string(thread.unwrap().path().join("children")));
+        lists.map(|list| list.split_whitespace().count()).sum::<usize>()
+    };
+    until("the oldest to go", || children() == 4);
+}
+
+fn an_approval_can_grant_one_folder(backend: &str) {
+    let granting = |folder: &str| json!({ "command": format!("touch {folder}/a ../out"), "grant": folder, "escalate": "why" });
+    let dsh = calling([
+        Reply::bash("touch ../side/a"),
+        Reply::call("bash", granting("../side")),
+        Reply::call("bash", granting("../side")),
+        Reply::call("bash", granting("../home")),
+    ]);
+    dsh.file("../side/file", "");
+    dsh.configure(&user(&["once"]));
+    let [refused, .., own] = results::<4>(&dsh, &[backend]);
+    let side = dsh.work.with_file_name("side");
+    assert_has(&refused, &["`sandbox.writable`", &format!("`grant` set to {},", side.display())]);
+    assert_has(&own, &["cannot be made writable"]);
+    assert_eq!(["../side/a", "../out"].map(|path| content(&dsh, path).is_some()), [true, false]);
+    assert_eq!(decisions(&dsh), ["user true"]);
+}
+
+#[test]
+fn the_prompt_says_whether_anybody_can_approve() {
+    for (config, flags, expected) in [
+        (String::new(), &[][..], "Nobody can approve"),
+        (user(&[]), &[], "repeat that call with `grant`"),
+        (user(&[]), &["--approval", "never"], "Nobody can approve"),
+        (user(&[]), &["--plan"], "for now change none"),
+    ] {
+        let dsh = calling([]);
+        dsh.configure(&config);
+        dsh.run(flags).ok();
+        assert_has(&dsh.requests()[0].texts("system")[0], &[expected]);
+    }
+}
