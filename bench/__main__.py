@@ -3,10 +3,11 @@
 import argparse
 from pathlib import Path
 
-from . import calls, crowd, grep, growth, overhead
+from . import calls, crowd, grep, growth, overhead, sandbox
 
 GROUPS = {
     "overhead": overhead.measure,
+    "sandbox": sandbox.measure,
     "calls": calls.measure,
     "growth": growth.measure,
     "crowd": crowd.measure,

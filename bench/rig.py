@@ -59,6 +59,8 @@ class Rig:
                 requests.write(json.dumps(request).encode() + b"\n")
                 requests.flush()
                 answer = json.loads(answers.readline())
+                while "item" in answer:
+                    answer = json.loads(answers.readline())
                 if "done" not in answer:
                     raise RuntimeError(f"{service}.{method}: {answer}")
                 return answer["done"]

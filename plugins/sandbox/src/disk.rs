@@ -57,6 +57,15 @@ pub fn number_of(entry: &DirEntry) -> u64 {
     0
 }
 
+#[cfg_attr(not(unix), expect(unused_variables))]
+pub fn is_socket(path: &Path) -> bool {
+    #[cfg(unix)]
+    return fs::metadata(path)
+        .is_ok_and(|found| std::os::unix::fs::FileTypeExt::is_socket(&found.file_type()));
+    #[cfg(not(unix))]
+    false
+}
+
 /// A folder's entries; none if it cannot be listed.
 pub fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten()

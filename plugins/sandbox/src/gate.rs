@@ -17,7 +17,7 @@ use dsh_services::sandbox::Level;
 
 use crate::backends::Backends;
 use crate::caches::{self, Caches};
-use crate::disk::make_private_folder;
+use crate::disk::{entries, is_socket, make_private_folder};
 use crate::fence::{Fence, Wanted};
 use crate::freeze::Freezer;
 use crate::grants::Grants;
@@ -172,7 +172,11 @@ impl Gate {
                 }
                 fence.private = caches::make(&private).ok();
             }
-            needed.extend_from_slice(&fence.sockets);
+            // A listed socket may lie in a hidden folder, and must not open the files beside it.
+            let in_folders =
+                fence.sockets.iter().filter(|path| path.is_dir()).flat_map(|folder| entries(folder));
+            let sockets = in_folders.map(|entry| entry.path()).chain(fence.sockets.iter().cloned());
+            needed.extend(sockets.filter(|path| is_socket(path) && !path.is_symlink()));
             fence.hidden = finder.find(&fence, &needed)?;
             Ok(fence)
         })

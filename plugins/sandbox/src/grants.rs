@@ -16,6 +16,7 @@ use dsh_services::sandbox::Level;
 use dsh_services::slash::{Effect, Run, Slash, SlashMeta};
 use dsh_services::user::{Detail, DetailKind};
 
+use crate::disk::is_socket;
 use crate::fence::{Fence, Objection};
 use crate::gate::{Gate, HOW_TO_ASK, Purpose};
 use crate::paths::Base;
@@ -42,15 +43,6 @@ impl Grants {
         let granted = all.entry(session).or_default();
         if is_socket(&real) { granted.sockets.push(real) } else { granted.folders.push(real) }
     }
-}
-
-#[cfg_attr(not(unix), expect(unused_variables))]
-pub fn is_socket(path: &Path) -> bool {
-    #[cfg(unix)]
-    return fs::metadata(path)
-        .is_ok_and(|found| std::os::unix::fs::FileTypeExt::is_socket(&found.file_type()));
-    #[cfg(not(unix))]
-    false
 }
 
 /// Asks the user for a socket, or for a folder to write in, unless the session has it already.

@@ -5,9 +5,9 @@
 use std::path::{Path, PathBuf};
 
 use super::{Backend, Confinement};
+use crate::disk::is_socket;
 use crate::fence::Objection;
 use crate::gate::HOW_TO_ASK;
-use crate::grants::is_socket;
 use crate::processes::Launch;
 use crate::way::{lies_in_any, real};
 

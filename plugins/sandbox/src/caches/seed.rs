@@ -1,6 +1,6 @@
 //! Gives a workspace's new caches what the user's own have, and a project cannot do without.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +8,7 @@ use dsh_child::variables::Variables;
 
 use crate::disk::{entries, read_small};
 use crate::nofollow;
+use crate::way::real;
 
 /// A file that says that the caches have been seeded.
 pub const MARK: &str = ".seeded";
@@ -56,7 +57,7 @@ impl Sources {
         if let Some(cargo) = &self.cargo {
             link_cargo_settings(cargo, &caches.join("cargo"), workspace);
             let locked = cargo_lock.and_then(|file| read_small(file, MAX_LOCK_BYTES)).unwrap_or_default();
-            copy_crates(cargo, &caches.join("cargo"), &String::from_utf8_lossy(&locked));
+            copy_crates(&real(cargo), &caches.join("cargo"), &String::from_utf8_lossy(&locked));
         }
         let _ = nofollow::replace(&caches.join(MARK), io::empty(), 0o600);
     }
@@ -121,5 +122,6 @@ fn copy_if_missing(from: &Path, to: &Path) -> io::Result<()> {
     if fs::symlink_metadata(to).is_ok() {
         return Ok(());
     }
-    nofollow::replace(to, File::open(from)?, 0o644)
+    // The user may let commands write to their own cache, and a link there could lead to a secret.
+    nofollow::replace(to, nofollow::open(from)?, 0o644)
 }

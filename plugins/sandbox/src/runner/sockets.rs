@@ -11,7 +11,7 @@ use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustix::fs::{FileType, fstat};
+use rustix::fs::{FileType, fstat, lstat};
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType, netlink, recv, send, socket};
 
@@ -48,7 +48,11 @@ pub fn connect_for(call: &Call, allowed: &[OsString]) -> io::Result<()> {
     let server = call.locate(libc::AT_FDCWD, Path::new(path))?;
     let stat = fstat(&server.file)?;
     let is_socket = FileType::from_raw_mode(stat.st_mode) == FileType::Socket;
-    if is_socket && !allowed.iter().any(|allowed| server.real.starts_with(allowed)) {
+    // With mounts of its own, a command could make any socket seem to have a listed path.
+    let is_there =
+        lstat(&server.real).is_ok_and(|found| found.st_dev == stat.st_dev && found.st_ino == stat.st_ino);
+    let is_listed = is_there && allowed.iter().any(|allowed| server.real.starts_with(allowed));
+    if is_socket && !is_listed {
         require_own(|bound| bound.file_inode == Some(stat.st_ino as u32))?;
     }
     sys::connect(socket.as_fd(), &[&UNIX_FAMILY, server.pinned.as_os_str().as_bytes()].concat())
