@@ -1,5 +1,8 @@
 //! `sandbox`: how far the provider of `files` and `processes` lets each session go without approval.
 
+use std::path::{Path, PathBuf};
+
+use dsh_sdk::{Client, Fault};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +12,7 @@ dsh_sdk::contract! {
         "current": Current => Limits;
         "choose": Choose => ();
         "explain": Explain => String;
+        "check_read": CheckRead => ();
     }
 }
 
@@ -53,6 +57,23 @@ pub struct Choose {
 /// Asks for a few lines that tell the user what is enforced in the session, and how.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Explain {}
+
+/// Fails as [denied](crate::files::DENIED) if the file is hidden from the session's tools. It is for plugins
+/// that read a file themselves and show it to the model, where the agent could have made a link.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CheckRead {
+    /// An absolute path.
+    pub path: PathBuf,
+}
+
+/// Makes a [`CheckRead`]. With no sandbox, or one that hides nothing, every file passes.
+pub async fn check_read(client: &Client, path: &Path) -> Result<(), Fault> {
+    match client.call(CheckRead { path: path.to_owned() }).await {
+        Err(fault) if fault.code == Fault::UNAVAILABLE || fault.code == Fault::UNKNOWN_METHOD => Ok(()),
+        checked => checked,
+    }
+}
 
 dsh_sdk::contract! {
     /// Policy that forbids a session every change for a time, such as plan mode. While an entry gives a

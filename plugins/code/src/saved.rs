@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use dsh_sdk::Host;
 use dsh_services::CallContext;
 use dsh_services::engine::Source;
+use dsh_services::sandbox::check_read;
 use dsh_services::text::one_line;
 
 const MAX_FILE_BYTES: u64 = 1_000_000;
@@ -27,7 +28,7 @@ pub fn all(host: &Host) -> Result<BTreeMap<String, PathBuf>> {
     Ok(paths.filter_map(named).collect())
 }
 
-pub fn read(host: &Host, name: &str) -> Result<Source> {
+pub async fn read(host: &Host, name: &str) -> Result<Source> {
     let (all, name) = (all(host)?, name.trim().trim_end_matches(".ts"));
     let path = all.get(name).with_context(|| {
         let names = all.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
@@ -37,6 +38,7 @@ pub fn read(host: &Host, name: &str) -> Result<Source> {
         )
     })?;
     let (mut bytes, shown) = (Vec::new(), path.display());
+    check_read(host, path).await.with_context(|| format!("cannot read {shown}"))?;
     File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {shown}"))?;

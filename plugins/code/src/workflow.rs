@@ -37,7 +37,7 @@ pub async fn start(host: Host, limits: Limits) -> Result<()> {
     host.entry::<Slash>("workflow", SlashMeta::new("[NAME [WORDS]]", "List the saved workflows, or run one"))
         .state(Rc::clone(&state))
         .on(command)
-        .on(async |host: &Host, _: Complete| Ok(choices(host)?))
+        .on(async |host: &Host, _: Complete| choices(host).await)
         .add();
     Tool::new("workflow", DESCRIPTION)
         .confined()
@@ -51,29 +51,30 @@ async fn run(host: &Host, runner: &Runner, args: Args, text: Items<String>) -> R
     let [code, name] = [args.code, args.name].map(|given| given.filter(|given| !given.trim().is_empty()));
     let source = match (code, name) {
         (Some(text), None) => Source { name: "workflow.ts".to_owned(), text },
-        (None, Some(name)) => saved::read(host, &name)?,
+        (None, Some(name)) => saved::read(host, &name).await?,
         _ => bail!("give either `code`, or the `name` of a saved workflow"),
     };
     runner.run(source, Some(args.args.unwrap_or_default().into()), text).await
 }
 
-fn choices(host: &Host) -> Result<Vec<Choice>> {
-    let describe = |name: String| {
-        let about = saved::read(host, &name).map(|source| saved::summary(&source.text));
-        Choice::new(name, about.unwrap_or_else(|error| format!("{error:#}")))
-    };
-    Ok(saved::all(host)?.into_keys().map(describe).collect())
+async fn choices(host: &Host) -> Result<Vec<Choice>> {
+    let mut choices = Vec::new();
+    for name in saved::all(host)?.into_keys() {
+        let about = saved::read(host, &name).await.map(|source| saved::summary(&source.text));
+        choices.push(Choice::new(name, about.unwrap_or_else(|error| format!("{error:#}"))));
+    }
+    Ok(choices)
 }
 
 async fn command(host: &Host, Run { args }: Run) -> Result<Effect> {
     let (name, words) = args.split_once(char::is_whitespace).unwrap_or((&args, ""));
     if name.is_empty() {
         let lines: Vec<_> =
-            choices(host)?.iter().map(|it| format!("{}  {}", it.value, it.description)).collect();
+            choices(host).await?.iter().map(|it| format!("{}  {}", it.value, it.description)).collect();
         let none = "There are no saved workflows. One is a file .dsh/workflows/NAME.ts.";
         return Ok(if lines.is_empty() { none.to_owned() } else { lines.join("\n") }.into());
     }
-    let about = saved::summary(&saved::read(host, name)?.text);
+    let about = saved::summary(&saved::read(host, name).await?.text);
     let mut prompt = format!("Run the saved workflow `{name}` with the workflow tool. {about}");
     if !words.trim().is_empty() {
         prompt += &format!("\nMake its args from this: {}", words.trim());

@@ -12,6 +12,7 @@ use dsh_sdk::control::Secrets;
 use dsh_sdk::{Host, Result, blocking};
 use dsh_services::CallContext;
 use dsh_services::prompt::{Render, Section, Sections};
+use dsh_services::sandbox::check_read;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -75,6 +76,15 @@ impl Instructions {
         let (environment, config) = (self.host.environment(), self.config.clone());
         let (cwd, own) = (cwd.unwrap_or_else(|| environment.cwd.clone()), environment.folders.config.clone());
         let (mut files, mut warnings) = blocking(move || Ok(find(&own, &cwd, &config))).await?;
+        // The agent could have made a link, to have a hidden file read out to it.
+        let links: Vec<_> =
+            files.iter().map(|(path, _)| path).filter(|path| path.is_symlink()).cloned().collect();
+        for link in links.iter().filter(|link| !link.starts_with(&environment.folders.config)) {
+            if let Err(refusal) = check_read(&self.host, link).await {
+                warnings.push(format!("{} is left out: {}", link.display(), refusal.message));
+                files.retain(|(path, _)| path != link);
+            }
+        }
         if !files.is_empty() {
             let secrets = self.host.call(Secrets {}).await?;
             files.iter_mut().for_each(|(_, text)| *text = secrets.hide(std::mem::take(text)));

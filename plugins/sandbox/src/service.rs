@@ -9,11 +9,12 @@ use dsh_services::approval::Attended;
 use dsh_services::doctor::{Checks, Diagnosis, Examine, Grade};
 use dsh_services::processes::Run;
 use dsh_services::prompt::{Render, Section, Sections};
-use dsh_services::sandbox::{Choose, Current, Explain, Level, Limits, Sandbox};
+use dsh_services::sandbox::{CheckRead, Choose, Current, Explain, Level, Limits, Sandbox};
 
 use crate::backends::REMEDY;
 use crate::gate::{Gate, Purpose};
 use crate::standing::name;
+use crate::way::real;
 
 pub fn provide(gate: &Rc<Gate>) {
     let current = async |gate: &Gate, _: Current| {
@@ -28,7 +29,17 @@ pub fn provide(gate: &Rc<Gate>) {
         let lines = gate.findings().await?.into_iter().flat_map(|found| [Some(found.detail), found.remedy]);
         Ok(lines.flatten().collect::<Vec<_>>().join("\n"))
     };
-    gate.host.provide::<Sandbox>().state(Rc::clone(gate)).on(current).on(choose).on(explain).add();
+    let check_read = async |gate: &Gate, CheckRead { path }| {
+        Ok(gate.fence_for_reading().await?.hidden.check(&real(&path))?)
+    };
+    gate.host
+        .provide::<Sandbox>()
+        .state(Rc::clone(gate))
+        .on(current)
+        .on(choose)
+        .on(explain)
+        .on(check_read)
+        .add();
     let examine = async |gate: &Gate, _: Examine| gate.findings().await;
     gate.host.entry::<Checks>("sandbox", ()).state(Rc::clone(gate)).on(examine).add();
 }

@@ -58,6 +58,11 @@ impl Sources {
         Ok(Self { roots, bundled: bundled.collect::<Result<_>>()?, exclude })
     }
 
+    /// Whether a folder is among the user's own skills, and so no project's.
+    pub fn is_users(&self, folder: &Path) -> bool {
+        self.roots.iter().any(|root| folder.starts_with(root))
+    }
+
     /// Takes what has not changed from `known`.
     pub fn scan(&self, cwd: &Path, known: Option<&Catalog>) -> Catalog {
         let cwd = dunce::canonicalize(cwd).unwrap_or_else(|_| cwd.to_owned());

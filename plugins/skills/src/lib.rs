@@ -18,6 +18,7 @@ use dsh_sdk::control::Secrets;
 use dsh_sdk::{Host, Plugin, Result, blocking};
 use dsh_services::CallContext;
 use dsh_services::prompt::{Render, Section, Sections};
+use dsh_services::sandbox::check_read;
 use dsh_services::tools::Tool;
 use dsh_services::turn::{AfterTurn, Ending, Sequel};
 use schemars::JsonSchema;
@@ -25,6 +26,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Catalog, Sources};
 use crate::commands::Commands;
+use crate::skill::Origin;
 
 dsh_sdk::export!(
     Plugin::new("skills", start)
@@ -152,6 +154,13 @@ impl Skills {
         }
         let skill = catalog.find(name, |skill| skill.header.for_model)?.clone();
         ensure!(skill.header.for_model, "only the user can start the skill `{}`", skill.name);
+        // The agent could have made a link, to have a hidden file read out to it.
+        if let Origin::File(source) = &skill.origin
+            && source.real != source.path
+            && source.path.parent().is_some_and(|folder| !self.sources.is_users(folder))
+        {
+            check_read(&self.host, &source.real).await?;
+        }
         blocking(move || skill.load(None)).await
     }
 

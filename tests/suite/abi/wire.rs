@@ -67,7 +67,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         prompt: Prepare;
         sessions: Open Append Close Read List Delete Search Describe;
         archive: ListAll Stores Locate Discard Migrate Remember Forget Stage;
-        sandbox: Current Choose Explain;
+        sandbox: Current Choose Explain CheckRead;
         tools: List Run Salvage Fit;
         engine: Run Answer Check;
         turn: Turn;

@@ -222,6 +222,20 @@ fn a_pattern_that_is_no_glob_stops_the_start() {
 }
 
 #[test]
+fn a_link_among_instructions_skills_or_workflows_shows_nothing_hidden() {
+    let calls =
+        [Reply::call("skill", json!({ "name": "a" })), Reply::call("workflow", json!({ "name": "a" }))];
+    let dsh = calling(calls);
+    dsh.file("private/notes.md", "---\nname: a\ndescription: a\n---\ncode 4242 !\n");
+    let links = "mkdir -p .dsh/skills/a .dsh/workflows
+        for link in AGENTS.md .dsh/skills/a/SKILL.md .dsh/workflows/a.ts; do ln -s $PWD/private/notes.md $link; done";
+    prepare(&dsh, links);
+    let results = results::<2>(&dsh, &["sandbox.hidden=['private']"]);
+    results.iter().for_each(|result| assert_has(result, &["the sandbox hides it"]));
+    assert_no_leak(&dsh.requests()[0].texts("system"));
+}
+
+#[test]
 fn full_access_hides_nothing() {
     let dsh = with_own_home(calling([Reply::bash("cat ~/.netrc"), read("~/.netrc")]));
     dsh.file("../user/.netrc", "4242");

@@ -149,8 +149,8 @@ impl Finder {
         hidden.extend(other_names(&hidden, &self.config, &fence.workspace));
 
         // A link in one of these places opens nothing: confined code may have made it.
-        let skills = self.config.join("skills");
-        let harmless = self.places.harmless.iter().chain(&public_keys).chain([&skills]);
+        let users_own = ["skills", "workflows"].map(|name| self.config.join(name));
+        let harmless = self.places.harmless.iter().chain(&public_keys).chain(&users_own);
         let (links, mut exceptions): (Vec<_>, Vec<_>) =
             harmless.filter_map(|path| in_real_folder(path)).partition(|path| path.is_symlink());
         exceptions.extend(existing(needed));

@@ -21,6 +21,7 @@ impl Program for Claude {
     const NAME: &str = "claude";
     const TITLE: &str = "Claude Code";
     const HOME: &str = "CLAUDE_CONFIG_DIR";
+    const USUAL_HOME: &[&str] = &[".claude", ".claude.json"];
     const STDIN_ARGS: &[&str] = &[];
 
     #[cfg_attr(not(unix), expect(unused_variables))]

@@ -18,6 +18,7 @@ impl Program for Codex {
     const NAME: &str = "codex";
     const TITLE: &str = "Codex";
     const HOME: &str = "CODEX_HOME";
+    const USUAL_HOME: &[&str] = &[".codex"];
     const STDIN_ARGS: &[&str] = &["--", "-"];
 
     #[cfg_attr(not(unix), expect(unused_variables))]

@@ -8,6 +8,7 @@ mod output;
 mod scratch;
 
 use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
@@ -53,6 +54,8 @@ pub trait Program: 'static {
     const TITLE: &str;
     /// The variable that names the folder of its settings and its login.
     const HOME: &str;
+    /// Where those are without it, from the home folder.
+    const USUAL_HOME: &[&str];
     /// The last arguments, which have it read its prompt from stdin.
     const STDIN_ARGS: &[&str];
 
@@ -186,6 +189,8 @@ impl<P: Program> Runner<P> {
             args: vec!["-c".to_owned(), PROMPT_TO_STDIN.to_owned(), "bash".to_owned(), self.program()],
             variables: self.kept_variables().collect(),
             timeout_ms: Some(*timeout_ms),
+            readable: self.own_files(),
+            needs_network: true,
             ..Run::default()
         };
         run.variables.extend(home.as_ref().map(|home| (P::HOME.to_owned(), text(home))));
@@ -196,6 +201,17 @@ impl<P: Program> Runner<P> {
         // After the brief, the prompt cannot be taken for a slash command.
         run.variables.insert(PROMPT_VARIABLE.to_owned(), format!("{BRIEF}\n\n{prompt}"));
         Ok((run, scratch))
+    }
+
+    /// Its settings and its login, which the sandbox hides from other commands.
+    fn own_files(&self) -> Vec<PathBuf> {
+        let variables = &self.host.environment().variables;
+        let configured = self.config.home.as_ref().map(|home| home.0.clone());
+        if let Some(home) = configured.or_else(|| variables.get(P::HOME).map(PathBuf::from)) {
+            return vec![home];
+        }
+        let users_home = variables.get("HOME").into_iter().map(Path::new);
+        users_home.flat_map(|home| P::USUAL_HOME.iter().map(|name| home.join(name))).collect()
     }
 
     fn kept_variables(&self) -> impl Iterator<Item = (String, String)> {
