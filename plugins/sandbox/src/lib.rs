@@ -100,6 +100,7 @@ struct Config {
     /// More folders that workspace-write lets tools change.
     writable: Vec<ConfigPath>,
     /// More paths and globs that tools cannot read. A relative one starts at the workspace.
+    #[schemars(extend("x-restricts" = true))]
     hidden: Vec<String>,
     /// Paths and globs that tools can read although they are hidden.
     readable: Vec<String>,
