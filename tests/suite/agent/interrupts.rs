@@ -18,7 +18,10 @@ fn a_commands_output_so_far_is_kept_and_passes_the_hooks() {
         dsh.configure(config);
         let mut running = dsh.start(&["run", "go"]);
         running.close_stdin();
-        until("the output", || dsh.home.join("spill").exists());
+        until("the output", || {
+            let mut folders = std::fs::read_dir(dsh.home.join("spill")).into_iter().flatten().flatten();
+            folders.any(|folder| folder.path().read_dir().is_ok_and(|files| files.count() > 0))
+        });
         running.signal(Signal::INT);
         running.wait().exits(130);
         dsh.run(&["--continue"]).ok();

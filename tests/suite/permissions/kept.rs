@@ -60,7 +60,9 @@ fn new_limits_hold_from_the_next_command(backend: &str) {
 }
 
 fn a_sandbox_that_a_command_has_broken_is_replaced(backend: &str) {
-    let dsh = calling(["setsid sleep 600 & kill -KILL $PPID; sleep 600", "echo fine"].map(Reply::bash));
+    // Once its parent sleeps, that has reported the command's start.
+    let command = "setsid sleep 600 & until grep -q 'S (sleeping)' /proc/$PPID/status; do :; done; kill -KILL $PPID; wait";
+    let dsh = calling([command, "echo fine"].map(Reply::bash));
     assert_eq!(results(&dsh, &[backend]), ["[killed by signal 9 (KILL)]", "fine\n"]);
 }
 
