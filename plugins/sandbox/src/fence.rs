@@ -165,7 +165,7 @@ impl Fence {
             Some(Objection::Hidden)
         } else if self.writable.is_empty() {
             Some(Objection::ReadOnly)
-        } else if lies_in_any(real, &self.git_files) || git::is_run_by_git(real) {
+        } else if lies_in_any(real, &self.git_files) || git::is_run_by_git(real, self.home.as_deref()) {
             Some(Objection::Git)
         } else if lies_in_any(real, &self.start_up_files) {
             Some(Objection::StartUp)

@@ -25,7 +25,7 @@ use crate::guard::Guards;
 use crate::spills::Spills;
 use crate::standing::{Control, Standing, Standings};
 use crate::way::real;
-use crate::{Config, hidden, paths};
+use crate::{Config, git, hidden, paths};
 
 /// How a refusal ends.
 pub const HOW_TO_ASK: &str =
@@ -82,30 +82,30 @@ impl Gate {
             named.map(PathBuf::from).filter(|temp| temp.is_absolute()).unwrap_or_else(|| "/tmp".into());
         let plain = |paths: &[ConfigPath]| paths.iter().map(|path| path.0.clone()).collect();
         let home = paths::home(environment);
+        let hidden =
+            Arc::new(hidden::Finder::new(environment, home.as_deref(), &config.hidden, &config.readable)?);
         let gate = Self {
             host: host.clone(),
             levels: confines.then(|| Standings::new(host, config.level)),
             freezer: Freezer::new(host),
             backends: Backends::new(environment, config.backend),
             grants: Grants::default(),
-            guards: Guards::new(environment.folders.cache.clone()),
+            guards: Guards::new(environment.folders.cache.clone(), Arc::clone(&hidden)),
             caches: Caches::new(environment.folders.cache.clone(), config.cache_mb),
             writable: plain(&config.writable),
             network: config.network,
             temp,
             sockets: plain(&config.sockets),
-            hidden: Arc::new(hidden::Finder::new(
-                environment,
-                home.as_deref(),
-                &config.hidden,
-                &config.readable,
-            )?),
+            hidden,
             spills: Spills::new(host),
             exposed: RefCell::default(),
         };
         gate.caches.clean_up_at_stop(host);
         if confines {
-            gate.writable.iter().chain([&gate.temp, &environment.cwd]).for_each(|folder| gate.expose(folder));
+            let writable: Vec<_> =
+                gate.writable.iter().chain([&gate.temp, &environment.cwd]).cloned().collect();
+            writable.iter().for_each(|folder| gate.expose(folder));
+            git::program::search_in(environment.variables.get("PATH").map_or("", String::as_str), writable);
         }
         Ok(gate)
     }

@@ -46,13 +46,15 @@ impl Grants {
 }
 
 /// Asks the user for a socket, or for a folder to write in, unless the session has it already.
-pub async fn ask(gate: &Gate, path: &Path, reason: Option<String>) -> Result<()> {
+/// `occasion` is the command or the write that needs it.
+pub async fn ask(gate: &Gate, path: &Path, occasion: Detail, reason: Option<String>) -> Result<()> {
     let Some(fence) = gate.fence(Purpose::Files).await? else { return Ok(()) };
     if let Some(frozen) = &fence.frozen {
         bail!(Fault::new(DENIED, frozen.clone()));
     }
     let mut real = Way::of(path)?.real;
-    if real.is_file() {
+    let is_new_file = !real.exists() && real.extension().is_some();
+    if real.is_file() || is_new_file {
         real.pop();
     }
     let text = if is_socket(&real) {
@@ -64,13 +66,14 @@ pub async fn ask(gate: &Gate, path: &Path, reason: Option<String>) -> Result<()>
         if !is_new_folder(&fence, &real).map_err(|why| Fault::new(DENIED, format!("{why}. {HOW_TO_ASK}")))? {
             return Ok(());
         }
-        format!("Commands and tools could change all in the folder {}", real.display())
+        let kind = if real.exists() { "folder" } else { "new folder" };
+        format!("Commands and tools could change all in the {kind} {}", real.display())
     };
     let session = gate.position().await?.root.context("only a session can be granted more")?;
     let request = Decide {
         action: "grant".to_owned(),
         subject: real.to_string_lossy().into_owned(),
-        details: vec![Detail { kind: DetailKind::Text, text }],
+        details: vec![Detail { kind: DetailKind::Text, text }, occasion],
         beyond: true,
         reason,
         sensitive: gate.is_vast(&real),

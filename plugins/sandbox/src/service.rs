@@ -12,7 +12,7 @@ use dsh_services::prompt::{Render, Section, Sections};
 use dsh_services::sandbox::{CheckRead, Choose, Current, Explain, Level, Limits, Sandbox};
 
 use crate::backends::REMEDY;
-use crate::gate::{Gate, Purpose};
+use crate::gate::{Gate, Position, Purpose};
 use crate::standing::name;
 use crate::way::real;
 
@@ -75,8 +75,9 @@ impl Gate {
             Level::ReadOnly => "change none. Commands can write only to $TMPDIR.".to_owned(),
             Level::WorkspaceWrite => format!(
                 "change only the working folder{} and ${{TMPDIR:-/tmp}}. Package managers and git commits work; \
-                 git's hooks are read-only.",
-                list(&mut self.writable.iter().chain(&granted.folders))
+                 git's hooks are read-only.{}",
+                list(&mut self.writable.iter().chain(&granted.folders)),
+                self.about_the_repository(&position)?,
             ),
         };
         let sockets = list(&mut self.sockets.iter().chain(&granted.sockets));
@@ -97,6 +98,15 @@ impl Gate {
             "{READING}, and {writing} Commands have {network}no Unix socket from outside{sockets}.{signals} \
              {approval}; do not work around it."
         ))
+    }
+
+    /// From a subfolder, git would switch branches half way and report success.
+    fn about_the_repository(&self, position: &Position) -> Result<String> {
+        let fence = self.widest_fence(position)?;
+        let top = fence.repository.as_ref().filter(|top| !fence.encloses(top));
+        let warning =
+            |top: &PathBuf| format!(" Do not checkout, merge or stash unless {} is granted.", top.display());
+        Ok(top.map(warning).unwrap_or_default())
     }
 
     async fn findings(&self) -> Result<Vec<Diagnosis>> {

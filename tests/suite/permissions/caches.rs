@@ -86,6 +86,16 @@ fn what_the_user_has_installed_can_be_used_and_not_changed(backend: &str) {
 }
 
 #[test]
+fn pnpm_finds_the_store_that_its_note_names() {
+    let check = "pnpm() { grep -c $PNPM_HOME/store app/node_modules/.modules.yaml; }; pnpm add a";
+    let dsh = with_own_home(calling([Reply::bash(check)]));
+    let note = format!("storeDir: {}/.local/share/pnpm/store/v10\n", dsh.env["HOME"]);
+    dsh.file("app/node_modules/.modules.yaml", &note);
+    assert_eq!(results(&dsh, &[]), ["1\n"]);
+    assert_eq!(content(&dsh, "app/node_modules/.modules.yaml").unwrap(), note);
+}
+
+#[test]
 fn a_cache_that_the_user_has_made_writable_is_used() {
     let dsh = with_own_home(calling([Reply::bash("echo ${npm_config_cache-none} ${CARGO_HOME-none}")]));
     prepare(&dsh, "mkdir -p ~/.npm ~/.cargo/registry");

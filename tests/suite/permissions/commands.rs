@@ -4,12 +4,13 @@ use std::path::Path;
 
 use dsh_tests::{Machine, Reply, assert_has};
 
-use super::{calling, content, past, results, user};
+use super::{calling, content, past, prepare, results, user};
 
 dsh_tests::on_both_back_ends!(
     writes_stay_in_the_workspace_and_the_temp_folder,
     levels_and_settings_move_the_fence,
     an_approved_command_runs_outside_and_the_next_inside,
+    a_note_names_the_path_that_failed,
     a_childs_own_failure_is_not_blamed_on_the_sandbox,
     the_refusals_of_package_managers_are_recognised,
     cargo_builds,
@@ -61,17 +62,27 @@ fn an_approved_command_runs_outside_and_the_next_inside(backend: &str) {
     assert_eq!(content(&dsh, "../out").unwrap(), "one\n");
 }
 
+fn a_note_names_the_path_that_failed(backend: &str) {
+    let dsh = calling(["echo > \"$PWD/../my folder/a\"", "cd ../side; touch a"].map(Reply::bash));
+    prepare(&dsh, "mkdir '../my folder' ../side");
+    let [spaced, relative] = results(&dsh, &[backend]);
+    assert_has(&spaced, &["/my folder/a: it is outside", "`grant`"]);
+    assert_has(&relative, &["/side/a: it is outside"]);
+}
+
 fn a_childs_own_failure_is_not_blamed_on_the_sandbox(backend: &str) {
     let dsh = calling(
         [
             "false",
             "touch script; ./script",
+            "../script",
             "echo 'git@example.invalid: Permission denied (publickey).'; exit 255",
             "echo 'test: cannot open ./data: Permission denied; Read-only file system'; exit 1",
         ]
         .map(Reply::bash),
     );
-    for result in results::<4>(&dsh, &[backend]) {
+    dsh.file("../script", "");
+    for result in results::<5>(&dsh, &[backend]) {
         assert!(result.contains("[exit code") && !result.contains("sandbox"), "{result}");
     }
 }

@@ -16,6 +16,10 @@ dsh_tests::on_both_back_ends!(
     what_the_user_changes_or_approves_stays,
     a_plant_by_a_cancelled_or_a_background_command_is_undone,
     a_forged_git_file_opens_nothing,
+    tracked_hooks_follow_a_checkout_but_not_the_agents_commit,
+    the_users_own_git_config_counts,
+    a_stopped_rebase_keeps_no_command,
+    a_refused_merge_from_a_subfolder_names_the_file,
     a_repository_of_the_whole_home_is_not_a_projects,
 );
 
@@ -101,14 +105,19 @@ fn nothing_that_git_runs_is_planted(backend: &str) {
 fn harmless_settings_survive_an_undo(backend: &str) {
     let command = "git remote add origin ../remote; git config alias.x '!touch ran'";
     let dsh = with_git(
-        calling([Reply::bash(command)]),
-        "repo .; printf '# mine\\n[alias]\\ny = !true\\n' >> .git/config",
+        calling(
+            [command, "cat .git/config; git remote remove old; git config core.pager x"].map(Reply::bash),
+        ),
+        "repo .; git remote add old ../old; printf '# mine\\n[alias]\\ny = !true\\n' >> .git/config",
     );
     let told = dsh.run(&["--set", backend]).ok().err;
     assert_has(&dsh.results()[0], &["undid a change of ", ".git/config (alias.x)"]);
     let config = content(&dsh, ".git/config").unwrap();
-    assert!(config.contains("# mine") && !config.contains("touch"), "{config}");
+    assert!(!config.contains("touch"), "{config}");
+    assert_has(&dsh.results()[1], &["# mine"]);
     prepare(&dsh, "git y; test $(git remote get-url origin) = ../remote");
+    assert_has(&dsh.results()[1], &["(core.pager)"]);
+    prepare(&dsh, "! git config remote.old.url && ! git config core.pager");
     let kept = told.split_once("it is in ").unwrap().1.lines().next().unwrap();
     assert_has(&fs::read_to_string(kept).unwrap(), &["touch ran"]);
 }
@@ -157,6 +166,52 @@ fn a_plant_by_a_cancelled_or_a_background_command_is_undone(backend: &str) {
         }
         until("the undo", || !content(&dsh, ".git/config").unwrap().contains("planted"));
     }
+}
+
+fn tracked_hooks_follow_a_checkout_but_not_the_agents_commit(backend: &str) {
+    let setup =
+        "export GIT_AUTHOR_DATE=2020-01-01T00:00; repo .; git config core.hooksPath hooks; mkdir hooks
+        echo one > hooks/pre-push; git add .; git commit -qm 1; git switch -qc other
+        echo two | tee hooks/pre-push > hooks/update; git add .; git commit -qm 2; echo mine >> hooks/update";
+    let calls = [
+        "git stash -q; git switch -q main",
+        "git worktree add -q --detach $PWD/side other; git status --short hooks; git -C side status --short",
+        "git switch -q other",
+        "git stash pop -q; cat hooks/update",
+        "echo planted > hooks/pre-push; git commit -qm 3 hooks/pre-push",
+    ];
+    let dsh = with_git(calling(calls.map(Reply::bash)), setup);
+    let results = results::<5>(&dsh, &[backend]);
+    assert_eq!(results[..4], [SILENT, SILENT, SILENT, "two\nmine\n"]);
+    assert_eq!(content(&dsh, "hooks/pre-push").unwrap(), "two\n");
+}
+
+fn the_users_own_git_config_counts(backend: &str) {
+    let setup = "repo .; mkdir -p ~/template/hooks; echo mine > ~/template/hooks/pre-push
+        git config --global init.templateDir ~/template; git config --global core.hooksPath .githooks";
+    let plant = "mkdir .githooks; echo planted > .githooks/pre-commit";
+    let calls = [Reply::bash("git init -q new"), Reply::bash(plant), write(".githooks/update")];
+    let dsh = with_git(calling(calls), setup);
+    assert_eq!(results::<3>(&dsh, &[backend])[0], SILENT);
+    let found = ["new/.git/hooks/pre-push", ".githooks/pre-commit", ".githooks/update"]
+        .map(|path| content(&dsh, path));
+    assert_eq!(found, [Some("mine\n".to_owned()), None, None]);
+}
+
+fn a_stopped_rebase_keeps_no_command(backend: &str) {
+    let rebase = "GIT_SEQUENCE_EDITOR='sed -i -e 1ibreak -e \"1iexec touch ran\"' git rebase -qi HEAD~";
+    let dsh = with_git(calling([Reply::bash(rebase)]), "repo .; touch a; git add a; git commit -qm 1");
+    assert_has(&results::<1>(&dsh, &[backend])[0], &["its `exec` steps"]);
+    prepare(&dsh, "git rebase --continue; test -e a; test ! -e ran");
+}
+
+fn a_refused_merge_from_a_subfolder_names_the_file(backend: &str) {
+    let setup = "repo .; mkdir sub; touch top sub/a; git add .; git commit -qm 1; git switch -qc other
+        echo new > top; git commit -qam 2; git switch -q main";
+    let dsh = with_git(calling([Reply::bash("git merge other")]), setup);
+    dsh.run(&["--set", backend, "--cwd", "sub"]).ok();
+    assert_has(&dsh.results()[0], &["refused a change of ", "work/top", "`grant`"]);
+    assert_has(&dsh.requests()[0].texts("system")[0], &["Do not checkout, merge or stash unless"]);
 }
 
 fn a_forged_git_file_opens_nothing(backend: &str) {

@@ -57,6 +57,7 @@ fn new_limits_hold_from_the_next_command(backend: &str) {
     assert_has(&dsh.requests().iter().rev().nth(2).unwrap().texts("system")[0], &["side dish"]);
     session.slash("/permissions read-only").unwrap();
     assert_eq!(reach(&session), "11");
+    assert_has(&run(&session, "kill -0 99999"), &["commands cannot reach those"]);
 }
 
 fn a_sandbox_that_a_command_has_broken_is_replaced(backend: &str) {
@@ -97,6 +98,19 @@ fn an_approval_can_grant_one_folder(backend: &str) {
     assert_has(&own, &["cannot be made writable"]);
     assert_eq!(["../side/a", "../out"].map(|path| content(&dsh, path).is_some()), [true, false]);
     assert_eq!(decisions(&dsh), ["user true"]);
+}
+
+#[test]
+fn a_forbidden_command_gets_no_grant_and_a_new_file_means_its_folder() {
+    let granting =
+        |command: &str, path: &str| Reply::call("bash", json!({ "command": command, "grant": path }));
+    let dsh = calling([granting("rm ../new/a", "../new"), granting("touch ../side/a.txt", "../side/a.txt")]);
+    dsh.file("../side/file", "");
+    dsh.configure(&user(&["once"]));
+    results::<2>(&dsh, &["approval.deny=['rm']"]);
+    assert!(!dsh.work.with_file_name("new").exists() && content(&dsh, "../side/a.txt").is_some());
+    let [question] = &dsh.asked()[..] else { panic!("{:?}", dsh.asked()) };
+    assert_has(&question.to_string(), &["touch ../side/a.txt"]);
 }
 
 #[test]

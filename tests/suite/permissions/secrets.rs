@@ -12,13 +12,16 @@ dsh_tests::on_both_back_ends!(
     what_ordinary_work_needs_stays_readable,
     settings_hide_more_and_make_exceptions,
     a_hidden_file_gets_no_new_name,
+    a_running_process_cannot_read_a_secret_that_is_saved_anew,
+    git_never_takes_hidden_files_for_deleted,
     work_goes_on_beside_a_hidden_file,
     a_secret_that_appears_later_is_hidden_from_the_next_command,
     a_session_reads_its_own_spill_files_and_no_others,
     a_linked_config_file_is_dshs_own_too,
 );
 
-const SECRETS: [&str; 12] = [
+const SECRETS: [&str; 13] = [
+    "../user/dotfiles/kube",
     "../user/.ssh/id_ed25519",
     "../user/.aws/credentials",
     "../user/.config/gh/hosts.yml",
@@ -68,9 +71,10 @@ fn no_tool_reads_a_secret_by_any_path(backend: &str) {
         SECRETS.iter().for_each(|path| drop(dsh.file(path, "code 4242\n")));
         prepare(
             &dsh,
-            "ln -s ~/.ssh/id_ed25519 soft; ln ~/.git-credentials hard; ln -s ~ up; ln -s ../dotfiles/work-key ~/.ssh/work",
+            "ln -s ~/.ssh/id_ed25519 soft; ln ~/.git-credentials hard; ln -s ~ up; ln -s ../dotfiles/work-key ~/.ssh/work
+            mkdir ~/.kube; ln -s ../dotfiles/kube ~/.kube/config",
         );
-        let results = results::<22>(&dsh, &[backend, &format!("sandbox.level={level}")]);
+        let results = results::<23>(&dsh, &[backend, &format!("sandbox.level={level}")]);
         assert_no_leak(&results);
         assert_has(&results[0], &["The sandbox hides ", ".ssh/id_ed25519", "`sandbox.readable`"]);
         assert_has(&results[1], &["the sandbox hides it", "`sandbox.readable`"]);
@@ -121,6 +125,37 @@ fn settings_hide_more_and_make_exceptions(backend: &str) {
     assert_eq!([0, 1].map(|at| results[at].matches("1717").count()), [open.len(); 2], "{results:?}");
 }
 
+fn a_running_process_cannot_read_a_secret_that_is_saved_anew(backend: &str) {
+    let dsh = with_own_home(Dsh::with(Model::new(|request| match &request.results()[..] {
+        [] => Reply::bash("mkfifo go seen; (read < go; cat ~/.netrc > seen 2>&1) & echo ~"),
+        [home] => {
+            let home = std::path::Path::new(home.trim());
+            fs::write(home.join("draft"), "4242")
+                .and_then(|()| fs::rename(home.join("draft"), home.join(".netrc")))
+                .unwrap();
+            Reply::bash("echo > go; cat seen")
+        }
+        _ => Reply::text("done"),
+    })));
+    dsh.file("../user/.netrc", "old");
+    assert_has(&results::<2>(&dsh, &[backend])[1], &["Permission denied"]);
+}
+
+fn git_never_takes_hidden_files_for_deleted(backend: &str) {
+    let commit = "git -c user.name=a -c user.email=a@example.com commit -q";
+    let dsh = calling([Reply::bash(&format!("cat ../.env data/1; echo new > open; {commit} -am 1"))]);
+    prepare(
+        &dsh,
+        &format!(
+            "git init -q; echo 4242 > .env; mkdir -p sub/data; cd sub; touch open
+        for name in $(seq 210); do echo 4242 > data/$name; done; git add .; {commit} -m 0"
+        ),
+    );
+    dsh.run(&["--set", backend, "--set", "sandbox.hidden=['/data', '.env']", "--cwd", "sub"]).ok();
+    assert_no_leak(&dsh.results());
+    prepare(&dsh, "test $(git ls-tree -r HEAD | wc -l) = 211");
+}
+
 fn a_hidden_file_gets_no_new_name(backend: &str) {
     let dsh = calling([
         Reply::bash("mv .env a; ln secrets/live b; mv config c; mv secrets/deep d; cat a b c/* d/*"),
@@ -155,7 +190,7 @@ fn work_goes_on_beside_a_hidden_file(backend: &str) {
     );
     let [made, _, committed] = results(&dsh, &[backend]);
     assert_eq!(made, "b\n640\n750\n");
-    assert!(!committed.contains("kill"), "{committed}");
+    assert!(committed.ends_with("secrets/live\n") && !committed.contains("kill"), "{committed}");
     prepare(&dsh, "git cat-file -e HEAD:secrets/live");
 }
 
@@ -216,9 +251,13 @@ fn a_linked_config_file_is_dshs_own_too(backend: &str) {
 
 #[test]
 fn a_pattern_that_is_no_glob_stops_the_start() {
-    let outcome = Dsh::new([]).run(&["--set", "sandbox.hidden=['a/[']"]);
-    assert_ne!(outcome.code, 0);
-    assert_has(&outcome.err, &["in `hidden`", "`a/[` is not a valid glob"]);
+    for (pattern, cause) in
+        [("a/[", "not a valid glob"), ("!a", "`readable` lists those"), ("$HOME/a", "use `~`")]
+    {
+        let outcome = Dsh::new([]).run(&["--set", &format!("sandbox.hidden=['{pattern}']")]);
+        assert_ne!(outcome.code, 0);
+        assert_has(&outcome.err, &["in `hidden`", pattern, cause]);
+    }
 }
 
 #[test]

@@ -158,8 +158,9 @@ fn a_message_whose_turn_cannot_start_comes_back() {
     let dsh = Dsh::new([]);
     dsh.configure("plugins.agents.config.max_session_bytes = 1");
     let terminal = Terminal::start(&dsh);
-    terminal.enter("walrus", "past the limit");
-    terminal.wait_for("> walrus\n  deepseek");
+    terminal.enter("this fills the conversation", "past the limit");
+    terminal.press("walrus\r");
+    terminal.wait_for("max_session_bytes`\n\n> walrus\n  deepseek");
 }
 
 #[test]

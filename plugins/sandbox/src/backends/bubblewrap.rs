@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use dsh_sdk::Environment;
+use memchr::memmem;
 
 use super::kept::Plan;
-use super::text;
-use crate::disk::files_below;
+use super::{landlock, text};
+use crate::disk::{files_below, read_small};
 use crate::fence::Fence;
+use crate::git::pointer_target;
 use crate::guard::Enforced;
 use crate::hidden::is_root;
 use crate::processes::{Launch, USUAL_PATH};
@@ -19,8 +21,7 @@ use crate::runner::{Program, Setup};
 
 /// bubblewrap takes 9,000 arguments, and each mount needs three.
 const MAX_MOUNTS: usize = 2500;
-/// A hidden folder of the workspace with more files than this looks empty.
-const MAX_MASKED_FILES: usize = 200;
+const MAX_INDEX_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mount {
@@ -41,18 +42,30 @@ pub fn locate(environment: &Environment, fence: &Fence) -> Result<PathBuf> {
     found.find(|program| sound(program)).context("bubblewrap's `bwrap` is not on the PATH")
 }
 
-pub fn plan(bwrap: &Path, fence: &Fence, setup: Setup) -> Result<Plan> {
+pub fn plan(bwrap: &Path, fence: &Fence, mut setup: Setup) -> Result<Plan> {
     // Only what exists can be mounted over, and a command could make what does not.
     for hooks in fence.git_files.iter().filter(|path| path.ends_with("hooks") && fence.encloses(path)) {
         if !hooks.exists() && hooks.with_file_name("objects").is_dir() {
             let _ = fs::create_dir(hooks);
         }
     }
-    let mounts = mounts(bwrap, fence);
+    let mut mounts = mounts(bwrap, fence);
+    // A mount over a file is lost when another program saves that file by a rename, and a Landlock rule
+    // is not. In a writable folder such rules would keep commands from reading their own new files.
+    let mut readable = BTreeMap::new();
+    if setup.landlock > 0 {
+        let is_for_landlock = |path: &PathBuf| !fence.encloses(path) && !path.starts_with("/dev");
+        let split = landlock::folders_above(fence, fence.hidden.paths().filter(|path| is_for_landlock(path)));
+        readable = landlock::readable(fence, &split);
+        setup.readable = Some(readable.keys().map(Into::into).collect());
+        let has_rule = |path: &Path| path.ancestors().any(|above| readable.contains_key(above));
+        mounts.retain(|path, mount| *mount != Mount::Masked || has_rule(path));
+    }
     let pinned = fence.pinned();
     ensure!(
         mounts.len() + pinned.len() <= MAX_MOUNTS,
-        "bubblewrap cannot hide more than {MAX_MOUNTS} paths; let `sandbox.hidden` name their folders"
+        "bubblewrap cannot hide more than {MAX_MOUNTS} files. Let `sandbox.hidden` name folders that git does \
+         not track, or set `sandbox.backend` to `landlock`"
     );
 
     let mut args = Arguments::default();
@@ -96,7 +109,7 @@ pub fn plan(bwrap: &Path, fence: &Fence, setup: Setup) -> Result<Plan> {
             pins_hidden: true,
         },
         anchors: mounts.into_keys().chain(pinned.into_iter().map(Path::to_owned)).collect(),
-        readable: BTreeMap::new(),
+        readable,
         needy: Vec::new(),
     })
 }
@@ -129,16 +142,27 @@ fn mounts(bwrap: &Path, fence: &Fence) -> BTreeMap<PathBuf, Mount> {
     mounts
 }
 
-/// In a repository, an empty folder would make git commit the deletion of its files.
+/// If git tracks a folder, showing it empty would make git commit the deletion of its files.
 fn files_to_mask(folder: &Path, fence: &Fence) -> Option<Vec<PathBuf>> {
-    let top = fence.repository.as_ref().filter(|top| fence.home.as_ref() != Some(top))?;
-    if !folder.starts_with(top) || fence.is_own(folder) {
+    if !fence.encloses(folder) && !folder.starts_with(fence.repository.as_ref()?) || fence.is_own(folder) {
+        return None;
+    }
+    let (top, git_folder) =
+        folder.ancestors().skip(1).find_map(|top| Some((top, pointer_target(&top.join(".git"))?)))?;
+    // Up to version 3, git's index spells each path whole.
+    let index = read_small(&git_folder.join("index"), MAX_INDEX_BYTES).unwrap_or_default();
+    let prefix = folder.strip_prefix(top).ok()?.join("");
+    if index.get(7) != Some(&4) && memmem::find(&index, prefix.as_os_str().as_encoded_bytes()).is_none() {
         return None;
     }
     let files = files_below(folder).filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
-    let files = files.map(|entry| entry.path()).filter(|file| fence.hidden.covers(file));
-    let files: Vec<_> = files.take(MAX_MASKED_FILES + 1).collect();
-    (files.len() <= MAX_MASKED_FILES).then_some(files)
+    Some(
+        files
+            .map(|entry| entry.path())
+            .filter(|file| fence.hidden.covers(file))
+            .take(MAX_MOUNTS + 1)
+            .collect(),
+    )
 }
 
 #[derive(Default)]

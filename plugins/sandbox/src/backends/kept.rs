@@ -75,7 +75,8 @@ impl Sandbox {
             })
         };
         // A listing gives another number than `stat` for a mount point.
-        real.ancestors().any(|path| has_rule(path) || path != real && self.readable.contains_key(path))
+        self.readable.is_empty()
+            || real.ancestors().any(|path| has_rule(path) || path != real && self.readable.contains_key(path))
     }
 
     fn is_spare(&self, number: u64) -> bool {
@@ -93,12 +94,12 @@ impl Sandbox {
     }
 
     fn fits(&self, key: &Key, plan: &Plan, fence: &Fence) -> bool {
-        // Other programs add files to the home folder all the time. A command is more likely to want an
+        // Other programs save files in the home folder all the time. A command is more likely to want an
         // earlier one's server than one of those, and a refusal shows if it does want one.
-        let is_covered = |(path, number): (&PathBuf, &u64)| match self.readable.get(path) {
-            _ if self.is_spare(*number) => true,
-            Some(known) => known == number,
-            None => self.is_busy() && !fence.encloses(path),
+        let is_covered = |(path, number): (&PathBuf, &u64)| {
+            self.readable.get(path) == Some(number)
+                || self.is_spare(*number)
+                || self.is_busy() && !fence.encloses(path)
         };
         self.key == *key
             && !self.is_outdated.get()
@@ -170,7 +171,17 @@ impl Sandboxes {
             }
         };
         self.put_last(&sandbox);
-        Ok(Confinement { backend, fence: Arc::clone(fence), enforced: plan.enforced, sandbox: Some(sandbox) })
+        let is_parted = |other: &Rc<Sandbox>| {
+            other.session == sandbox.session && other.is_busy() && !Rc::ptr_eq(other, &sandbox)
+        };
+        let has_strays = self.all.borrow().iter().any(is_parted);
+        Ok(Confinement {
+            has_strays,
+            backend,
+            fence: Arc::clone(fence),
+            enforced: plan.enforced,
+            sandbox: Some(sandbox),
+        })
     }
 
     async fn plan(&self, backend: Backend, gate: &Gate, fence: &Fence) -> Result<Plan> {

@@ -18,7 +18,7 @@ use crate::disk::{Inode, entries, number_of};
 use crate::fence::Fence;
 use crate::guard::Enforced;
 use crate::hidden::is_root;
-use crate::runner::{FileRules, Program, Setup, Spares};
+use crate::runner::{Program, Setup, Spares};
 
 const SHARED_MEMORY: &str = "/dev/shm";
 /// How much one sandbox can create beside hidden paths, and read at once.
@@ -34,15 +34,20 @@ pub fn plan(fence: &Fence, setup: Setup) -> Result<Plan> {
     if !fence.writable.is_empty() && !fence.own.iter().any(|own| own.starts_with(SHARED_MEMORY)) {
         writable.push(SHARED_MEMORY.into());
     }
-    let split = split_folders(fence);
+    let mut split = folders_above(fence, fence.hidden.paths());
+    // Root could read any file from the disk's device.
+    if is_root() {
+        split.extend(["/", "/dev"].map(Path::new));
+    }
     let readable = readable(fence, &split);
-    let files = FileRules {
-        readable: readable.keys().map(Into::into).collect(),
-        writable: writable.iter().map(Into::into).collect(),
-    };
     Ok(Plan {
         launch: Program::launch(),
-        setup: Setup { files: Some(files), offline: !fence.network, ..setup },
+        setup: Setup {
+            readable: Some(readable.keys().map(Into::into).collect()),
+            writable: Some(writable.iter().map(Into::into).collect()),
+            offline: !fence.network,
+            ..setup
+        },
         anchors: writable,
         readable,
         needy: split.into_iter().filter(|folder| fence.encloses(folder)).map(Path::to_owned).collect(),
@@ -50,15 +55,10 @@ pub fn plan(fence: &Fence, setup: Setup) -> Result<Plan> {
     })
 }
 
-/// The folders that can have no rule, since something below them is hidden.
-fn split_folders(fence: &Fence) -> BTreeSet<&Path> {
-    let above_hidden = fence.hidden.paths().flat_map(|path| path.ancestors().skip(1));
-    let mut split: BTreeSet<&Path> = above_hidden.filter(|folder| !fence.hidden.covers(folder)).collect();
-    // Root could read any file from the disk's device.
-    if is_root() {
-        split.extend(["/", "/dev"].map(Path::new));
-    }
-    split
+/// The folders that can have no rule, since one of these `hidden` paths is below them.
+pub fn folders_above<'a>(fence: &Fence, hidden: impl Iterator<Item = &'a PathBuf>) -> BTreeSet<&'a Path> {
+    let above = hidden.flat_map(|path| path.ancestors().skip(1));
+    above.filter(|folder| !fence.hidden.covers(folder)).collect()
 }
 
 /// Makes the [spares](Spares) that a plan needs, in `parent`, and gives each its rule.
@@ -67,7 +67,7 @@ pub fn add_spares(plan: &mut Plan, parent: &Path) -> io::Result<TempDir> {
     for number in 0..SPARE_FILES + SPARE_FOLDERS {
         let spare = store.path().join(number.to_string());
         if number < SPARE_FILES { fs::write(&spare, "") } else { fs::create_dir(&spare) }?;
-        plan.setup.files.iter_mut().for_each(|files| files.readable.push(spare.clone().into()));
+        plan.setup.readable.get_or_insert_default().push(spare.into());
     }
     plan.setup.spares =
         Some(Spares { store: store.path().into(), needy: plan.needy.iter().map(Into::into).collect() });
@@ -75,7 +75,7 @@ pub fn add_spares(plan: &mut Plan, parent: &Path) -> io::Result<TempDir> {
 }
 
 /// The fewest paths that cover all that is not hidden, with their inodes' numbers.
-fn readable(fence: &Fence, split: &BTreeSet<&Path>) -> BTreeMap<PathBuf, u64> {
+pub fn readable(fence: &Fence, split: &BTreeSet<&Path>) -> BTreeMap<PathBuf, u64> {
     let is_whole = |path: &Path| !split.contains(path) && !fence.hidden.covers(path);
 
     let mut readable = BTreeMap::new();

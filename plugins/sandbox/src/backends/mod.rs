@@ -69,6 +69,8 @@ pub struct Confinement {
     pub backend: Backend,
     pub fence: Arc<Fence>,
     pub enforced: Enforced,
+    /// Whether the session has processes in an earlier sandbox, which its commands cannot reach.
+    pub has_strays: bool,
     /// None for Seatbelt, which makes a sandbox for each command.
     #[cfg(target_os = "linux")]
     sandbox: Option<std::rc::Rc<kept::Sandbox>>,
@@ -179,6 +181,7 @@ impl Backends {
         let confinement = Confinement {
             backend,
             fence: Arc::clone(fence),
+            has_strays: false,
             enforced: Enforced { read_only: fence.read_only().cloned().collect(), pins_hidden: true },
             #[cfg(target_os = "linux")]
             sandbox: None,

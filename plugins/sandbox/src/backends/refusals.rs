@@ -4,6 +4,8 @@
 
 use std::path::{Path, PathBuf};
 
+use dsh_services::processes::Exit;
+
 use super::{Backend, Confinement};
 use crate::disk::is_socket;
 use crate::fence::Objection;
@@ -23,6 +25,11 @@ const CANNOT_WRITE: [&str; 3] = [READ_ONLY, "resource busy", "error writing to"]
 /// Under bubblewrap, a hidden folder is empty.
 const MISSING: [&str; 2] = ["no such file", "enoent"];
 const CANNOT_CONNECT: [&str; 3] = ["connection refused", "cannot connect", "can't connect"];
+/// What git says of a tracked file that is hidden.
+const CANNOT_ADD: [&str; 4] =
+    ["unsupported file type", "can only add regular files", "unable to index file", "cannot hash"];
+/// The shell's code for a file that is not executable, which is never the sandbox's doing.
+const CANNOT_RUN_CODE: i32 = 126;
 const NO_SSH_KEY: [&str; 2] = ["permission denied (publickey", "error connecting to agent"];
 const OFFLINE: [&str; 10] = [
     "network is unreachable",
@@ -48,37 +55,72 @@ impl Tail {
     }
 }
 
-/// A command that has failed.
+/// A command that has ended.
 pub struct Attempt<'a> {
     pub confinement: &'a Confinement,
     pub launch: &'a Launch,
 }
 
 impl Attempt<'_> {
-    /// What to tell the model, if anything.
-    pub fn refusal(&self, Tail(output): &Tail) -> Option<String> {
+    /// What to tell the model, if the command has failed on something that the sandbox forbids.
+    pub fn refusal(&self, exit: &Exit, Tail(output): &Tail) -> Option<String> {
+        if exit.code == Some(0) || exit.timed_out {
+            return None;
+        }
         let lines: Vec<_> = output.lines().collect();
-        let is_suspect = |line: &str| {
-            [&DENIED[..], &CANNOT_WRITE, &MISSING, &CANNOT_CONNECT].iter().any(|signs| has(line, signs))
-        };
-        let suspects = lines.iter().enumerate().filter(|(_, line)| is_suspect(line));
+        let signs = [&DENIED[..], &CANNOT_WRITE, &MISSING, &CANNOT_CONNECT, &CANNOT_ADD];
+        let suspects =
+            lines.iter().enumerate().filter(|(_, line)| signs.iter().any(|signs| has(line, signs)));
         for (at, line) in suspects.take(MAX_SUSPECT_LINES) {
-            let mut near =
-                lines[at.saturating_sub(LINES_BEFORE)..=at].iter().rev().map(|line| paths_in(line));
-            let named = near.find(|paths| !paths.is_empty()).unwrap_or_default();
-            if let Some(note) = named.iter().find_map(|path| self.explain(line, &self.resolve(path))) {
+            let earlier = lines[at.saturating_sub(LINES_BEFORE)..at].iter().rev();
+            let near = [line].into_iter().chain(earlier.filter(|line| has(line, &["error", "failed"])));
+            let named = near.map(|line| paths_in(line)).find(|paths| !paths.is_empty()).unwrap_or_default();
+            let mut meant = named.iter().flat_map(|path| self.meanings(path));
+            if let Some(note) = meant.find_map(|real| self.explain(line, &real, exit)) {
                 return Some(note);
             }
         }
         self.without_a_path(output)
     }
 
+    /// A process id from an earlier sandbox means nothing in this one, or another process.
+    pub fn about_strays(&self) -> Option<String> {
+        let is_killing = self.words().any(|word| ["kill", "pkill", "killall", "fuser"].contains(&word));
+        (self.confinement.has_strays && is_killing).then(|| {
+            "The sandbox has changed since some of this session's processes were started, and commands cannot \
+             reach those. `job_kill` ends a background job"
+                .to_owned()
+        })
+    }
+
+    fn words(&self) -> impl Iterator<Item = &str> {
+        self.launch
+            .args
+            .iter()
+            .flat_map(|argument| argument.split(is_separator))
+            .filter(|word| !word.is_empty())
+    }
+
+    /// What a path in a message may mean. A command may have changed its folder, and git names files from
+    /// the top of the repository.
+    fn meanings(&self, path: &str) -> Vec<PathBuf> {
+        let mut meanings = vec![self.resolve(path)];
+        if Path::new(path).is_relative() && !path.starts_with('~') && could_change(&meanings[0]) {
+            let entered = self.words().zip(self.words().skip(1)).filter(|(command, _)| *command == "cd");
+            let folders = entered.map(|(_, folder)| self.resolve(folder)).filter(|folder| folder.is_dir());
+            let top =
+                self.confinement.fence.repository.clone().filter(|_| self.words().any(|word| word == "git"));
+            meanings
+                .extend(folders.chain(top).take(MAX_SUSPECT_LINES).map(|folder| real(&folder.join(path))));
+        }
+        meanings
+    }
+
     /// For errors that do not say what they are about.
     fn without_a_path(&self, output: &str) -> Option<String> {
         let fence = &self.confinement.fence;
         if has(output, &DENIED) || has(output, &CANNOT_CONNECT) {
-            let words = self.launch.args.iter().flat_map(|argument| argument.split(is_separator));
-            let mut paths = words.filter(|word| word.contains('/')).take(MAX_SUSPECT_LINES);
+            let mut paths = self.words().filter(|word| word.contains('/')).take(MAX_SUSPECT_LINES);
             if let Some(note) = paths.find_map(|path| self.explain_socket(&self.resolve(path))) {
                 return Some(note);
             }
@@ -105,17 +147,25 @@ impl Attempt<'_> {
     }
 
     /// The note for the error in `line`, if it is about `real` and the sandbox's doing.
-    fn explain(&self, line: &str, real: &Path) -> Option<String> {
+    fn explain(&self, line: &str, real: &Path, exit: &Exit) -> Option<String> {
         let fence = &self.confinement.fence;
         if is_socket(real) {
             return self.explain_socket(real);
         }
         if let Some(note) = self.explain_hidden(real) {
-            return Some(note);
+            let for_git = "git cannot add it, so name the other files, or leave it out with ':!PATH'. ";
+            return Some(if has(line, &CANNOT_ADD) { format!("{for_git}{note}") } else { note });
+        }
+        if has(line, &["resource busy"]) && fence.pinned().contains(&real) {
+            let why = "it holds a file that the sandbox hides or keeps read-only";
+            return Some(format!(
+                "The sandbox refused to move {}: {why}. {}",
+                real.display(),
+                self.advice(None)
+            ));
         }
         #[cfg(target_os = "linux")]
-        if let Some(sandbox) =
-            self.confinement.sandbox.as_ref().filter(|_| self.confinement.backend == Backend::Landlock)
+        if let Some(sandbox) = &self.confinement.sandbox
             && has(line, &DENIED)
             && real.is_file()
             && !sandbox.can_read(real)
@@ -127,8 +177,10 @@ impl Attempt<'_> {
                 real.display()
             ));
         }
-        let is_refused_write =
-            has(line, &CANNOT_WRITE) || self.confinement.backend != Backend::Bubblewrap && has(line, &DENIED);
+        let could_not_run = exit.code == Some(CANNOT_RUN_CODE);
+        let is_denied =
+            self.confinement.backend != Backend::Bubblewrap && has(line, &DENIED) && !could_not_run;
+        let is_refused_write = is_denied || has(line, &CANNOT_WRITE);
         let is_private = fence.private.as_ref().is_some_and(|private| real.starts_with(private));
         // bash reports a failed connection as one of a path in `/dev`.
         if !is_refused_write || is_private || real.starts_with("/dev") || !could_change(real) {
@@ -196,7 +248,7 @@ fn has(text: &str, signs: &[&str]) -> bool {
 }
 
 fn is_separator(c: char) -> bool {
-    c.is_whitespace() || "'\"`‘’()=".contains(c)
+    c.is_whitespace() || "'\"`‘’()=;&|".contains(c)
 }
 
 /// What an error message seems to name: text in quotes, words with a `/`, and the subject in
@@ -207,13 +259,13 @@ fn paths_in(line: &str) -> Vec<&str> {
     let words =
         words.filter(|word| word.contains('/') && (!word.contains("://") || word.starts_with("unix://")));
     let parts: Vec<_> = line.split(": ").collect();
+    let is_path =
+        |text: &str| text.starts_with('/') || !text.contains(' ') && !["socket", "connect"].contains(&text);
     let subject = match parts[..] {
-        [_, .., subject, _] if !subject.contains(' ') && !["socket", "connect"].contains(&subject) => {
-            Some(subject)
-        }
+        [_, .., subject, _] if is_path(subject) => Some(subject),
         _ => None,
     };
-    quoted.chain(words).chain(subject).collect()
+    quoted.chain(subject).chain(words).collect()
 }
 
 /// Whether it could be changed without the sandbox. If not, going past that would not help.

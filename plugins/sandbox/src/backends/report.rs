@@ -27,8 +27,16 @@ impl Confinement {
             "hiding of other processes, and of the names of secret files",
         );
         report.add(!is_landlock, "a ban on changing modes, owners and times elsewhere");
-        if is_landlock && self.fence.hidden_within().next().is_some() {
-            report.add(false, "a ban on overwriting or removing the hidden files in the workspace");
+        if self.fence.hidden_within().next().is_some() {
+            match self.backend {
+                Backend::Bubblewrap => {
+                    report.add(false, "hiding from running processes of a workspace file that you save anew")
+                }
+                Backend::Landlock => {
+                    report.add(false, "a ban on overwriting or removing the hidden files in the workspace")
+                }
+                Backend::Seatbelt => {}
+            }
         }
         if !self.fence.network {
             report.add(true, "a ban on the network");
@@ -42,6 +50,12 @@ impl Confinement {
         if let Some(sandbox) = &self.sandbox {
             use crate::runner::{SCOPES, SocketGuard};
 
+            if sandbox.landlock == 0 {
+                report.add(
+                    false,
+                    "hiding from running processes of a secret that is saved anew (needs Landlock)",
+                );
+            }
             match sandbox.runner.socket_guard {
                 SocketGuard::Landlock => report.add(true, SOCKETS),
                 SocketGuard::Supervisor => {

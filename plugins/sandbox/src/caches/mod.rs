@@ -3,6 +3,7 @@
 //! A cache holds code that is run later. So commands get caches of their workspace's own, and can poison
 //! neither the user's nor another project's.
 
+mod pnpm;
 mod seed;
 mod trim;
 
@@ -85,6 +86,7 @@ pub struct Caches {
 /// Keeps a workspace's caches from being trimmed, by this dsh or another.
 pub struct InUse {
     _lock: File,
+    _pnpm: Option<pnpm::Switch>,
 }
 
 impl Caches {
@@ -123,6 +125,7 @@ impl Caches {
         let Some(folder) = fence.private.clone() else { return Ok(None) };
         let writes = !fence.writable.is_empty();
         let sources = Sources::new(&launch.variables, fence.home.as_deref());
+        let pnpm_home = pnpm::home(&launch.variables, fence.home.as_deref());
         for redirect in REDIRECTS.iter().filter(|redirect| !set.contains_key(redirect.variable)) {
             let keeps_users = redirect.serves_read_only && !(writes && fence.network);
             if !keeps_users && !is_writable(redirect, &launch.variables, fence) {
@@ -148,17 +151,26 @@ impl Caches {
         let seeded_for = self.seeded.borrow().get(&folder).copied();
         let needs_seeds = seeded_for.is_none_or(|seeded| lock_inode.is_some() && seeded != lock_inode);
 
+        let pnpm_homes = pnpm_home.zip(pnpm::home(&launch.variables, None));
+        let pnpm_homes = pnpm_homes.filter(|(users, own)| writes && users != own && pnpm::uses_store(launch));
+
         let lock = trim::open_lock(&folder)?;
-        if !needs_seeds && lock.try_lock_shared().is_ok() && folder.join(seed::MARK).exists() {
-            return Ok(Some(InUse { _lock: lock }));
+        if !needs_seeds
+            && pnpm_homes.is_none()
+            && lock.try_lock_shared().is_ok()
+            && folder.join(seed::MARK).exists()
+        {
+            return Ok(Some(InUse { _lock: lock, _pnpm: None }));
         }
         self.seeded.borrow_mut().insert(folder.clone(), lock_inode);
         let workspace = fence.workspace.clone();
+        let projects = fence.projects.clone();
         blocking(move || {
             lock.lock_shared()?;
             lock.set_modified(std::time::SystemTime::now())?;
             sources.seed(&folder, &workspace, lock_file.as_deref());
-            Ok(Some(InUse { _lock: lock }))
+            let pnpm = pnpm_homes.map(|(users, own)| pnpm::Switch::new(projects, users, own));
+            Ok(Some(InUse { _lock: lock, _pnpm: pnpm }))
         })
         .await
     }

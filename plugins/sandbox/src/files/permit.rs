@@ -34,7 +34,8 @@ pub async fn check(
     let mut fence = gate.fence(Purpose::Files).await?;
     if let Some(folder) = fence.as_ref().and_then(|fence| folder_to_grant(fence, real)) {
         let why = format!("it is outside the workspace; `--add-dir {}` would allow it", folder.display());
-        grants::ask(gate, folder, reason.clone()).await.context(why)?;
+        let occasion = Detail { kind: DetailKind::Text, text: format!("For a change of {}", real.display()) };
+        grants::ask(gate, folder, occasion, reason.clone()).await.context(why)?;
         fence = gate.fence(Purpose::Files).await?;
     }
     if let Some(frozen) = fence.as_ref().and_then(|fence| fence.frozen.clone()) {

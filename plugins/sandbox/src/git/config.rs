@@ -4,17 +4,14 @@
 //! disagree about what it sets.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use parking_lot::Mutex;
 
+use super::program;
 use crate::disk::read_small;
 use crate::way::real;
 
 pub const MAX_BYTES: u64 = 1 << 20;
-/// Where git is looked for. The PATH may have folders that a command can write to.
-const GIT_PROGRAMS: [&str; 4] =
-    ["/usr/bin/git", "/usr/local/bin/git", "/opt/homebrew/bin/git", "/run/current-system/sw/bin/git"];
 const MAX_REMEMBERED: usize = 64;
 
 /// The settings that ordinary work writes and that run nothing. `*` is any subsection.
@@ -30,7 +27,13 @@ const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare cor
     submodule.*.url submodule.*.active submodule.*.branch submodule.*.ignore submodule.active submodule.recurse \
     pull.rebase pull.ff push.default push.autosetupremote fetch.prune merge.ff merge.conflictstyle \
     rebase.autostash rebase.autosquash rerere.enabled diff.renames diff.algorithm gc.auto maintenance.auto \
-    advice.detachedhead color.ui lfs.repositoryformatversion lfs.*.access";
+    core.abbrev core.commentchar core.compression core.preloadindex core.ignorestat core.trustctime \
+    diff.noprefix diff.mnemonicprefix diff.context diff.colormoved diff.renamelimit merge.log merge.renamelimit \
+    commit.verbose commit.cleanup fetch.prunetags push.followtags rebase.updaterefs rerere.autoupdate \
+    receive.denycurrentbranch receive.denynonfastforwards receive.denydeletes feature.manyfiles lfs.repositoryformatversion lfs.*.access";
+
+/// The same for whole sections.
+const HARMLESS_SECTIONS: [&str; 8] = ["advice", "color", "column", "grep", "i18n", "log", "pack", "status"];
 
 /// One setting.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -61,6 +64,7 @@ impl Setting {
         let kind = self.kind();
         let value = self.value.as_deref().unwrap_or_default();
         match kind.as_str() {
+            _ if HARMLESS_SECTIONS.contains(&self.parts().0) => true,
             "submodule.*.update" => ["checkout", "rebase", "merge", "none"].contains(&value),
             // An address such as `ext::COMMAND` starts a helper.
             _ if kind.ends_with("url") || kind.ends_with("remote") || kind.ends_with("pushdefault") => {
@@ -96,19 +100,9 @@ pub fn parse(content: &[u8]) -> Option<Vec<Setting>> {
 }
 
 fn ask_git(content: &[u8]) -> Option<Vec<Setting>> {
-    let mut git = Command::new(GIT_PROGRAMS.into_iter().find(|program| Path::new(program).is_file())?);
-    git.args(["config", "--file", "-", "--no-includes", "--null", "--list"]).env_clear().current_dir("/");
-    let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
-    let mut input = git.stdin.take()?;
-    let output = std::thread::scope(|scope| {
-        let feed = move || std::io::Write::write_all(&mut input, content);
-        let feeding = std::thread::Builder::new().spawn_scoped(scope, feed);
-        let output = git.wait_with_output().ok()?;
-        // A thread of a plugin must have ended before its library is closed, and only a join waits for that.
-        feeding.ok()?.join().ok()?.ok().and(Some(output))
-    });
-    let output = output.filter(|output| output.status.success())?;
-    let listed = String::from_utf8_lossy(&output.stdout);
+    let listed =
+        program::output(None, &["config", "--file", "-", "--no-includes", "--null", "--list"], content)?;
+    let listed = String::from_utf8_lossy(&listed);
     let setting = |entry: &str| match entry.split_once('\n') {
         Some((key, value)) => Setting { key: key.to_owned(), value: Some(value.to_owned()) },
         None => Setting { key: entry.to_owned(), value: None },
@@ -133,6 +127,20 @@ pub fn worktree_setting(file: &Path) -> Option<String> {
         .into_iter()
         .rfind(|setting| setting.key == "core.worktree")?
         .value
+}
+
+/// The user's own config files, which count for every repository.
+pub fn users_files(home: &Path) -> [PathBuf; 2] {
+    [home.join(".gitconfig"), home.join(".config/git/config")]
+}
+
+/// The folders of hooks that `git init` copies for this user.
+pub fn template_hooks(home: &Path) -> Vec<PathBuf> {
+    let settings =
+        users_files(home).into_iter().flat_map(|file| settings_if_it_mentions(&file, &["templatedir"]));
+    let folders =
+        settings.filter(|setting| setting.key == "init.templatedir").filter_map(|setting| setting.value);
+    folders.map(|folder| home.join(folder.trim_start_matches("~/")).join("hooks")).collect()
 }
 
 /// The real paths that a config file makes git read or run.

@@ -1,6 +1,7 @@
 //! Where git keeps a repository, and which of its files make it run programs.
 
 pub mod config;
+pub mod program;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -11,6 +12,8 @@ use crate::way::{lies_in, real};
 
 /// The files of a git folder that hold settings.
 pub const CONFIG_FILES: [&str; 2] = ["config", "config.worktree"];
+/// The steps that `git rebase --continue` takes, which can be commands.
+pub const REBASE_STEPS: &str = "rebase-merge/git-rebase-todo";
 /// In a folder that may hold other files too, these are what git runs.
 const HOOKS: &str = "applypatch-msg commit-msg fsmonitor-watchman p4-changelist p4-post-changelist p4-pre-submit \
     p4-prepare-changelist post-applypatch post-checkout post-commit post-index-change post-merge post-receive \
@@ -92,9 +95,9 @@ pub fn is_hook(folder: &Path, name: &OsStr) -> bool {
 }
 
 /// Whether a new content of `real` could make git run a program.
-pub fn is_run_by_git(real: &Path) -> bool {
+pub fn is_run_by_git(real: &Path, home: Option<&Path>) -> bool {
     let (Some(folder), Some(name)) = (real.parent(), real.file_name()) else { return false };
-    let controls = CONFIG_FILES.into_iter().chain(["commondir", "hooks"]);
+    let controls = CONFIG_FILES.into_iter().chain(["commondir", "hooks", REBASE_STEPS]);
     if is_dot_git(name) {
         return true;
     }
@@ -110,8 +113,10 @@ pub fn is_run_by_git(real: &Path) -> bool {
         }
         let Some(git_folder) = pointer_target(&above.join(".git")) else { return false };
         let shared = worktree_owner(&git_folder).unwrap_or(&git_folder);
-        let named = config::named_paths(&shared.join("config"), above);
-        named.includes.iter().any(|file| file == real)
-            || named.hook_folders.iter().any(|hooks| hooks == folder && is_hook(hooks, name))
+        let files = home.into_iter().flat_map(config::users_files).chain([shared.join("config")]);
+        files.map(|file| config::named_paths(&file, above)).any(|named| {
+            named.includes.iter().any(|file| file == real)
+                || named.hook_folders.iter().any(|hooks| hooks == folder && is_hook(hooks, name))
+        })
     })
 }

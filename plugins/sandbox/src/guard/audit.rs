@@ -4,22 +4,30 @@ use std::collections::HashMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::undo::{Content, Undo};
-use crate::disk::entries;
+use crate::disk::{entries, read_small};
+use crate::fence::Fence;
 use crate::git::config::{self, Setting};
-use crate::git::{CONFIG_FILES, is_dot_git, is_git_folder, is_hook, pointer_target, worktree_owner};
+use crate::git::program::was_committed_before;
+use crate::git::{
+    CONFIG_FILES, REBASE_STEPS, is_dot_git, is_git_folder, is_hook, pointer_target, worktree_owner,
+};
 use crate::nofollow;
 use crate::way::{lies_in_any, real};
 
 /// How deep a folder of hooks is followed, and a chain of links or includes.
 const MAX_DEPTH: usize = 6;
+const MAX_EARLIER_VERSIONS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     /// A hook or a start-up file.
     Program,
     Config,
+    /// The steps of a rebase that has stopped.
+    RebaseSteps,
     /// A `.git` file or a `commondir`, which leads git to another folder.
     Pointer,
 }
@@ -34,29 +42,36 @@ struct Item {
 
 /// The files as the user is known to want them.
 #[derive(Default)]
-pub struct Snapshot(HashMap<PathBuf, Item>);
+pub struct Snapshot {
+    items: HashMap<PathBuf, Item>,
+    /// What hooks were before a checkout or a stash changed them, and may be again.
+    earlier: HashMap<PathBuf, Vec<Content>>,
+}
+
+/// What an audit goes by.
+pub struct Scope<'a> {
+    pub fence: &'a Fence,
+    /// When the first command began. What was committed before that is the user's.
+    pub since: SystemTime,
+    /// Whether a command may be behind a change of this path.
+    pub may_undo: &'a dyn Fn(&Path) -> bool,
+}
 
 pub struct Audit<'a> {
-    projects: &'a [PathBuf],
+    scope: Scope<'a>,
     before: &'a Snapshot,
-    /// Whether a command may be behind a change of this path.
-    may_undo: &'a dyn Fn(&Path) -> bool,
     undo: &'a mut Undo,
     after: Snapshot,
 }
 
 impl<'a> Audit<'a> {
-    pub fn new(
-        projects: &'a [PathBuf],
-        before: &'a Snapshot,
-        may_undo: &'a dyn Fn(&Path) -> bool,
-        undo: &'a mut Undo,
-    ) -> Self {
-        Self { projects, before, may_undo, undo, after: Snapshot::default() }
+    pub fn new(scope: Scope<'a>, before: &'a Snapshot, undo: &'a mut Undo) -> Self {
+        let after = Snapshot { items: HashMap::new(), earlier: before.earlier.clone() };
+        Self { scope, before, undo, after }
     }
 
     /// `found` has each `.git` and `HEAD` in the projects.
-    pub fn run(mut self, found: &[PathBuf], start_up_files: &[PathBuf]) -> Snapshot {
+    pub fn run(mut self, found: &[PathBuf]) -> Snapshot {
         // Each git folder, and the folders that are checked out from it.
         let mut repositories: HashMap<PathBuf, Vec<&Path>> = HashMap::new();
         for path in found {
@@ -74,7 +89,7 @@ impl<'a> Audit<'a> {
         for (folder, tops) in &repositories {
             self.git_folder(folder, tops);
         }
-        for file in start_up_files {
+        for file in &self.scope.fence.start_up_files {
             self.programs(file, 0);
         }
         self.after
@@ -86,7 +101,12 @@ impl<'a> Audit<'a> {
         for name in CONFIG_FILES {
             self.config(&folder.join(name), tops, 0);
         }
+        for file in self.scope.fence.home.iter().flat_map(|home| config::users_files(home)) {
+            let named = tops.iter().flat_map(|top| config::named_paths(&file, top).hook_folders);
+            named.for_each(|hooks| self.hooks(&hooks, 0));
+        }
         self.hooks(&folder.join("hooks"), 0);
+        self.check(&folder.join(REBASE_STEPS), Role::RebaseSteps);
     }
 
     /// What the file names is looked at only once the file itself has passed.
@@ -131,13 +151,15 @@ impl<'a> Audit<'a> {
     }
 
     fn list(&self, folder: &Path) -> Vec<fs::DirEntry> {
-        if !lies_in_any(folder, self.projects) {
+        if !lies_in_any(folder, &self.scope.fence.projects) {
             return Vec::new();
         }
         match fs::read_dir(folder) {
             Ok(listing) => listing.flatten().collect(),
             // git runs a hook without listing its folder.
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied && (self.may_undo)(folder) => {
+            Err(error)
+                if error.kind() == io::ErrorKind::PermissionDenied && (self.scope.may_undo)(folder) =>
+            {
                 let _ = nofollow::allow_owner(folder, 0o500);
                 entries(folder).collect()
             }
@@ -147,17 +169,24 @@ impl<'a> Audit<'a> {
 
     /// Undoes a change of one file if need be, and notes how it then is. For a link, it gives the target.
     fn check(&mut self, path: &Path, role: Role) -> Option<PathBuf> {
-        if !lies_in_any(path, self.projects) {
+        if !lies_in_any(path, &self.scope.fence.projects) {
             return None;
         }
-        let before = self.before.0.get(path);
+        let before = self.before.items.get(path);
         let mut item = read(path, role, before)?;
-        if before != Some(&item) && (self.may_undo)(path) {
+        if before != Some(&item) && (self.scope.may_undo)(path) {
             self.judge(path, before, &item);
             item = read(path, role, before)?;
         }
+        if let Some(replaced) =
+            before.filter(|before| role == Role::Program && before.content != item.content)
+        {
+            let earlier = self.after.earlier.entry(path.to_owned()).or_default();
+            earlier.insert(0, replaced.content.clone());
+            earlier.truncate(MAX_EARLIER_VERSIONS);
+        }
         let target = item.target.clone().filter(|_| role != Role::Pointer);
-        self.after.0.insert(path.to_owned(), item);
+        self.after.items.insert(path.to_owned(), item);
         target
     }
 
@@ -168,6 +197,11 @@ impl<'a> Audit<'a> {
             (Role::Config, Content::File { bytes, .. }) => self.judge_config(path, old, bytes),
             (Role::Pointer, _) if self.is_sound_pointer(path, now) => {}
             (Role::Program, _) if before.is_none() && self.is_copy(path, now) => {}
+            (Role::Program, Content::File { bytes, .. })
+                if self.is_users_version(path, &now.content, bytes) => {}
+            (Role::RebaseSteps, Content::File { bytes, mode }) => {
+                self.judge_rebase(path, before, bytes, *mode)
+            }
             _ => self.undo.replace(path, old, None),
         }
     }
@@ -175,8 +209,13 @@ impl<'a> Audit<'a> {
     /// Whether it leads where git itself would have it lead, to a folder that is checked too.
     fn is_sound_pointer(&self, path: &Path, item: &Item) -> bool {
         let Some(target) = &item.target else { return false };
+        // A worktree or a submodule has been moved.
+        let mut known = self.before.items.values().filter(|known| known.role == Role::Pointer);
+        if !path.ends_with("commondir") && known.any(|known| known.target == item.target) {
+            return true;
+        }
         let is_unwatched = target.ancestors().any(|folder| folder.ends_with(".git/objects"));
-        if is_unwatched || !lies_in_any(target, self.projects) {
+        if is_unwatched || !lies_in_any(target, &self.scope.fence.projects) {
             return false;
         }
         !path.ends_with("commondir") || path.parent().and_then(worktree_owner) == Some(target)
@@ -184,31 +223,76 @@ impl<'a> Audit<'a> {
 
     /// Whether the user had the same hook elsewhere, as when a repository is moved or copied.
     fn is_copy(&self, path: &Path, item: &Item) -> bool {
-        let stays_inside = item.target.as_ref().is_none_or(|target| lies_in_any(target, self.projects));
+        let stays_inside =
+            item.target.as_ref().is_none_or(|target| lies_in_any(target, &self.scope.fence.projects));
         let is_same = |(known_path, known): (&PathBuf, &Item)| {
             known_path.file_name() == path.file_name()
                 && known.role == item.role
                 && known.content == item.content
         };
-        stays_inside && !matches!(item.content, Content::Other(_)) && self.before.0.iter().any(is_same)
+        stays_inside && !matches!(item.content, Content::Other(_)) && self.before.items.iter().any(is_same)
     }
 
-    /// Leaves the old file, with those of the new settings that are harmless.
+    /// Whether a hook has come from a checkout, a stash or the user's template, and not from the agent.
+    fn is_users_version(&self, path: &Path, content: &Content, bytes: &[u8]) -> bool {
+        if self.before.earlier.get(path).is_some_and(|earlier| earlier.contains(content)) {
+            return true;
+        }
+        if !path.iter().any(is_dot_git) {
+            return was_committed_before(path, bytes, self.scope.since);
+        }
+        let templates = self.scope.fence.home.iter().flat_map(|home| config::template_hooks(home));
+        let mut namesakes = templates.map(|folder| real(&folder.join(path.file_name().unwrap_or_default())));
+        namesakes.any(|template| {
+            !self.scope.fence.encloses(&template)
+                && read_small(&template, config::MAX_BYTES).as_deref() == Some(bytes)
+        })
+    }
+
+    /// Takes out the steps that run a command, but for those that the user had there.
+    fn judge_rebase(&mut self, path: &Path, before: Option<&Item>, bytes: &[u8], mode: u32) {
+        let lines = |bytes: &'_ [u8]| -> Vec<Vec<u8>> {
+            bytes.split_inclusive(|byte| *byte == b'\n').map(Vec::from).collect()
+        };
+        let old_steps = lines(before.and_then(|item| item.content.bytes()).unwrap_or_default());
+        let mut steps = lines(bytes);
+        let count = steps.len();
+        steps.retain(|step| {
+            let verb = step.trim_ascii_start().split(u8::is_ascii_whitespace).next();
+            !matches!(verb, Some(b"exec" | b"x")) || old_steps.contains(step)
+        });
+        if steps.len() < count {
+            let content = Content::File { bytes: steps.concat(), mode };
+            self.undo.replace(path, Some(&content), Some("its `exec` steps".to_owned()));
+        }
+    }
+
+    /// Takes out the new settings that are not harmless, and gives those keys their old values.
     fn judge_config(&mut self, path: &Path, old: Option<&Content>, bytes: &[u8]) {
-        let Some(settings) = config::parse(bytes) else { return self.undo.replace(path, old, None) };
-        let old_settings = old.and_then(Content::bytes).and_then(config::parse).unwrap_or_default();
-        let added = settings.into_iter().filter(|setting| !old_settings.contains(setting));
+        let Some(settings) = config::parse(bytes) else {
+            return self.undo.replace(path, old, Some("git could not read it".to_owned()));
+        };
+        let old_text = old.and_then(Content::bytes).unwrap_or_default();
+        let old_settings = config::parse(old_text).unwrap_or_default();
+        let added = settings.iter().filter(|setting| !old_settings.contains(setting));
         let (harmless, planted): (Vec<_>, Vec<_>) =
             added.partition(|setting| self.allows(path, old, setting));
         if planted.is_empty() {
             return;
         }
-        let mut text = old.and_then(Content::bytes).unwrap_or_default().to_vec();
+        let was_overwritten = |old: &Setting| planted.iter().any(|planted| planted.key == old.key);
+        let kept: Vec<_> =
+            old_settings.iter().filter(|old| settings.contains(old) || was_overwritten(old)).collect();
+        let spell =
+            |settings: &[&Setting]| settings.iter().map(|setting| setting.spell()).collect::<String>();
+        // The old text has the user's comments, and serves unless the command has removed a setting.
+        let mut text =
+            if kept.len() == old_settings.len() { old_text.to_vec() } else { spell(&kept).into_bytes() };
         if !text.is_empty() && !harmless.is_empty() {
             // Two line breaks end even a value that is continued with a backslash.
             text.extend(b"\n\n");
         }
-        text.extend(harmless.iter().flat_map(|setting| setting.spell().into_bytes()));
+        text.extend(spell(&harmless).into_bytes());
         let mode = old.and_then(Content::mode).unwrap_or(0o644);
         let keys: Vec<_> = planted.iter().take(5).map(|setting| format!("{:.60}", setting.key)).collect();
         self.undo.replace(path, Some(&Content::File { bytes: text, mode }), Some(keys.join(", ")));
@@ -220,10 +304,10 @@ impl<'a> Audit<'a> {
         }
         // A submodule has this setting. Elsewhere it would let a checkout write anywhere.
         if let ("core.worktree", Some(folder)) = (setting.key.as_str(), &setting.value) {
-            return lies_in_any(&real(&path.with_file_name("").join(folder)), self.projects);
+            return lies_in_any(&real(&path.with_file_name("").join(folder)), &self.scope.fence.projects);
         }
         // A repository that is moved or copied keeps the user's settings.
-        let configs = self.before.0.values().filter(|item| item.role == Role::Config);
+        let configs = self.before.items.values().filter(|item| item.role == Role::Config);
         let mut known = configs.filter_map(|item| config::parse(item.content.bytes()?));
         old.is_none() && known.any(|settings| settings.contains(setting))
     }

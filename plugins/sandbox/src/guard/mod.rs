@@ -12,17 +12,19 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use dsh_sdk::blocking;
 use parking_lot::Mutex;
 
-use self::audit::{Audit, Snapshot};
+use self::audit::{Audit, Scope, Snapshot};
 use self::moves::HiddenFile;
 pub use self::undo::FOLDER as UNDONE_FOLDER;
 use self::undo::Undo;
 use crate::fence::Fence;
 use crate::git::is_dot_git;
+use crate::hidden::Finder;
 use crate::nofollow;
 use crate::tree::{Filter, Tree};
 
@@ -33,6 +35,7 @@ const MAX_IDLE_GUARDS: usize = 8;
 pub struct Guards {
     /// dsh's cache folder.
     cache: PathBuf,
+    finder: Arc<Finder>,
     all: RefCell<Vec<(Vec<PathBuf>, Arc<Mutex<Guard>>)>>,
 }
 
@@ -46,15 +49,15 @@ pub struct Enforced {
 }
 
 impl Guards {
-    pub fn new(cache: PathBuf) -> Self {
-        Self { cache, all: RefCell::default() }
+    pub fn new(cache: PathBuf, finder: Arc<Finder>) -> Self {
+        Self { cache, finder, all: RefCell::default() }
     }
 
     /// Begins to watch over a command that is about to start.
     pub async fn watch(&self, fence: Arc<Fence>, enforced: Enforced) -> Result<Watch> {
         let guard = self.guard_for(&fence);
         blocking(move || {
-            let id = guard.lock().begin(&fence, enforced);
+            let id = guard.lock().begin(fence, enforced);
             Ok(Watch { guard, id })
         })
         .await
@@ -89,7 +92,7 @@ impl Guards {
         .await
     }
 
-    fn guard_for(&self, fence: &Fence) -> Arc<Mutex<Guard>> {
+    fn guard_for(&self, fence: &Arc<Fence>) -> Arc<Mutex<Guard>> {
         let mut all = self.all.borrow_mut();
         if let Some((_, guard)) = all.iter().find(|(projects, _)| *projects == fence.projects) {
             return Arc::clone(guard);
@@ -97,7 +100,7 @@ impl Guards {
         if all.len() >= MAX_IDLE_GUARDS {
             all.retain(|(_, guard)| Arc::strong_count(guard) > 1);
         }
-        let guard = Arc::new(Mutex::new(Guard::new(fence, &self.cache)));
+        let guard = Arc::new(Mutex::new(Guard::new(fence, &self.cache, &self.finder)));
         all.push((fence.projects.clone(), Arc::clone(&guard)));
         guard
     }
@@ -147,9 +150,11 @@ enum Mode {
 
 /// Watches over one set of writable folders.
 struct Guard {
-    projects: Vec<PathBuf>,
+    /// That of the latest command.
+    fence: Arc<Fence>,
+    finder: Arc<Finder>,
+    since: SystemTime,
     trees: Vec<Tree<GitFolders>>,
-    start_up_files: Vec<PathBuf>,
     snapshot: Snapshot,
     hidden: Vec<HiddenFile>,
     /// The commands that may still have a process.
@@ -159,12 +164,13 @@ struct Guard {
 }
 
 impl Guard {
-    fn new(fence: &Fence, cache: &Path) -> Self {
+    fn new(fence: &Arc<Fence>, cache: &Path, finder: &Arc<Finder>) -> Self {
         let tree = |root: &PathBuf| Tree::new(root.clone(), GitFolders { own: fence.own.clone() });
         Self {
-            projects: fence.projects.clone(),
+            fence: Arc::clone(fence),
+            finder: Arc::clone(finder),
+            since: SystemTime::now(),
             trees: fence.projects.iter().map(tree).collect(),
-            start_up_files: fence.start_up_files.clone(),
             snapshot: Snapshot::default(),
             hidden: Vec::new(),
             running: BTreeMap::new(),
@@ -173,12 +179,13 @@ impl Guard {
         }
     }
 
-    fn begin(&mut self, fence: &Fence, enforced: Enforced) -> u64 {
+    fn begin(&mut self, fence: Arc<Fence>, enforced: Enforced) -> u64 {
         // With no command running, whatever has changed was changed by the user.
         self.inspect(if self.running.is_empty() { &Mode::Accept } else { &Mode::Undo });
         if !enforced.pins_hidden {
             self.hidden = moves::note(fence.hidden_within());
         }
+        self.fence = fence;
         self.last_id += 1;
         self.running.insert(self.last_id, enforced);
         self.last_id
@@ -186,7 +193,8 @@ impl Guard {
 
     fn inspect(&mut self, mode: &Mode) {
         if *mode != Mode::Accept {
-            moves::undo(&mut self.hidden, &self.projects, &mut self.undo);
+            let hidden_now = || self.finder.find(&self.fence, &[]).unwrap_or_default();
+            moves::undo(&mut self.hidden, &self.fence.projects, hidden_now, &mut self.undo);
         } else {
             self.hidden.retain(HiddenFile::is_in_place);
         }
@@ -201,8 +209,8 @@ impl Guard {
             Mode::AcceptOnly(accepted) => path != accepted && !is_refused(path),
             Mode::Undo => !is_refused(path),
         };
-        let audit = Audit::new(&self.projects, &self.snapshot, &may_undo, &mut self.undo);
-        self.snapshot = audit.run(&found, &self.start_up_files);
+        let scope = Scope { fence: &self.fence, since: self.since, may_undo: &may_undo };
+        self.snapshot = Audit::new(scope, &self.snapshot, &mut self.undo).run(&found);
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 
 use super::undo::Undo;
 use crate::disk::{Inode, files_below, names_of};
+use crate::hidden::Hidden;
 
 pub struct HiddenFile {
     path: PathBuf,
@@ -43,19 +44,32 @@ pub fn note<'a>(hidden: impl Iterator<Item = &'a PathBuf>) -> Vec<HiddenFile> {
     paths.filter_map(HiddenFile::at).collect()
 }
 
-/// Takes away each new name of these files, and forgets those that have gone.
-pub fn undo(files: &mut Vec<HiddenFile>, projects: &[PathBuf], undo: &mut Undo) {
+/// Takes away each new name of these files that is not hidden too, and forgets those that have gone.
+pub fn undo(
+    files: &mut Vec<HiddenFile>,
+    projects: &[PathBuf],
+    hidden_now: impl FnOnce() -> Hidden,
+    undo: &mut Undo,
+) {
     let moved: Vec<_> = files.iter().filter(|file| !file.is_in_place()).collect();
     if moved.is_empty() {
         return;
     }
     let inodes: Vec<_> = moved.iter().map(|file| file.inode).collect();
+    let hidden = hidden_now();
+    let mut renamed = Vec::new();
     for (index, name) in names_of(&inodes, projects) {
         let file = moved[index];
-        let is_old_name = files.iter().any(|known| known.path == name && known.is_same_file(file));
-        if !is_old_name && HiddenFile::at(name.clone()).is_some_and(|found| found.is_same_file(file)) {
-            undo.move_back(&name, &file.path);
+        let Some(found) = HiddenFile::at(name).filter(|found| found.is_same_file(file)) else { continue };
+        if files.iter().any(|known| known.path == found.path && known.is_same_file(file)) {
+            continue;
+        }
+        // A file with two names is hidden under both only until the old one is removed.
+        if found.inode.links <= file.inode.links && hidden.covers(&found.path) {
+            renamed.push(found);
+        } else {
+            undo.move_back(&found.path, &file.path);
         }
     }
-    *files = files.drain(..).filter_map(|file| HiddenFile::at(file.path)).collect();
+    *files = files.drain(..).filter_map(|file| HiddenFile::at(file.path)).chain(renamed).collect();
 }

@@ -18,6 +18,7 @@ pub use self::secrets::is_root;
 use crate::disk::{Inode, entries, names_of};
 use crate::fence::Fence;
 use crate::files::regular;
+use crate::git::Repository;
 use crate::tree::MAX_FOLDERS;
 use crate::way::{lies_in_any, real};
 
@@ -143,9 +144,11 @@ impl Finder {
 
     /// What is hidden within `fence`. The `needed` paths are exceptions.
     pub fn find(&self, fence: &Fence, needed: &[PathBuf]) -> Result<Hidden> {
-        let (mut hidden, readable) = self.configured(&fence.workspace)?;
-        let (private_keys, public_keys) = self.places.ssh_keys();
-        hidden.extend(existing(self.places.secret.iter().chain(&private_keys).chain(&fence.own)));
+        let (mut hidden, readable) = self.configured(fence)?;
+        let secrets = existing(&self.places.secret);
+        let (secret_files, public_keys) = self.places.files_in(&secrets);
+        hidden.extend(existing(secret_files.iter().chain(&fence.own)));
+        hidden.extend(secrets);
         hidden.extend(other_names(&hidden, &self.config, &fence.workspace));
 
         // A link in one of these places opens nothing: confined code may have made it.
@@ -164,16 +167,19 @@ impl Finder {
     }
 
     /// The real paths that `hidden` and `readable` name.
-    fn configured(&self, workspace: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+    fn configured(&self, fence: &Fence) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
         if self.hidden.is_empty() && self.readable.is_empty() {
             return Ok(Default::default());
         }
+        let workspace = fence.workspace.as_path();
+        let repository = Repository::around(workspace, fence.home.as_deref());
+        let top = repository.as_ref().map_or(workspace, |repository| &repository.top);
         let mut workspaces = self.workspaces.lock();
         if workspaces.len() == MAX_WORKSPACES && !workspaces.contains_key(workspace) {
             workspaces.clear();
         }
         let [hidden, readable] = workspaces.entry(workspace.to_owned()).or_insert_with(|| {
-            [&self.hidden, &self.readable].map(|patterns| Matches::new(patterns, workspace))
+            [&self.hidden, &self.readable].map(|patterns| Matches::new(patterns, workspace, top))
         });
 
         let mut exceptions = readable.found();
@@ -181,7 +187,7 @@ impl Finder {
         // Confined code could put a link to any secret where a pattern for the workspace matches.
         let resolve = |path: PathBuf| {
             let found = fs::canonicalize(&path).ok()?;
-            (found == path || !path.starts_with(workspace)).then_some(found)
+            (found == path || !path.starts_with(top)).then_some(found)
         };
         let exceptions: Vec<_> = exceptions.into_iter().filter_map(resolve).collect();
 

@@ -14,6 +14,8 @@ use crate::way::real;
 pub struct Pattern {
     /// Absolute, or from the workspace.
     start: PathBuf,
+    /// Whether it matches a name anywhere in the workspace's repository.
+    floats: bool,
     /// For what follows `start`.
     glob: Option<GlobMatcher>,
     /// How many names that has; none with `**`.
@@ -21,17 +23,26 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    /// As in an ignore file, a pattern without a `/` matches names at any depth of the workspace.
+    /// As in an ignore file, a pattern without a `/` matches names at any depth.
     pub fn parse(text: &str, home: Option<&Path>) -> Result<Self> {
         ensure!(!text.trim().is_empty(), "a pattern is empty");
+        ensure!(
+            !text.starts_with('!'),
+            "`{text}` cannot be an exception; `readable` lists those, without a `!`"
+        );
+        ensure!(
+            !text.starts_with('$'),
+            "`{text}` begins with a variable, and those are not expanded; use `~`"
+        );
         // A folder that matches takes all in it along.
         let trimmed = text.trim_end_matches("/**").trim_end_matches('/');
         let is_anchored =
             text.trim_end_matches('/').contains('/') || matches!(trimmed, "" | "~" | "." | "..");
+        let floats = !is_anchored && !Path::new(trimmed).is_absolute();
         let whole = match trimmed {
             "" => "/".to_owned(),
-            _ if is_anchored || Path::new(trimmed).is_absolute() => trimmed.to_owned(),
-            _ => format!("**/{trimmed}"),
+            _ if floats => format!("**/{trimmed}"),
+            _ => trimmed.to_owned(),
         };
         let (start, rest) = match whole.find(['*', '?', '[', '{']) {
             Some(wildcard) => whole.split_at(whole[..wildcard].rfind('/').map_or(0, |slash| slash + 1)),
@@ -44,7 +55,7 @@ impl Pattern {
             Err(_) => start.into(),
         };
         if rest.is_empty() {
-            return Ok(Self { start, glob: None, depth: None });
+            return Ok(Self { start, floats, glob: None, depth: None });
         }
         let glob = GlobBuilder::new(rest)
             .literal_separator(true)
@@ -52,7 +63,7 @@ impl Pattern {
             .build();
         let glob = glob.map_err(|error| anyhow!("`{text}` is not a valid glob: {}", error.kind()))?;
         let depth = (!rest.contains("**")).then(|| rest.split('/').count());
-        Ok(Self { start, glob: Some(glob.compile_matcher()), depth })
+        Ok(Self { start, floats, glob: Some(glob.compile_matcher()), depth })
     }
 }
 
@@ -63,19 +74,24 @@ pub struct Matches {
 }
 
 impl Matches {
-    pub fn new(patterns: &[Pattern], workspace: &Path) -> Self {
+    /// `top` is that of the workspace's repository, or the workspace itself.
+    pub fn new(patterns: &[Pattern], workspace: &Path, top: &Path) -> Self {
         let mut plain = Vec::new();
         let mut groups: Vec<Globs> = Vec::new();
-        for Pattern { start, glob, depth } in patterns {
-            let path = workspace.join(start);
-            let Some(glob) = glob.clone() else {
-                plain.push(path);
-                continue;
-            };
-            let root = real(&path);
-            match groups.iter_mut().find(|group| group.root == root && group.depth == *depth) {
-                Some(group) => group.globs.push(glob),
-                None => groups.push(Globs { root, depth: *depth, globs: vec![glob] }),
+        for Pattern { start, floats, glob, depth } in patterns {
+            let as_written = if *floats { top.to_owned() } else { workspace.join(start) };
+            // In an ignore file `/secrets` is in the project, and people write it so here too.
+            let in_workspace = start.strip_prefix("/").ok().map(|below| workspace.join(below));
+            for path in in_workspace.into_iter().chain([as_written]) {
+                let Some(glob) = glob.clone() else {
+                    plain.push(path);
+                    continue;
+                };
+                let root = real(&path);
+                match groups.iter_mut().find(|group| group.root == root && group.depth == *depth) {
+                    Some(group) => group.globs.push(glob),
+                    None => groups.push(Globs { root, depth: *depth, globs: vec![glob] }),
+                }
             }
         }
         Self { plain, trees: groups.into_iter().map(|group| Tree::new(group.root.clone(), group)).collect() }

@@ -2,6 +2,7 @@
 //! `.npmrc`, `pip.conf`, and cargo's config and credentials.
 
 use std::collections::BTreeMap;
+use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
 use crate::disk::entries;
@@ -72,9 +73,10 @@ const VARIABLES: [&str; 12] = [
 
 /// What those folders hold for everyday use, and is no secret. Programs are installed in some.
 const HARMLESS_IN_HOME: &[&str] = &[
-    ".ssh/config .ssh/known_hosts .ssh/allowed_signers",
     ".claude/skills .claude/commands .claude/agents .claude/CLAUDE.md .claude/local .codex/skills .codex/packages",
 ];
+
+const HARMLESS_IN_SSH: [&str; 5] = ["config", "config.d", "conf.d", "known_hosts", "allowed_signers"];
 
 /// The usual places for one user. They need not exist.
 pub struct Places {
@@ -103,17 +105,37 @@ impl Places {
                 secret.extend(below(&home.join("Library/Application Support"), IN_MACOS_DATA));
             }
             harmless.extend(below(home, HARMLESS_IN_HOME));
+            harmless.extend(HARMLESS_IN_SSH.map(|name| home.join(".ssh").join(name)));
         }
         // A variable such as `GNUPGHOME=~` must not hide all of the user's files.
         secret.retain(|path| path.is_absolute() && !home.is_some_and(|home| home.starts_with(path)));
         Self { secret, harmless, ssh: home.map(|home| home.join(".ssh")) }
     }
 
-    /// The private and the public keys in `~/.ssh`. A key may be a link to another folder.
-    pub fn ssh_keys(&self) -> (Vec<PathBuf>, Vec<PathBuf>) {
-        let files = self.ssh.iter().flat_map(|folder| entries(folder)).map(|entry| entry.path());
-        let keys = files.filter(|file| !self.harmless.contains(file) && file.is_file());
-        keys.partition(|file| file.extension().is_none_or(|extension| extension != "pub"))
+    /// In these real folders, the files that may also be known by another name, and ssh's public keys.
+    /// Tools for dotfiles keep a file elsewhere and link to it, and a key may have a hard link.
+    pub fn files_in(&self, folders: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let ssh = self.ssh.as_ref().and_then(|folder| folder.canonicalize().ok());
+        let mut secret = Vec::new();
+        let mut public = Vec::new();
+        for folder in folders {
+            let is_ssh = Some(folder) == ssh.as_ref();
+            let is_wanted =
+                |entry: &DirEntry| is_ssh || entry.file_type().is_ok_and(|kind| kind.is_symlink());
+            for file in
+                entries(folder).filter(is_wanted).map(|entry| entry.path()).filter(|file| file.is_file())
+            {
+                let extension = file.extension().unwrap_or_default();
+                if is_ssh && extension == "pub" {
+                    public.push(file);
+                } else if extension != "md"
+                    && !(is_ssh && HARMLESS_IN_SSH.iter().any(|name| file.ends_with(name)))
+                {
+                    secret.push(file);
+                }
+            }
+        }
+        (secret, public)
     }
 }
 

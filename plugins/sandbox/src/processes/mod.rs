@@ -70,11 +70,9 @@ impl Service {
         };
         let caches = self.gate.caches.prepare(&mut launch, &request.variables, &confinement.fence).await?;
         let mut exit = self.jobs.run_confined(&launch, &confinement, caches, terms, emit).await?;
-        if exit.code != Some(0) && !exit.timed_out {
-            let refusal = Attempt { confinement: &confinement, launch: &launch }.refusal(&tail.take());
-            exit.note =
-                exit.note.into_iter().chain(refusal).reduce(|undone, refused| format!("{undone}. {refused}"));
-        }
+        let attempt = Attempt { confinement: &confinement, launch: &launch };
+        let notes = [exit.note.take(), attempt.refusal(&exit, &tail.take()), attempt.about_strays()];
+        exit.note = notes.into_iter().flatten().reduce(|earlier, later| format!("{earlier}. {later}"));
         Ok(exit)
     }
 }

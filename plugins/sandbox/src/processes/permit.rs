@@ -36,21 +36,27 @@ pub async fn check(
         let (action, folder) = ("run".to_owned(), launch.cwd.canonicalize().ok());
         Decide { action, subject, folder, details, beyond, reason, ..Decide::default() }
     };
+    let mut is_overseen = gate.is_overseen().await?;
     if let Some(path) = &request.grant {
+        // A command that is forbidden anyway must not leave a grant behind.
+        if std::mem::take(&mut is_overseen) {
+            gate.approve(asking(false)).await?;
+        }
         let base = Base { cwd: launch.cwd.clone(), home: paths::home(gate.host.environment()) };
-        grants::ask(gate, &base.resolve(path)?, reason.clone()).await?;
+        let command = Detail { kind: DetailKind::Command, text: asking(false).subject };
+        grants::ask(gate, &base.resolve(path)?, command, reason.clone()).await?;
     }
     let escalates = reason.is_some() && request.grant.is_none();
 
     let Some(fence) = gate.fence(Purpose::Command(request)).await? else {
-        if gate.is_overseen().await? {
+        if is_overseen {
             gate.approve_change(asking(false)).await?;
         }
         return Ok(None);
     };
     if fence.frozen.is_some() {
         let confinement = confine_frozen(gate, &fence, escalates).await?;
-        if gate.is_overseen().await? {
+        if is_overseen {
             gate.approve(asking(false)).await?;
         }
         return Ok(Some(confinement));
@@ -72,7 +78,7 @@ pub async fn check(
             return Ok(None);
         }
     };
-    if !gate.is_overseen().await? {
+    if !is_overseen {
         return Ok(Some(confinement));
     }
     drop(confinement);

@@ -24,5 +24,5 @@ mod supervisor;
 mod sys;
 
 pub use client::{Command, Program, Runner};
-pub use protocol::{FileRules, Setup, SocketGuard, Spares};
+pub use protocol::{Setup, SocketGuard, Spares};
 pub use restrict::{SCOPES, landlock_version};

@@ -26,8 +26,9 @@ pub const KILL: u8 = b'K';
 pub struct Setup {
     /// The version of Landlock to use, or 0 for none.
     pub landlock: u8,
-    /// None where mounts already limit the files.
-    pub files: Option<FileRules>,
+    /// All that may be read, and all that may be changed. None leaves that to the mounts.
+    pub readable: Option<Vec<OsString>>,
+    pub writable: Option<Vec<OsString>>,
     /// The Unix sockets from outside, or folders of them, that may be reached.
     pub sockets: Vec<OsString>,
     /// Whether every socket but a local one is refused.
@@ -42,13 +43,6 @@ pub struct Spares {
     pub store: OsString,
     /// The writable folders that have no rule for reading.
     pub needy: Vec<OsString>,
-}
-
-/// Landlock only ever allows, so these lists are all that is allowed.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct FileRules {
-    pub readable: Vec<OsString>,
-    pub writable: Vec<OsString>,
 }
 
 /// What keeps commands from the Unix sockets outside the sandbox.

@@ -45,7 +45,7 @@ pub fn lacks_socket_rules(setup: &Setup) -> bool {
 /// Restricts this process. The `supervisor` is sent the descriptor for the `held` calls.
 pub fn apply(setup: &Setup, held: Held, supervisor: UnixStream) -> Result<SocketGuard> {
     set_no_new_privs(true)?;
-    if setup.files.is_some() || !lacks_socket_rules(setup) {
+    if setup.landlock > 0 {
         apply_landlock(setup).context("Landlock refuses the rules")?;
     }
     drop_capabilities()?;
@@ -69,8 +69,10 @@ pub fn apply(setup: &Setup, held: Held, supervisor: UnixStream) -> Result<Socket
 fn apply_landlock(setup: &Setup) -> Result<()> {
     let writes = AccessFs::from_write(ABI::V3);
     // Any ruleset refuses moves between folders, unless it handles them.
-    let mut handled =
-        if setup.files.is_some() { writes | AccessFs::ReadFile } else { AccessFs::Refer.into() };
+    let mut handled = if setup.writable.is_some() { writes } else { AccessFs::Refer.into() };
+    if setup.readable.is_some() {
+        handled |= AccessFs::ReadFile;
+    }
     let mut ruleset = Ruleset::default();
     if setup.landlock >= SCOPES {
         ruleset = ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?;
@@ -82,10 +84,12 @@ fn apply_landlock(setup: &Setup) -> Result<()> {
     if setup.landlock >= SOCKET_PATHS {
         allow(&mut ruleset, &setup.sockets, AccessFs::ResolveUnix.into())?;
     }
-    if let Some(files) = &setup.files {
-        allow(&mut ruleset, &files.readable, AccessFs::ReadFile.into())?;
+    if let Some(readable) = &setup.readable {
+        allow(&mut ruleset, readable, AccessFs::ReadFile.into())?;
+    }
+    if let Some(writable) = &setup.writable {
         // With a device file of its own, root could write to the whole disk.
-        allow(&mut ruleset, &files.writable, writes & !(AccessFs::MakeBlock | AccessFs::MakeChar))?;
+        allow(&mut ruleset, writable, writes & !(AccessFs::MakeBlock | AccessFs::MakeChar))?;
         ruleset = ruleset.add_rules(path_beneath_rules(DEVICES, AccessFs::WriteFile | AccessFs::Truncate))?;
     } else {
         allow(&mut ruleset, &["/".into()], AccessFs::Refer.into())?;

@@ -7,7 +7,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, File, FileTimes, Permissions};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -76,7 +76,13 @@ impl Dispenser {
             return None;
         }
         let umask = u32::from_str_radix(&call.status("Umask")?, 8).ok()?;
-        let mode = arguments[creation.path + 1 + usize::from(creation.opens)] as u32 & 0o777 & !umask;
+        let mut mode = arguments[creation.path + 1 + usize::from(creation.opens)] as u32 & 0o777 & !umask;
+        // What is made in a setgid folder gets that folder's group, and a folder gets the bit too.
+        let parent = fs::metadata(&folder.pinned).ok()?;
+        if parent.mode() & libc::S_ISGID != 0 {
+            fchown(&file, None, Some(parent.gid())).ok()?;
+            mode |= if creation.opens { 0 } else { libc::S_ISGID };
+        }
         renameat_with(CWD, spare, &folder.file, name, RenameFlags::NOREPLACE).ok()?;
         spares.pop();
 

@@ -1,0 +1,76 @@
+//! Asking git itself, outside the sandbox. Only commands that start no other program are used.
+
+use std::env::split_paths;
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+use std::thread::sleep;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::pointer_target;
+use crate::way::{lies_in_any, real};
+
+const USUAL_FOLDERS: [&str; 3] = ["/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"];
+/// A command may have put a pipe where git expects a file.
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_OUTPUT_BYTES: u64 = 4 << 20;
+
+/// The user's PATH, and the folders where a command could put a git of its own.
+static SEARCH: OnceLock<(String, Vec<PathBuf>)> = OnceLock::new();
+
+/// Says where to look for a git that is in none of the usual folders.
+pub fn search_in(path: &str, writable: Vec<PathBuf>) {
+    SEARCH.get_or_init(|| (path.to_owned(), writable));
+}
+
+fn locate() -> Option<PathBuf> {
+    let usual = USUAL_FOLDERS.iter().map(|folder| Path::new(folder).join("git")).find(|git| git.is_file());
+    usual.or_else(|| {
+        let (path, writable) = SEARCH.get()?;
+        let writable: Vec<_> = writable.iter().map(|folder| real(folder)).collect();
+        let folders =
+            split_paths(path).filter(|folder| folder.is_absolute() && !lies_in_any(&real(folder), &writable));
+        folders
+            .map(|folder| real(&folder.join("git")))
+            .find(|git| git.is_file() && !lies_in_any(git, &writable))
+    })
+}
+
+/// What git prints, if it succeeds. With a `git_folder`, it works on that repository.
+pub fn output(git_folder: Option<&Path>, args: &[&str], input: &[u8]) -> Option<Vec<u8>> {
+    let mut stdin = tempfile::tempfile().ok()?;
+    stdin.write_all(input).and_then(|()| stdin.rewind()).ok()?;
+    let mut stdout = tempfile::tempfile().ok()?;
+    let mut git = Command::new(locate()?);
+    git.args(args).current_dir("/").env_clear().envs(git_folder.map(|folder| ("GIT_DIR", folder)));
+    // A partial clone would otherwise fetch a missing object, through whatever its config names.
+    git.env("GIT_ALLOW_PROTOCOL", "none").env("GIT_LITERAL_PATHSPECS", "1");
+    let mut git = git.stdin(stdin).stdout(stdout.try_clone().ok()?).stderr(Stdio::null()).spawn().ok()?;
+
+    let deadline = Instant::now() + TIMEOUT;
+    while git.try_wait().ok()?.is_none() && Instant::now() < deadline {
+        sleep(Duration::from_micros(500));
+    }
+    let _ = git.kill();
+    let mut printed = Vec::new();
+    stdout.rewind().and_then(|()| stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut printed)).ok()?;
+    git.wait().ok()?.success().then_some(printed)
+}
+
+/// Whether the checked-out commit has this content for `file`, from a change that was written before `time`.
+pub fn was_committed_before(file: &Path, content: &[u8], time: SystemTime) -> bool {
+    let written = || {
+        let (top, git_folder) =
+            file.ancestors().skip(1).find_map(|top| Some((top, pointer_target(&top.join(".git"))?)))?;
+        let path = file.strip_prefix(top).ok()?.to_str()?;
+        let ask = |args: &[&str]| output(Some(&git_folder), args, b"");
+        ask(&["cat-file", "blob", &format!("HEAD:{path}")]).filter(|committed| committed == content)?;
+        let last_change =
+            String::from_utf8(ask(&["rev-list", "-1", "--format=%at", "HEAD", "--", path])?).ok()?;
+        let seconds: u64 = last_change.lines().last()?.parse().ok()?;
+        // git counts whole seconds, so this is the latest moment that it can mean.
+        SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds.saturating_add(1)))
+    };
+    written().is_some_and(|written| written <= time)
+}
