@@ -3,10 +3,10 @@
 //!
 //! All sessions share this plugin's one thread, so work that grows with a file runs on another.
 
-use std::path::Path;
+use std::path::{self, Path};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use dsh_sdk::{Fault, Next, blocking};
 use dsh_services::CallContext;
 use dsh_services::files::{self, CHANGED, Data, NOT_FOUND, Status, Version};
@@ -45,6 +45,12 @@ impl Replacement {
 
 impl FileTools {
     pub async fn write(&self, args: WriteArgs) -> Result<Output> {
+        // The slash would be dropped, and a file would take the place of the folder that was meant.
+        ensure!(
+            !args.file_path.to_string_lossy().ends_with(path::is_separator),
+            "{} names a folder. Give a file's path; its folders are made with it",
+            args.file_path.display()
+        );
         let real_path = self.status(&args.file_path).await.real_path;
         let _lock = self.locks.lock(&real_path).await;
         until_written(&args.file_path, async || self.try_write(&args).await).await
@@ -110,7 +116,8 @@ impl FileTools {
             escalate: args.escalate.clone(),
         };
         let created = self.host.call(request).await?.created;
-        self.record_written(path, new.sha256).await;
+        let replaced = (!created).then(|| Fingerprint::new(old_sha256, &status));
+        self.record_written(path, new.sha256, replaced).await;
         let verb = if created { "Created" } else { "Overwrote" };
         let text = format!("{verb} {} ({bytes} bytes).{note}", path.display());
         Ok(Output { data: Some(json!({ "created": created, "bytes": bytes, "diff": diff })), ..text.into() })
@@ -132,6 +139,7 @@ impl FileTools {
             );
         };
         let knowledge = self.knowledge(&status, &original).await?;
+        let replaced = Fingerprint::new(original.sha256.clone(), &status);
 
         let editing = blocking(move || {
             let mut edited = edit(&original.bytes)?;
@@ -149,7 +157,7 @@ impl FileTools {
         self.host.call(request).await?;
         // An edit shows the model nothing of what others have changed elsewhere in the file.
         if knowledge == Knowledge::Sufficient {
-            self.record_written(path, new.sha256).await;
+            self.record_written(path, new.sha256, Some(replaced)).await;
         }
         let data =
             json!({ "replacements": edited.lines.len(), "line": edited.lines.first(), "diff": new.diff });
@@ -179,10 +187,10 @@ impl FileTools {
         self.histories.knowledge(&self.host, &status.real_path, &present).await
     }
 
-    async fn record_written(&self, path: &Path, sha256: String) {
+    async fn record_written(&self, path: &Path, sha256: String, replaced: Option<Fingerprint>) {
         let status = self.status(path).await;
         let content = Fingerprint::new(Some(sha256), &status);
-        seen::record(&self.host, &Seen { path: status.real_path, content, read: None }).await;
+        seen::record(&self.host, &Seen { path: status.real_path, content, read: None, replaced }).await;
     }
 }
 

@@ -87,7 +87,8 @@ impl FileTools {
 
     async fn record_read(&self, status: Status, sha256: Option<String>, lines: Lines) {
         let content = Fingerprint::new(sha256, &status);
-        seen::record(&self.host, &Seen { path: status.real_path, content, read: Some(lines) }).await;
+        let seen = Seen { path: status.real_path, content, read: Some(lines), replaced: None };
+        seen::record(&self.host, &seen).await;
     }
 }
 

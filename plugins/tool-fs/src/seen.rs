@@ -35,6 +35,9 @@ pub struct Seen {
     /// The lines that it has read; none if it has written the file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub read: Option<Lines>,
+    /// The content that it has written over, which a rewind may bring back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaced: Option<Fingerprint>,
 }
 
 impl EventData for Seen {
@@ -141,7 +144,7 @@ struct History {
     rewinds: Vec<RangeInclusive<u64>>,
     /// The `seq` and the turn of the latest request to the model.
     request: Option<(u64, u64)>,
-    /// When the session began, or was last rewound.
+    /// When the session began.
     began: u64,
     /// When the model's own commands ran.
     commands: Vec<RangeInclusive<u64>>,
@@ -180,7 +183,6 @@ impl History {
             self.files.entry(seen.path.clone()).or_default().push((event.seq, seen));
         } else if let Some(Rewound { before, .. }) = event.read() {
             self.rewinds.push(before..=event.seq);
-            self.began = event.time;
         } else if event.kind == ModelRequest::TYPE {
             self.request = event.turn.map(|turn| (event.seq, turn));
         } else if event.read::<ToolStart>().is_some_and(|call| call.name == SHELL) {
@@ -210,7 +212,7 @@ impl History {
                 None => return Knowledge::Sufficient,
             }
         }
-        if parts.is_empty() && present.modified_us.is_some_and(|time| self.is_by_others(time / 1000)) {
+        if parts.is_empty() && self.is_by_others(path, present) {
             return Knowledge::NeverSeen;
         }
         Knowledge::Sufficient
@@ -240,7 +242,17 @@ impl History {
         false
     }
 
-    fn is_by_others(&self, modified: u64) -> bool {
+    /// Whether somebody else has put this content there during the session. Rewound events count here.
+    fn is_by_others(&self, path: &Path, present: &Fingerprint) -> bool {
+        let events = || self.files.get(path).into_iter().flatten().map(|(_, seen)| seen);
+        if events().any(|seen| seen.read.is_none() && seen.content.matches(present)) {
+            return false;
+        }
+        // A rewind gives old content a new time, so go by the time that the content had at first.
+        let mut earlier = events().flat_map(|seen| seen.replaced.iter().chain([&seen.content]));
+        let first = earlier.find(|content| content.matches(present)).unwrap_or(present);
+        let Some(modified_us) = first.modified_us else { return false };
+        let modified = modified_us / 1000;
         modified > self.began && !self.commands.iter().rev().any(|command| command.contains(&modified))
     }
 }

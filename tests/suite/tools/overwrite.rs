@@ -166,6 +166,26 @@ fn what_was_seen_outlasts_a_resume_and_goes_back_with_a_rewind() {
 }
 
 #[test]
+fn a_rewind_does_not_make_the_users_changes_free_to_overwrite() {
+    for scope in ["both", "conversation"] {
+        let dsh = obedient();
+        dsh.file("changed", "old");
+        dsh.file("untouched", "old");
+        let remote = Remote::start(&dsh, &[]);
+        let session = Session::create(&remote, json!({}));
+        let call = |calls: &[Value]| call(&dsh, &session, calls);
+        call(&[write("changed", "model"), write("untouched", "model")]);
+        save(&dsh, "changed", "mine");
+        save(&dsh, "new", "mine");
+        session.slash(&format!("/rewind 1 {scope} skip")).unwrap();
+
+        assert_has(&call(&[write("changed", "again")]), &[NEVER_SEEN]);
+        assert_has(&call(&[write("new", "again")]), &[NEVER_SEEN]);
+        assert_has(&call(&[write("untouched", "again")]), &["Overwrote"]);
+    }
+}
+
+#[test]
 fn the_editor_and_programs_are_held_to_the_same() {
     let editor = |command: &str| json!(["str_replace_editor", { "command": command, "path": "a", "file_text": "x\n" }]);
     let program = |code: &str| json!(["run_code", { "description": "try", "code": code }]);

@@ -33,6 +33,13 @@ fn only_regular_files_are_written() {
 }
 
 #[test]
+fn a_path_that_ends_with_a_slash_makes_no_file() {
+    let dsh = calling([write("src/", "")]);
+    assert_has(&results::<1>(&dsh, &[])[0], &["src/ names a folder"]);
+    assert!(!dsh.work.join("src").exists());
+}
+
+#[test]
 fn a_file_keeps_the_form_that_read_hides() {
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     let dsh = calling([
