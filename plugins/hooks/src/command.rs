@@ -78,9 +78,10 @@ pub async fn run(host: &Host, config: &Config, facts: &Value, allowed: &[&str]) 
     ensure!(status.success(), "it ended with {status}{}{err}", if err.is_empty() { "" } else { ": " });
     ensure!(out.len() <= MAX_ANSWER_BYTES, "it printed more than {} MiB", MAX_ANSWER_BYTES >> 20);
     let text = encoding_rs::UTF_8.decode(&out).0;
+    let has_object = || text.lines().any(|line| line.trim_start().starts_with('{'));
     match parse(&text, allowed) {
-        // Such an object may be a misspelt denial, and a failure here would only skip the hook.
-        Err(error) if config.on == Moment::BeforeTool && text.trim_start().starts_with('{') => {
+        // It may be a denial that is misspelt or follows other output, and a failure would only skip the hook.
+        Err(error) if config.on == Moment::BeforeTool && has_object() => {
             let reason = format!("the hook `{}` cannot be understood: {error:#}", host.row());
             Ok(Answer { deny: Some(reason), ..Answer::default() })
         }

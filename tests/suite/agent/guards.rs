@@ -34,6 +34,14 @@ fn so_does_that_of_a_command_before_a_call() {
 }
 
 #[test]
+fn a_denial_that_follows_other_output_is_not_passed_over() {
+    let dsh = calling([Reply::bash("echo ran")]);
+    let config = r#"{ on = 'tool.before', command = """echo checking; echo '{"deny": "no"}'""" }"#;
+    dsh.configure(&format!("plugins.hook = {{ use = 'hook-command', config = {config} }}"));
+    assert_has(&results::<1>(&dsh, &[])[0], &["Denied: ", "print other text to stderr"]);
+}
+
+#[test]
 fn a_guard_that_has_crashed_denies_until_it_is_switched_off() {
     let steps = || [Reply::bash("echo ran"), Reply::text("done")];
     let dsh = Dsh::new([steps(), steps(), steps()].into_iter().flatten());
