@@ -9,6 +9,7 @@ mod question;
 mod review;
 mod rules;
 mod shell;
+mod spellings;
 
 use std::rc::Rc;
 

@@ -7,6 +7,7 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use super::programs::may_run_other_program;
 use super::shell::{Expansion, Line, Word, has_short_option, may_take_value};
+use super::spellings::{spellings, without_leading_options};
 
 /// Whether a command is one that a pattern stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,13 +55,23 @@ impl Term {
         }
     }
 
-    /// For an option: whether `args` have it, in any place. `-rf` is also `-fr` and `-r -f`.
-    fn is_among(&self, args: &[Word]) -> bool {
+    /// For an option of `program`: whether `args` have it, in any place. `-rf` is also `-fr` and `-r -f`.
+    fn is_among(&self, program: &str, args: &[Word]) -> bool {
         let text = &self.word.text;
-        let has_letters = !text.starts_with("--")
-            && text.chars().skip(1).all(|letter| args.iter().any(|arg| has_short_option(arg, letter)));
-        has_letters || args.iter().any(|arg| self.fits(&arg.text) || arg.text.split('=').next() == Some(text))
+        let has = |option: &str| spellings(program, option).iter().any(|spelt| has_option(args, spelt));
+        let has_letters =
+            !text.starts_with("--") && text.chars().skip(1).all(|letter| has(&format!("-{letter}")));
+        has_letters || has(text) || args.iter().any(|arg| self.fits(&arg.text))
     }
+}
+
+/// Whether `args` have this option, by itself, with a value after `=`, or in a group of letters.
+fn has_option(args: &[Word], option: &str) -> bool {
+    let letter = option.strip_prefix('-').and_then(|rest| rest.parse::<char>().ok());
+    args.iter().any(|arg| {
+        arg.text.split('=').next() == Some(option)
+            || letter.is_some_and(|letter| has_short_option(arg, letter))
+    })
 }
 
 pub struct Pattern {
@@ -100,9 +111,10 @@ impl Pattern {
         self.args.is_empty()
     }
 
-    /// Other agents spell the same tools `Bash` and `Edit`.
+    /// Other agents spell the same tools `Bash`, `Edit` and `WebFetch`.
     pub fn names_tool(&self, tool: &str) -> bool {
-        self.is_one_word() && self.name.fits(&tool.to_lowercase())
+        let tool = tool.to_lowercase();
+        self.is_one_word() && (self.name.fits(&tool) || self.name.word.text == tool.replace('_', ""))
     }
 
     /// Whether `command` is written as this pattern is.
@@ -127,17 +139,22 @@ impl Pattern {
     /// Whether `command` does what this pattern names, whatever the program's folder and the options' order.
     pub fn catches(&self, command: &[Word]) -> Match {
         let [program, args @ ..] = command else { return Match::No };
-        match program.program() {
-            None => return Match::Maybe,
-            Some(name) if !self.name.fits(&name) => return Match::No,
-            Some(_) if self.is_one_word() => return Match::Yes,
-            Some(_) => {}
+        let Some(program) = program.program() else { return Match::Maybe };
+        if !self.name.fits(&program) {
+            return Match::No;
+        }
+        if self.is_one_word() {
+            return Match::Yes;
         }
         let (options, operands): (Vec<_>, Vec<_>) = self.args.iter().partition(|term| term.word.is_option());
+        let has_options = options.iter().all(|option| option.is_among(&program, args));
+        // A pattern that begins with an option or a `*` may be about the leading options and their values.
+        let names_subcommand = !self.args[0].word.is_option() && !self.args[0].is_rest();
+        let args = if names_subcommand { without_leading_options(&program, args) } else { args };
         let is_extra = |at: usize| args[at].is_option() || at > 0 && may_take_value(&args[at - 1]);
         let surely =
             |term: &Term, word: &Word| if term.fits(&word.text) { Step::Both } else { Step::Neither };
-        if options.iter().all(|option| option.is_among(args)) && align(&operands, args, surely, is_extra) {
+        if has_options && align(&operands, args, surely, is_extra) {
             return Match::Yes;
         }
 
@@ -152,9 +169,12 @@ impl Pattern {
         let could_be_extra = |at: usize| {
             is_extra(at) || could_be_option(&args[at]) || args[at].expansion == Expansion::ManyWords
         };
-        let has_options =
-            args.iter().any(could_be_option) || options.iter().all(|option| option.is_among(args));
-        if has_options && align(&operands, args, possibly, could_be_extra) { Match::Maybe } else { Match::No }
+        let could_have_options = has_options || args.iter().any(could_be_option);
+        if could_have_options && align(&operands, args, possibly, could_be_extra) {
+            Match::Maybe
+        } else {
+            Match::No
+        }
     }
 }
 

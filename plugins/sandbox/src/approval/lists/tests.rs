@@ -218,6 +218,32 @@ fn ordinary_commands_are_not_caught() {
 }
 
 #[test]
+fn an_option_is_caught_by_its_other_names() {
+    assert_catches("git push --force *", Match::Yes, &["git push -f", "git -C a push -uf origin main"]);
+    assert_catches("git push -f *", Match::Yes, &["git push origin --force"]);
+    assert_catches("git push --force *", Match::No, &["git push --follow-tags", "git push -u origin f"]);
+    assert_catches("rm -rf *", Match::Yes, &["rm -Rf a", "rm --recursive --force a", "rm -r --force a"]);
+    assert_catches("rm -rf *", Match::No, &["rm --force a", "rm -R a"]);
+}
+
+#[test]
+fn the_options_before_gits_subcommand_are_not_taken_for_it() {
+    let others = ["git -C \"$dir\" status", "git --no-pager stash push", "git -C push log"];
+    assert_catches("git push *", Match::No, &others);
+    assert_catches("git push *", Match::Yes, &["git -C \"$dir\" --no-pager push"]);
+    assert_catches("git push *", Match::Maybe, &["git -C $dir status"]);
+    assert_catches("git -C live *", Match::Yes, &["git -C live status"]);
+}
+
+#[test]
+fn a_tool_may_be_named_as_other_agents_spell_it() {
+    for (name, tool) in [("Bash", "bash"), ("WebFetch", "web_fetch"), ("web_*", "web_search")] {
+        assert!(Pattern::new(name).unwrap().names_tool(tool), "{name}");
+    }
+    assert!(!Pattern::new("WebFetch").unwrap().names_tool("web_search"));
+}
+
+#[test]
 fn only_a_pattern_that_names_one_job_is_offered() {
     let offered = |line| offered_pattern(&Line::parse(line));
     assert_eq!(offered("git push origin main 2>&1").unwrap(), "git push *");
