@@ -35,6 +35,15 @@ impl Question {
         }
     }
 
+    /// What stays on the screen of a choice. An approval's value does not tell what was allowed, or for how long.
+    pub fn describe<'a>(&'a self, value: &'a str) -> &'a str {
+        let choice = self.ask.choices.iter().find(|choice| choice.value == value);
+        match choice {
+            Some(choice) if self.ask.approval && !choice.description.is_empty() => &choice.description,
+            _ => value,
+        }
+    }
+
     /// The title, the details and the choices, with nothing left out.
     pub fn rows(&mut self, room: usize) -> Vec<Line> {
         let mut rows = hang(&styled("? ", BOLD | YELLOW), self.text(&self.ask.title, BOLD), room);

@@ -34,6 +34,18 @@ fn approvals_come_one_at_a_time_and_take_each_answer() {
 }
 
 #[test]
+fn the_screen_keeps_what_an_approval_has_allowed() {
+    let arguments = json!({ "command": "echo hi", "description": "greet", "escalate": "needed" });
+    let dsh = Dsh::new([Reply::call("bash", arguments), Reply::text("Over.")]);
+    let terminal = Terminal::start(&dsh);
+    terminal.press("go\r");
+    terminal.wait_for("n) No");
+    terminal.press("a\r");
+    terminal.wait_for("Over.");
+    assert_has(&terminal.text(), &["→ Yes, and always for commands that fit `echo *`"]);
+}
+
+#[test]
 fn an_approval_shows_all_of_a_command_and_hides_nothing() {
     let long: String = (0..60).map(|at| format!("\necho {at}")).collect();
     let command = format!("rm x\r\x1b[2Kls \u{202e}a\u{200b}b{}{long}", "c".repeat(60));

@@ -158,7 +158,8 @@ impl Chat<'_> {
         let Some(question) = self.questions.pop_front() else { return };
         self.answer.set("");
         self.transcript.answered = true;
-        let said: Vec<_> = answer.chosen.iter().chain(&answer.text).map(|text| strip(text)).collect();
+        let chosen = answer.chosen.iter().map(|value| question.describe(value));
+        let said: Vec<_> = chosen.chain(answer.text.as_deref()).map(strip).collect();
         let said = if said.is_empty() { "(dismissed)".to_owned() } else { said.join("; ") };
         let said = if question.reply.send(answer).is_ok() { said } else { "(withdrawn)".to_owned() };
         let rows =
