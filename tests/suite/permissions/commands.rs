@@ -139,7 +139,7 @@ fn dshs_own_folders_are_safe_when_the_workspace_is_home(backend: &str) {
     assert_has(
         &result,
         if confined {
-            &["dsh's own files", "undid a change of"]
+            &["refused to move", "undid a change of"]
         } else {
             &["Landlock cannot protect", "needs approval"]
         },

@@ -92,7 +92,18 @@ impl<'a> Audit<'a> {
         for file in &self.scope.fence.start_up_files {
             self.programs(file, 0);
         }
+        self.remember_replaced_hooks();
         self.after
+    }
+
+    fn remember_replaced_hooks(&mut self) {
+        for (path, old) in self.before.items.iter().filter(|(_, item)| item.role == Role::Program) {
+            if self.after.items.get(path).is_none_or(|now| now.content != old.content) {
+                let earlier = self.after.earlier.entry(path.clone()).or_default();
+                earlier.insert(0, old.content.clone());
+                earlier.truncate(MAX_EARLIER_VERSIONS);
+            }
+        }
     }
 
     fn git_folder(&mut self, folder: &Path, tops: &[&Path]) {
@@ -177,13 +188,6 @@ impl<'a> Audit<'a> {
         if before != Some(&item) && (self.scope.may_undo)(path) {
             self.judge(path, before, &item);
             item = read(path, role, before)?;
-        }
-        if let Some(replaced) =
-            before.filter(|before| role == Role::Program && before.content != item.content)
-        {
-            let earlier = self.after.earlier.entry(path.to_owned()).or_default();
-            earlier.insert(0, replaced.content.clone());
-            earlier.truncate(MAX_EARLIER_VERSIONS);
         }
         let target = item.target.clone().filter(|_| role != Role::Pointer);
         self.after.items.insert(path.to_owned(), item);

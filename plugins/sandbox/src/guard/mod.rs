@@ -8,7 +8,7 @@ mod moves;
 mod undo;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -31,12 +31,15 @@ use crate::tree::{Filter, Tree};
 /// What is known of so many sets of folders is kept while no command runs there.
 const MAX_IDLE_GUARDS: usize = 8;
 
+type Shared = Arc<Mutex<Guard>>;
+
 /// The guards of one plugin instance.
 pub struct Guards {
     /// dsh's cache folder.
     cache: PathBuf,
     finder: Arc<Finder>,
-    all: RefCell<Vec<(Vec<PathBuf>, Arc<Mutex<Guard>>)>>,
+    /// By the folders that each watches over.
+    all: RefCell<HashMap<Vec<PathBuf>, Shared>>,
 }
 
 /// What a back end does by itself.
@@ -79,9 +82,8 @@ impl Guards {
     }
 
     async fn inspect_busy(&self, mode: Mode) -> Result<()> {
-        let is_busy = |guard: &&Arc<Mutex<Guard>>| Arc::strong_count(guard) > 1;
-        let busy: Vec<_> =
-            self.all.borrow().iter().map(|(_, guard)| guard).filter(is_busy).cloned().collect();
+        let is_busy = |guard: &&Shared| Arc::strong_count(guard) > 1;
+        let busy: Vec<_> = self.all.borrow().values().filter(is_busy).cloned().collect();
         if busy.is_empty() {
             return Ok(());
         }
@@ -92,23 +94,23 @@ impl Guards {
         .await
     }
 
-    fn guard_for(&self, fence: &Arc<Fence>) -> Arc<Mutex<Guard>> {
+    fn guard_for(&self, fence: &Arc<Fence>) -> Shared {
         let mut all = self.all.borrow_mut();
-        if let Some((_, guard)) = all.iter().find(|(projects, _)| *projects == fence.projects) {
+        if let Some(guard) = all.get(&fence.projects) {
             return Arc::clone(guard);
         }
         if all.len() >= MAX_IDLE_GUARDS {
-            all.retain(|(_, guard)| Arc::strong_count(guard) > 1);
+            all.retain(|_, guard| Arc::strong_count(guard) > 1);
         }
         let guard = Arc::new(Mutex::new(Guard::new(fence, &self.cache, &self.finder)));
-        all.push((fence.projects.clone(), Arc::clone(&guard)));
+        all.insert(fence.projects.clone(), Arc::clone(&guard));
         guard
     }
 }
 
 /// The watch over one command. It lasts until the command's last process has gone.
 pub struct Watch {
-    guard: Arc<Mutex<Guard>>,
+    guard: Shared,
     id: u64,
 }
 

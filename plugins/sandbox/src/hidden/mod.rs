@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 
 use self::patterns::{Matches, Pattern};
 use self::secrets::Places;
+#[cfg(target_os = "linux")]
 pub use self::secrets::is_root;
 use crate::disk::{Inode, entries, names_of};
 use crate::fence::Fence;

@@ -25,8 +25,10 @@ use crate::paths::Base;
 pub use group::Group;
 pub use job::Job;
 use jobs::{Jobs, Terms};
+pub use launch::Launch;
 use launch::Launcher;
-pub use launch::{Launch, USUAL_PATH};
+#[cfg(target_os = "linux")]
+pub use launch::USUAL_PATH;
 use leases::Leases;
 pub use os::Pipe;
 #[cfg(target_os = "linux")]
