@@ -94,3 +94,41 @@ fn a_spill_file_has_no_secret_however_the_output_was_divided() {
     assert_eq!(spilt.matches("hidden by dsh]\n1\n").count(), 2);
     assert!(!spilt.contains(KEY) && spilt.contains(&format!("20000\n{start}")));
 }
+
+#[test]
+fn a_fork_keeps_the_spill_files_of_an_original_that_is_damaged() {
+    for damaged_line in [0, 2] {
+        let turn = [Reply::bash("yes walrus | head -c 200000"), Reply::text("done")];
+        let dsh = Store::Jsonl.with(Model::scripted([turn.clone(), turn].concat()));
+        let original = converse(&dsh, &["one", "two"]);
+        let fork = session(&dsh, &["fork", &original, "--turn", "1"]).ok().out;
+        let path = dsh.home.join(format!("sessions/{original}.jsonl"));
+        let log = fs::read_to_string(&path).unwrap();
+        let mut lines: Vec<_> = log.split_inclusive('\n').collect();
+        lines[damaged_line] = "{\n";
+        fs::write(&path, lines.concat()).unwrap();
+
+        session(&dsh, &["delete", &original]).ok();
+        let spill = dsh.home.join("spill").join(&original);
+        assert_eq!(fs::read_dir(&spill).unwrap().count(), 1);
+        session(&dsh, &["delete", fork.trim()]).ok();
+        assert!(!spill.exists());
+    }
+}
+
+#[test]
+fn an_imported_copy_is_no_part_of_the_session_that_it_came_from() {
+    let dsh = Store::Jsonl.with(delegating());
+    let original = converse(&dsh, &["> walrus"]);
+    let subagent = ids(&dsh).remove(1);
+    let export = session(&dsh, &["export", &original]).ok().out;
+    let fork = session(&dsh, &["fork", &original]).ok().out;
+    let copy = |id: &str| import(&dsh, session(&dsh, &["export", id]).ok().out, &["--new-id"]).ok().out;
+    let copy_of_fork = copy(fork.trim());
+    let copy_of_subagent = copy(&subagent);
+    assert_eq!(session(&dsh, &["export", &original]).ok().out, export);
+
+    assert_has(&session(&dsh, &["delete", copy_of_fork.trim()]).ok().err, &["the subagent"]);
+    session(&dsh, &["delete", &original, fork.trim()]).ok();
+    assert_eq!(ids(&dsh), [copy_of_subagent.trim()]);
+}

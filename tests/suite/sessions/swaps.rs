@@ -261,3 +261,39 @@ fn needs_postgres_a_shared_database_gets_only_what_is_resumed_or_migrated() {
     let password = database.url.split([':', '@']).nth(2).unwrap();
     assert!(super::files_with(&dsh, password).is_empty());
 }
+
+#[test]
+fn a_damaged_earlier_database_is_named_and_hides_no_other_session() {
+    let dsh = Store::Sqlite.echoing();
+    converse(&dsh, &["walrus"]);
+    dsh.configure(JSONL);
+    let id = converse(&dsh, &["seal"]);
+    let query =
+        "SELECT (rootpage - 1) * page_size FROM sqlite_master, pragma_page_size WHERE name = 'events'";
+    let table: u32 = super::schemas::sqlite(&dsh).query_row(query, [], |row| row.get(0)).unwrap();
+    let path = dsh.home.join("sessions/sessions.db");
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[table as usize..][..100].fill(0xff);
+    fs::write(&path, bytes).unwrap();
+
+    for args in [&["list"][..], &["search", "seal"]] {
+        let outcome = session(&dsh, args).ok();
+        assert_has(&outcome.out, &[&id]);
+        assert_has(&outcome.err, &["sessions.db", "cannot be opened", "malformed", "move them away"]);
+    }
+    dsh.run(&["--continue"]).ok();
+    session(&dsh, &["migrate"]).exits(1);
+}
+
+#[test]
+fn migrating_back_removes_the_empty_file_that_a_killed_move_left() {
+    let dsh = Store::Sqlite.echoing();
+    let id = converse(&dsh, &["walrus"]);
+    let leftover = dsh.file(dsh.home.join(format!("sessions/{id}.jsonl")), "");
+    session(&dsh, &["migrate"]).ok();
+    assert!(!leftover.exists());
+    assert_eq!(ids(&dsh), [id]);
+
+    dsh.file(dsh.home.join("sessions/emptied.jsonl"), "");
+    assert_has(&session(&dsh, &["migrate"]).exits(1).err, &["emptied stays"]);
+}

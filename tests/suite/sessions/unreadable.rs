@@ -44,6 +44,16 @@ fn an_emptied_log_is_listed() {
 }
 
 #[test]
+fn a_link_that_leads_nowhere_is_listed_and_can_be_deleted() {
+    let dsh = Store::Jsonl.echoing();
+    let id = converse(&dsh, &["one"]);
+    std::os::unix::fs::symlink("absent", dsh.home.join("sessions/linked.jsonl")).unwrap();
+    assert_has(&session(&dsh, &["list"]).ok().out, &["linked", "cannot be read"]);
+    session(&dsh, &["delete", "linked"]).ok();
+    assert_eq!(ids(&dsh), [id]);
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn short_of_descriptors_a_list_is_whole_or_an_error() {
     use dsh_tests::Remote;

@@ -20,6 +20,8 @@ const BATCH_BYTES: usize = 1 << 20;
 struct Referred<'a> {
     subagents: HashSet<String>,
     things: Vec<Things<'a>>,
+    /// Whether one of the logs is damaged, and so may refer to more.
+    is_partial: bool,
 }
 
 /// One cleaner's things.
@@ -35,7 +37,7 @@ impl<'a> Referred<'a> {
     fn new(cleaners: &'a [Entry<Cleaners>]) -> Self {
         let things =
             |cleaner| Things { cleaner, names: BTreeSet::new(), pending: Vec::new(), pending_bytes: 0 };
-        Self { subagents: HashSet::new(), things: cleaners.iter().map(things).collect() }
+        Self { subagents: HashSet::new(), things: cleaners.iter().map(things).collect(), is_partial: false }
     }
 
     async fn add(&mut self, json: &str) -> Result<()> {
@@ -105,11 +107,15 @@ impl Archive {
         let mut theirs = Referred::new(&cleaners);
         self.read_logs(&sources, &doomed, &mut theirs).await?;
         let mut others = Referred::new(&cleaners);
-        if theirs.things.iter().any(|things| !things.names.is_empty()) {
+        let is_partial = theirs.is_partial;
+        if is_partial || theirs.things.iter().any(|things| !things.names.is_empty()) {
             self.read_logs(&sources, &all_but(&stored, &doomed), &mut others).await?;
         }
         for (theirs, others) in theirs.things.into_iter().zip(others.things) {
-            let (needed, unused) = theirs.names.into_iter().partition(|name| others.names.contains(name));
+            let unused = theirs.names.difference(&others.names).cloned().collect();
+            // Past its damage, a log may have referred to anything that a fork needs.
+            let needed =
+                others.names.into_iter().filter(|name| is_partial || theirs.names.contains(name)).collect();
             let cleaned =
                 theirs.cleaner.call(Clean { sessions: doomed.clone(), unused, needed, read_at }).await;
             cleaned
@@ -184,16 +190,22 @@ impl Archive {
         let wanted: HashSet<_> = sessions.iter().collect();
         for source @ Source { store, .. } in sources.reachable() {
             for Summary { id, problem, .. } in self.list_store(source).await? {
-                if !wanted.contains(&id) || problem.is_some() {
+                if !wanted.contains(&id) {
+                    continue;
+                }
+                if problem.is_some() {
+                    referred.is_partial = true;
                     continue;
                 }
                 let mut batches = store.stream(&self.host, Read { session: id });
                 loop {
                     let batch = match batches.next().await {
                         Ok(Next::Item(batch)) => batch,
-                        Err(fault) if fault.code != DAMAGED && fault.code != NOT_FOUND => {
-                            return Err(fault.into());
+                        Err(fault) if fault.code == DAMAGED => {
+                            referred.is_partial = true;
+                            break;
                         }
+                        Err(fault) if fault.code != NOT_FOUND => return Err(fault.into()),
                         _ => break,
                     };
                     for event in batch {

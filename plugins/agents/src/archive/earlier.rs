@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use dsh_sdk::control::{Mount, Revert, Services, Wait};
 use dsh_sdk::{Service, blocking};
 use dsh_services::archive::Store;
-use dsh_services::sessions::{NOT_FOUND, Read, Sessions, new_id};
+use dsh_services::sessions::{List, NOT_FOUND, Read, Sessions, new_id};
 use serde_json::{Map, Value};
 
 use super::notes::{Note, hash_file};
@@ -62,15 +62,28 @@ impl Archive {
                 self.ensure_descriptors().with_context(|| format!("cannot open {}", note.name))?;
                 let reason = format!("{error:#}");
                 let failure = Failure { at: Instant::now(), reason };
-                let warning = failure.describe(&note);
+                let warning = self.describe_failure(&failure, &note);
                 if failures.insert(note.id.clone(), failure).is_none() {
                     tracing::warn!("{warning}");
                 }
             }
-            store.problem = Some(failures[&note.id].describe(&note));
+            store.problem = Some(self.describe_failure(&failures[&note.id], &note));
             sources.unreachable.push(store);
         }
         Ok(sources)
+    }
+
+    fn describe_failure(&self, Failure { reason, .. }: &Failure, Note { id, name, .. }: &Note) -> String {
+        let remedy = if self.notes.is_usual(id) {
+            "Repair its files, or move them away".to_owned()
+        } else {
+            format!(
+                "Give it back its plugin, files or password, or stop looking there with `dsh session forget {id}`"
+            )
+        };
+        format!(
+            "{name} has earlier sessions that are not shown, because it cannot be opened: {reason}. {remedy}"
+        )
     }
 
     /// The note of a store that the user's own profile mounts under a prefix.
@@ -105,7 +118,10 @@ impl Archive {
         for fields in &note.rows {
             let attempt = async {
                 self.mount(note, row, fields.clone()).await?;
-                self.probe(note, store).await
+                self.probe(note, store).await?;
+                // A damaged database may answer the probe, and would then fail every list and search.
+                store.call(&self.host, List {}).await?;
+                anyhow::Ok(())
             };
             match attempt.await {
                 Ok(()) => return Ok(()),
@@ -152,14 +168,4 @@ impl Archive {
 fn is_users_own(service: &str) -> bool {
     service.rsplit_once('/').is_some_and(|(_, name)| name == Sessions::NAME)
         && !service.starts_with(OWN_PREFIX)
-}
-
-impl Failure {
-    fn describe(&self, Note { id, name, .. }: &Note) -> String {
-        format!(
-            "{name} has earlier sessions that are not shown, because it cannot be opened: {}. Give it back its \
-             plugin, files or password, or stop looking there with `dsh session forget {id}`",
-            self.reason
-        )
-    }
 }

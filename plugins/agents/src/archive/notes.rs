@@ -105,6 +105,11 @@ impl Notes {
         )
     }
 
+    /// Whether the store is in one of the usual places, and so cannot be forgotten.
+    pub fn is_usual(&self, id: &str) -> bool {
+        self.usual().iter().any(|usual| usual.id == id)
+    }
+
     /// Whether the store would be found as it is now.
     pub fn has(&self, note: &Note) -> bool {
         self.usual().contains(note) || read(&self.path(&note.id)).is_ok_and(|kept| kept == *note)

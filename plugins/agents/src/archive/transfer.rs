@@ -128,6 +128,10 @@ impl Archive {
         let mut mover = Mover::new(self, &sources);
         let mut moved = HashSet::new();
         for (source, Summary { id, cwd, updated, problem, .. }) in sessions {
+            if problem.is_some() && mover.is_empty_leftover(&source.store, &id).await {
+                mover.remove_original(&source.store, &id).await?;
+                continue;
+            }
             let problem = if let Some(problem) = problem {
                 Some(format!("it cannot be read: {problem}"))
             } else if open.contains(&id) {
@@ -183,6 +187,14 @@ impl<'a> Mover<'a> {
     async fn ensure_same_target(&self) -> Result<()> {
         ensure!(self.archive.store_entry().await? == self.present.entry, "the store was swapped meanwhile");
         Ok(())
+    }
+
+    /// Whether `store` has no event of a session that the present one has. A move in the other direction
+    /// leaves that if it is killed before its first write.
+    async fn is_empty_leftover(&self, store: &Store, session: &str) -> bool {
+        let mut theirs = store.stream(&self.archive.host, Read { session: session.to_owned() });
+        matches!(theirs.next().await, Ok(Next::Done(())))
+            && self.event(self.target(), session, 0).await.is_ok()
     }
 
     async fn move_session(&mut self, source: &Source, session: &str, updated: Option<u64>) -> Result<()> {

@@ -9,6 +9,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use clap::ArgMatches;
 use dsh_sdk::{Fault, Host, Result};
 use dsh_services::archive::{self, Draft, Store};
+use dsh_services::events::{Parent, SessionStart};
 use dsh_services::sessions::{CONFLICT, RawEvent, new_id};
 use serde_json::value::RawValue;
 use serde_json::{Map, json};
@@ -45,6 +46,8 @@ async fn read(file: Option<String>) -> Result<ExportFile> {
 struct Changes<'a> {
     /// The new ids, by the old ones.
     ids: HashMap<String, String>,
+    /// The old id of the exported session.
+    first: &'a str,
     /// The folder that they get, which is where their agent may write.
     folder: Option<&'a Path>,
 }
@@ -60,6 +63,7 @@ async fn store(host: &Host, mut export: ExportFile, flags: &ArgMatches) -> Resul
     let renamed = old_ids.iter().filter(|_| flags.get_flag("new-id"));
     let changes = Changes {
         ids: renamed.map(|id| ((*id).clone(), new_id())).collect(),
+        first: &logs[0].start.id,
         folder: (!flags.get_flag("keep-folder")).then_some(&host.environment().cwd),
     };
 
@@ -122,14 +126,19 @@ impl Changes<'_> {
         self.ids.get(old).map_or(old, String::as_str)
     }
 
+    /// A copy is nested in no session outside the import, or it would be exported and deleted with that.
+    fn parent_of_copy(&self, start: &SessionStart) -> Option<Parent> {
+        let parent = start.parent.as_ref().filter(|_| start.id != self.first)?;
+        // The subagents of a fork's first turns are nested in its original.
+        let session = self.ids.get(&parent.session).unwrap_or(&self.ids[self.first]);
+        Some(Parent { session: session.clone(), event: parent.event })
+    }
+
     fn first_event(&self, Log { start, events }: &Log, raw: RawEvent) -> Result<RawEvent> {
         let mut fields = Map::new();
         if let Some(id) = self.ids.get(&start.id) {
             fields.insert("id".to_owned(), json!(id));
-        }
-        if let Some(parent) = start.parent.as_ref().filter(|parent| self.ids.contains_key(&parent.session)) {
-            let parent = json!({ "session": self.id(&parent.session), "event": parent.event });
-            fields.insert("parent".to_owned(), parent);
+            fields.insert("parent".to_owned(), json!(self.parent_of_copy(start)));
         }
         if let Some(folder) = self.folder.filter(|folder| *folder != start.cwd) {
             fields.insert("cwd".to_owned(), serde_json::to_value(folder)?);

@@ -41,7 +41,8 @@ impl Reader {
     pub fn open(path: PathBuf) -> Result<Option<Self>> {
         match File::open(&path) {
             Ok(file) => Ok(Some(Self::new(path, file))),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            // A link that leads nowhere is listed, as a log that cannot be read.
+            Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
             Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
         }
     }

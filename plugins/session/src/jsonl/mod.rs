@@ -150,7 +150,7 @@ impl Store {
 
     async fn delete(&self, Delete { session }: Delete) -> Result<()> {
         let (folder, path) = (self.folder.clone(), self.path(&session)?);
-        if !path.exists() {
+        if !path.exists() && !path.is_symlink() {
             return Err(not_found(&session).into());
         }
         blocking(move || {

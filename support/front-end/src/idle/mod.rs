@@ -21,6 +21,8 @@ use serde::Deserialize;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use crate::heap;
+
 /// How long a reopened session waits for plugins to add its slash commands again. One may be gone for good.
 const COMMANDS_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -107,6 +109,7 @@ impl Drop for InUse {
 impl SessionPool {
     /// Makes one, whose tasks run until the plugin stops.
     pub fn start(host: &Host, limits: IdleLimits) -> Arc<Self> {
+        heap::return_large_blocks();
         let pool = Arc::new(Self {
             client: Client::clone(host),
             limits,

@@ -201,3 +201,21 @@ fn another_process_can_take_it_and_a_stream_follows_what_that_adds() {
     web.run(&session, "back");
     assert_eq!(dsh.requests().last().unwrap().texts("user"), ["here", "elsewhere", "back"]);
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn the_memory_of_large_sessions_is_given_back() {
+    let dsh = calling(|_| {});
+    let web = Web::start(&dsh, &AT_ONCE);
+    let resident_kib = || {
+        let status = fs::read_to_string(format!("/proc/{}/status", web.running.pid())).unwrap();
+        let amount = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+        amount.trim_end_matches("kB").trim().parse::<usize>().unwrap()
+    };
+    web.run(&web.create(), "small");
+    let baseline = resident_kib();
+    for _ in 0..3 {
+        web.run(&web.create(), &"x".repeat(6 << 20));
+        until("the memory to be given back", || resident_kib() < baseline + (10 << 10));
+    }
+}
