@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use dsh_sdk::{Host, Registration, Result, context};
 use dsh_services::CallContext;
-use dsh_services::agents::{OpenSession, OpenSessions, RunningSessions};
+use dsh_services::agents::{OpenSession, OpenSessions, RunningSessions, SessionHold};
 use dsh_services::events::{Cleared, EventData, Outcome, SessionStart, UserMessage};
 use dsh_services::tools::Salvage;
 use dsh_services::turn::{Turn, TurnResult};
@@ -68,7 +68,10 @@ impl Agent {
     /// Leaves a message for the running turn, and queues a job in case that turn does not take it.
     pub fn post(self: Rc<Self>, message: UserMessage, steers: bool) {
         self.inbox.borrow_mut().push((message, steers));
-        self.enqueue(async |agent, mut cancels| {
+        // The sender is answered before the job begins, and the session must not look idle in between.
+        let hold = SessionHold::new(&self.host, &self.log.id);
+        self.enqueue(async move |agent, mut cancels| {
+            let _hold = hold;
             let steered = agent.inbox.borrow().iter().any(|(_, steers)| *steers);
             if steered && !cancels.has_changed().unwrap_or(true) {
                 agent.turns(Vec::new(), async { drop(cancels.changed().await) }).await;

@@ -129,6 +129,13 @@ async fn start(host: Host, config: Config) -> Result<()> {
     Ok(())
 }
 
+/// Having no store is no failure, since the next one's arrival starts another copy.
+fn warn_of_failed_copy(session: &str, error: &anyhow::Error) {
+    if !error.downcast_ref().is_some_and(Fault::is_absence) {
+        tracing::warn!("session {session}: {error:#}");
+    }
+}
+
 impl Handles {
     fn get(&self, session: &str) -> Result<Rc<Agent>, Fault> {
         let agent = self.open.borrow().get(session).cloned();
@@ -173,11 +180,9 @@ impl Handles {
             for agent in agents {
                 match self.copy_to_store(&agent.log).await {
                     Ok(()) => self.remove_stale_copies(agent.log.id.clone()).await,
-                    Err(error) if !error.downcast_ref().is_some_and(Fault::is_absence) => {
-                        tracing::warn!("session {}: {error:#}", agent.log.id);
-                    }
-                    // With no store, the next one's arrival is another change.
-                    Err(_) => {}
+                    // It was copied as it closed.
+                    Err(_) if self.get(&agent.log.id).is_err() => {}
+                    Err(error) => warn_of_failed_copy(&agent.log.id, &error),
                 }
             }
         }
@@ -292,6 +297,10 @@ impl Handles {
         let close = async |this: &Self, session: String| {
             let agent = this.get(&session)?;
             let _idle = agent.cancel().await;
+            // A store that has only just been swapped in may still lack it.
+            if let Err(error) = this.copy_to_store(&agent.log).await {
+                warn_of_failed_copy(&session, &error);
+            }
             this.swapped.borrow_mut().remove(&session);
             this.open.borrow_mut().remove(&session);
             agent.shut().await

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use dsh_sdk::Fault;
 use dsh_services::agents::{HeldSessions, OpenSessions, RunningSessions};
+use dsh_services::sessions::Describe;
 use dsh_services::slash::Slash;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -62,6 +63,10 @@ impl SessionPool {
             let (session, expiry) = self.next_to_close()?;
             if expiry > Instant::now() {
                 return Some(expiry);
+            }
+            // Only an open session gets from such a store into the next one.
+            if self.client.call(Describe {}).await.is_ok_and(|store| store.volatile) {
+                return None;
             }
             self.suspend(&session).await;
         }

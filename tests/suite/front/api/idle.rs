@@ -219,3 +219,21 @@ fn the_memory_of_large_sessions_is_given_back() {
         until("the memory to be given back", || resident_kib() < baseline + (10 << 10));
     }
 }
+
+#[test]
+fn a_swap_away_from_the_memory_store_loses_no_idle_session() {
+    let dsh = obedient();
+    dsh.configure("plugins.sessions.use = 'session-memory'");
+    let web = Web::start(&dsh, &AT_ONCE);
+    let session = web.create();
+    web.run(&session, "first");
+    // Each new session waits for a sweep.
+    for _ in 0..2 {
+        web.run(&web.create(), "other");
+    }
+    dsh.configure("");
+    web.post("reload");
+    web.run(&session, "second");
+    assert_eq!(dsh.requests().last().unwrap().texts("user"), ["first", "second"]);
+    until_closed(&dsh, &session);
+}
