@@ -18,9 +18,11 @@ pub struct Export<'a> {
     batches: Stream<Vec<RawEvent>, ()>,
     /// The nested sessions that are not yet part of the export.
     others: HashSet<String>,
+    /// The sessions whose logs do not even tell where they are nested, and why.
+    unreadable: HashMap<String, String>,
     /// Those that are still to be written.
     queue: VecDeque<String>,
-    /// Why a log in it ends early.
+    /// Why a log in it ends early, or is missing.
     pub damage: Option<Fault>,
 }
 
@@ -31,12 +33,15 @@ impl<'a> Export<'a> {
         stored.retain(|summary| summary.id != session);
         stored.sort_by_key(|summary| summary.created);
         let queue = VecDeque::from(descendants(&stored, session));
+        let unknown = stored.iter().filter(|summary| summary.parent.is_none());
+        let unreadable =
+            unknown.filter_map(|summary| Some((summary.id.clone(), summary.problem.clone()?))).collect();
         let mut others: HashSet<_> =
             stored.into_iter().filter(|summary| summary.parent.is_some()).map(|summary| summary.id).collect();
         for queued in &queue {
             others.remove(queued);
         }
-        Ok(Self { client, batches: read(client, session).await?, others, queue, damage: None })
+        Ok(Self { client, batches: read(client, session).await?, others, unreadable, queue, damage: None })
     }
 
     /// The next whole lines; none at the end.
@@ -58,6 +63,11 @@ impl<'a> Export<'a> {
         for subagent in batch.iter().filter_map(|raw| started_subagent(raw.get())) {
             if self.others.remove(&subagent) {
                 self.queue.push_back(subagent);
+            } else if let Some(problem) = self.unreadable.remove(&subagent) {
+                self.damage.get_or_insert(Fault::new(
+                    DAMAGED,
+                    format!("subagent {subagent} is left out: {problem}"),
+                ));
             }
         }
         batch.iter().map(|raw| raw.get().replace(['\n', '\r'], " ") + "\n").collect()

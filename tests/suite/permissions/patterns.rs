@@ -135,3 +135,10 @@ fn a_bad_pattern_stops_the_start() {
     lists(&dsh, "deny = ['curl * | sh']", "");
     assert_has(&dsh.run(&[]).exits(2).err, &["in `deny`", "\"curl * | sh\" is not a pattern"]);
 }
+
+#[test]
+fn deny_understands_a_colon_before_the_star() {
+    let dsh = calling([Reply::bash("touch a")]);
+    results::<1>(&dsh, &["approval.deny=['touch a:*']"]);
+    assert_eq!(content(&dsh, "a"), None);
+}

@@ -71,6 +71,15 @@ fn subagents_travel_in_an_export(store: Store) {
 }
 
 #[test]
+fn an_export_says_that_a_subagent_cannot_be_read() {
+    let dsh = Store::Jsonl.with(delegating());
+    let id = converse(&dsh, &["> walrus"]);
+    let subagent = ids(&dsh).remove(1);
+    fs::write(dsh.home.join(format!("sessions/{subagent}.jsonl")), "damaged\n").unwrap();
+    assert_has(&session(&dsh, &["export", &id]).exits(1).err, &[&subagent, "is left out"]);
+}
+
+#[test]
 fn nothing_is_deleted_while_another_process_has_a_subagent_open() {
     let dsh = Store::Jsonl.with(delegating());
     let id = converse(&dsh, &["> walrus"]);

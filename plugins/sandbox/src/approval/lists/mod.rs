@@ -42,10 +42,15 @@ impl Lists {
             let patterns: Result<Vec<_>> = texts.iter().map(|text| Pattern::new(text)).collect();
             patterns.with_context(|| format!("in `{key}`"))
         };
+        // Other agents spell `git push *` as `git push:*`, which here also fits a word such as `test:unit`.
+        let both_ways = |texts: &[String]| -> Vec<String> {
+            let respelt = texts.iter().filter_map(|text| Some(format!("{} *", text.strip_suffix(":*")?)));
+            respelt.chain(texts.iter().cloned()).collect()
+        };
         Ok(Self {
             allow: parse("allow", &config.allow)?,
-            ask: parse("ask", &config.ask)?,
-            deny: parse("deny", &config.deny)?,
+            ask: parse("ask", &both_ways(&config.ask))?,
+            deny: parse("deny", &both_ways(&config.deny))?,
         })
     }
 
