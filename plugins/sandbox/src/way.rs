@@ -39,7 +39,9 @@ impl Way {
                 continue;
             }
             self.real.push(part);
-            if let Ok(target) = fs::read_link(&self.real) {
+            if part != Component::RootDir
+                && let Ok(target) = fs::read_link(&self.real)
+            {
                 if self.links.len() == MAX_LINKS {
                     return Err(io::Error::other("its links lead in a circle"));
                 }

@@ -54,7 +54,9 @@ pub fn plan(bwrap: &Path, fence: &Fence, mut setup: Setup) -> Result<Plan> {
     // is not. In a writable folder such rules would keep commands from reading their own new files.
     let mut readable = BTreeMap::new();
     if setup.landlock > 0 {
-        let is_for_landlock = |path: &PathBuf| !fence.encloses(path) && !path.starts_with("/dev");
+        // `/etc` would need a rule for each of its many entries, and its secrets seldom change.
+        let is_system = |path: &Path| path.starts_with("/dev") || path.starts_with("/etc");
+        let is_for_landlock = |path: &PathBuf| !fence.encloses(path) && !is_system(path);
         let split = landlock::folders_above(fence, fence.hidden.paths().filter(|path| is_for_landlock(path)));
         readable = landlock::readable(fence, &split);
         setup.readable = Some(readable.keys().map(Into::into).collect());

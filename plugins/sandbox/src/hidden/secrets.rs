@@ -20,13 +20,10 @@ const IN_HOME: &[&str] = &[
     // Other agents.
     ".claude .claude.json .codex .gemini .qwen .cursor .continue .copilot .aider.conf.yml .pi/agent/auth.json",
     // Keyrings.
-    ".pki .gnome2/keyrings Library/Keychains",
+    ".pki .gnome2/keyrings",
     // Browsers and mail.
     ".mozilla .librewolf .zen .thunderbird .var/app snap/firefox snap/chromium snap/brave snap/thunderbird",
     ".cache/mozilla .cache/google-chrome .cache/chromium",
-    "Library/Cookies Library/Safari Library/Containers/com.apple.Safari Library/WebKit",
-    "AppData/Local/Google AppData/Local/Microsoft/Edge AppData/Local/BraveSoftware AppData/Roaming/Mozilla",
-    "AppData/Roaming/GitHub+CLI AppData/Roaming/gcloud AppData/Roaming/Microsoft/Credentials",
     // Histories, which hold the keys that were typed.
     ".bash_history .zsh_history .psql_history .mysql_history",
 ];
@@ -43,6 +40,14 @@ const IN_CONFIG: &[&str] = &[
 /// From `$XDG_DATA_HOME`.
 const IN_DATA: &[&str] = &[
     "dsh keyrings kwalletd python_keyring pki opencode/auth.json crush amp com.vercel.cli fish/fish_history",
+];
+
+/// From the home folder, on one system.
+const IN_MACOS_HOME: &[&str] =
+    &["Library/Keychains Library/Cookies Library/Safari Library/Containers/com.apple.Safari Library/WebKit"];
+const IN_WINDOWS_HOME: &[&str] = &[
+    "AppData/Local/Google AppData/Local/Microsoft/Edge AppData/Local/BraveSoftware AppData/Roaming/Mozilla",
+    "AppData/Roaming/GitHub+CLI AppData/Roaming/gcloud AppData/Roaming/Microsoft/Credentials",
 ];
 
 /// From `~/Library/Application Support`.
@@ -101,7 +106,11 @@ impl Places {
         let mut harmless = Vec::new();
         if let Some(home) = home {
             secret.extend(below(home, IN_HOME));
+            if cfg!(windows) {
+                secret.extend(below(home, IN_WINDOWS_HOME));
+            }
             if cfg!(target_os = "macos") {
+                secret.extend(below(home, IN_MACOS_HOME));
                 secret.extend(below(&home.join("Library/Application Support"), IN_MACOS_DATA));
             }
             harmless.extend(below(home, HARMLESS_IN_HOME));
