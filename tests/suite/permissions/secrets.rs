@@ -56,7 +56,7 @@ fn no_tool_reads_a_secret_by_any_path(backend: &str) {
         let all = SECRETS.join(" ");
         let mut calls = vec![
             Reply::bash("cat ~/.ssh/id_ed25519"),
-            read("~/.ssh/id_ed25519"),
+            read("~//.ssh/./id_ed25519"),
             Reply::bash(&format!("cat {all} soft hard up/.aws/*; cp {all} . ; ln {all} . ; grep -r code ..")),
             Reply::bash(
                 "cat /proc/*/root$HOME/.aws/credentials /proc/*/environ | tr '\\0' '\\n' | grep -a code",

@@ -82,7 +82,9 @@ pub fn readable(fence: &Fence, split: &BTreeSet<&Path>) -> BTreeMap<PathBuf, u64
     for entry in split.iter().flat_map(|folder| entries(folder)) {
         let path = entry.path();
         // A rule for a link would count for its target, which has its own.
-        if entry.file_type().is_ok_and(|kind| !kind.is_symlink() && !kind.is_block_device())
+        if entry
+            .file_type()
+            .is_ok_and(|kind| !kind.is_symlink() && !kind.is_block_device() && !kind.is_socket())
             && is_whole(&path)
         {
             readable.insert(path, number_of(&entry));

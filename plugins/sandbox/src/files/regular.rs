@@ -20,6 +20,20 @@ pub fn open(path: &Path) -> Result<File> {
     Ok(file)
 }
 
+/// The same if `path` is a real path, which has no link and no `..` in it. None if it may not be.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub fn open_if_real(path: &Path) -> Option<File> {
+    #[cfg(target_os = "linux")]
+    if path.is_absolute() && path.iter().all(|name| name != "..") && path.is_file() {
+        use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let file = File::from(openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).ok()?);
+        return file.metadata().ok()?.is_file().then_some(file);
+    }
+    None
+}
+
 /// What is at `path`, through links. Nothing there is the contract's [`NOT_FOUND`].
 pub fn metadata(path: &Path) -> Result<Metadata> {
     fs::metadata(path).map_err(|error| match error.kind() {

@@ -82,6 +82,11 @@ impl Hidden {
 
     /// Opens a regular file for a tool. The open file is checked, so no link can be swapped in after that.
     pub fn open(&self, path: &Path) -> Result<File> {
+        // Asking for an open file's path would make a search half as slow again.
+        if let Some(file) = regular::open_if_real(path) {
+            self.check(path)?;
+            return Ok(file);
+        }
         match regular::open(path) {
             Ok(file) => {
                 self.check(&path_of(&file, path)?)?;
