@@ -19,8 +19,8 @@ use sha2::{Digest, Sha256};
 
 /// How many sessions' histories stay in memory. Another is read from its log again.
 const CACHED_SESSIONS: usize = 32;
-/// The tool whose changes to files count as the model's own.
-const SHELL: &str = "bash";
+/// The tools that run a command for the model, whose changes to files count as its own.
+const COMMAND_TOOLS: [&str; 2] = ["bash", "plugin_new"];
 /// A file's time comes from a coarser clock than an event's, and may lag behind by this much.
 const CLOCK_LAG_MS: u64 = 20;
 /// How long after a command's end its result may be logged. After a crash, it is logged days later.
@@ -185,10 +185,11 @@ impl History {
             self.rewinds.push(before..=event.seq);
         } else if event.kind == ModelRequest::TYPE {
             self.request = event.turn.map(|turn| (event.seq, turn));
-        } else if event.read::<ToolStart>().is_some_and(|call| call.name == SHELL) {
+        } else if event.read::<ToolStart>().is_some_and(|call| COMMAND_TOOLS.contains(&&*call.name)) {
             self.command_began = Some(event.time);
         } else if let Some(began) = self.command_began
-            && let Some(result) = event.read::<ToolResult>().filter(|result| result.name == SHELL)
+            && let Some(result) =
+                event.read::<ToolResult>().filter(|result| COMMAND_TOOLS.contains(&&*result.name))
         {
             let ended =
                 event.time.min(began.saturating_add(result.duration_ms).saturating_add(LOGGING_DELAY_MS));
