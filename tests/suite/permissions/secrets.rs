@@ -107,7 +107,7 @@ fn settings_hide_more_and_make_exceptions(backend: &str) {
         "a/key.pem",
         "../user/private/x",
         "../user/keys/a.txt",
-        "../shared",
+        "../common",
     ];
     let open = ["secrets/README", "tests/fixture.pem", "../user/keys/a.md", "../user/.aws/config", "open"];
     let all = [&hidden[..], &open].concat().join(" ");
@@ -119,7 +119,7 @@ fn settings_hide_more_and_make_exceptions(backend: &str) {
     );
     hidden.iter().for_each(|path| drop(dsh.file(path, "code 4242\n")));
     open.iter().for_each(|path| drop(dsh.file(path, "code 1717\n")));
-    prepare(&dsh, "git init -q; ln -s ../shared b.pem");
+    prepare(&dsh, "git init -q; ln -s ../common b.pem");
     let results = results::<3>(&dsh, &[backend]);
     assert_no_leak(&results);
     assert_eq!([0, 1].map(|at| results[at].matches("1717").count()), [open.len(); 2], "{results:?}");
