@@ -24,7 +24,7 @@ use crate::grants::Grants;
 use crate::guard::Guards;
 use crate::spills::Spills;
 use crate::standing::{Control, Standing, Standings};
-use crate::way::real;
+use crate::way::{is_vast, real};
 use crate::{Config, git, hidden, paths};
 
 /// How a refusal ends.
@@ -218,9 +218,8 @@ impl Gate {
 
     /// Whether it is the home folder, or one above that.
     pub fn is_vast(&self, folder: &Path) -> bool {
-        let folder = real(folder);
-        let home = paths::home(self.host.environment());
-        folder.parent().is_none() || home.is_some_and(|home| real(&home).starts_with(&folder))
+        let home = paths::home(self.host.environment()).map(|home| real(&home));
+        is_vast(&real(folder), home.as_deref())
     }
 
     /// Whether a change within the sandbox needs approval too.

@@ -14,7 +14,7 @@ use dsh_sdk::{Host, Next};
 use dsh_services::CallContext;
 use dsh_services::events::{Event, EventData, SessionStart};
 use dsh_services::log::Latest;
-use dsh_services::sessions::Read;
+use dsh_services::sessions::{Read, check_id};
 
 use crate::disk::make_private_folder;
 use crate::standing::MAX_DEPTH;
@@ -43,7 +43,7 @@ impl Spills {
     pub async fn for_commands(&self) -> Result<Vec<PathBuf>> {
         let Some(session) = CallContext::try_current()?.session else { return Ok(Vec::new()) };
         let own = self.folder.join(&session);
-        if is_id(&session) && !own.exists() && make_private_folder(&own).is_ok() {
+        if check_id(&session).is_ok() && !own.exists() && make_private_folder(&own).is_ok() {
             self.made.borrow_mut().push(own);
         }
         Ok(self.lineage(&session).await.iter().map(|id| self.folder.join(id)).collect())
@@ -67,7 +67,8 @@ impl Spills {
         let mut lineage: Vec<String> = Vec::new();
         let mut unvisited = vec![session.to_owned()];
         while let Some(id) = unvisited.pop().filter(|_| lineage.len() < MAX_DEPTH) {
-            if !is_id(&id) || lineage.contains(&id) {
+            // A log may name anything as a session, and that must not become a path out of the folder.
+            if check_id(&id).is_err() || lineage.contains(&id) {
                 continue;
             }
             if let Some(start) = self.start_of(&id).await {
@@ -91,9 +92,4 @@ impl Spills {
         };
         serde_json::from_str::<Event>(events.first()?.get()).ok()?.read()
     }
-}
-
-/// A log may name anything as a session, and that must not become a path out of the folder.
-fn is_id(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
 }

@@ -70,6 +70,12 @@ pub fn real(path: &Path) -> PathBuf {
     Way::of(path).map_or_else(|_| path.to_owned(), |way| way.real)
 }
 
+/// Whether a folder holds all of the user's files: it is the root, the home folder, or one above that.
+/// Both paths are real.
+pub fn is_vast(folder: &Path, home: Option<&Path>) -> bool {
+    folder.parent().is_none() || home.is_some_and(|home| home.starts_with(folder))
+}
+
 /// Sorted, and without those that lie in another.
 pub fn outermost(mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
     folders.sort();

@@ -11,7 +11,7 @@ use crate::disk::is_socket;
 use crate::fence::Objection;
 use crate::gate::HOW_TO_ASK;
 use crate::processes::Launch;
-use crate::way::{lies_in_any, real};
+use crate::way::{is_vast, lies_in_any, real};
 
 /// How much of the output's end is read.
 const TAIL_BYTES: usize = 16 << 10;
@@ -219,10 +219,8 @@ impl Attempt<'_> {
     /// The folder of `real`, or the first that is missing on the way to it. Never all of the user's files.
     fn folder_to_grant<'a>(&self, real: &'a Path) -> Option<&'a Path> {
         let home = self.confinement.fence.home.as_deref();
-        let is_vast =
-            |folder: &Path| folder.parent().is_none() || home.is_some_and(|home| home.starts_with(folder));
         let existing = real.ancestors().find(|path| path.is_dir())?;
-        if !is_vast(existing) {
+        if !is_vast(existing, home) {
             return Some(existing);
         }
         real.ancestors().skip(1).find(|folder| folder.parent() == Some(existing))

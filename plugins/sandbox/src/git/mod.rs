@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::disk::read_small;
-use crate::way::{lies_in, real};
+use crate::way::{is_vast, lies_in, real};
 
 /// The files of a git folder that hold settings.
 pub const CONFIG_FILES: [&str; 2] = ["config", "config.worktree"];
@@ -31,9 +31,7 @@ pub struct Repository {
 impl Repository {
     /// A repository of the whole home folder, such as one of dotfiles, is not that of each project in it.
     pub fn around(folder: &Path, home: Option<&Path>) -> Option<Self> {
-        let is_too_wide =
-            |top: &Path| top.parent().is_none() || home.is_some_and(|home| home.starts_with(top));
-        let mut candidates = folder.ancestors().take_while(|top| *top == folder || !is_too_wide(top));
+        let mut candidates = folder.ancestors().take_while(|top| *top == folder || !is_vast(top, home));
         let top = candidates.find(|top| top.join(".git").exists())?;
         let dot_git = top.join(".git");
         let git_folder = if dot_git.is_dir() { Some(dot_git) } else { confirmed_folder(top) };
