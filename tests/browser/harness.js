@@ -11,7 +11,7 @@ import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
-import { json } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 
 const PATIENCE_MS = 60_000;
 /** These keep Chromium off the network. */
@@ -23,6 +23,9 @@ const FLAGS = [
   "--disable-component-update",
   "--disable-sync",
 ];
+
+/** Loads one of the packages of tests/node. */
+export const required = (name) => createRequire(path.join(variable("DSH_TEST_NODE_MODULES"), "any.js"))(name);
 
 const variable = (name) => process.env[name] ?? assert.fail(`${name} is not set; scripts/test-all sets it`);
 
@@ -70,29 +73,43 @@ async function answer(response, reply) {
   response.end("data: [DONE]\n\n");
 }
 
-/** It gives the replies of `script` in order, and then refuses. `requests` has the bodies that it got. */
+/**
+ * It gives the replies of `script` in order, and then refuses. `requests` has the JSON that it got, and
+ * `received` the `url`, `headers` and `bytes` of each.
+ */
 async function scriptedModel(script) {
   const requests = [];
+  const received = [];
   const server = createServer(async (request, response) => {
     if (request.method !== "POST") return response.writeHead(404).end();
-    requests.push(await json(request));
+    const bytes = await buffer(request);
+    received.push({ url: request.url, headers: request.headers, bytes });
+    requests.push(JSON.parse(bytes));
     await answer(
       response,
       script.shift() ?? { status: 400, message: "the scripted model has no more replies" },
     );
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  return { server, script, requests, url: `http://127.0.0.1:${server.address().port}` };
+  return { server, script, requests, received, url: `http://127.0.0.1:${server.address().port}` };
 }
 
 function launch() {
-  const { chromium } = createRequire(path.join(variable("DSH_TEST_NODE_MODULES"), "any.js"))(
-    "playwright-core",
-  );
+  const { chromium } = required("playwright-core");
   const places = variable("PATH").split(path.delimiter);
   const executablePath = places.map((folder) => path.join(folder, "chromium")).find(fs.existsSync);
   assert(executablePath, "there is no chromium on PATH");
   return chromium.launch({ executablePath, args: FLAGS, timeout: 2 * PATIENCE_MS });
+}
+
+function serve(binary, port, options) {
+  const child = spawn(binary, ["web", "--no-open", "--port", String(port)], options);
+  const ended = once(child, "exit");
+  const link = Promise.race([once(createInterface(child.stdout), "line"), ended]).then(([line]) => {
+    assert.equal(typeof line, "string", "dsh web ended before it printed its address");
+    return line;
+  });
+  return { child, ended, link };
 }
 
 /**
@@ -132,29 +149,31 @@ export async function start(t, { script = [], files = {}, config, env = {}, tole
     ...env,
   };
   const options = { cwd: work, env: environment, stdio: ["ignore", "pipe", "inherit"] };
-  const dsh = spawn(binary, ["web", "--no-open", "--port", "0"], options);
-  const [ended, launched, problems] = [once(dsh, "exit"), launch(), []];
+  let server = serve(binary, 0, options);
+  const launched = launch();
+  const problems = [];
   t.after(async () => {
     await launched.then((browser) => browser.close()).catch(() => {});
-    dsh.kill();
+    server.child.kill();
     model.server.close().closeAllConnections();
-    await ended;
+    await server.ended;
     fs.rmSync(root, { recursive: true, force: true });
     assert.deepEqual(problems, []);
   });
 
-  const printed = once(createInterface(dsh.stdout), "line");
-  const [[link], browser] = await Promise.all([Promise.race([printed, ended]), launched]);
-  assert.equal(typeof link, "string", "dsh web ended before it printed its address");
-  const { origin, hash } = new URL(link);
+  const [link, browser] = await Promise.all([server.link, launched]);
+  const { origin, hash, port } = new URL(link);
+  const token = hash.split("=")[1];
+  let hasRestarted = false;
 
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...view });
   context.setDefaultTimeout(PATIENCE_MS);
-  const complain = (text) => tolerate?.test(text) || problems.push(text);
+  const isExpected = (text) => tolerate?.test(text) || (hasRestarted && /net::ERR_/.test(text));
+  const complain = (text) => isExpected(text) || problems.push(text);
   context.on("console", (it) => it.type() === "error" && complain(`${it.text()} at ${it.location().url}`));
   context.on("weberror", (it) => complain(it.error().stack));
   context.on("request", (it) => {
-    if (new URL(it.url()).origin !== origin && !it.url().startsWith("data:")) problems.push(it.url());
+    if (new URL(it.url()).origin !== origin && !/^(data|blob):/.test(it.url())) problems.push(it.url());
   });
   await context.addInitScript(() => {
     addEventListener("securitypolicyviolation", (it) => console.error(`CSP: ${it.violatedDirective}`));
@@ -164,11 +183,45 @@ export async function start(t, { script = [], files = {}, config, env = {}, tole
 
   /** Calls the API as another client would. */
   async function api(method, route, body) {
-    const headers = { authorization: `Bearer ${hash.split("=")[1]}`, "content-type": "application/json" };
+    const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
     const response = await fetch(`${origin}/api/${route}`, { method, headers, body: JSON.stringify(body) });
     const text = await response.text();
     assert(response.ok, `${method} ${route}: ${text}`);
     return text ? JSON.parse(text) : null;
   }
-  return { page, context, api, model, origin, link, home, work, dsh, binary, environment };
+
+  /** Opens another tab of the same browser, by default at the first tab's address. */
+  async function newTab(url = page.url()) {
+    const tab = await context.newPage();
+    await tab.goto(url);
+    return tab;
+  }
+
+  /** Kills dsh, and starts another with the same port and token. */
+  async function restart(signal = "SIGKILL") {
+    hasRestarted = true;
+    server.child.kill(signal);
+    await server.ended;
+    server = serve(binary, port, { ...options, env: { ...environment, DSH_WEB_TOKEN: token } });
+    await server.link;
+  }
+
+  const dsh = server.child;
+  return {
+    page,
+    context,
+    api,
+    newTab,
+    restart,
+    model,
+    origin,
+    link,
+    token,
+    root,
+    home,
+    work,
+    dsh,
+    binary,
+    environment,
+  };
 }

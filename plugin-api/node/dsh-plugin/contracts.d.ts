@@ -1449,7 +1449,7 @@ export namespace filter {
   };
 }
 
-/** `http.route`, `http.public` and `http.panel`: what plugins add to the web app. */
+/** `http.route`, `http.public`, `http.panel` and `http.slot`: what plugins add to the web app. */
 export namespace http {
   /** A request that anybody who reaches the server may have sent. */
   type PublicRequest = http.Request;
@@ -1484,6 +1484,28 @@ export namespace http {
   };
   /** Asks for a panel's JavaScript module, which is served without a token and so holds no secret. It exports `mount(element, { request, signal })`, and runs with all the rights of the page. */
   type Script = {};
+  /** What an entry of `Slots` says about itself. */
+  type Slot = {
+    /** Where it goes. */
+    kind: http.SlotKind;
+    /** What a pane's tab or a theme's menu item says. */
+    title: string;
+    /** The title in other languages, by their codes, such as `zh`. */
+    titles: { [key: string]: string };
+    /** The names of the tools whose calls a card shows. */
+    tools: Array<string>;
+  };
+  /** A place in the page. */
+  type SlotKind = "card" | "status" | "pane" | "button" | "theme" | "unknown";
+  /** Asks for a slot's `SlotSource`. */
+  type Source = {};
+  /** A slot's code. It is served without a token, and so holds no secret. */
+  type SlotSource = {
+    /** A JavaScript module that exports `mount(element, context)`, and runs with all the rights of the page. A theme has none. */
+    script: string;
+    /** CSS, which applies to the whole page once the slot has been shown, and until its plugin unloads. */
+    style: string;
+  };
 }
 
 /** `images`: brings an image to a size that models take. `agents` and `tools` call it for each image of a message or a result, before that is logged. So a front end or a tool only needs `block`. */
@@ -3217,6 +3239,13 @@ export interface Points {
     meta: http.Panel;
     methods: {
       script: { request: http.Script; reply: string; item: never };
+    };
+  };
+  /** What plugins put into the page's own views. An entry that is scoped to a session is not shown. */
+  "http.slot": {
+    meta: http.Slot;
+    methods: {
+      source: { request: http.Source; reply: http.SlotSource; item: never };
     };
   };
   /** The hooks. Each sees the message as the earlier ones left it, with the session and its folder in the context. One that fails is skipped, but refuses the message if its row is required. */

@@ -1558,7 +1558,7 @@ class filter:
         """How many there must be, if more than one."""
 
 class http:
-    """`http.route`, `http.public` and `http.panel`: what plugins add to the web app."""
+    """`http.route`, `http.public`, `http.panel` and `http.slot`: what plugins add to the web app."""
     PublicRequest: TypeAlias = _c.http.Request
     """A request that anybody who reaches the server may have sent."""
 
@@ -1596,6 +1596,31 @@ class http:
     class Script(TypedDict, total=False):
         """Asks for a panel's JavaScript module, which is served without a token and so holds no secret. It
         exports `mount(element, { request, signal })`, and runs with all the rights of the page."""
+
+    class Slot(TypedDict, total=False):
+        """What an entry of `Slots` says about itself."""
+        kind: _c.http.SlotKind
+        """Where it goes."""
+        title: str
+        """What a pane's tab or a theme's menu item says."""
+        titles: dict[str, str]
+        """The title in other languages, by their codes, such as `zh`."""
+        tools: builtins.list[str]
+        """The names of the tools whose calls a card shows."""
+
+    SlotKind: TypeAlias = Literal["card", "status", "pane", "button", "theme", "unknown"]
+    """A place in the page."""
+
+    class Source(TypedDict, total=False):
+        """Asks for a slot's `SlotSource`."""
+
+    class SlotSource(TypedDict, total=False):
+        """A slot's code. It is served without a token, and so holds no secret."""
+        script: str
+        """A JavaScript module that exports `mount(element, context)`, and runs with all the rights of the page.
+        A theme has none."""
+        style: str
+        """CSS, which applies to the whole page once the slot has been shown, and until its plugin unloads."""
 
 class images:
     """`images`: brings an image to a size that models take.
@@ -3364,6 +3389,15 @@ class _HttpPanelPoint:
     async def entries(self) -> builtins.list[_HttpPanelEntry]: ...
     def watch(self) -> Call[None, None]: ...
 
+class _HttpSlotEntry(Listed[_c.http.Slot]):
+    def source(self, request: _c.http.Source = ..., /) -> Call[_c.http.SlotSource, Never]: ...
+
+class _HttpSlotPoint:
+    """What plugins put into the page's own views. An entry that is scoped to a session is not shown."""
+    def add(self, name: str, meta: _c.http.Slot = ..., /, *, priority: int = 0, scope: str | None = None, source: _Handler[_c.http.Source, _c.http.SlotSource, Never] = ...) -> Registration: ...
+    async def entries(self) -> builtins.list[_HttpSlotEntry]: ...
+    def watch(self) -> Call[None, None]: ...
+
 class _ImagesService:
     """Scales images. Without it, one past 3,750,000 bytes is left out, and the others stay as they are."""
     def scale(self, request: _c.images.Scale = ..., /) -> Call[_c.images.Scaled | None, Never]: ...
@@ -3769,6 +3803,8 @@ class Contracts:
     def point(self, name: Literal["http.public"]) -> _HttpPublicPoint: ...
     @overload
     def point(self, name: Literal["http.panel"]) -> _HttpPanelPoint: ...
+    @overload
+    def point(self, name: Literal["http.slot"]) -> _HttpSlotPoint: ...
     @overload
     def point(self, name: Literal["input.before"]) -> _InputBeforePoint: ...
     @overload

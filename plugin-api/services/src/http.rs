@@ -1,4 +1,4 @@
-//! `http.route`, `http.public` and `http.panel`: what plugins add to the web app.
+//! `http.route`, `http.public`, `http.panel` and `http.slot`: what plugins add to the web app.
 
 use std::collections::BTreeMap;
 
@@ -76,3 +76,59 @@ pub struct Panel {
 /// exports `mount(element, { request, signal })`, and runs with all the rights of the page.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Script {}
+
+dsh_sdk::contract! {
+    /// What plugins put into the page's own views. An entry that is scoped to a session is not shown.
+    point Slots<Slot> = "http.slot" {
+        "source": Source => SlotSource;
+    }
+}
+
+/// What an entry of [`Slots`] says about itself.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Slot {
+    /// Where it goes.
+    pub kind: SlotKind,
+    /// What a pane's tab or a theme's menu item says.
+    pub title: String,
+    /// The title in other languages, by their codes, such as `zh`.
+    pub titles: BTreeMap<String, String>,
+    /// The names of the tools whose calls a card shows.
+    pub tools: Vec<String>,
+}
+
+/// A place in the page.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SlotKind {
+    /// The body of a tool call's row.
+    Card,
+    /// An item above the composer.
+    Status,
+    /// A tab of the side pane.
+    Pane,
+    /// A control in the composer's bar.
+    Button,
+    /// A style sheet that the user can pick.
+    Theme,
+    /// A kind from a later version, which is not shown.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// Asks for a slot's [`SlotSource`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Source {}
+
+/// A slot's code. It is served without a token, and so holds no secret.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SlotSource {
+    /// A JavaScript module that exports `mount(element, context)`, and runs with all the rights of the page.
+    /// A theme has none.
+    pub script: String,
+    /// CSS, which applies to the whole page once the slot has been shown, and until its plugin unloads.
+    pub style: String,
+}

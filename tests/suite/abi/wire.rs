@@ -111,6 +111,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         http::Routes: Request;
         http::PublicRoutes: PublicRequest;
         http::Panels: Script;
+        http::Slots: Source;
         sandbox::Freezes: Frozen;
         subagents::Providers: Task;
         turn::BeforeTurn: Begin;

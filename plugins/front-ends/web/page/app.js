@@ -11,6 +11,7 @@ import { listenForKeys } from "./shell/keys.js";
 import { currentRoute, navigate, onNavigation } from "./shell/router.js";
 import { Session } from "./shell/session.js";
 import { sidebar } from "./shell/sidebar.js";
+import { showSidePane, sidePane } from "./slots/side-pane.js";
 
 /** @import { Route } from "./shell/router.js" */
 
@@ -22,6 +23,7 @@ const VIEWS = {
 
 const header = h("header", { class: "topbar" });
 const stage = h("div", { class: "stage" });
+const workbench = h("div", { class: "workbench" }, stage, sidePane);
 const shell = h("div", { class: "shell" });
 const locked = signInScreen();
 let leaving = new AbortController();
@@ -40,6 +42,7 @@ async function show() {
   }
   fill(stage, element);
   drawHeader(header, route, session, signal);
+  showSidePane(route.view === "chat" ? session : null);
   try {
     await mount(element, route, session, signal);
   } catch (error) {
@@ -107,7 +110,7 @@ live.addEventListener("state", () => {
     if (!locked.isConnected) fill(document.body, locked);
   } else if (live.connection === "up" && !shell.isConnected) {
     if (!shell.hasChildNodes()) {
-      fill(shell, sidebar(), h("main", {}, header, connectionBanner(), stage));
+      fill(shell, sidebar(), h("main", {}, header, connectionBanner(), workbench));
       onNavigation(show);
       listenForKeys();
     }

@@ -11,7 +11,7 @@ use dsh_sdk::control::Rows;
 use dsh_sdk::{Client, Entry, Environment, Fault, Host, Next, Point};
 use dsh_services::CallContext;
 use dsh_services::agents::{OpenSessions, RunningSessions};
-use dsh_services::http::Panels;
+use dsh_services::http::{Panels, Slot, Slots};
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::watch;
@@ -41,6 +41,7 @@ pub struct Shared {
     pub queued: Vec<Queued>,
     pub questions: Vec<Question>,
     pub panels: Vec<PanelLink>,
+    pub slots: Vec<SlotLink>,
     /// For each session, why its last message did not start a turn.
     pub failures: BTreeMap<String, String>,
     /// It grows when the list of sessions or the settings of one may have changed.
@@ -65,6 +66,15 @@ pub struct PanelLink {
     title: String,
     /// It changes when the plugin is reloaded.
     id: u64,
+}
+
+#[derive(Serialize)]
+pub struct SlotLink {
+    name: String,
+    /// It changes when the plugin is reloaded.
+    id: u64,
+    #[serde(flatten)]
+    slot: Slot,
 }
 
 impl App {
@@ -95,6 +105,11 @@ impl App {
                 id: it.id,
             };
             state.panels = panels.iter().map(link).collect();
+        });
+        app.mirror::<Slots>(host, |state, slots| {
+            let link =
+                |it: &Entry<Slots>| SlotLink { name: it.name.clone(), id: it.id, slot: it.meta.clone() };
+            state.slots = slots.iter().map(link).collect();
         });
         host.spawn(Arc::clone(&app).count_row_changes());
         app

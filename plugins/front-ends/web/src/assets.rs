@@ -1,4 +1,4 @@
-//! The page's files, and the scripts of plugins' panels. None of them needs the token.
+//! The page's files, and the code of plugins' panels and slots. None of them needs the token.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -9,16 +9,34 @@ use axum::http::Uri;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
-use dsh_services::http::{Panels, Script};
+use dsh_services::http::{Panels, Script, SlotSource, Slots, Source};
 
 use crate::api::{Error, Reply};
 use crate::app::App;
 
 static EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/page.rs"));
 const SCRIPT: &str = "text/javascript; charset=utf-8";
+const STYLE: &str = "text/css; charset=utf-8";
 
 pub fn router() -> Router<Arc<App>> {
-    Router::new().route("/panel-scripts/{name}", get(panel)).fallback(get(file))
+    Router::new()
+        .route("/panel-scripts/{name}", get(panel))
+        .route("/slot-code/{id}/script.js", get(slot_script))
+        .route("/slot-code/{id}/style.css", get(slot_style))
+        .fallback(get(file))
+}
+
+async fn slot_script(State(app): State<Arc<App>>, Path(id): Path<u64>) -> Reply<impl IntoResponse> {
+    Ok(([(CONTENT_TYPE, SCRIPT)], slot_source(&app, id).await?.script))
+}
+
+async fn slot_style(State(app): State<Arc<App>>, Path(id): Path<u64>) -> Reply<impl IntoResponse> {
+    Ok(([(CONTENT_TYPE, STYLE)], slot_source(&app, id).await?.style))
+}
+
+async fn slot_source(app: &App, id: u64) -> Reply<SlotSource> {
+    let slot = app.client.list::<Slots>(None).await?.into_iter().find(|slot| slot.id == id);
+    Ok(slot.ok_or_else(|| Error::missing("slot"))?.call(Source {}).await?)
 }
 
 async fn panel(State(app): State<Arc<App>>, Path(name): Path<String>) -> Reply<impl IntoResponse> {
@@ -31,7 +49,7 @@ async fn file(uri: Uri) -> Reply<impl IntoResponse> {
     let path = uri.path().trim_start_matches('/');
     let (name, kind) = match path.rsplit_once('.').map(|(_, extension)| extension) {
         Some("js") => (path, SCRIPT),
-        Some("css") => (path, "text/css; charset=utf-8"),
+        Some("css") => (path, STYLE),
         Some("svg") => (path, "image/svg+xml"),
         Some("png") => (path, "image/png"),
         Some("webmanifest") => (path, "application/manifest+json"),

@@ -4,6 +4,7 @@ import { h } from "../core/dom.js";
 import { wordsOf } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { attempt, isComposing } from "../core/overlays.js";
+import { slotRow } from "../slots/slots.js";
 import { attachments } from "./attachments.js";
 import { Completion } from "./completion.js";
 import { pickers } from "./pickers.js";
@@ -98,6 +99,7 @@ export function composer(session, outbox, { view, signal, onsend }) {
     "div",
     { class: "composer-bar" },
     controls,
+    slotRow("button", session, signal),
     pickers(session, signal),
     h("span", { class: "composer-send" }, queue, stop, send),
   );

@@ -86,6 +86,14 @@ export class Outbox extends EventTarget {
     }
   }
 
+  /**
+   * Adds a paragraph to the end of the draft.
+   * @param {string} text
+   */
+  append(text) {
+    this.set({ text: [this.text.trimEnd(), text].filter(Boolean).join("\n\n") });
+  }
+
   /** @param {unknown} error */
   complain(error) {
     this.set({ note: { text: messageOf(error), failed: true } });

@@ -7,6 +7,7 @@ import { copyButton } from "../core/overlays.js";
 import { diff, diffLines, revealed, source } from "../markdown/code.js";
 import { Markdown } from "../markdown/render.js";
 import { sessionPath } from "../shell/router.js";
+import { card, cardSlotOf } from "../slots/card.js";
 import { pictures } from "./parts.js";
 import { callView, resultView } from "./tool-view.js";
 
@@ -81,6 +82,7 @@ export class ToolRow {
   /** @type {ReturnType<typeof diffLines> | null} */
   #lines = null;
   #drawn = "";
+  #cardLeaving = new AbortController();
 
   /**
    * @param {Call} call
@@ -101,12 +103,13 @@ export class ToolRow {
     const { subagents, start, result } = this.call;
     this.#drawNested();
     this.#drawLive();
-    const stage = `${start?.seq} ${result?.seq} ${subagents.length}`;
+    const cardSlot = cardSlotOf(this.call.name);
+    const stage = `${start?.seq} ${result?.seq} ${subagents.length} ${cardSlot?.id}`;
     if (stage === this.#drawn) return;
     this.#drawn = stage;
     const changes = !result?.data.view && result?.data.data?.diff;
     this.#lines = changes && typeof changes === "string" ? diffLines(changes) : null;
-    if (this.#lines && this.#lines.length <= SHORT_DIFF) this.#details.open = true;
+    if (cardSlot || (this.#lines && this.#lines.length <= SHORT_DIFF)) this.#details.open = true;
     this.#drawSummary();
     this.#drawBody();
     fill(this.#links, subagents.map(subagentLink));
@@ -179,7 +182,14 @@ export class ToolRow {
   }
 
   #drawBody() {
+    this.#cardLeaving.abort();
     if (!this.#details.open) return fill(this.#body);
+    const cardSlot = cardSlotOf(this.call.name);
+    if (cardSlot) {
+      this.#cardLeaving = new AbortController();
+      const signal = AbortSignal.any([this.#cardLeaving.signal, this.session.signal]);
+      return fill(this.#body, card(cardSlot, this.call, this.session, signal));
+    }
     const { args, start, result, item } = this.call;
     const lines = this.#lines?.filter(({ kind, line }, at) => kind !== "head" || (at > 2 && line[0] !== "+"));
     if (lines)

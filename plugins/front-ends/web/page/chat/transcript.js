@@ -4,6 +4,7 @@ import { fill, h } from "../core/dom.js";
 import { icon, iconButton } from "../core/icons.js";
 import { live } from "../core/live.js";
 import { Markdown } from "../markdown/render.js";
+import { onSlotsChanged } from "../slots/slots.js";
 import { drawItem } from "./rows.js";
 import { ToolRow } from "./tools.js";
 
@@ -98,6 +99,7 @@ export class Transcript {
     this.#content.append(this.#stream.element);
     this.#older.hidden = true;
     this.#followScrolling(signal);
+    onSlotsChanged(() => this.#items.forEach((item) => this.#updateTools(item)), signal);
   }
 
   /** Goes to the end, and stays there as it grows. */
@@ -114,12 +116,17 @@ export class Transcript {
       fill(this.#list);
     }
     for (const call of this.session.log?.outputs.keys() ?? []) this.outline.touch(call);
-    for (const item of changed) this.#tools.get(item)?.forEach((row) => row.update());
+    for (const item of changed) this.#updateTools(item);
     changed.clear();
     while (this.#to < items.length) this.#list.append(this.#row(items[this.#to++]));
     this.#older.hidden = this.#from === 0;
     this.#stream.draw();
     if (this.#wanted && this.#wanted < (this.session.log?.events.length ?? 0)) this.#reveal(this.#wanted);
+  }
+
+  /** @param {Item} item */
+  #updateTools(item) {
+    this.#tools.get(item)?.forEach((row) => row.update());
   }
 
   /** @param {Item} item */

@@ -5,6 +5,7 @@ import { icon } from "../core/icons.js";
 import { live } from "../core/live.js";
 import { askForLine, menu } from "../core/overlays.js";
 import { sessions } from "../shell/sessions.js";
+import { slotRow } from "../slots/slots.js";
 import { composer } from "./composer.js";
 import * as dock from "./dock.js";
 import { outboxOf } from "./outbox.js";
@@ -105,6 +106,7 @@ export function mount(element, session, signal) {
         "div",
         { class: "dock-parts" },
         parts.map((part) => part.element),
+        slotRow("status", session, signal),
       ),
       writer.element,
     ),

@@ -27,6 +27,7 @@ const PATHS = {
   list: "m2 4.5 1 1 2-2M2 10.5l1 1 2-2M8 4.5h6M8 10.5h6",
   more: "M3 7.6v.8M8 7.6v.8M13 7.6v.8M2.6 8h.8M7.6 8h.8M12.6 8h.8",
   next: "m6 4 4 4-4 4",
+  pane: "M2 3h12v10H2zM10 3v10",
   plug: "M6 2v3M10 2v3M4 5h8v2.5a4 4 0 0 1-8 0zM8 11.5V14",
   plus: "M8 3v10M3 8h10",
   rewind: "M5.5 3 2.5 6l3 3M2.5 6h7a3.5 3.5 0 0 1 0 7H6",

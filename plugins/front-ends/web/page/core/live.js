@@ -66,7 +66,16 @@ export class Log extends EventTarget {
 /** It sends `state` when `state` or `connection` has changed, and `status` when that has. */
 class Live extends EventTarget {
   /** @type {State} */
-  state = { open: {}, running: [], queued: [], questions: [], panels: [], failures: {}, revision: 0 };
+  state = {
+    open: {},
+    running: [],
+    queued: [],
+    questions: [],
+    panels: [],
+    slots: [],
+    failures: {},
+    revision: 0,
+  };
   /** @type {"connecting" | "up" | "down" | "unauthorized"} */
   connection = "connecting";
   /** @type {StatusItem[]} Those for all sessions, and for the one that is followed. */

@@ -26,12 +26,21 @@
  * @property {boolean} free_text
  * @property {boolean} approval
  *
+ * @typedef {object} Slot
+ * @property {string} name
+ * @property {number} id
+ * @property {"card" | "status" | "pane" | "button" | "theme"} kind
+ * @property {string} title
+ * @property {Record<string, string>} titles
+ * @property {string[]} tools
+ *
  * @typedef {object} State
  * @property {Record<string, string | null>} open
  * @property {string[]} running
  * @property {{id: number, session: string, text: string}[]} queued
  * @property {Question[]} questions
  * @property {{name: string, title: string, id: number}[]} panels
+ * @property {Slot[]} slots
  * @property {Record<string, string>} failures
  * @property {number} revision
  *

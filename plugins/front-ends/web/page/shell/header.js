@@ -5,6 +5,7 @@ import { baseName } from "../core/format.js";
 import { iconButton } from "../core/icons.js";
 import { live } from "../core/live.js";
 import { menu } from "../core/overlays.js";
+import { sidePaneToggle } from "../slots/side-pane.js";
 import { sessionPath } from "./router.js";
 import { actionsOf } from "./sessions.js";
 import { toggleSidebar } from "./sidebar.js";
@@ -36,6 +37,7 @@ export function drawHeader(header, { view, id, panel }, session, signal) {
     title,
     folder,
     id && h("nav", { class: "topbar-tabs", "aria-label": "Views of the session" }, tabs),
+    sidePaneToggle,
     id && iconButton("more", "Session actions", (button) => menu(button, actionsOf(id))),
   );
 

@@ -72,6 +72,11 @@ export class Session extends EventTarget {
     );
   }
 
+  /** It aborts when the user leaves the session. */
+  get signal() {
+    return this.#leaving.signal;
+  }
+
   get running() {
     return live.state.running.some((id) => id === this.id);
   }

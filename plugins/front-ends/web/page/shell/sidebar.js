@@ -3,7 +3,7 @@
 import { fill, h } from "../core/dom.js";
 import { icon, iconButton } from "../core/icons.js";
 import { live } from "../core/live.js";
-import { menu } from "../core/overlays.js";
+import { pickTheme } from "../slots/theme.js";
 import { showKeys } from "./keys.js";
 import { onNavigation } from "./router.js";
 import { sessionList } from "./session-list.js";
@@ -18,16 +18,6 @@ export function toggleSidebar(open = root.dataset.sidebar !== "open") {
   root.dataset.sidebar = open ? "open" : "closed";
   // On a phone it covers the view.
   document.querySelector(".shell > main")?.toggleAttribute("inert", open && narrow.matches);
-}
-
-/** @param {HTMLElement} button */
-function pickTheme(button) {
-  const items = ["System", "Light", "Dark"].map((label) => {
-    const theme = label.toLowerCase();
-    const act = () => localStorage.setItem("dsh.theme", (root.dataset.theme = theme));
-    return { label, checked: root.dataset.theme === theme, act };
-  });
-  menu(button, items);
 }
 
 export function sidebar() {

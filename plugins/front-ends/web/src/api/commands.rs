@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
+use axum::routing::{get, post};
 use dsh_front_end::completion::{self, Offers};
 use dsh_front_end::idle::{InUse, Purpose};
 use dsh_front_end::slash;
@@ -16,8 +17,15 @@ use dsh_services::user::Choice;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Error, Reply, Shared};
+use super::{Error, Reply, Routes, Shared};
 use crate::app::App;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/commands", get(list))
+        .route("/commands/{name}", get(complete).post(run))
+        .route("/completions", post(offers))
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -11,6 +11,7 @@ use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, HeaderValue};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
+use axum::routing::get;
 use dsh_front_end::status::StatusFeed;
 use dsh_front_end::tools::ToolKinds;
 use dsh_sdk::{Fault, Next};
@@ -19,7 +20,7 @@ use dsh_services::log::{Subscribe, Update};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
-use super::{Error, Reply, Shared};
+use super::{Error, Reply, Routes, Shared};
 use crate::app::App;
 
 /// The least pause between two reads of a session that a client follows and that is not open here. Another process
@@ -30,6 +31,13 @@ const POLL_FACTOR: u32 = 30;
 
 /// It holds one event, so a client that stalls costs no memory, and catches up from the log.
 type Outlet = mpsc::Sender<Event>;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/state", get(state))
+        .route("/events", get(of_server))
+        .route("/sessions/{id}/events", get(of_session))
+}
 
 pub async fn state(State(app): Shared) -> Response {
     Json(&*app.state.borrow()).into_response()

@@ -4,6 +4,7 @@ mod commands;
 mod extensions;
 mod feed;
 mod plugins;
+mod requests;
 mod sessions;
 mod setup;
 mod turns;
@@ -15,7 +16,7 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{any, delete, get, post};
+use axum::routing::{any, post};
 use axum::{Json, Router};
 use dsh_sdk::Fault;
 use dsh_services::sessions::{CONFLICT, LOCKED, NOT_FOUND, NOT_OPEN};
@@ -29,39 +30,20 @@ const MAX_BODY_BYTES: usize = 1 << 20;
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
 pub type Reply<T> = Result<T, Error>;
+type Routes = Router<Arc<App>>;
 type Shared = axum::extract::State<Arc<App>>;
 
 pub fn router(guard: &Guard) -> Router<Arc<App>> {
     let token = Json(json!({ "token": guard.token() }));
-    let message = post(turns::send).layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES));
     Router::new()
         .route("/token", post(async || token))
-        .route("/options", get(sessions::options))
-        .route("/state", get(feed::state))
-        .route("/events", get(feed::of_server))
-        .route("/search", get(sessions::search))
-        .route("/stores", get(sessions::stores))
-        .route("/sessions", get(sessions::list).post(sessions::create))
-        .route("/sessions/{id}", get(sessions::show).patch(sessions::change).delete(sessions::delete))
-        .route("/sessions/{id}/resume", post(sessions::resume))
-        .route("/sessions/{id}/close", post(sessions::close))
-        .route("/sessions/{id}/fork", post(sessions::fork))
-        .route("/sessions/{id}/cost", get(sessions::cost))
-        .route("/sessions/{id}/export", get(sessions::export))
-        .route("/sessions/{id}/requests/{event}", get(sessions::request))
-        .route("/sessions/{id}/events", get(feed::of_session))
-        .route("/sessions/{id}/messages", message)
-        .route("/sessions/{id}/cancel", post(turns::cancel))
-        .route("/queue/{id}", delete(turns::withdraw))
-        .route("/questions/{id}", post(turns::answer))
-        .route("/commands", get(commands::list))
-        .route("/commands/{name}", get(commands::complete).post(commands::run))
-        .route("/completions", post(commands::offers))
-        .route("/plugins", get(plugins::inspect))
-        .route("/plugins/{row}/{action}", post(plugins::change))
-        .route("/reload", post(plugins::reload))
-        .route("/config", get(plugins::config))
-        .route("/setup", get(setup::show).post(setup::save))
+        .merge(commands::routes())
+        .merge(feed::routes())
+        .merge(plugins::routes())
+        .merge(requests::routes())
+        .merge(sessions::routes())
+        .merge(setup::routes())
+        .merge(turns::routes())
         .route("/x/{name}", any(extensions::handle))
         .route("/x/{name}/", any(extensions::handle))
         .route("/x/{name}/{*path}", any(extensions::handle))

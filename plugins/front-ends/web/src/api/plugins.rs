@@ -3,12 +3,21 @@
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
+use axum::routing::{get, post};
 use dsh_sdk::control::{Dump, Inspect, Inspection, Mount, Reload, Restart, Ticket, Unmount, Wait};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Error, Reply, Shared};
+use super::{Error, Reply, Routes, Shared};
 use crate::app::App;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/plugins", get(inspect))
+        .route("/plugins/{row}/{action}", post(change))
+        .route("/reload", post(reload))
+        .route("/config", get(config))
+}
 
 pub async fn inspect(State(app): Shared) -> Reply<Json<Inspection>> {
     Ok(Json(app.client.call(Inspect {}).await?))

@@ -7,27 +7,41 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
+use axum::routing::{get, post};
 use dsh_archive::Export;
 use dsh_front_end::context_of;
 use dsh_front_end::idle::{InUse, Purpose};
 use dsh_front_end::settings::Settings;
-use dsh_sdk::{Fault, Next};
+use dsh_sdk::Fault;
 use dsh_services::archive::{self, Events, Store};
 use dsh_services::cost::{Costs, Tally};
-use dsh_services::events::{EventData, ModelRequest, Side};
-use dsh_services::log::{self, Measure, MessageChanges, Messages, Read, Spent};
+use dsh_services::log::{Measure, Spent};
 use dsh_services::sessions::{Hit, Search, Summary};
 use dsh_services::{CallContext, approval, llm, modes};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Error, Reply, Shared, turns};
+use super::{Reply, Routes, Shared, turns};
 use crate::app::App;
 
 /// The fault for viewing a session when opening it would move it into a shared store, or out of one.
 pub const ELSEWHERE: &str = "elsewhere";
 const HITS: u32 = 100;
 const HITS_PER_SESSION: u32 = 3;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/options", get(options))
+        .route("/search", get(search))
+        .route("/stores", get(stores))
+        .route("/sessions", get(list).post(create))
+        .route("/sessions/{id}", get(show).patch(change).delete(delete))
+        .route("/sessions/{id}/resume", post(resume))
+        .route("/sessions/{id}/close", post(close))
+        .route("/sessions/{id}/fork", post(fork))
+        .route("/sessions/{id}/cost", get(cost))
+        .route("/sessions/{id}/export", get(export))
+}
 
 /// What a new session can have, and would have.
 pub async fn options(State(app): Shared) -> Json<Value> {
@@ -106,14 +120,14 @@ pub struct ResumeParams {
     look: bool,
 }
 
-async fn refuse_move_with_shared_store(app: &App, id: &str) -> Reply<()> {
+pub async fn refuse_move_with_shared_store(app: &App, id: &str) -> Reply<()> {
     let home = archive::locate(&app.client, id).await?;
     if !home.earlier {
         return Ok(());
     }
     let present = archive::stores(&app.client).await?.into_iter().next().unwrap_or_default();
     if home.shared || present.shared {
-        let message = format!("This session is in {}. ResumeParams moves it to {}.", home.name, present.name);
+        let message = format!("This session is in {}. Resuming moves it to {}.", home.name, present.name);
         return Err(Fault::new(ELSEWHERE, message).into());
     }
     Ok(())
@@ -226,35 +240,4 @@ pub async fn export(State(app): Shared, Path(id): Path<String>) -> Reply<impl In
         return Err(damage.into());
     }
     Ok(([(CONTENT_TYPE, "application/jsonl")], lines))
-}
-
-/// The body of a past model request. If its adapter cannot write it again, this gives the prompt and the messages.
-pub async fn request(State(app): Shared, Path((id, event)): Path<(String, u64)>) -> Reply<Json<Value>> {
-    refuse_move_with_shared_store(&app, &id).await?;
-    let (context, _in_use) = app.open(&id, Purpose::View).await?;
-    let first =
-        match app.client.stream(Read { session: id.clone(), from: event, types: Vec::new() }).next().await? {
-            Next::Item(batch) => batch.into_iter().next(),
-            _ => None,
-        };
-    let request_kinds = [ModelRequest::TYPE, Side::<ModelRequest>::TYPE];
-    if !first.is_some_and(|first| request_kinds.contains(&first.kind.as_str())) {
-        return Err(Error::missing("request"));
-    }
-    Ok(Json(match context.scope(app.client.call(llm::Recall { event })).await {
-        Ok(body) => json!({ "exact": true, "body": body }),
-        Err(fault) => {
-            let mut seen = MessageChanges::default();
-            let request = Messages { session: id, last_event: Some(event), ..Messages::default() };
-            let gather = |page: MessageChanges| {
-                seen.setup = page.setup.or(seen.setup.take());
-                seen.messages.truncate(page.keep);
-                seen.messages.extend(page.messages);
-                Ok(())
-            };
-            log::messages(&app.client, request, gather).await?;
-            let body = json!({ "setup": seen.setup, "messages": seen.messages }).to_string();
-            json!({ "exact": false, "reason": fault.message, "body": body })
-        }
-    }))
 }

@@ -5,18 +5,23 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use axum::Json;
 use axum::extract::State;
+use axum::routing::get;
 use dsh_sdk::control::Inspect;
 use dsh_sdk::{Class, Fault};
 use dsh_services::llm::{self, Adapters, Overrides, Resolve, Route};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Error, Reply, Shared};
+use super::{Error, Reply, Routes, Shared};
 use crate::app::App;
 use crate::env_file;
 
 /// How long an adapter may take to start again with its new settings.
 const RESTART_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub fn routes() -> Routes {
+    Routes::new().route("/setup", get(show).post(save))
+}
 
 #[derive(Serialize)]
 struct Provider {

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{Path, State};
+use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use axum::routing::{delete, post};
 use dsh_front_end::attachments::message_content;
 use dsh_front_end::idle::{InUse, Purpose};
 use dsh_sdk::Fault;
@@ -20,12 +21,20 @@ use dsh_text::one_line;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Error, Reply, Shared};
+use super::{Error, MAX_MESSAGE_BYTES, Reply, Routes, Shared};
 use crate::app::{App, Queued};
 
 const MAX_QUEUED: usize = 100;
 /// How much of a queued message every page is told.
 const PREVIEW_CHARS: usize = 300;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/sessions/{id}/messages", post(send).layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES)))
+        .route("/sessions/{id}/cancel", post(cancel))
+        .route("/queue/{id}", delete(withdraw))
+        .route("/questions/{id}", post(answer))
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
