@@ -130,8 +130,9 @@ export function pickers(session, signal) {
     const percent = size && window ? Math.min(100, Math.round((100 * size.tokens) / window)) : 0;
     arc.setAttribute("stroke-dasharray", `${percent} 100`);
     share.textContent = window ? `${percent}%` : tokens(size?.tokens ?? 0);
-    gauge.title =
-      gauge.ariaLabel = `Context: ${tokens(size?.tokens ?? 0)}${window ? ` of ${tokens(window)}` : ""} tokens`;
+    gauge.title = `Context: ${tokens(size?.tokens ?? 0)}${window ? ` of ${tokens(window)}` : ""} tokens`;
+    // The name has the visible text, so that a voice can ask for the button by what it shows.
+    gauge.ariaLabel = window ? `${gauge.title}, ${share.textContent}` : gauge.title;
     gauge.classList.toggle("full", percent >= 80);
     gauge.hidden = !size;
     const total = session.details.cost?.total;
