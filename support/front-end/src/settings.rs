@@ -1,9 +1,10 @@
 //! What a user can set for a session, as front ends with pickers or parameters read and change it.
 
+use anyhow::Context;
 use dsh_sdk::{Client, Fault, Result};
 use dsh_services::llm::{self, Overrides};
 use dsh_services::modes::{self, Mode};
-use dsh_services::{approval, archive, plan};
+use dsh_services::{CallContext, approval, archive, plan, slash};
 use serde::{Deserialize, Serialize};
 
 /// A session's settings. In a change, those that are absent stay as they are.
@@ -21,6 +22,9 @@ pub struct Settings {
     pub route: Option<String>,
     /// Its model.
     pub model: Option<String>,
+    /// How hard its model thinks. In a change, `default` takes the session's own choice back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
     /// The preset of its permissions.
     pub permissions: Option<String>,
 }
@@ -36,6 +40,7 @@ impl Settings {
             mode: client.call(modes::Current {}).await.ok().map(|Mode { name, .. }| name),
             plan: client.call(plan::Current {}).await.ok().map(|planning| planning.on),
             model: route.as_ref().and_then(|route| route.model.clone()),
+            effort: route.as_ref().and_then(|route| route.effort.clone()),
             route: route.map(|route| route.name),
             permissions: presets.into_iter().find(|preset| preset.current).map(|preset| preset.name),
         }
@@ -43,7 +48,7 @@ impl Settings {
 
     /// Changes the running handler's session, as the user has asked. It stops at the first that is refused.
     pub async fn apply(self, client: &Client) -> Result<()> {
-        let Self { title, mode, plan, route, model, permissions } = self;
+        let Self { title, mode, plan, route, model, effort, permissions } = self;
         if let Some(name) = permissions {
             client.call(approval::Choose { name }).await?;
         }
@@ -61,9 +66,20 @@ impl Settings {
                 .call(llm::Choose { overrides: Overrides { route, model, ..Overrides::default() } })
                 .await?;
         }
+        if let Some(effort) = effort {
+            choose_effort(client, effort).await?;
+        }
         match title {
             Some(title) => archive::rename(client, &title).await,
             None => Ok(()),
         }
     }
+}
+
+/// It goes through `/effort`, which checks the word, and whose choice outlasts a change of the model.
+async fn choose_effort(client: &Client, effort: String) -> Result<()> {
+    let commands = crate::slash::list(client, CallContext::current().session.as_deref()).await?;
+    let command = commands.iter().find(|command| command.name == "effort");
+    command.context("no plugin sets the effort")?.call(slash::Run { args: effort }).await?;
+    Ok(())
 }
