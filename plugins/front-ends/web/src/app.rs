@@ -11,12 +11,17 @@ use dsh_sdk::control::Rows;
 use dsh_sdk::{Client, Entry, Environment, Fault, Host, Next, Point};
 use dsh_services::CallContext;
 use dsh_services::agents::{OpenSessions, RunningSessions};
+use dsh_services::events::now;
 use dsh_services::http::{Panels, Slot, Slots};
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::watch;
 
+use crate::drafts::Drafts;
 use crate::questions::{self, Question};
+
+/// How many [`Ending`]s the state has.
+const MAX_ENDINGS: usize = 20;
 
 pub struct App {
     pub client: Client,
@@ -27,6 +32,7 @@ pub struct App {
     pub is_local: bool,
     pub state: watch::Sender<Shared>,
     pub sessions: Arc<SessionPool>,
+    pub drafts: Arc<Drafts>,
     /// By session, the lock that the message whose turn is next holds. It is fair, so it is the queue too.
     turn_locks: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
     last_id: AtomicU64,
@@ -39,7 +45,16 @@ pub struct Shared {
     pub open: BTreeMap<String, Option<String>>,
     pub running: Vec<String>,
     pub queued: Vec<Queued>,
+    /// The steering messages that the log does not have yet.
+    pub steering: Vec<Queued>,
     pub questions: Vec<Question>,
+    /// The latest questions whose answers had a text, which the draft therefore need not keep.
+    #[serde(skip)]
+    pub answered_in_words: Vec<u64>,
+    /// The latest times that a session ran out of work, the newest first.
+    pub endings: Vec<Ending>,
+    /// It grows when a draft has changed.
+    pub drafts_revision: u64,
     pub panels: Vec<PanelLink>,
     pub slots: Vec<SlotLink>,
     /// For each session, why its last message did not start a turn.
@@ -61,6 +76,27 @@ pub struct Queued {
 }
 
 #[derive(Serialize)]
+pub struct Ending {
+    session: String,
+    /// In milliseconds since 1970.
+    time: u64,
+}
+
+impl Shared {
+    fn set_running(&mut self, running: Vec<String>) {
+        for session in std::mem::replace(&mut self.running, running) {
+            let is_outermost = self.open.get(&session) == Some(&None);
+            let goes_on =
+                self.running.contains(&session) || self.queued.iter().any(|it| it.session == session);
+            if is_outermost && !goes_on {
+                self.endings.insert(0, Ending { session, time: now() });
+            }
+        }
+        self.endings.truncate(MAX_ENDINGS);
+    }
+}
+
+#[derive(Serialize)]
 pub struct PanelLink {
     name: String,
     title: String,
@@ -79,15 +115,18 @@ pub struct SlotLink {
 
 impl App {
     pub fn start(host: &Host, idle: IdleLimits, is_local: bool) -> Arc<Self> {
+        let state = watch::Sender::default();
         let app = Arc::new(Self {
             client: Client::clone(host),
             environment: host.environment().clone(),
             row: host.row().to_owned(),
             is_local,
-            state: watch::Sender::default(),
+            drafts: Drafts::start(host, state.clone()),
+            state,
             sessions: SessionPool::start(host, idle),
             turn_locks: Mutex::default(),
-            last_id: AtomicU64::new(0),
+            // Ids count on from the clock, so that no later server gives one again. JavaScript holds them exactly.
+            last_id: AtomicU64::new(now() * 1000),
         });
         questions::register(host, &app);
         app.mirror::<OpenSessions>(host, |state, open| {
@@ -96,7 +135,7 @@ impl App {
             state.openings += 1;
         });
         app.mirror::<RunningSessions>(host, |state, running| {
-            state.running = running.iter().map(|session| session.name.clone()).collect();
+            state.set_running(running.iter().map(|session| session.name.clone()).collect());
         });
         app.mirror::<Panels>(host, |state, panels| {
             let link = |it: &Entry<Panels>| PanelLink {

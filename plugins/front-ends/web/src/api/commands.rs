@@ -12,13 +12,18 @@ use dsh_front_end::slash;
 use dsh_sdk::{Entry, Fault};
 use dsh_services::CallContext;
 use dsh_services::agents::RunningSessions;
+use dsh_services::completion::Completion;
 use dsh_services::slash::{Complete, Effect, Run, Slash};
 use dsh_services::user::Choice;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Error, Reply, Routes, Shared};
 use crate::app::App;
+
+/// The command that completes and starts a folder's skills and custom commands. Each of those is also a command of
+/// its own, but only from shortly after a session has opened there.
+const SKILLS: &str = "skills";
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -39,7 +44,32 @@ pub async fn list(
     Query(CommandParams { session, .. }): Query<CommandParams>,
 ) -> Reply<Json<Value>> {
     let _in_use = wake(&app, session.as_deref()).await;
-    Ok(Json(slash::list(&app.client, session.as_deref()).await?.iter().map(slash::describe).collect()))
+    let commands = slash::list(&app.client, session.as_deref()).await?;
+    let mut listed = Vec::new();
+    for command in &commands {
+        let mut described = slash::describe(command);
+        described["only_looks"] = command.meta.looks_only.into();
+        described["looks_without_args"] = command.meta.looks_without_args.into();
+        listed.push(described);
+    }
+    if let Some(session) = session {
+        let cwd = app.folder_of(&session).await?;
+        let context = CallContext { session: Some(session), cwd, ..CallContext::default() };
+        for Choice { value, description, .. } in unlisted_skills(&commands, context).await {
+            listed.push(json!({ "name": value, "usage": "", "description": description }));
+        }
+    }
+    Ok(Json(listed.into()))
+}
+
+/// The skills of the context's folder that are not among the `commands`.
+async fn unlisted_skills(commands: &[Entry<Slash>], context: CallContext) -> Vec<Choice> {
+    let Some(skills) = commands.iter().find(|command| command.name == SKILLS && context.cwd.is_some()) else {
+        return Vec::new();
+    };
+    let mut choices = context.scope(skills.call(Complete::default())).await.unwrap_or_default();
+    choices.retain(|choice| commands.iter().all(|command| command.name != choice.value));
+    choices
 }
 
 /// A session has its own commands only while it is open.
@@ -92,13 +122,29 @@ pub async fn offers(State(app): Shared, Json(input): Json<CompletionParams>) -> 
     let workspace = &app.environment.cwd;
     let cwd = folder.or(cwd.map(|cwd| workspace.join(cwd))).unwrap_or_else(|| workspace.clone());
     let context = CallContext { session, cwd: Some(cwd), ..CallContext::default() };
-    Ok(Json(context.scope(completion::offers(&app.client, &text)).await))
+    let mut offers = context.clone().scope(completion::offers(&app.client, &text)).await;
+    if context.session.is_none()
+        && let Some(start) = text.strip_prefix('/').filter(|start| !start.contains(char::is_whitespace))
+    {
+        let commands = slash::list(&app.client, None).await?;
+        for Choice { value, description, .. } in unlisted_skills(&commands, context).await {
+            if value.starts_with(start) {
+                offers.replaces.clone_from(&text);
+                offers.choices.push(Completion {
+                    value: format!("/{value}"),
+                    description,
+                    ..Completion::default()
+                });
+            }
+        }
+    }
+    Ok(Json(offers))
 }
 
 pub async fn run(
     State(app): Shared,
     Path(name): Path<String>,
-    Json(line): Json<CommandParams>,
+    Json(mut line): Json<CommandParams>,
 ) -> Reply<Json<Effect>> {
     let mut context = CallContext::default();
     let mut turn_guard = None;
@@ -106,7 +152,17 @@ pub async fn run(
     if let Some(session) = &line.session {
         (context, _in_use) = app.open(session, Purpose::Work).await?;
     }
-    let command = find(&app, &name, line.session.as_deref()).await?;
+    let command = match find(&app, &name, line.session.as_deref()).await {
+        Ok(command) => command,
+        Err(missing) => {
+            let commands = slash::list(&app.client, line.session.as_deref()).await?;
+            if unlisted_skills(&commands, context.clone()).await.iter().all(|skill| skill.value != name) {
+                return Err(missing);
+            }
+            line.args = format!("{name} {}", line.args);
+            find(&app, SKILLS, line.session.as_deref()).await?
+        }
+    };
     if let Some(session) = &line.session
         && !command.meta.runs_during_turn(&line.args)
     {

@@ -9,10 +9,9 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, post};
 use dsh_front_end::attachments::message_content;
 use dsh_front_end::idle::{InUse, Purpose};
-use dsh_sdk::Fault;
-use dsh_services::agents::{Cancel, Inject, Prepare, Prepared, Run, Steer, WhenIdle};
-use dsh_services::content::text_of;
-use dsh_services::events::{Outcome, UserMessage};
+use dsh_services::agents::{Cancel, Inject, Prepare, Prepared};
+use dsh_services::content::{Block, text_of};
+use dsh_services::events::UserMessage;
 use dsh_services::input::{self, Origin};
 use dsh_services::sessions::NOT_OPEN;
 use dsh_services::turn::TurnResult;
@@ -21,9 +20,15 @@ use dsh_text::one_line;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::drafts::check_key;
 use super::{Error, MAX_MESSAGE_BYTES, Reply, Routes, Shared};
-use crate::app::{App, Queued};
+use crate::app::App;
+use crate::drafts::attachments::{self, MAX_FILES};
+use crate::drafts::record::{Attachment, KeyState, Notice, Pending, Record};
+use crate::queue::{self, Ticket};
 
+/// How many answered questions are remembered.
+const MAX_ANSWERED: usize = 100;
 const MAX_QUEUED: usize = 100;
 /// How much of a queued message every page is told.
 const PREVIEW_CHARS: usize = 300;
@@ -42,6 +47,10 @@ pub struct Message {
     text: String,
     /// Files, in Base64.
     images: Vec<String>,
+    /// Files that have been uploaded to the session's draft, or to the new chat's.
+    files: Vec<Attachment>,
+    /// A message that is sent again with the same key is delivered once.
+    key: Option<String>,
     how: Delivery,
     origin: Origin,
     /// Whether the reply waits for the turn, and is its result.
@@ -57,38 +66,129 @@ enum Delivery {
     Inject,
 }
 
+impl Message {
+    /// Whether it goes back into the draft if it is not delivered. A sender that waits learns of that itself.
+    fn is_kept(&self) -> bool {
+        !self.wait && self.how != Delivery::Inject
+    }
+
+    fn check(&self) -> Reply<()> {
+        let is_empty = self.text.trim().is_empty() && self.images.is_empty() && self.files.is_empty();
+        if is_empty || self.wait && self.how != Delivery::Queue {
+            return Err(Error::invalid(
+                "a message needs a `text`, `images` or `files`, and only a queued one can `wait`",
+            ));
+        }
+        if self.files.len() > MAX_FILES {
+            return Err(Error::new(
+                StatusCode::UNPROCESSABLE_ENTITY,
+                "too_many_files",
+                format!("a message takes {MAX_FILES} files"),
+            ));
+        }
+        if self.key.is_some() && !self.is_kept() {
+            return Err(Error::invalid("a message with a `key` can neither `wait` nor be injected"));
+        }
+        self.key.as_deref().map_or(Ok(()), check_key)
+    }
+}
+
 pub async fn send(
     State(app): Shared,
     Path(session): Path<String>,
     Json(sent): Json<Message>,
 ) -> Reply<Response> {
-    let Message { text, images, how, origin, wait } = sent;
-    let content = message_content(&text, &images)?;
-    if content.is_empty() || wait && how != Delivery::Queue {
-        return Err(Error::invalid("a message needs a `text` or `images`, and only a queued one can `wait`"));
-    }
+    sent.check()?;
+    // A task of its own, so that a client which leaves cuts nothing short.
+    tokio::spawn(accept(app, session, sent)).await?
+}
+
+async fn accept(app: Arc<App>, session: String, sent: Message) -> Reply<Response> {
+    let content = message_content(&sent.text, &sent.images)?;
     let (_, in_use) = app.open(&session, Purpose::Work).await?;
-    let message = UserMessage { content, source: None };
+    let ticket = Ticket { id: app.new_id(), app, session, is_kept: sent.is_kept() };
+    if ticket.is_kept {
+        match keep(&ticket, &sent, &content).await? {
+            None => {}
+            Some(KeyState::Accepted) => {
+                return Ok((StatusCode::ACCEPTED, Json(json!({ "duplicate": true }))).into_response());
+            }
+            Some(KeyState::Returned | KeyState::Abandoned) => {
+                let message = "the message with this key has been taken back";
+                return Err(Error::new(StatusCode::CONFLICT, "taken_back", message));
+            }
+        }
+    }
+    let has_key = sent.key.is_some();
+    let reply = deliver(ticket.clone(), sent, content, in_use).await;
+    match &reply {
+        // The sender counts on the server from the moment that it knows the key.
+        Err(error) if has_key => {
+            ticket.give_back(Vec::new(), Some(Notice::Failed { reason: error.1.message.clone() })).await;
+        }
+        Err(_) => ticket.discard().await?,
+        Ok(_) => {}
+    }
+    reply
+}
+
+/// Stores a message as pending. If its key is known, it gives what has become of that one instead.
+async fn keep(ticket: &Ticket, sent: &Message, content: &[Block]) -> Reply<Option<KeyState>> {
+    let Ticket { app, session, id, .. } = ticket;
+    let mut files = sent.files.clone();
+    let images: Vec<_> =
+        content.iter().filter(|block| matches!(block, Block::Image { .. })).cloned().collect();
+    files.extend(attachments::detach(app, session, &images).await?);
+    let pending = Pending {
+        id: *id,
+        owner: app.drafts.owner.clone(),
+        key: sent.key.clone(),
+        text: sent.text.clone(),
+        files,
+        expected: None,
+    };
+    // First, or a message that an earlier server has left would be mistaken for this one in the log.
+    app.drafts.recover(session).await?;
+    let add = move |record: &mut Record| {
+        if let Some(key) = &pending.key {
+            if let Some(state) = record.key_state(key) {
+                return Some(state);
+            }
+            record.set_key_state(key.clone(), KeyState::Accepted);
+        }
+        record.pending.push(pending);
+        None
+    };
+    Ok(app.drafts.update(session, add).await?.0)
+}
+
+async fn deliver(ticket: Ticket, sent: Message, content: Vec<Block>, in_use: InUse) -> Reply<Response> {
+    let Message { text, files, how, origin, wait, .. } = sent;
+    let app = Arc::clone(&ticket.app);
+    let session = ticket.session.clone();
     let delivery = match how {
         Delivery::Queue => input::Delivery::Run,
         Delivery::Steer => input::Delivery::Steer,
         Delivery::Inject => input::Delivery::Inject,
     };
-    let written = text_of(&message.content);
+    let content = attachments::attach(&app, &session, &files, content).await?;
+    let written = text_of(&content);
+    let message = UserMessage { content, source: None };
     let request = Prepare { session: session.clone(), message, origin, delivery, ..Prepare::default() };
     let Prepared { message, notice } = app.client.call(request).await?;
     let Some(message) = message else {
+        ticket.discard().await?;
         let reply = if wait { json!(TurnResult::done(notice)) } else { json!({ "consumed": notice }) };
         return Ok(Json(reply).into_response());
     };
     let mut accepted = json!({});
-    // A page knows its message in the log by the text.
     let logged = text_of(&message.content);
     if logged != written {
         accepted["logged"] = logged.into();
     }
+    let preview = one_line(&text, PREVIEW_CHARS);
     match how {
-        Delivery::Steer => app.client.call(Steer { session, message, prepared: true }).await?,
+        Delivery::Steer => ticket.steer(message, preview, in_use).await?,
         Delivery::Inject => app.client.call(Inject { session, message, prepared: true }).await?,
         Delivery::Queue => {
             if app.state.borrow().queued.iter().filter(|queued| queued.session == session).count()
@@ -97,72 +197,24 @@ pub async fn send(
                 let message = format!("{MAX_QUEUED} messages are waiting already");
                 return Err(Error::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", message));
             }
-            let id = app.new_id();
-            app.state.send_modify(|state| {
-                state.failures.remove(&session);
-                state.queued.push(Queued {
-                    id,
-                    session: session.clone(),
-                    text: one_line(&text, PREVIEW_CHARS),
-                });
-            });
-            // A task of its own, so that the turn goes on when the page is closed.
-            let turn = tokio::spawn(take_turn(app, id, Run { session, message, prepared: true }, in_use));
+            accepted["id"] = ticket.id.into();
+            let turn = ticket.enqueue(message, preview, in_use);
             if wait {
                 return Ok(Json(turn.await??).into_response());
             }
-            accepted["id"] = id.into();
         }
     }
     Ok((StatusCode::ACCEPTED, Json(accepted)).into_response())
 }
 
-/// The message waits here and not in `agents`, so that pages can show it and take it back.
-async fn take_turn(app: Arc<App>, id: u64, run: Run, _in_use: InUse) -> Result<TurnResult, Fault> {
-    let session = run.session.clone();
-    let turn_lock = app.turn_lock(&session);
-    let ready = async {
-        let turn_guard = turn_lock.lock().await;
-        let _ = app.client.call(WhenIdle { session: session.clone() }).await;
-        // It may have been closed meanwhile, or `agents` replaced.
-        (turn_guard, app.open(&session, Purpose::Work).await)
-    };
-    let mut changes = app.state.subscribe();
-    let withdrawn = async { drop(changes.wait_for(|state| state.queued.iter().all(|it| it.id != id)).await) };
-    let taken_back = || Ok(TurnResult::ended(Outcome::Cancelled, "the message was taken back"));
-    let (_turn_guard, opened) = tokio::select! {
-        biased;
-        () = withdrawn => return taken_back(),
-        ready = ready => ready,
-    };
-    // Requests run on other tasks, so it may have been withdrawn just now.
-    if !unqueue(&app, |queued| queued.id == id) {
-        return taken_back();
-    }
-    let result = match opened {
-        Ok(_) => app.client.call(run).await,
-        Err(fault) => Err(fault),
-    };
-    result.inspect_err(|fault| {
-        app.state.send_modify(|state| drop(state.failures.insert(session, fault.message.clone())));
-    })
-}
-
-/// Removes messages from the queue, and gives whether there were any.
-fn unqueue(app: &App, which: impl Fn(&Queued) -> bool) -> bool {
-    app.state.send_if_modified(|state| state.queued.extract_if(.., |queued| which(queued)).count() > 0)
-}
-
+/// Moves a session's queued messages back into its draft.
 pub fn empty_queue(app: &App, session: &str) {
-    unqueue(app, |queued| queued.session == session);
+    queue::take_back(app, |queued| queued.session == session);
 }
 
 pub async fn withdraw(State(app): Shared, Path(id): Path<u64>) -> Reply<StatusCode> {
-    if unqueue(&app, |queued| queued.id == id) {
-        Ok(StatusCode::NO_CONTENT)
-    } else {
-        Err(Error::missing("message"))
-    }
+    queue::take_back(&app, |queued| queued.id == id).ok_or_else(|| Error::missing("message"))?.await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 pub async fn cancel(State(app): Shared, Path(session): Path<String>) -> Reply<StatusCode> {
@@ -194,6 +246,10 @@ pub async fn answer(
                 "`chosen` must be among the question's choices, and only one unless it takes several",
             ));
             return false;
+        }
+        if answer.text.is_some() {
+            state.answered_in_words.insert(0, id);
+            state.answered_in_words.truncate(MAX_ANSWERED);
         }
         let _ = state.questions.remove(at).reply.send(Answer { chosen: answer.chosen, text: answer.text });
         outcome = Ok(StatusCode::NO_CONTENT);
