@@ -6,9 +6,11 @@ mod api;
 mod app;
 mod assets;
 mod browser;
+mod drafts;
 mod env_file;
 mod guard;
 mod questions;
+mod queue;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -36,6 +38,7 @@ pub fn plugins() -> Vec<Plugin> {
     vec![
         server("web", Window::Tab).description("Serve the web app, and open it in the browser"),
         server("web-desktop", Window::Own).description("Open the web app in a window of its own"),
+        drafts::cleaner(),
     ]
 }
 
@@ -73,6 +76,7 @@ fn server(name: &str, window: Window) -> Plugin {
     agent_command(name, main)
         .variable("token", "DSH_WEB_TOKEN", Class::Sensitive)
         .starts("a browser")
+        .writes("what you have not sent yet, in the data folder")
         .writes("your .env file, when the page sets up a model")
 }
 

@@ -1,6 +1,7 @@
 //! The server of `dsh web` and `dsh desktop`.
 
 mod client;
+mod drafts;
 mod events;
 mod guard;
 mod host;

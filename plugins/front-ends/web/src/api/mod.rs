@@ -1,6 +1,7 @@
 //! The JSON API. `docs/web-api.md` defines it, and it only ever grows.
 
 mod commands;
+mod drafts;
 mod extensions;
 mod feed;
 mod plugins;
@@ -38,6 +39,7 @@ pub fn router(guard: &Guard) -> Router<Arc<App>> {
     Router::new()
         .route("/token", post(async || token))
         .merge(commands::routes())
+        .merge(drafts::routes())
         .merge(feed::routes())
         .merge(plugins::routes())
         .merge(requests::routes())
