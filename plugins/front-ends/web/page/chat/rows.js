@@ -6,6 +6,7 @@ import { icon, iconButton } from "../core/icons.js";
 import { attempt, copyButton, dialog } from "../core/overlays.js";
 import { Markdown } from "../markdown/render.js";
 import { fork } from "../shell/sessions.js";
+import { attachedFiles } from "./attachments.js";
 import { outboxOf } from "./outbox.js";
 import { fold, pictures } from "./parts.js";
 import { subagentLink } from "./tools.js";
@@ -66,7 +67,7 @@ function userMessage({ event: { data, turn }, opensTurn }, session) {
     "div",
     { class: "said" },
     h("div", { class: "actions" }, copyButton("Copy the message", text), back),
-    h("div", { class: "bubble", dir: "auto" }, pictures(data.content), text),
+    h("div", { class: "bubble", dir: "auto" }, pictures(data.content), attachedFiles(data.content), text),
   );
 }
 

@@ -87,7 +87,6 @@ export function mount(element, session, signal) {
       );
     }
     outline.catchUp(events);
-    outbox.reconcile(events);
     for (const part of [top, ...parts]) part.draw();
     writer.element.hidden = session.readOnly;
     view.classList.toggle("still", session.readOnly || session.running);

@@ -32,18 +32,17 @@ export async function signIn() {
  * Gives the response, or throws an {@link ApiError}.
  * @param {string} method
  * @param {string} path What follows `/api/`.
- * @param {unknown} [body]
+ * @param {unknown} [body] It is sent as JSON, unless it is a `Blob`.
  * @param {AbortSignal} [signal]
  * @returns {Promise<Response>}
  */
 export async function send(method, path, body, signal) {
   const headers = new Headers({ authorization: `Bearer ${localStorage.getItem(KEY) ?? ""}` });
-  if (body !== undefined) headers.set("content-type", "application/json");
-  const response = await fetch(`/api/${path}`, { method, headers, body: JSON.stringify(body), signal }).catch(
-    (error) => {
-      throw signal?.aborted ? error : new ApiError(0, "offline", "dsh cannot be reached");
-    },
-  );
+  if (body !== undefined && !(body instanceof Blob)) headers.set("content-type", "application/json");
+  const payload = body instanceof Blob ? body : JSON.stringify(body);
+  const response = await fetch(`/api/${path}`, { method, headers, body: payload, signal }).catch((error) => {
+    throw signal?.aborted ? error : new ApiError(0, "offline", "dsh cannot be reached");
+  });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({}));
   throw new ApiError(

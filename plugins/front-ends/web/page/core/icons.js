@@ -8,8 +8,11 @@ const SHEET = "M4 2h5l3.5 3.5V14H4zM9 2v3.5h3.5";
 const PATHS = {
   agent: "M3 5.5h10V13H3zM8 5.5v-3M6 8.5v1M10 8.5v1M1 9v1M15 9v1",
   alert: `${RING}M8 5v3.5M8 11v.01`,
+  bell: "M3 11.5h10L11.8 9.5V6.5a3.8 3.8 0 0 0-7.6 0v3zM6.7 13.7h2.6",
+  bulb: "M6 11.5v-1a4.2 4.2 0 1 1 4 0v1zM6.7 14h2.6",
   check: "m3.5 8.5 3 3 6-7",
   chip: "M4 4h8v8H4zM6.5 2v2M9.5 2v2M6.5 12v2M9.5 12v2M2 6.5h2M2 9.5h2M12 6.5h2M12 9.5h2",
+  clip: "m13 7.5-5 5a3.2 3.2 0 0 1-4.5-4.5l5-5a2.1 2.1 0 0 1 3 3l-5 5a1 1 0 0 1-1.5-1.5L9.5 5",
   close: "m4 4 8 8M12 4l-8 8",
   copy: "M6 6h7.5v7.5H6zM10 3.5v-1H2.5V10h1",
   done: `${RING}M5.5 8.2l1.8 1.8 3.2-3.8`,

@@ -38,6 +38,9 @@
  * @property {Record<string, string | null>} open
  * @property {string[]} running
  * @property {{id: number, session: string, text: string}[]} queued
+ * @property {State["queued"]} steering
+ * @property {{session: string, time: number}[]} endings
+ * @property {number} drafts_revision
  * @property {Question[]} questions
  * @property {{name: string, title: string, id: number}[]} panels
  * @property {Slot[]} slots
@@ -53,6 +56,7 @@
  * @property {boolean | null} [plan]
  * @property {string | null} [route]
  * @property {string | null} [model]
+ * @property {string | null} [effort]
  * @property {string | null} [permissions]
  *
  * @typedef {object} Options
@@ -60,7 +64,7 @@
  * @property {Settings} settings
  * @property {{name: string, description: string}[]} modes
  * @property {{name: string, description: string}[]} permissions
- * @property {{route: {name: string, model: string | null}, lacks: string | null}[]} models
+ * @property {{route: {name: string, model: string | null, efforts?: string[]}, lacks: string | null}[]} models
  */
 
 export {};
