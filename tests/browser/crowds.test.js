@@ -40,7 +40,6 @@ test("a queued message comes back into the draft after a reload too", async (t) 
   await sees(page, "Working.");
   await say(page, "for later", "Alt+Enter");
   await button(page, /Take back/).waitFor();
-  await page.waitForFunction(() => Object.values(sessionStorage).some((kept) => kept.includes("for later")));
   await page.reload();
   await button(page, /Take back/).click();
   await drafted(page, "for later");
