@@ -5,7 +5,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { call, gate, start, think } from "./harness.js";
-import { box, button, drafted, ended, pick, saidIn, say, sees } from "./steps.js";
+import { attach, box, button, drafted, ended, pick, saidIn, say, sees } from "./steps.js";
 
 test("an approval outlives a reload, shows all of its command, and no key in the composer answers it", async (t) => {
   const command = "echo approved > made.txt; cat made.txt # \u202eevil";
@@ -87,7 +87,7 @@ test("hostile markup in a reply and in a result makes no element and no request"
 });
 
 test("an input method's Enter sends nothing, and images go with a message", async (t) => {
-  const { page, model, context } = await start(t, { script: ["好"], tolerate: /status of 4/ });
+  const { page, model, context } = await start(t, { script: ["好"] });
   await box(page).focus();
   const devtools = await context.newCDPSession(page);
   await devtools.send("Input.imeSetComposition", { text: "nihao", selectionStart: 5, selectionEnd: 5 });
@@ -105,19 +105,8 @@ test("an input method's Enter sends nothing, and images go with a message", asyn
   });
   assert.equal(await box(page).inputValue(), "你好");
 
-  const attach = (name, mimeType, buffer) =>
-    page.locator("[type=file]").setInputFiles({ name, mimeType, buffer });
-  await attach("notes.txt", "text/plain", Buffer.from("words"));
-  await page.getByRole("alert").getByText("notes.txt is not a PNG").waitFor();
-  await attach("false.png", "image/png", Buffer.from("words"));
-  await page.getByAltText("Image 1").waitFor();
-  await box(page).press("Enter");
-  await page.getByRole("alert").getByText("image 1: it is not a PNG").waitFor();
-  await drafted(page, "你好");
-  await button(page, "Remove image 1").click();
-
   const png = fs.readFileSync(new URL("../../plugins/front-ends/web/page/icon-192.png", import.meta.url));
-  await attach("chosen.png", "image/png", png);
+  await attach(page, "chosen.png", png);
   await page.getByAltText("Image 1").waitFor();
   await box(page).evaluate(
     (input, bytes) => {

@@ -37,7 +37,7 @@ test("a plugin completes, consumes and rewrites the input, and its status and vi
   await say(page, "tag");
   await sees(page, "tag (typed run)");
   await ended(page, 1);
-  await page.waitForFunction(() => !Object.keys(sessionStorage).some((key) => key.endsWith(".sent")));
+  await drafted(page, "");
   await page.locator(".tool summary", { hasText: "on <u>cats</u>" }).click();
   const body = page.locator(".tool-body");
   await body.getByRole("cell", { name: "a|<b>" }).waitFor();

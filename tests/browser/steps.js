@@ -24,6 +24,16 @@ export async function ended(page, turn) {
 export const drafted = (page, text) =>
   page.waitForFunction((text) => document.querySelector("#message")?.value === text, text);
 
+/** Waits until dsh has all that this browser's pages have written. */
+export const saved = (page) =>
+  page.waitForFunction(() => !Object.keys(localStorage).some((key) => key.startsWith("dsh.unsaved.")));
+
+/** Attaches a file, as the browser's chooser does. */
+export const attach = (page, name, content) =>
+  page
+    .locator(".composer [type=file]")
+    .setInputFiles({ name, mimeType: "application/octet-stream", buffer: Buffer.from(content) });
+
 export const sessionOf = (page) => new URL(page.url()).pathname.split("/")[2];
 
 /** Opens a menu, and picks from it. */

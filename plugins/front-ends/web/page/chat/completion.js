@@ -2,6 +2,7 @@
 
 import { oneAtATime, request } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { t } from "../core/language.js";
 
 /** @import { Session } from "../shell/session.js" */
 /** @import { Outbox } from "./outbox.js" */
@@ -40,7 +41,7 @@ export class Completion {
     class: "offers",
     id: "offers",
     role: "listbox",
-    "aria-label": "Completions",
+    "aria-label": t("Completions"),
     hidden: true,
   });
   /** @type {Offer[]} */
@@ -104,7 +105,7 @@ export class Completion {
 
   /** @param {Offer} offer */
   #take({ line }) {
-    this.outbox.set({ text: line + this.input.value.slice(this.#text.length) });
+    this.outbox.draft.set({ text: line + this.input.value.slice(this.#text.length) });
     this.input.setSelectionRange(line.length, line.length);
     this.close();
     this.#load();

@@ -3,10 +3,13 @@
 import { h } from "../core/dom.js";
 import { wordsOf } from "../core/format.js";
 import { icon } from "../core/icons.js";
+import { t } from "../core/language.js";
 import { attempt, isComposing } from "../core/overlays.js";
 import { slotRow } from "../slots/slots.js";
 import { attachments } from "./attachments.js";
 import { Completion } from "./completion.js";
+import { editBetween } from "./merge.js";
+import { notificationsButton } from "./notifications.js";
 import { pickers } from "./pickers.js";
 
 /** @import { Session } from "../shell/session.js" */
@@ -21,11 +24,12 @@ const touch = matchMedia("(pointer: coarse)");
  * @param {{view: HTMLElement, signal: AbortSignal, onsend: () => void}} surroundings
  */
 export function composer(session, outbox, { view, signal, onsend }) {
+  const { draft } = outbox;
   const input = h("textarea", {
     id: "message",
     rows: 1,
     dir: "auto",
-    "aria-label": "Message",
+    "aria-label": t("Message"),
     "aria-controls": "offers",
     "aria-autocomplete": "list",
   });
@@ -48,26 +52,32 @@ export function composer(session, outbox, { view, signal, onsend }) {
   const send = h("button", { class: "button primary round", onclick: () => submit(false) }, icon("up"));
   const queue = h(
     "button",
-    { class: "button", title: "Send after this turn (Alt+Enter)", onclick: () => submit(true) },
-    "Queue",
+    { class: "button", title: t("Send after this turn (Alt+Enter)"), onclick: () => submit(true) },
+    t("Queue"),
   );
+  // The second click of a double one was meant for whatever was here before.
   const stop = h(
     "button",
-    { class: "button round", title: "Stop (Esc)", "aria-label": "Stop", onclick: halt },
+    {
+      class: "button round",
+      title: t("Stop (Esc)"),
+      "aria-label": t("Stop"),
+      onclick: (event) => event.detail < 2 && halt(),
+    },
     icon("stop"),
   );
 
-  input.addEventListener("input", () => outbox.set({ text: input.value }));
+  input.addEventListener("input", () => draft.set({ text: input.value }));
   input.addEventListener("keydown", (event) => {
     if (isComposing(event)) return;
     if (completion.press(event)) return event.preventDefault();
     if (event.key === "Enter" && !event.shiftKey && (!touch.matches || event.ctrlKey || event.metaKey))
       submit(event.altKey);
-    else if (event.key === "Escape" && outbox.note) outbox.set({ note: null });
+    else if (event.key === "Escape" && (outbox.note || draft.content.notice)) outbox.dismiss();
     else if (event.key === "Escape" && session.running && !event.repeat) halt();
     else if (event.key === "ArrowUp" && !input.value) {
       const last = session.log?.events.findLast(({ type, data }) => type === "user.message" && !data.source);
-      outbox.set({ text: wordsOf(last?.data.content) });
+      draft.set({ text: wordsOf(last?.data.content) });
     } else return;
     event.preventDefault();
   });
@@ -80,18 +90,30 @@ export function composer(session, outbox, { view, signal, onsend }) {
     box.style.minHeight = "";
   }
 
+  /**
+   * Changes only what differs, so that the cursor stays in its place when another tab writes.
+   * @param {string} text
+   */
+  function showText(text) {
+    if (input.value === text) return;
+    const wasAtEnd = input.selectionStart === input.value.length;
+    const edit = editBetween(input.value, text);
+    input.setRangeText(edit.text, edit.start, edit.end, "preserve");
+    if (wasAtEnd) input.setSelectionRange(input.value.length, input.value.length);
+  }
+
   function draw() {
     const { running } = session;
-    const isEmpty = !outbox.text.trim() && !outbox.images.length;
-    if (input.value !== outbox.text) input.value = outbox.text;
+    const { text, files } = draft.content;
+    const isEmpty = !text.trim() && !files.length;
+    showText(text);
     input.placeholder = running
-      ? "Steer the turn, or queue a message"
-      : "Ask anything, or type / for commands";
-    send.title = send.ariaLabel = running ? "Steer" : "Send";
-    send.disabled = isEmpty;
-    send.hidden = running && isEmpty;
-    queue.hidden = !running || isEmpty;
-    stop.hidden = !running;
+      ? t("Steer the turn, or queue a message")
+      : t("Ask anything, or type / for commands");
+    send.title = send.ariaLabel = running ? t("Steer") : t("Send");
+    // They are disabled and not hidden, so that no other button moves under the pointer after a click.
+    send.disabled = queue.disabled = isEmpty;
+    queue.hidden = stop.hidden = !running;
     fit();
   }
 
@@ -99,6 +121,7 @@ export function composer(session, outbox, { view, signal, onsend }) {
     "div",
     { class: "composer-bar" },
     controls,
+    notificationsButton(),
     slotRow("button", session, signal),
     pickers(session, signal),
     h("span", { class: "composer-send" }, queue, stop, send),
@@ -107,5 +130,6 @@ export function composer(session, outbox, { view, signal, onsend }) {
   outbox.addEventListener("change", draw, { signal });
   session.addEventListener("change", draw, { signal });
   addEventListener("resize", fit, { signal });
+  outbox.watch(session, signal);
   return { element: box, draw, focus };
 }

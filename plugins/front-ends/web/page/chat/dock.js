@@ -3,6 +3,7 @@
 
 import { fill, h } from "../core/dom.js";
 import { icon, iconButton } from "../core/icons.js";
+import { t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { attempt } from "../core/overlays.js";
 import { sessionPath } from "../shell/router.js";
@@ -29,6 +30,17 @@ function part(read, build) {
   return { element, draw };
 }
 
+/** @param {{status: string, rounds: number, max_rounds: number}} goal */
+function goalStatus({ status, rounds, max_rounds }) {
+  /** @type {Record<string, string>} */
+  const words = {
+    active: t("round {round} of {rounds}", { round: rounds, rounds: max_rounds }),
+    blocked: t("blocked"),
+    out_of_rounds: t("out of rounds"),
+  };
+  return words[status] ?? status.replaceAll("_", " ");
+}
+
 /** @param {Outline} outline */
 export function goal(outline) {
   return part(
@@ -40,13 +52,9 @@ export function goal(outline) {
         "div",
         { class: "slip" },
         icon("goal"),
-        h("strong", {}, "Goal"),
+        h("strong", {}, t("Goal")),
         h("span", { class: "clip", title: goal.objective }, goal.objective),
-        h(
-          "span",
-          { class: active ? "badge" : "badge warn" },
-          active ? `round ${goal.rounds} of ${goal.max_rounds}` : String(goal.status).replaceAll("_", " "),
-        ),
+        h("span", { class: active ? "badge" : "badge warn" }, goalStatus(goal)),
       );
     },
   );
@@ -78,11 +86,11 @@ export function todos(outline) {
         "summary",
         {},
         icon("list"),
-        h("strong", {}, `${done} of ${todos.length} done`),
+        h("strong", {}, t("{done} of {count} done", { done, count: todos.length })),
         h("span", { class: "clip" }, next?.content),
         icon("next"),
       ),
-      h("ul", { "aria-label": "To-do list" }, items),
+      h("ul", { "aria-label": t("To-do list") }, items),
     );
   });
 }
@@ -90,19 +98,17 @@ export function todos(outline) {
 /** @type {(session: Session, outbox: Outbox) => ReturnType<typeof part>} */
 export const waiting = (session, outbox) => {
   const read = () => {
-    const steering = outbox.sent.filter(({ how }) => how === "steer").map(({ text }) => ({ id: null, text }));
-    return session.running
-      ? [...steering, ...live.state.queued.filter((it) => it.session === session.id)]
-      : [];
+    const steering = live.state.steering.map((message) => ({ ...message, id: null }));
+    return [...steering, ...live.state.queued].filter((it) => it.session === session.id);
   };
   return part(read, (messages) =>
     messages.map(({ id, text }) =>
       h(
         "div",
         { class: "slip" },
-        h("span", { class: "badge" }, id === null ? "Steering" : "Queued"),
-        h("span", { class: "clip" }, text || "An image"),
-        id !== null && iconButton("close", "Take back", () => attempt(() => outbox.withdraw(id))),
+        h("span", { class: "badge" }, id === null ? t("Steering") : t("Queued")),
+        h("span", { class: "clip" }, text || t("An attachment")),
+        id !== null && iconButton("close", t("Take back"), () => attempt(() => outbox.withdraw(id))),
       ),
     ),
   );
@@ -115,7 +121,7 @@ export function status() {
       items.length > 0 &&
       h(
         "ul",
-        { class: "status-items", "aria-label": "Status" },
+        { class: "status-items", "aria-label": t("Status") },
         items.map(({ row, text, level }) =>
           h(
             "li",
@@ -127,34 +133,53 @@ export function status() {
   );
 }
 
+/**
+ * Why text has come back into the box.
+ * @param {import("./draft.js").Content["notice"]} notice
+ * @returns {import("./outbox.js").Note | null}
+ */
+function explain(notice) {
+  if (!notice) return null;
+  const texts = {
+    interrupted: t("dsh stopped before it delivered your message. It is back in the box."),
+    failed: t("Your message was not sent, and is back in the box: {reason}", { reason: notice.reason ?? "" }),
+    unanswered: t("The question has gone. What you had written for it is in the box."),
+  };
+  return { text: texts[notice.code], failed: true };
+}
+
 /** @param {Outbox} outbox */
 export function note(outbox) {
-  return part(
-    () => outbox.note,
-    (note) => {
-      if (!note) return null;
-      const close = iconButton("close", "Dismiss", () => outbox.set({ note: null }));
-      if (note.failed)
-        return h(
-          "div",
-          { class: "slip bad", role: "alert" },
-          icon("alert"),
-          h("span", { class: "gap" }, note.text),
-          close,
-        );
+  // A failure's notice has the error too.
+  const read = () => {
+    const { notice } = outbox.draft.content;
+    return notice?.code === "failed" && outbox.note?.failed
+      ? explain(notice)
+      : (outbox.note ?? explain(notice));
+  };
+  return part(read, (note) => {
+    if (!note) return null;
+    const close = iconButton("close", t("Dismiss"), () => outbox.dismiss());
+    if (note.failed)
       return h(
         "div",
-        { class: "output", role: "status" },
-        h(
-          "div",
-          { class: "slip" },
-          h("code", { class: "gap" }, note.title),
-          note.busy ? h("span", { class: "spin" }) : close,
-        ),
-        note.text && h("pre", {}, note.text),
+        { class: "slip bad", role: "alert" },
+        icon("alert"),
+        h("span", { class: "gap" }, note.text),
+        close,
       );
-    },
-  );
+    return h(
+      "div",
+      { class: "output", role: "status" },
+      h(
+        "div",
+        { class: "slip" },
+        h("code", { class: "gap" }, note.title),
+        note.busy ? h("span", { class: "spin" }) : close,
+      ),
+      note.text && h("pre", { tabindex: 0 }, note.text),
+    );
+  });
 }
 
 /**
@@ -169,14 +194,14 @@ export function readOnly(session) {
       h(
         "div",
         { class: "slip roomy", role: "status" },
-        h("span", { class: "badge warn" }, "Read-only"),
+        h("span", { class: "badge warn" }, t("Read-only")),
         h("span", { class: "gap" }, text),
         action,
       );
     if (parent)
       return banner(
-        "This is a subagent's session.",
-        h("a", { class: "button", href: sessionPath(parent) }, "Go to its parent"),
+        t("This is a subagent's session."),
+        h("a", { class: "button", href: sessionPath(parent) }, t("Go to its parent")),
       );
     return (
       reason &&
@@ -186,7 +211,7 @@ export function readOnly(session) {
           h(
             "button",
             { class: "button", onclick: () => session.resume() },
-            session.elsewhere ? "Resume here" : "Try again",
+            session.elsewhere ? t("Resume here") : t("Try again"),
           ),
       )
     );

@@ -1,28 +1,30 @@
-// What the user has written for a session, from the draft until the log has it. It outlives the view, and
-// whatever is not taken comes back into the draft.
+// Sends a chat's draft, as a message or a command. It outlives the view, and whatever dsh does not take comes back
+// into the draft.
 
 import { request } from "../core/api.js";
-import { messageOf, textOf } from "../core/format.js";
+import { messageOf } from "../core/format.js";
+import { t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { currentRoute, navigate, sessionPath } from "../shell/router.js";
+import { filesOfRewind, runCommand } from "./commands.js";
+import { Draft } from "./draft.js";
+import { newKey } from "./journal.js";
+import { isSame, paragraphs } from "./merge.js";
 
-/** @import { LogEvent } from "../core/types.js" */
 /** @import { Session } from "../shell/session.js" */
+/** @import { Effect } from "./commands.js" */
+/** @import { Message } from "./draft.js" */
 
-/**
- * @typedef {object} Message
- * @property {string} text
- * @property {string[]} images As `data:` addresses.
- *
- * @typedef {Message & {how: "queue" | "steer", after: number, id?: number, logged?: string}} Sent
- * `after` is the log's length at the time, and `id` its place in the queue. `logged` is its text in the log,
- * if hooks have changed that.
- */
+/** @typedef {{title?: string, text: string, failed?: boolean, busy?: boolean}} Note */
 
 const COMMAND = /^\/([\w:.-]+)(?:\s|$)/;
 
 /** @type {Map<string | null, Outbox>} */
 const outboxes = new Map();
+/** @type {WeakMap<Session, Outbox>} The outbox of the session that a new chat has become. */
+const successors = new WeakMap();
+/** @type {WeakMap<Message, Outbox>} The one whose draft holds each message that is being sent. */
+const holders = new WeakMap();
 
 /** @param {string | null} id */
 export function outboxOf(id) {
@@ -31,17 +33,12 @@ export function outboxOf(id) {
   return outbox;
 }
 
-/** It sends `change`. */
+/** It sends `change`, also for its draft. */
 export class Outbox extends EventTarget {
-  text = "";
-  /** @type {string[]} */
-  images = [];
-  /** @type {Sent[]} */
-  sent = [];
-  /** @type {{title?: string, text: string, failed?: boolean, busy?: boolean} | null} What a command or a failure has to say. */
+  /** @type {Note | null} What a command or a failure has to say. */
   note = null;
-  /** @type {Set<Message>} Those that dsh has yet to accept. */
-  #leaving = new Set();
+  /** @type {Set<Promise<void>>} The files that are on their way into the draft. */
+  uploads = new Set();
   /** @type {string | undefined} The one that has been told. */
   #failure;
   #last = Promise.resolve();
@@ -50,40 +47,10 @@ export class Outbox extends EventTarget {
   constructor(id) {
     super();
     this.id = id;
-    this.text = localStorage.getItem(this.#key) ?? "";
-    this.sent = JSON.parse(sessionStorage.getItem(`${this.#key}.sent`) ?? "[]");
-  }
-
-  get #key() {
-    return `dsh.draft.${this.id ?? "new"}`;
-  }
-
-  /** @param {Partial<Pick<Outbox, "text" | "images" | "sent" | "note">>} changes */
-  set(changes) {
-    Object.assign(this, changes);
-    const unsent = [...this.#leaving, this]
-      .map(({ text }) => text)
-      .filter(Boolean)
-      .join("\n\n");
-    try {
-      if (unsent) localStorage.setItem(this.#key, unsent);
-      else localStorage.removeItem(this.#key);
-      // Stored, so that a message that is taken back after a reload of the page still returns to the draft.
-      if (changes.sent) this.#keepSent();
-    } catch {
-      // The browser's store is full. The draft still lasts as long as the page.
-    }
-    this.dispatchEvent(new Event("change"));
-  }
-
-  #keepSent() {
-    const key = `${this.#key}.sent`;
-    sessionStorage.removeItem(key);
-    try {
-      if (this.sent.length) sessionStorage.setItem(key, JSON.stringify(this.sent));
-    } catch {
-      // Its images are too large for the browser's store.
-    }
+    this.draft = new Draft(id, (error) =>
+      this.complain(t("The draft is not saved: {reason}", { reason: messageOf(error) })),
+    );
+    this.draft.addEventListener("change", () => this.dispatchEvent(new Event("change")));
   }
 
   /**
@@ -91,64 +58,118 @@ export class Outbox extends EventTarget {
    * @param {string} text
    */
   append(text) {
-    this.set({ text: [this.text.trimEnd(), text].filter(Boolean).join("\n\n") });
+    this.draft.set({ text: paragraphs(this.draft.content.text.trimEnd(), text) });
+  }
+
+  /** @param {Note | null} note */
+  show(note) {
+    this.note = note;
+    this.dispatchEvent(new Event("change"));
   }
 
   /** @param {unknown} error */
   complain(error) {
-    this.set({ note: { text: messageOf(error), failed: true } });
+    this.show({ text: messageOf(error), failed: true });
+  }
+
+  dismiss() {
+    this.show(null);
+    if (this.draft.content.notice) this.draft.set({ notice: null });
+  }
+
+  /**
+   * Keeps the draft up to date while a view shows it.
+   * @param {Session} session
+   * @param {AbortSignal} signal
+   */
+  watch(session, signal) {
+    let seen = "";
+    const onState = () => {
+      const { drafts_revision, questions, failures } = live.state;
+      const now = JSON.stringify([live.connection, drafts_revision, questions.map(({ id }) => id)]);
+      if (now !== seen && live.connection === "up") this.draft.sync();
+      seen = now;
+      const failure = failures[this.id ?? ""];
+      if (failure && failure !== this.#failure) this.complain(failure);
+      this.#failure = failure;
+    };
+    live.addEventListener("state", onState, { signal });
+    // What another process stores is not announced.
+    addEventListener("focus", () => live.connection === "up" && this.draft.sync(), { signal });
+    if (!this.id) this.#shareChoices(session, signal);
+    onState();
+  }
+
+  /**
+   * Keeps a new chat's folder and settings the same in `session` and in the draft.
+   * @param {Session} session
+   * @param {AbortSignal} signal
+   */
+  #shareChoices(session, signal) {
+    const picked = () => ({ cwd: session.planned.cwd, settings: { ...session.planned.settings } });
+    let shared = picked();
+    const toSession = () => {
+      const { planned } = this.draft.content;
+      if (isSame(planned, shared) || successors.has(session)) return;
+      const hasMoved = planned.cwd !== shared.cwd;
+      Object.assign(session.planned, { cwd: planned.cwd, settings: { ...planned.settings } });
+      shared = picked();
+      if (hasMoved && planned.cwd) session.moveTo(planned.cwd);
+      else session.change({});
+    };
+    const toDraft = () => isSame(picked(), shared) || this.draft.set({ planned: (shared = picked()) });
+    // A chat may have been opened for a folder.
+    if (shared.cwd) this.draft.set({ planned: { ...this.draft.content.planned, cwd: shared.cwd } });
+    this.draft.addEventListener("change", toSession, { signal });
+    session.addEventListener("change", toDraft, { signal });
+    toSession();
   }
 
   /**
    * Sends the draft, as a message or a command.
    * @param {Session} session
-   * @param {Sent["how"]} how
+   * @param {"queue" | "steer"} how
    */
-  submit(session, how) {
-    const message = { text: this.text, images: this.images };
-    if (!message.text.trim() && !message.images.length) return;
-    const [opening, name] = COMMAND.exec(message.text) ?? [];
-    if (opening) message.images = [];
-    this.#leaving.add(message);
-    this.set({ text: "", images: opening ? this.images : [], note: null });
+  async submit(session, how) {
+    while (this.uploads.size) await Promise.all(this.uploads);
+    const { text, files } = this.draft.content;
+    if (!text.trim() && !files.length) return;
+    const [opening, name] = COMMAND.exec(text) ?? [];
+    const message = { key: newKey(), text, files: opening ? [] : files };
+    this.#hold(message);
+    this.draft.set({ text: "", files: opening ? files : [] });
+    this.dismiss();
     const deliver = async () => {
+      // dsh may give the message back at once, and must not find it still in the draft then.
+      await this.draft.sync();
+      const outbox = successors.get(session) ?? this;
+      if (opening) return outbox.#command(session, name, text.slice(opening.length), message);
+      const target = outbox.id ? outbox : this.#become(session, await this.#create(session));
+      await target.#post(message, { text, files, how, origin: "typed" });
+    };
+    const finish = async () => {
       try {
-        if (opening) await this.command(session, name, message.text.slice(opening.length));
-        else await this.#post(session, message, how, "typed");
-        this.#leaving.delete(message);
-        this.set({});
+        await deliver();
+        holders.get(message)?.draft.release(message);
       } catch (error) {
-        this.#leaving.delete(message);
-        this.#restore([message]);
-        this.complain(error);
+        const shown = successors.get(session) ?? holders.get(message) ?? this;
+        shown.#hold(message);
+        await shown.draft.reclaim(message);
+        shown.complain(error);
       }
     };
     // In order, and so that two quick messages make one session.
-    this.#last = this.#last.then(deliver);
+    this.#last = this.#last.then(finish);
   }
 
   /**
-   * Runs a slash command, and carries out its effect.
+   * Runs a slash command that the user has not typed, and carries out its effect.
    * @param {Session} session
    * @param {string} name
    * @param {string} args
    */
   async command(session, name, args) {
-    /** @type {{name: string}[]} */
-    const known = await request("GET", `commands${this.id ? `?session=${this.id}` : ""}`);
-    if (!known.some((command) => command.name === name)) {
-      throw new Error(`There is no command /${name}. To send this as a message, begin with a space.`);
-    }
-    await this.#open(session);
-    const title = `/${name}`;
-    this.set({ note: { title, text: "", busy: true } });
-    const running = request("POST", `commands/${encodeURIComponent(name)}`, { args, session: this.id });
-    const effect = await running.finally(() => this.set({ note: null }));
-    const next = outboxOf(effect.session ?? this.id);
-    next.set({ note: effect.text ? { title, text: effect.text } : null });
-    if (next !== this && currentRoute().id === this.id) navigate(sessionPath(effect.session));
-    if (effect.prompt) await next.#post(session, { text: effect.prompt, images: [] }, "queue", "command");
-    if (effect.draft) next.#restore([{ text: effect.draft, images: [] }]);
+    await this.#command(session, name, args, null).catch((error) => this.complain(error));
   }
 
   /**
@@ -157,88 +178,94 @@ export class Outbox extends EventTarget {
    */
   async withdraw(id) {
     await request("DELETE", `queue/${id}`);
-    this.#takeBack((sent) => sent.id === id);
   }
 
-  /** Stops the turn, which empties the queue. */
+  /** Stops the turn, which moves the queued messages back into the draft. */
   async stop() {
-    const queued = live.state.queued.map(({ id }) => id);
     await request("POST", `sessions/${this.id}/cancel`);
-    this.#takeBack(({ id }) => id !== undefined && queued.includes(id));
   }
 
-  /**
-   * Forgets the messages that the log now has, and takes back one that could not start its turn.
-   * @param {LogEvent[]} events
-   */
-  reconcile(events) {
-    const waits = (/** @type {Sent} */ sent) => live.state.queued.some(({ id }) => id === sent.id);
-    for (const sent of this.sent.filter((sent) => !waits(sent))) {
-      const said = events
-        .slice(sent.after)
-        .filter(({ type, data }) => type === "user.message" && !data.source);
-      const found = said.find(
-        ({ data }) => textOf(data.content).trim() === (sent.logged ?? sent.text).trim(),
-      );
-      if (!found) continue;
-      this.sent = this.sent.filter((other) => other !== sent);
-      this.#keepSent();
-      for (const twin of this.sent)
-        if (twin.text === sent.text) twin.after = Math.max(twin.after, found.seq + 1);
+  /** @type {(session: Session, name: string, args: string, typed: Message | null) => Promise<void>} */
+  #command = async (session, name, args, typed) => {
+    // Even in a new chat a command runs in a session, which has the chosen folder and settings.
+    const id = this.id ?? (await this.#create(session));
+    /** @type {Outbox} */
+    let outbox = this;
+    const keepSession = () => {
+      if (!outbox.id) outbox = this.#become(session, id);
+      if (typed) outbox.#hold(typed);
+    };
+    try {
+      /** @type {{name: string, only_looks?: boolean, looks_without_args?: boolean}[]} */
+      const known = await request("GET", `commands?session=${id}`);
+      const command = known.find((command) => command.name === name);
+      if (!command) {
+        throw new Error(
+          t("There is no command /{name}. To send this as a message, begin with a space.", { name }),
+        );
+      }
+      if (!command.only_looks && !(command.looks_without_args && !args.trim())) keepSession();
+      outbox.show({ title: `/${name}`, text: "", busy: true });
+      const effect = await runCommand(id, name, args).finally(() => outbox.show(null));
+      if (effect?.prompt) keepSession();
+      if (effect) await outbox.#carryOut(effect, name, args, typed);
+    } finally {
+      if (!outbox.id) await request("DELETE", `sessions/${id}`).catch((error) => this.complain(error));
     }
-    const failure = live.state.failures[this.id ?? ""];
-    if (failure && failure !== this.#failure) {
-      this.#takeBack((sent) => sent.how === "queue" && !waits(sent));
-      this.complain(failure);
-    }
-    this.#failure = failure;
-  }
+  };
 
-  /** @type {(session: Session, message: Message, how: Sent["how"], origin: string) => Promise<void>} */
-  #post = async (session, { text, images }, how, origin) => {
-    await this.#open(session);
-    /** @type {Sent} */
-    const sent = { text, images, how, after: (session.id === this.id && session.log?.events.length) || 0 };
-    const body = { text, how, origin, images: images.map((image) => image.slice(image.indexOf(",") + 1)) };
-    const { id, logged, consumed } = await request("POST", `sessions/${this.id}/messages`, body);
-    if (consumed !== undefined) return this.set({ note: consumed ? { title: text, text: consumed } : null });
-    Object.assign(sent, { id, logged });
-    // dsh has forgotten it too, and the same one may come again.
-    if (how === "queue") this.#failure = undefined;
-    this.set({ sent: [...this.sent, sent] });
+  /** @type {(effect: Effect, name: string, args: string, typed: Message | null) => Promise<void>} */
+  #carryOut = async ({ text, session, prompt, draft }, name, args, typed) => {
+    const next = session ? outboxOf(session) : this;
+    next.show(text ? { title: `/${name}`, text } : null);
+    if (session && next !== this && currentRoute().id === this.id) navigate(sessionPath(session));
+    if (prompt) await next.#post(typed, { text: prompt, how: "queue", origin: "command" });
+    if (draft) next.draft.prepend({ text: draft, files: [] });
+    const files = name === "rewind" ? await filesOfRewind(next.draft, args) : [];
+    if (files.length) next.draft.prepend({ text: "", files });
+  };
+
+  /** @type {(message: Message | null, body: {text: string} & Record<string, unknown>) => Promise<void>} */
+  #post = async (message, body) => {
+    if (message) this.#hold(message);
+    const key = message?.key ?? newKey();
+    const { consumed } = await request("POST", `sessions/${this.id}/messages`, { ...body, key });
+    if (consumed) this.show({ title: body.text, text: consumed });
   };
 
   /**
-   * Makes the session, if this is a new chat's.
-   * @param {Session} session
+   * Has this draft, and no other, answer for a message.
+   * @param {Message} message
    */
-  async #open(session) {
-    if (this.id) return;
-    const { id } = await request("POST", "sessions", session.planned);
-    localStorage.removeItem(this.#key);
-    outboxes.delete(null);
-    outboxes.set((this.id = id), this);
-    this.set({});
-    if (location.pathname === "/") navigate(sessionPath(id));
+  #hold(message) {
+    const holder = holders.get(message);
+    if (holder === this) return;
+    holders.set(message, this);
+    this.draft.hold(message);
+    holder?.draft.release(message);
   }
 
-  /** @param {(sent: Sent) => boolean} which */
-  #takeBack(which) {
-    const messages = this.sent.filter(which);
-    this.sent = this.sent.filter((sent) => !messages.includes(sent));
-    this.#keepSent();
-    this.#restore(messages);
+  /**
+   * @param {Session} session A new chat.
+   * @returns {Promise<string>}
+   */
+  async #create(session) {
+    return (await request("POST", "sessions", session.planned)).id;
   }
 
-  /** @param {Message[]} messages */
-  #restore(messages) {
-    const all = [...messages, this];
-    this.set({
-      text: all
-        .map(({ text }) => text)
-        .filter(Boolean)
-        .join("\n\n"),
-      images: all.flatMap(({ images }) => images),
-    });
+  /**
+   * Goes from the new chat to its session, with all that has been written meanwhile.
+   * @param {Session} session
+   * @param {string} id
+   */
+  #become(session, id) {
+    const next = outboxOf(id);
+    successors.set(session, next);
+    next.#last = this.#last;
+    if (session.signal.aborted) return next;
+    next.draft.prepend(this.draft.content);
+    this.draft.set({ text: "", files: [], planned: { settings: {} } });
+    navigate(sessionPath(id));
+    return next;
   }
 }

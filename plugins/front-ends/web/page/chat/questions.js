@@ -1,12 +1,14 @@
 // Approvals and questions. One never takes the focus, so no key that was meant for the composer answers it.
 
 import { request } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { fill, h } from "../core/dom.js";
 import { icon } from "../core/icons.js";
+import { t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { attempt, isComposing } from "../core/overlays.js";
 import { diff, diffLines, revealed, source } from "../markdown/code.js";
 import { sessionPath } from "../shell/router.js";
+import { outboxOf } from "./outbox.js";
 
 /** @import { Question } from "../core/types.js" */
 
@@ -28,7 +30,14 @@ function drawDetail({ kind, text }) {
  */
 function card({ id, session, title, details, choices, multiple, free_text, approval }, shown, onanswer) {
   const words = h("input", { class: "field", autocomplete: "off" });
-  words.placeholder = words.ariaLabel = approval ? "Refuse, and say what to do instead" : "Your own answer";
+  words.placeholder = words.ariaLabel = approval
+    ? t("Refuse, and say what to do instead")
+    : t("Your own answer");
+
+  const { draft } = outboxOf(shown);
+  words.addEventListener("input", () =>
+    draft.set({ answers: { ...draft.content.answers, [id]: words.value } }),
+  );
 
   /** @type {(chosen: string[], text?: string) => Promise<void>} */
   const answer = (chosen, text) =>
@@ -74,8 +83,8 @@ function card({ id, session, title, details, choices, multiple, free_text, appro
     "form",
     { onsubmit },
     free_text && words,
-    (free_text || multiple) && h("button", { class: "button" }, approval ? "Refuse" : "Answer"),
-    !approval && h("button", { type: "button", class: "button quiet", onclick: () => answer([]) }, "Skip"),
+    (free_text || multiple) && h("button", { class: "button" }, approval ? t("Refuse") : t("Answer")),
+    !approval && h("button", { type: "button", class: "button quiet", onclick: () => answer([]) }, t("Skip")),
   );
   const controls = h("fieldset", { disabled: true }, h("div", { class: "choices" }, buttons), own);
   setTimeout(() => (controls.disabled = false), GRACE_MS);
@@ -87,19 +96,30 @@ function card({ id, session, title, details, choices, multiple, free_text, appro
     const isPlain = !(event.ctrlKey || event.metaKey || event.altKey || event.repeat);
     if (isPlain && event.target !== words && !controls.disabled) buttons[Number(event.key) - 1]?.click();
   }
-  return h(
+  // This part scrolls, so that the buttons stay in sight.
+  const subject = h(
+    "div",
+    { class: "question-subject", tabindex: 0, role: "group", "aria-label": t("What is asked") },
+    h("h2", {}, icon(approval ? "shield" : "alert"), h("span", {}, revealed(title))),
+    session && session !== shown && h("p", {}, h("a", { href: sessionPath(session) }, t("From a subagent"))),
+    details.map(drawDetail),
+  );
+  const element = h(
     "section",
     {
       class: `question ${approval ? "approval" : ""}`,
       tabindex: -1,
-      "aria-label": approval ? "Approval" : "Question",
+      "aria-label": approval ? t("Approval") : t("Question"),
       onkeydown,
     },
-    h("h2", {}, icon(approval ? "shield" : "alert"), h("span", {}, revealed(title))),
-    session && session !== shown && h("p", {}, "From ", h("a", { href: sessionPath(session) }, "a subagent")),
-    details.map(drawDetail),
+    subject,
     controls,
   );
+  function draw() {
+    const text = draft.content.answers[id] ?? "";
+    if (words.value !== text) words.value = text;
+  }
+  return { id, element, draw };
 }
 
 /**
@@ -108,20 +128,18 @@ function card({ id, session, title, details, choices, multiple, free_text, appro
  */
 export function questions(shown, onanswer) {
   const element = h("div", { class: "questions", "aria-live": "polite" });
-  /** @type {Map<number, HTMLElement>} */
-  const cards = new Map();
+  /** @type {ReturnType<typeof card> | null} */
+  let current = null;
   function draw() {
     const waiting = live.state.questions.filter(
       ({ session, root }) => !session || session === shown || root === shown,
     );
-    for (const [id, drawn] of cards) {
-      if (waiting.some((question) => question.id === id)) continue;
-      drawn.remove();
-      cards.delete(id);
-    }
     // One at a time, so that none moves under the pointer when another goes.
-    if (!cards.size && waiting.length)
-      cards.set(waiting[0].id, element.appendChild(card(waiting[0], shown, onanswer)));
+    if (!waiting.some(({ id }) => id === current?.id)) {
+      current = waiting.length ? card(waiting[0], shown, onanswer) : null;
+      fill(element, current?.element);
+    }
+    current?.draw();
   }
   return { element, draw };
 }
