@@ -5,13 +5,18 @@ import fs from "node:fs";
 import { test } from "node:test";
 import { call, gate, start } from "./harness.js";
 import { looksRight } from "./looks.js";
-import { attach, box, button, drafted, ended, pick, saidIn, say, sees, sessionOf } from "./steps.js";
+import { attach, box, button, drafted, ended, pick, saidIn, saved, say, sees, sessionOf } from "./steps.js";
 
 test("a message takes mentions, a command's output, any file and an effort", async (t) => {
   const { page, model } = await start(t, { script: ["Seen."], files: { "src/walrus.txt": "tusks" } });
   await pick(page, /^Effort/, "off");
   await say(page, "!echo $((6 * 7))");
   await page.locator(".output pre").getByText("42").waitFor();
+  await attach(page, "kept.txt", "for later");
+  await say(page, "!sleep 600");
+  await button(page, "Stop").click();
+  await page.locator(".output pre").getByText("cancelled").waitFor();
+  await button(page, "Remove kept.txt").click();
   await button(page, "Effort: off").waitFor();
   await pick(page, /^Effort/, "max");
   await button(page, "Effort: max").waitFor();
@@ -65,7 +70,7 @@ test("a new chat has its folder's commands, and one that only looks leaves no se
   assert.deepEqual(await api("GET", "sessions"), []);
 
   await box(page).fill("");
-  await page.waitForResponse((response) => response.request().postData()?.includes('"text":""'));
+  await saved(page);
   const { revision, draft } = await api("GET", "drafts/new");
   const planned = { cwd: `${work}/other`, settings: {} };
   await api("PUT", "drafts/new", { key: "elsewhere", revision, draft: { ...draft, planned } });

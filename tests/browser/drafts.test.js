@@ -128,8 +128,8 @@ test("tabs share a draft, with its choices, and keep what is typed while dsh is 
   await box(page).fill("still thinking");
   await say(other, "from the other tab");
   await sees(page, "Again.");
-  await box(other).fill("more there");
-  await other.waitForResponse((response) => response.request().postData()?.includes("more there"));
+  const isSave = (response) => response.request().postData()?.includes("more there");
+  await Promise.all([other.waitForResponse(isSave), box(other).fill("more there")]);
   await page.unrouteAll();
   await page.reload();
   for (const tab of [page, other]) await drafted(tab, "more there\n\nstill thinking");

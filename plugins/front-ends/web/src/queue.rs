@@ -11,7 +11,7 @@ use dsh_services::log::Subscribe;
 use dsh_services::turn::TurnResult;
 
 use crate::app::{App, Queued};
-use crate::drafts::record::{Expected, Logged, Notice, Pending, Record, digest};
+use crate::drafts::record::{Attachment, Expected, Logged, Notice, Pending, Record, digest};
 
 /// A message that the server has taken.
 #[derive(Clone)]
@@ -30,15 +30,17 @@ impl Ticket {
         move |pending| pending.id == id && pending.owner == owner
     }
 
-    /// Forgets a message that a hook has dealt with.
-    pub async fn discard(&self) -> Result<()> {
-        let is_this = self.matcher();
-        if self.is_kept {
-            self.app
-                .drafts
-                .update(&self.session, move |record| record.pending.retain(|it| !is_this(it)))
-                .await?;
+    /// Forgets a message whose sender has been told what became of it. The `unused` files go back into the draft.
+    pub async fn discard(&self, unused: Vec<Attachment>) -> Result<()> {
+        if !self.is_kept {
+            return Ok(());
         }
+        let is_this = self.matcher();
+        let discard = move |record: &mut Record| {
+            record.pending.retain(|pending| !is_this(pending));
+            record.draft.prepend("", unused);
+        };
+        self.app.drafts.update(&self.session, discard).await?;
         Ok(())
     }
 

@@ -183,3 +183,20 @@ fn drafts_stay_in_memory_if_the_sessions_do() {
     web.ok(&format!("DELETE sessions/{id}"), Value::Null);
     assert_eq!(draft_of(&web, &id)["text"], "");
 }
+
+#[test]
+fn an_orderly_end_starts_no_queued_message_and_loses_none() {
+    let dsh = obedient();
+    let web = Web::start(&dsh, &[]);
+    let id = web.create();
+    web.queue(&id, "hang");
+    until("the request", || dsh.requests().len() == 1);
+    web.ok(&format!("POST sessions/{id}/messages"), json!({ "text": "steered", "how": "steer" }));
+    web.queue(&id, "queued");
+    web.running.signal(Signal::TERM);
+    web.running.wait();
+    let web = Web::start(&dsh, &[]);
+    assert_eq!(said(&web.export(&id)), ["hang", "steered"]);
+    assert_eq!(draft_of(&web, &id)["text"], "queued");
+    assert_eq!(dsh.requests().len(), 1);
+}

@@ -11,7 +11,7 @@ import { dialog } from "../core/overlays.js";
 /** @typedef {{text: string, session: string | null, prompt: string | null, draft: string | null}} Effect */
 
 /** A refused rewind ends with a line for each way to go on, which has the command for it. */
-const WAY_OUT = /\n.*: \/rewind \d+ \w+ (skip|force)$/gm;
+const WAY_OUT = /\n.*: \/rewind (\w+ \w+) (skip|force)$/gm;
 
 /**
  * Gives the command's effect, or null if it was refused and the user has left it at that.
@@ -24,10 +24,12 @@ export async function runCommand(session, name, args) {
   try {
     return await request("POST", `commands/${encodeURIComponent(name)}`, { args, session });
   } catch (error) {
-    const ways = [...messageOf(error).matchAll(WAY_OUT)].map(([, way]) => way);
-    if (name !== "rewind" || !ways.length) throw error;
+    const lines = [...messageOf(error).matchAll(WAY_OUT)];
+    if (name !== "rewind" || !lines.length) throw error;
+    const ways = lines.map(([, , way]) => way);
     const way = await askForWayOut(messageOf(error).replace(WAY_OUT, ""), ways);
-    return way ? runCommand(session, name, `${args.replace(/\s+force\s*$/, "")} ${way}`) : null;
+    const [[, target]] = lines;
+    return way ? runCommand(session, name, `${target} ${way}`) : null;
   }
 }
 
@@ -60,6 +62,6 @@ async function askForWayOut(reason, ways) {
  * @returns {Promise<Attachment[]>}
  */
 export async function filesOfRewind(draft, args) {
-  const [, turn] = /^\s*(\d+)/.exec(args) ?? [];
+  const [, turn] = /^\s*(\d+)(?:\s+(?:both|conversation|files|skip|force))*\s*$/.exec(args) ?? [];
   return turn ? request("POST", `${draft.path}/turns/${turn}/files`) : [];
 }

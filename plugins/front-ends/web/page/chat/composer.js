@@ -4,6 +4,7 @@ import { h } from "../core/dom.js";
 import { wordsOf } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { t } from "../core/language.js";
+import { live } from "../core/live.js";
 import { attempt, isComposing } from "../core/overlays.js";
 import { slotRow } from "../slots/slots.js";
 import { attachments } from "./attachments.js";
@@ -48,6 +49,8 @@ export function composer(session, outbox, { view, signal, onsend }) {
     focus();
   }
 
+  // A `!command` runs outside any turn, and shows itself by a status item.
+  const canStop = () => session.running || live.status.some(({ row }) => row === "shell-escape");
   const halt = () => attempt(() => outbox.stop()).then(focus);
   const send = h("button", { class: "button primary round", onclick: () => submit(false) }, icon("up"));
   const queue = h(
@@ -74,7 +77,7 @@ export function composer(session, outbox, { view, signal, onsend }) {
     if (event.key === "Enter" && !event.shiftKey && (!touch.matches || event.ctrlKey || event.metaKey))
       submit(event.altKey);
     else if (event.key === "Escape" && (outbox.note || draft.content.notice)) outbox.dismiss();
-    else if (event.key === "Escape" && session.running && !event.repeat) halt();
+    else if (event.key === "Escape" && canStop() && !event.repeat) halt();
     else if (event.key === "ArrowUp" && !input.value) {
       const last = session.log?.events.findLast(({ type, data }) => type === "user.message" && !data.source);
       draft.set({ text: wordsOf(last?.data.content) });
@@ -113,7 +116,9 @@ export function composer(session, outbox, { view, signal, onsend }) {
     send.title = send.ariaLabel = running ? t("Steer") : t("Send");
     // They are disabled and not hidden, so that no other button moves under the pointer after a click.
     send.disabled = queue.disabled = isEmpty;
-    queue.hidden = stop.hidden = !running;
+    queue.hidden = !running;
+    stop.hidden = !canStop();
+    bar.classList.toggle("busy", running);
     fit();
   }
 
@@ -129,6 +134,7 @@ export function composer(session, outbox, { view, signal, onsend }) {
   const box = h("div", { class: "composer" }, completion.element, tray, input, bar);
   outbox.addEventListener("change", draw, { signal });
   session.addEventListener("change", draw, { signal });
+  live.addEventListener("status", draw, { signal });
   addEventListener("resize", fit, { signal });
   outbox.watch(session, signal);
   return { element: box, draw, focus };

@@ -262,7 +262,11 @@ export class Outbox extends EventTarget {
     const next = outboxOf(id);
     successors.set(session, next);
     next.#last = this.#last;
-    if (session.signal.aborted) return next;
+    if (session.signal.aborted) {
+      // The user has left. The choices stay only if they have begun another message with them.
+      if (!this.draft.content.text) this.draft.set({ planned: { settings: {} } });
+      return next;
+    }
     next.draft.prepend(this.draft.content);
     this.draft.set({ text: "", files: [], planned: { settings: {} } });
     navigate(sessionPath(id));

@@ -126,7 +126,7 @@ async fn accept(app: Arc<App>, session: String, sent: Message) -> Reply<Response
         Err(error) if has_key => {
             ticket.give_back(Vec::new(), Some(Notice::Failed { reason: error.1.message.clone() })).await;
         }
-        Err(_) => ticket.discard().await?,
+        Err(_) => ticket.discard(Vec::new()).await?,
         Ok(_) => {}
     }
     reply
@@ -177,7 +177,8 @@ async fn deliver(ticket: Ticket, sent: Message, content: Vec<Block>, in_use: InU
     let request = Prepare { session: session.clone(), message, origin, delivery, ..Prepare::default() };
     let Prepared { message, notice } = app.client.call(request).await?;
     let Some(message) = message else {
-        ticket.discard().await?;
+        // A hook, such as that of `!command`, has taken the words. No model has seen the files.
+        ticket.discard(files).await?;
         let reply = if wait { json!(TurnResult::done(notice)) } else { json!({ "consumed": notice }) };
         return Ok(Json(reply).into_response());
     };

@@ -111,7 +111,7 @@ pub enum KeyState {
 
 impl Draft {
     /// Puts earlier words before those that are there.
-    fn prepend(&mut self, text: &str, files: Vec<Attachment>) {
+    pub fn prepend(&mut self, text: &str, files: Vec<Attachment>) {
         let parts = [text, &self.text];
         self.text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
         self.files.retain(|file| !files.contains(file));
