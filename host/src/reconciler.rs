@@ -2,6 +2,7 @@
 //!
 //! That can mean waiting for a child that reads a library, which the kernel's own thread must not.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
@@ -9,15 +10,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use dsh_abi::control::{
-    Check, Describe, EXPOSED_POINT, HOST_SERVICE, List, Listed, Mount, Restart, Revert, Unmount,
+    Check, Describe, EXPOSED_POINT, HOST_SERVICE, List, Listed, Mount, Restart, Revert, Unapplied, Unmount,
 };
 use dsh_abi::wire::Fault;
 use serde_json::{Map, to_vec};
 
 use crate::check;
-use crate::config::{Editing, Options, Profile, Resolved, Selection};
+use crate::config::{Editing, Options, Profile, Resolved};
 use crate::files::lies_in;
-use crate::kernel::{Change, ChangeRequest, Job, Kernel, Plan, Request, Spec};
+use crate::kernel::{Change, ChangeRequest, Deviation, Job, Kernel, Plan, Request, Spec};
 use crate::library::Catalog;
 use crate::watch::{Poller, Watch};
 
@@ -35,6 +36,12 @@ pub(crate) struct Reconciler {
     options: Options,
     /// The running command's row, which no edit restarts.
     command: Option<Spec>,
+    /// Whether the files have that row otherwise.
+    is_command_outdated: bool,
+    /// The error for which the files, as they were last read, are not in force.
+    rejected: Option<String>,
+    /// The changed files that wait for a reload.
+    held_files: BTreeSet<PathBuf>,
     /// The warnings that the user has had.
     warned: Vec<String>,
     standalone: bool,
@@ -43,7 +50,17 @@ pub(crate) struct Reconciler {
 impl Reconciler {
     pub fn new(kernel: Arc<Kernel>, profile: Profile, options: Options) -> Self {
         let standalone = profile.alone.is_some();
-        Self { kernel, profile, options, command: None, warned: Vec::new(), standalone }
+        Self {
+            kernel,
+            profile,
+            options,
+            command: None,
+            is_command_outdated: false,
+            rejected: None,
+            held_files: BTreeSet::new(),
+            warned: Vec::new(),
+            standalone,
+        }
     }
 
     /// Takes `events` until the shutdown. `sender` is their other end.
@@ -79,10 +96,7 @@ impl Reconciler {
             Request::Trusted { call, question } => {
                 self.answer(call, to_vec(&self.profile.trusted(&question.path)).map_err(Into::into));
             }
-            Request::Dump { call } => {
-                let resolved = self.profile.resolve_for_dump();
-                self.answer(call, resolved.map(|resolved| Selection::all(&resolved).to_json().into()));
-            }
+            Request::Dump { call } => self.answer(call, self.dump()),
             Request::Schema { call } => {
                 self.answer(call, to_vec(&self.profile.editor_schema(&self.options)).map_err(Into::into));
             }
@@ -91,11 +105,24 @@ impl Reconciler {
                 let proposal = editing.propose(&edit.key, edit.value.as_deref());
                 self.answer(call, proposal.and_then(|proposal| Ok(to_vec(&proposal)?)));
             }
+            Request::Written { call, draft } => {
+                let editing = Editing::new(&self.profile, &self.options, &draft.file, draft.text);
+                self.answer(call, editing.written().and_then(|written| Ok(to_vec(&written)?)));
+            }
             Request::Preview { call, draft } => {
                 let editing = Editing::new(&self.profile, &self.options, &draft.file, draft.text);
                 self.answer(call, editing.preview(&draft.path).and_then(|effect| Ok(to_vec(&effect)?)));
             }
         }
+    }
+
+    fn dump(&self) -> Result<Vec<u8>> {
+        let mut deviations = self.kernel.deviations();
+        if let Some(running) = self.command.as_ref().filter(|_| self.is_command_outdated) {
+            let id = running.id.clone();
+            deviations.push(Deviation { reason: outdated_warning(&id), id, kept: Some(running.clone()) });
+        }
+        Ok(to_vec(&self.profile.dump_in_force(&deviations)?)?)
     }
 
     fn answer(&self, call: u64, reply: Result<Vec<u8>>) {
@@ -110,7 +137,9 @@ impl Reconciler {
             ChangeRequest::Restart(Restart { id }) => (id, Map::new(), true),
             ChangeRequest::Unmount(Unmount { id }) => (id, Map::new(), false),
             ChangeRequest::Revert(Revert { id }) => {
-                let resolved = self.profile.revert(&id, &self.held()?)?;
+                let (resolved, error) = self.profile.revert(&id, &self.held()?)?;
+                // The files have been read, so the watch will not report their last change.
+                self.note_reading(error.as_ref());
                 let plan = self.adopt(resolved, None);
                 return Ok(Change { ticket, plan, about: Some(id), ..Change::default() });
             }
@@ -119,7 +148,7 @@ impl Reconciler {
                     ChangeRequest::Survey(draft) if self.standalone => {
                         self.profile.survey(self.options.clone(), draft)
                     }
-                    _ => self.profile.reload(&|_| false),
+                    _ => self.reload_all(),
                 };
                 let plan = self.adopt(resolved?, None);
                 return Ok(Change { ticket, plan, announce: !self.standalone, ..Change::default() });
@@ -129,6 +158,26 @@ impl Reconciler {
         let resolved = self.profile.amend(&id, by, fields, &self.held()?)?;
         let plan = self.adopt(resolved, Some(&id));
         Ok(Change { ticket, plan, about: Some(id), restart, announce: false })
+    }
+
+    fn reload_all(&mut self) -> Result<Resolved> {
+        let resolved = self.profile.reload(&|_| false);
+        if resolved.is_ok() {
+            self.held_files.clear();
+        }
+        self.note_reading(resolved.as_ref().err());
+        resolved
+    }
+
+    /// Records that the files have been read, and were refused for `error` if there is one.
+    fn note_reading(&mut self, error: Option<&anyhow::Error>) {
+        self.rejected = error.map(|error| format!("{error:#}"));
+        self.report_unapplied();
+    }
+
+    fn report_unapplied(&self) {
+        let held = self.held_files.iter().cloned().collect();
+        self.kernel.set_unapplied(Unapplied { rejected: self.rejected.clone(), held });
     }
 
     /// Tells the files that sandboxed code could have written.
@@ -152,11 +201,16 @@ impl Reconciler {
         let Ok(held) = self.held() else { return };
         for path in changed.iter().filter(|path| held(path)) {
             tracing::warn!("{} has changed, and is not applied until you ask for a reload", path.display());
+            if !self.profile.counts_by_trust(path) {
+                self.held_files.insert(path.clone());
+            }
         }
         if changed.iter().all(|path| held(path)) {
-            return;
+            return self.report_unapplied();
         }
-        match self.profile.reload(&held) {
+        let reloaded = self.profile.reload(&held);
+        self.note_reading(reloaded.as_ref().err());
+        match reloaded {
             Ok(resolved) => {
                 let plan = self.adopt(resolved, None);
                 self.kernel.apply(Change {
@@ -171,7 +225,11 @@ impl Reconciler {
     }
 
     /// Keeps the command's row as it runs, unless the change is `about` it, and gives new warnings.
-    pub fn adopt(&mut self, Resolved { mut plan, .. }: Resolved, about: Option<&str>) -> Plan {
+    pub fn adopt(&mut self, Resolved { mut plan, rows, .. }: Resolved, about: Option<&str>) -> Plan {
+        for (spec, located) in plan.rows.iter_mut().zip(rows) {
+            spec.settings = Some(Arc::new(located.row));
+        }
+        self.is_command_outdated = false;
         match self.command.take() {
             Some(running) if about != Some(&running.id) => self.keep_running(running, &mut plan),
             _ => self.command = plan.rows.iter().find(|spec| spec.enabled && spec.command.is_some()).cloned(),
@@ -188,8 +246,8 @@ impl Reconciler {
     /// Puts the running command's row into `plan` as it is, in the place of any other command's.
     fn keep_running(&mut self, running: Spec, plan: &mut Plan) {
         if !plan.rows.contains(&running) && !self.standalone {
-            let id = &running.id;
-            plan.warnings.push(format!("row `{id}` is the running command, and changes at its next start"));
+            self.is_command_outdated = true;
+            plan.warnings.push(outdated_warning(&running.id));
         }
         plan.rows.retain(|spec| spec.id == running.id || !spec.enabled || spec.command.is_none());
         match plan.rows.iter_mut().find(|spec| spec.id == running.id) {
@@ -213,6 +271,10 @@ impl Reconciler {
                 .answer(call, Err(Fault::new(Fault::FAILED, format!("cannot start a thread: {error}"))));
         }
     }
+}
+
+fn outdated_warning(id: &str) -> String {
+    format!("row `{id}` is the running command, and changes at its next start")
 }
 
 fn do_job(job: &Job, catalog: &Catalog, workspace: &Path) -> Result<Vec<u8>> {

@@ -92,6 +92,7 @@ pub(super) fn spec(plugin: Plugin, manifest: &Manifest, config: serde_json::Valu
         ..Summary::default()
     };
     Spec {
+        settings: None,
         id: manifest.name.clone(),
         enabled: true,
         required: false,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, bail};
 use dsh_abi::control::Survey;
 use serde_json::{Map, Value, json};
 
@@ -48,14 +48,18 @@ impl Profile {
     }
 
     /// Drops what plugins have asked of a row. The files are read first, so that a row that has just
-    /// been written there takes over at once. An error in them is for the watch to report.
-    pub(crate) fn revert(&mut self, id: &str, held: &dyn Fn(&Path) -> bool) -> Result<Resolved> {
+    /// been written there takes over at once. An error in them does not stop it, and is given too.
+    pub(crate) fn revert(
+        &mut self,
+        id: &str,
+        held: &dyn Fn(&Path) -> bool,
+    ) -> Result<(Resolved, Option<Error>)> {
         let mut next = self.clone();
-        let _ = next.reload(held);
+        let error = next.reload(held).err();
         next.overrides.shift_remove(id);
         let resolved = next.resolve()?;
         *self = next;
-        Ok(resolved)
+        Ok((resolved, error))
     }
 
     /// Reads every file and library again, but for those that `held` names.

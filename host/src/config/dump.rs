@@ -11,6 +11,10 @@ use super::selection::{SelectedRow, Selection, Setting};
 
 impl Selection {
     pub fn to_json(&self) -> String {
+        format!("{:#}\n", self.to_value())
+    }
+
+    pub(super) fn to_value(&self) -> Value {
         let row = |row: &SelectedRow| {
             let mut fields = self.traced_fields(&row.fields);
             fields.insert("config".to_owned(), self.traced_fields(&row.config).into());
@@ -26,7 +30,7 @@ impl Selection {
         if self.other.is_some() {
             dump["absent_rows"] = self.absent_rows.clone().into();
         }
-        format!("{dump:#}\n")
+        dump
     }
 
     fn traced_fields(&self, fields: &IndexMap<String, Setting>) -> Map<String, Value> {

@@ -147,6 +147,12 @@ impl Profile {
         self.snapshots.copy(file)
     }
 
+    /// Whether a change of this file counts at the next `dsh trust`, and not at a reload.
+    pub(crate) fn counts_by_trust(&self, file: &Path) -> bool {
+        self.snapshots.originals().any(|original| original == file)
+            || self.project_folders().any(|folder| folder.join(CONFIG) == file)
+    }
+
     /// The folders whose files count once they are trusted, in the order of their layers.
     pub(super) fn project_folders(&self) -> impl Iterator<Item = &PathBuf> {
         self.root.iter().chain([&self.workspace])

@@ -133,7 +133,9 @@ impl Editing {
         let table = &path[..=depth];
         let siblings: Vec<_> =
             written.at(table).into_iter().flat_map(Node::fields).map(|(key, _)| key.clone()).collect();
-        let takes_text = outline.find(path, depth, &[])?.allows("string");
+        let place = outline.find(path, depth, &[])?;
+        let is_list = matches!(read_value(text, &Value::Null, &typed()).shape, Shape::List(_));
+        let takes_text = place.allows("string") && !(is_list && place.allows("array"));
         let schema = if takes_text { json!({ "type": "string" }) } else { Value::Null };
         written.set(path, read_value(text, &schema, &typed()));
 
@@ -294,7 +296,7 @@ fn hides_other_keys(layers: &Layers, path: &[&str]) -> bool {
     table.fields().next().is_some()
 }
 
-fn merged_row<'a>(layers: impl IntoIterator<Item = &'a Layer>, id: &str) -> Option<Row> {
+pub(super) fn merged_row<'a>(layers: impl IntoIterator<Item = &'a Layer>, id: &str) -> Option<Row> {
     let layers: Vec<_> = layers.into_iter().map(|layer| layer.with_rows(|other| other == id)).collect();
     merge(&layers).ok()?.rows.shift_remove(id)
 }

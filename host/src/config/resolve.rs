@@ -252,6 +252,7 @@ impl Profile {
             origin,
             plugin,
             config: Arc::new(config),
+            settings: None,
         }
     }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use dsh_abi::control::{
     Caller, Check, Describe, List, Mount, Preview, Propose, Restart, Revert, Survey, Ticket, Trusted,
-    Unmount, Wait, Watch,
+    Unmount, Wait, Watch, Written,
 };
 use dsh_abi::wire::Fault;
 use serde::de::DeserializeOwned;
@@ -41,6 +41,7 @@ pub(crate) enum Request {
     Schema { call: u64 },
     Propose { call: u64, edit: Propose },
     Preview { call: u64, draft: Preview },
+    Written { call: u64, draft: Written },
 }
 
 pub(super) fn answer(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) {
@@ -107,6 +108,10 @@ fn reply(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) -> Result<Option
         }
         "preview" => {
             (kernel.on_request)(Request::Preview { call: id, draft: read(frame)? });
+            None
+        }
+        "written" => {
+            (kernel.on_request)(Request::Written { call: id, draft: read(frame)? });
             None
         }
         "watch" => {

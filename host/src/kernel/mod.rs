@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use dsh_abi::control::{RowStatus, SecretList};
+use dsh_abi::control::{RowStatus, SecretList, Unapplied};
 use dsh_abi::needs::Needs;
 use dsh_abi::wire::{Environment, Fault};
 use parking_lot::Mutex;
@@ -36,6 +36,7 @@ pub use self::port::PendingCall;
 pub(crate) use self::port::Port;
 pub(crate) use self::registry::RawEntry;
 use self::supervisor::{Message, Supervisor};
+use crate::config;
 use crate::isolation::Jailer;
 use crate::library::Plugin;
 
@@ -73,6 +74,16 @@ pub(crate) struct Spec {
     /// The plugin, or the line that says why there is none.
     pub plugin: Result<Plugin, String>,
     pub config: Arc<Value>,
+    /// What it was made from, with the origins. The kernel only keeps this for a dump.
+    pub settings: Option<Arc<config::Row>>,
+}
+
+/// A row that does not run as the plan says.
+pub(crate) struct Deviation {
+    pub id: String,
+    pub reason: String,
+    /// The earlier spec that runs instead, if any.
+    pub kept: Option<Spec>,
 }
 
 /// A row that has only moved in its file is the same, so the origin does not count.
@@ -228,6 +239,18 @@ impl Kernel {
         let (asker, answer) = mpsc::channel();
         self.tell(Message::RowsDown(asker));
         answer.recv().ok()
+    }
+
+    /// The rows whose wanted spec has failed.
+    pub fn deviations(&self) -> Vec<Deviation> {
+        let (asker, answer) = mpsc::channel();
+        self.tell(Message::Deviations(asker));
+        answer.recv().unwrap_or_default()
+    }
+
+    /// Records the changes of files that no plan reflects, and tells those who watch the rows.
+    pub fn set_unapplied(&self, unapplied: Unapplied) {
+        self.tell(Message::Unapplied(unapplied));
     }
 
     /// Stops every row, dependents first, and waits for that.

@@ -3,6 +3,7 @@
 use dsh_abi::control::{RowStatus, State};
 use dsh_abi::manifest::Manifest;
 
+use super::Deviation;
 use super::obstacles::explain;
 use super::row::Row;
 
@@ -25,6 +26,12 @@ pub(super) fn note_troubles(rows: &mut [Row], announce: bool) {
         }
         row.last_trouble = trouble;
     }
+}
+
+pub(super) fn deviation(row: &Row) -> Option<Deviation> {
+    let reason = row.failure.clone()?;
+    let has_fallen_back = row.spec != row.wanted && row.state() != State::Failed;
+    Some(Deviation { id: row.id().to_owned(), reason, kept: has_fallen_back.then(|| row.spec.clone()) })
 }
 
 pub(super) fn of_row(rows: &[Row], row: &Row) -> RowStatus {

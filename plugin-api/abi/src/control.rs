@@ -20,7 +20,8 @@ pub const COMMAND_POINT: &str = "command";
 /// is applied only on a [`Reload`]. Otherwise that code could leave its sandbox by editing one.
 pub const EXPOSED_POINT: &str = "exposed";
 
-/// A point without entries, which changes whenever a row's [`State`] does. [`Watch`] it to wait for a row.
+/// A point without entries, which changes whenever a row's [`State`] does, the profile is changed, or a change is
+/// [`Unapplied`]. [`Watch`] it to wait for a row.
 pub const ROW_POINT: &str = "row";
 
 /// Asks for the [entries](Listed) of a point, in the point's order.
@@ -136,7 +137,8 @@ pub struct Trusted {
     pub path: PathBuf,
 }
 
-/// Asks for every setting in force with its origin, as `dsh --dump-config --json` prints them.
+/// Asks for every setting in force with its origin, as `dsh --dump-config --json` prints them. A row that goes
+/// on with its earlier settings has those, and in `rejected` the reason. One that has failed has an `error`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Dump {}
 
@@ -201,6 +203,17 @@ pub struct Effect {
     pub overridden_by: Option<String>,
 }
 
+/// Asks what a layer's file sets, whether or not that is in force. It gives the file's `host` and `plugins` tables
+/// with the secrets masked, and each value that fails its check too. It works while the profile is broken.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Written {
+    /// The file, as in a [`Propose`].
+    pub file: PathBuf,
+    /// The text to read in its place.
+    pub text: String,
+}
+
 /// Asks which back end would hold a row with `isolation = "sandbox"`. The fault says why none would.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Confinement {}
@@ -223,12 +236,24 @@ pub struct Inspection {
     pub calls: Vec<CallStatus>,
     /// What is amiss in the profile that is in force, such as an untrusted workspace.
     pub warnings: Vec<String>,
+    /// The changes of files that are not in force.
+    pub unapplied: Unapplied,
     /// The names of the plugins that come with dsh, mounted or not.
     pub bundled: Vec<String>,
     /// How many calls have been made since the boot. A reply from the caller's cache takes none.
     pub calls_made: u64,
     /// How long a call waits for a row that is being replaced: the profile's `host.successor_wait_ms`.
     pub successor_wait_ms: u64,
+}
+
+/// The changes of files that a running host has seen, and has not applied.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Unapplied {
+    /// The error for which the profile was refused when it was last read. The earlier one is still in force.
+    pub rejected: Option<String>,
+    /// The [exposed](EXPOSED_POINT) files that have changed, and wait for a [`Reload`].
+    pub held: Vec<PathBuf>,
 }
 
 /// One row.
@@ -258,6 +283,19 @@ pub struct RowStatus {
     pub library: PathBuf,
     /// Its plugin.
     pub manifest: Manifest,
+}
+
+impl RowStatus {
+    /// Why it does not run as the profile has it, unless it only waits for a service. If it is up all the same,
+    /// it goes on as it was before a change.
+    pub fn failure(&self) -> Option<&str> {
+        self.reason.as_deref().filter(|_| self.state != State::Pending)
+    }
+
+    /// Whether its entries can be called.
+    pub fn is_up(&self) -> bool {
+        matches!(self.state, State::Active | State::Idle)
+    }
 }
 
 /// Where a row is in its life.

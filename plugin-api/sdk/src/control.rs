@@ -8,6 +8,8 @@ pub use dsh_abi::needs::{Jail, Needs};
 use dsh_abi::wire::SERVICE_POINT;
 use serde_json::Value;
 
+use crate::{Client, Fault};
+
 crate::contract! {
     /// The host: its registry and its lifecycle.
     service Control = HOST_SERVICE {
@@ -23,6 +25,7 @@ crate::contract! {
         "schema": Schema => Value;
         "propose": Propose => Proposal;
         "preview": Preview => Effect;
+        "written": Written => Value;
         "mount": Mount => Ticket;
         "unmount": Unmount => Ticket;
         "restart": Restart => Ticket;
@@ -49,11 +52,25 @@ crate::contract! {
 }
 
 crate::contract! {
-    /// Has no entries. Watch this to learn when a row's [`State`] changes.
+    /// Has no entries. Watch this to learn when a row's [`State`] or the profile changes.
     point Rows<()> = ROW_POINT {}
 }
 
 crate::contract! {
     /// Folders, as the entries' names, whose layers and libraries are not reloaded on sight.
     point Exposed<()> = EXPOSED_POINT {}
+}
+
+/// Reloads, and fails unless all is then in force. The host takes a profile even if some of its rows cannot run.
+pub async fn reload(client: &Client) -> Result<(), Fault> {
+    let ticket = client.call(Reload {}).await?.ticket;
+    client.call(Wait { ticket }).await?;
+    let rows = client.call(Inspect {}).await?.rows;
+    let failures: Vec<_> = rows.iter().filter_map(describe_failure).collect();
+    if failures.is_empty() { Ok(()) } else { Err(Fault::new(Fault::FAILED, failures.join("\n"))) }
+}
+
+fn describe_failure(row: &RowStatus) -> Option<String> {
+    let outcome = if row.is_up() { "goes on as it was" } else { "cannot start" };
+    Some(format!("row `{}` {outcome}: {}", row.id, row.failure()?))
 }

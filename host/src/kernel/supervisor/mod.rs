@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use dsh_abi::control::{Inspection, RowStatus, State};
+use dsh_abi::control::{Inspection, RowStatus, State, Unapplied};
 use dsh_abi::wire::Fault;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -19,7 +19,7 @@ use super::images::Images;
 use super::instance::{Instance, Phase};
 use super::row::{NextStart, Row};
 use super::tickets::Tickets;
-use super::{Change, Kernel, PeerId, Plan, Spec, status};
+use super::{Change, Deviation, Kernel, PeerId, Plan, Spec, status};
 
 pub(super) enum Message {
     Apply(Box<Change>),
@@ -31,6 +31,8 @@ pub(super) enum Message {
     },
     /// Asks for the rows that have failed or are pending.
     RowsDown(mpsc::Sender<Vec<RowStatus>>),
+    Deviations(mpsc::Sender<Vec<Deviation>>),
+    Unapplied(Unapplied),
     Wait {
         ticket: u64,
         call: u64,
@@ -62,6 +64,9 @@ pub(super) struct Supervisor {
     rows: Vec<Row>,
     /// The rows' states as those who watch them last heard.
     announced_states: Vec<State>,
+    /// Whether the plan or `unapplied` has changed since then.
+    has_news: bool,
+    unapplied: Unapplied,
     images: Images,
     tickets: Tickets,
     /// How many threads are closing libraries.
@@ -80,6 +85,8 @@ impl Supervisor {
             environment: Box::default(),
             rows: Vec::new(),
             announced_states: Vec::new(),
+            has_news: false,
+            unapplied: Unapplied::default(),
             images: Images::default(),
             tickets: Tickets::default(),
             unmapping: 0,
@@ -123,7 +130,8 @@ impl Supervisor {
 
         let states: Vec<_> = self.rows.iter().map(Row::state).collect();
         let mut bus = self.kernel.bus.lock();
-        if states != self.announced_states {
+        if self.has_news || states != self.announced_states {
+            self.has_news = false;
             self.announced_states = states;
             bus.announce_row_states();
         }
@@ -162,6 +170,13 @@ impl Supervisor {
                     self.rows.iter().filter(|row| matches!(row.state(), State::Failed | State::Pending));
                 let _ = asker.send(down.map(|row| status::of_row(&self.rows, row)).collect());
             }
+            Message::Deviations(asker) => {
+                let _ = asker.send(self.rows.iter().filter_map(status::deviation).collect());
+            }
+            Message::Unapplied(unapplied) => {
+                self.unapplied = unapplied;
+                self.has_news = true;
+            }
             Message::Wait { ticket, call } => self.tickets.wait(ticket, call),
             Message::CallWaits => {}
             Message::Ready(peer) => self.with_instance(peer, Self::activate),
@@ -189,6 +204,7 @@ impl Supervisor {
 
     fn apply(&mut self, Change { ticket, mut plan, about, restart, announce }: Change) {
         self.announce |= announce;
+        self.has_news = true;
         let mut old: HashMap<_, _> = self.rows.drain(..).map(|row| (row.id().to_owned(), row)).collect();
         for spec in std::mem::take(&mut plan.rows) {
             let is_named = about.as_ref() == Some(&spec.id);
@@ -291,6 +307,7 @@ impl Supervisor {
             entries: bus.registry.all(),
             calls: bus.call_statuses(),
             warnings: self.plan.warnings.clone(),
+            unapplied: self.unapplied.clone(),
             bundled: self.plan.bundled.clone(),
             calls_made: bus.last_call,
             successor_wait_ms: self.plan.timeouts.successor_wait_ms,
