@@ -12,7 +12,7 @@ mod status;
 use std::rc::Rc;
 
 use anyhow::{bail, ensure};
-use dsh_sdk::control::{Inspect, Mount, Reload, Restart, Revert, RowStatus, State, Unmount, Wait};
+use dsh_sdk::control::{Inspect, Mount, Restart, Revert, RowStatus, State, Unmount, Wait};
 use dsh_sdk::{Host, NoConfig, Plugin, Result};
 use dsh_services::CallContext;
 use dsh_services::agents::{Clear, Resume};
@@ -113,8 +113,7 @@ async fn show_plugins(host: &Host, Run { args }: Run) -> Result<Effect> {
             return Ok(columns(rows(host).await?.iter().map(line).collect()).into());
         }
         ["reload"] => {
-            let ticket = host.call(Reload {}).await?.ticket;
-            host.call(Wait { ticket }).await?;
+            dsh_sdk::control::reload(host).await?;
             return Ok("The config and the libraries are reloaded.".to_owned().into());
         }
         [action @ ("restart" | "enable" | "disable" | "revert"), id] => (action, id.to_owned()),

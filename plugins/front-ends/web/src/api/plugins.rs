@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::routing::{get, post};
-use dsh_sdk::control::{Dump, Inspect, Inspection, Mount, Reload, Restart, Ticket, Unmount, Wait};
+use dsh_sdk::control::{Dump, Inspect, Inspection, Mount, Restart, Ticket, Unmount, Wait};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -52,7 +52,9 @@ pub async fn change(State(app): Shared, Path((id, action)): Path<(String, Action
 }
 
 pub async fn reload(State(app): Shared) -> Reply<StatusCode> {
-    settle(&app, app.client.call(Reload {}).await?).await
+    let reloaded = dsh_sdk::control::reload(&app.client).await;
+    app.bump_revision();
+    Ok(reloaded.map(|()| StatusCode::NO_CONTENT)?)
 }
 
 async fn settle(app: &App, Ticket { ticket }: Ticket) -> Reply<StatusCode> {
