@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::watch;
 
+use crate::notices::{self, Notice};
 use crate::questions::{self, Question};
 
 pub struct App {
@@ -46,7 +47,9 @@ pub struct Shared {
     pub failures: BTreeMap<String, String>,
     /// It grows when the list of sessions or the settings of one may have changed.
     pub revision: u64,
-    /// It grows when a row's state has changed.
+    /// What is amiss with the config and the rows.
+    pub notices: Vec<Notice>,
+    /// It grows when a row's state or the config has changed.
     pub rows_revision: u64,
     /// It grows when sessions have opened or closed, even if `open` is as it was.
     #[serde(skip)]
@@ -112,6 +115,7 @@ impl App {
             state.slots = slots.iter().map(link).collect();
         });
         host.spawn(Arc::clone(&app).count_row_changes());
+        host.spawn(notices::follow(Arc::clone(&app)));
         app
     }
 

@@ -75,6 +75,8 @@ class Live extends EventTarget {
     slots: [],
     failures: {},
     revision: 0,
+    rows_revision: 0,
+    notices: [],
   };
   /** @type {"connecting" | "up" | "down" | "unauthorized"} */
   connection = "connecting";

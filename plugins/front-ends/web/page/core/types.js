@@ -34,6 +34,12 @@
  * @property {Record<string, string>} titles
  * @property {string[]} tools
  *
+ * @typedef {object} Notice
+ * @property {"rejected" | "row_kept" | "row_failed" | "held" | "untrusted" | "warning"} kind
+ * @property {string} [reason]
+ * @property {string} [row]
+ * @property {string} [file]
+ *
  * @typedef {object} State
  * @property {Record<string, string | null>} open
  * @property {string[]} running
@@ -43,6 +49,8 @@
  * @property {Slot[]} slots
  * @property {Record<string, string>} failures
  * @property {number} revision
+ * @property {number} rows_revision
+ * @property {Notice[]} notices
  *
  * @typedef {{id: string, cwd: string, parent: string | null, updated: number, title: string | null}} Summary
  *

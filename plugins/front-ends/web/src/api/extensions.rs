@@ -61,7 +61,12 @@ pub async fn handle(
     headers.remove(AUTHORIZATION);
     let request =
         Request { method: method.to_string(), path, query, headers: for_plugins(&headers, &guard), body };
-    respond(route.ok_or_else(|| Error::missing("route"))?.stream(request)).await
+    let response = respond(route.ok_or_else(|| Error::missing("route"))?.stream(request)).await;
+    // Other pages may show what it has changed.
+    if !method.is_safe() {
+        app.bump_revision();
+    }
+    response
 }
 
 pub async fn handle_public(
