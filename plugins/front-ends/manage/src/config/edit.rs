@@ -40,6 +40,20 @@ pub struct Edited {
     pub effect: Effect,
     /// The error of a profile that was broken before the edit, and still is.
     pub problem: Option<String>,
+    #[serde(skip)]
+    before: Text,
+    #[serde(skip)]
+    after: Text,
+}
+
+impl Edited {
+    /// Puts the earlier text back, unless somebody has edited the file since.
+    pub async fn undo(&self, host: &Host) -> Result<()> {
+        let _store = Store::open(host.environment()).await?;
+        let config = ConfigFile::read(&self.file)?;
+        ensure!(config.text == self.after, "{} was edited just now; check it", self.file.display());
+        config.write(&self.before)
+    }
 }
 
 /// Sets `key` to `value`, which is read as `--set` reads it, or unsets the key if there is none. An edit that
@@ -77,11 +91,13 @@ pub async fn edit(host: &Host, target: &Target, key: &str, value: Option<&str>) 
         path: proposal.path,
         effect,
         problem,
+        before: config.text,
+        after: text,
     })
 }
 
 impl Target {
-    fn path(&self, environment: &Environment) -> Result<PathBuf> {
+    pub fn path(&self, environment: &Environment) -> Result<PathBuf> {
         match self {
             Self::User => Ok(ConfigFile::path(environment)),
             Self::File(path) => Ok(path.clone()),

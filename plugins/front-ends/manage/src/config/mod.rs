@@ -17,6 +17,9 @@ use crate::files::{read_limited, write_whole};
 /// The host reads no larger file.
 const MAX_BYTES: u64 = 1 << 20;
 
+/// What stands in the place of a secret, as in the host's dumps.
+pub const MASK: &str = "********";
+
 /// The file as it was read.
 pub struct ConfigFile {
     pub path: PathBuf,

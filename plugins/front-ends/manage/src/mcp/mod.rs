@@ -2,24 +2,29 @@
 
 mod project;
 mod server;
+mod shared;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use dsh_sdk::Host;
 use dsh_services::mcp::List;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::project::McpJson;
 pub use self::server::{NewServer, Transport};
+pub use self::shared::{edit_shared, shared_servers};
 use crate::config::ConfigFile;
 use crate::config::edit::{Target, edit};
 use crate::store::Store;
 
-const SERVERS: [&str; 4] = ["plugins", "mcp", "config", "servers"];
+/// The row that has the user's servers.
+pub const ROW: &str = "mcp";
+const SERVERS: [&str; 4] = ["plugins", ROW, "config", "servers"];
 
 /// Who has a server.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Scope {
     /// The user, in each workspace.
     User,

@@ -9,6 +9,11 @@ use reqwest::Url;
 use reqwest::header::HeaderName;
 use serde_json::{Value, json};
 
+use crate::config::MASK;
+
+pub(super) const SHARED_ADVICE: &str =
+    ".mcp.json is shared; put '${NAME}' of a variable in its place, or use --scope user";
+
 type Table = BTreeMap<String, String>;
 
 pub struct NewServer {
@@ -55,10 +60,7 @@ impl NewServer {
     /// Fails if a shared file would get what looks like a secret.
     pub(super) fn check_shareable(&self) -> Result<()> {
         if let Some(place) = self.secret_place() {
-            bail!(
-                "{place} looks like a secret, and .mcp.json is shared; put '${{NAME}}' of a variable in its place, \
-                 or use --scope user"
-            );
+            bail!("{place} looks like a secret, and {SHARED_ADVICE}");
         }
         Ok(())
     }
@@ -105,6 +107,27 @@ impl NewServer {
             }
         })
     }
+}
+
+/// The usual keys of a server in a `.mcp.json`, with a mask for whatever dsh would not write there.
+pub(super) fn masked(server: &Value) -> Value {
+    let shown = |text: &str, is_secret: bool| Value::from(if is_secret { MASK } else { text });
+    let table = |key: &str, is_secret: fn(&str, &str) -> bool| -> Value {
+        let fields = server[key].as_object().into_iter().flatten();
+        let texts = fields.filter_map(|(name, value)| Some((name, value.as_str()?)));
+        texts.map(|(name, text)| (name.clone(), shown(text, is_secret(name, text)))).collect()
+    };
+    let args: Vec<String> = serde_json::from_value(server["args"].clone()).unwrap_or_default();
+    let argument = |(at, arg): (usize, &String)| shown(arg, argument_has_secret(&args[..at], arg));
+    json!({
+        "command": server["command"].as_str(),
+        "args": args.iter().enumerate().map(argument).collect::<Value>(),
+        "env": table("env", is_secret),
+        "cwd": server["cwd"].as_str(),
+        "url": server["url"].as_str().map(|url| shown(url, url_has_secret(url))),
+        "headers": table("headers", |_, value| !has_variable(value)),
+        "disabled": server["disabled"].as_bool(),
+    })
 }
 
 /// An object without its empty fields.
