@@ -32,10 +32,17 @@ mod survey;
 mod sync;
 mod update;
 mod versions;
+mod web_settings;
 
 /// The plugins of this crate.
 pub fn plugins() -> Vec<dsh_sdk::Plugin> {
-    vec![cli_plugin::plugin(), cli_config::plugin(), cli_doctor::plugin(), cli_mcp::plugin()]
+    vec![
+        cli_plugin::plugin(),
+        cli_config::plugin(),
+        cli_doctor::plugin(),
+        cli_mcp::plugin(),
+        web_settings::plugin(),
+    ]
 }
 
 #[cfg(feature = "library")]

@@ -7,6 +7,7 @@ mod pattern;
 mod programs;
 mod question;
 mod review;
+mod route;
 mod rules;
 mod shell;
 mod spellings;
@@ -20,6 +21,7 @@ use dsh_services::CallContext;
 use dsh_services::approval::{Approval, Attended, Decide, Decision, Oversees};
 use dsh_services::events::EventData;
 use dsh_services::filter::{Filter, Only};
+use dsh_services::http::Routes;
 use dsh_services::log::{self, Log};
 use dsh_services::order;
 use dsh_services::sandbox::{self, Level, Sandbox};
@@ -140,6 +142,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
         .state(Rc::clone(&approver))
         .on(Approver::guard)
         .add();
+    host.entry::<Routes>("saved-rules", ()).state(Rc::clone(&approver)).on(route::handle).add();
     command::add(approver);
     Ok(())
 }
