@@ -35,6 +35,7 @@ const PATHS = {
   search: "M7 2.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9M10.3 10.3 14 14",
   shield: "m8 2 5 2v4c0 3-2 5-5 6-3-1-5-3-5-6V4z",
   sidebar: "M2 3h12v10H2zM6 3v10",
+  sliders: "M2 5h6.5M11.5 5H14M2 11h2.5M7.5 11H14M8.5 3.5h3v3h-3zM4.5 9.5h3v3h-3z",
   stop: "M4.5 4.5h7v7h-7z",
   terminal: "m3 4.5 3.5 3.5L3 11.5M8.5 12H13",
   theme: `${RING}M8 2v12M8 5.5h5.3M8 8h6M8 10.5h5.3`,
