@@ -4,10 +4,12 @@ import * as chat from "./chat/view.js";
 import { request, signIn } from "./core/api.js";
 import { fill, h } from "./core/dom.js";
 import { messageOf } from "./core/format.js";
+import { t } from "./core/language.js";
 import { live } from "./core/live.js";
 import { connectionBanner, signInScreen } from "./shell/connection.js";
 import { drawHeader } from "./shell/header.js";
 import { listenForKeys } from "./shell/keys.js";
+import { noticesBanner } from "./shell/notices.js";
 import { currentRoute, navigate, onNavigation } from "./shell/router.js";
 import { Session } from "./shell/session.js";
 import { sidebar } from "./shell/sidebar.js";
@@ -17,6 +19,7 @@ import { showSidePane, sidePane } from "./slots/side-pane.js";
 
 const VIEWS = {
   trajectory: () => import("./trajectory/view.js"),
+  settings: () => import("./settings/view.js"),
   plugins: () => import("./plugins/view.js"),
   setup: () => import("./setup/view.js"),
 };
@@ -46,7 +49,7 @@ async function show() {
   try {
     await mount(element, route, session, signal);
   } catch (error) {
-    if (!signal.aborted) explain(element, "This view cannot be shown", messageOf(error));
+    if (!signal.aborted) explain(element, t("This view cannot be shown"), messageOf(error));
   }
 }
 
@@ -57,7 +60,7 @@ async function show() {
  * @param {AbortSignal} signal
  */
 async function mount(element, { view, panel }, session, signal) {
-  if (view === "missing") return explain(element, "There is no such page", location.pathname);
+  if (view === "missing") return explain(element, t("There is no such page"), location.pathname);
   if (view === "panel") return mountPanel(element, panel, signal);
   if (view !== "chat") {
     const module = await VIEWS[view]();
@@ -80,7 +83,8 @@ async function mountPanel(element, name, signal) {
   const find = () => live.state.panels.find((panel) => panel.name === name)?.id;
   const id = find();
   live.addEventListener("state", () => find() === id || show(), { signal });
-  if (id === undefined) return explain(element, "There is no such panel", "No running plugin provides it.");
+  if (id === undefined)
+    return explain(element, t("There is no such panel"), t("No running plugin provides it."));
   element.classList.add("stage-panel");
   const module = await import(`/panel-scripts/${encodeURIComponent(name)}?id=${id}`);
   if (!signal.aborted) await module.mount(element, { request, signal });
@@ -99,7 +103,7 @@ function explain(element, title, text) {
       { class: "blank" },
       h("h2", {}, title),
       h("p", {}, text),
-      h("a", { class: "button", href: "/" }, "New chat"),
+      h("a", { class: "button", href: "/" }, t("New chat")),
     ),
   );
 }
@@ -110,7 +114,7 @@ live.addEventListener("state", () => {
     if (!locked.isConnected) fill(document.body, locked);
   } else if (live.connection === "up" && !shell.isConnected) {
     if (!shell.hasChildNodes()) {
-      fill(shell, sidebar(), h("main", {}, header, connectionBanner(), workbench));
+      fill(shell, sidebar(), h("main", {}, header, connectionBanner(), noticesBanner(), workbench));
       onNavigation(show);
       listenForKeys();
     }

@@ -1,16 +1,14 @@
-// One row in full, and the question before it is disabled.
+// One row in full.
 
 import { h } from "../core/dom.js";
-import { dialog } from "../core/overlays.js";
-import { affectedBy, needsOf, stateOf } from "./model.js";
+import { t } from "../core/language.js";
+import { needsOf, stateOf } from "./model.js";
 import { configOf, originOf } from "./settings.js";
 
 /** @import { Child } from "../core/dom.js" */
 /** @import { Inspection, Row } from "./model.js" */
 /** @import { Table } from "./settings.js" */
 /** @typedef {"enable" | "disable" | "restart"} Action */
-
-const LASTS = "A change here lasts until dsh ends.";
 
 /**
  * @param {Row} row
@@ -29,7 +27,7 @@ export function detail(row, { rows, entries }, table, { select, act, busy }) {
   const needed = (kind) =>
     (manifest[kind] ?? []).map((service) => {
       const from = needs.find((need) => need.to === id && need.services.includes(service))?.from;
-      return h("div", {}, h("code", {}, service), from ? [" from ", link(from)] : " (nobody provides it)");
+      return h("div", {}, h("code", {}, service), " ← ", from ? link(from) : t("nobody provides it"));
     });
   // A disabled button would lose the focus.
   /** @type {(label: string, action: Action, key: string, look: string) => HTMLElement} */
@@ -46,74 +44,83 @@ export function detail(row, { rows, entries }, table, { select, act, busy }) {
     );
   const actions =
     state.name === "disabled"
-      ? [button("Enable", "enable", "switch", "primary")]
-      : [button("Disable", "disable", "switch", "danger"), button("Restart", "restart", "restart", "")];
+      ? [button(t("Enable"), "enable", "switch", "primary")]
+      : [button(t("Disable"), "disable", "switch", "danger"), button(t("Restart"), "restart", "restart", "")];
   const isCommand = typeof row.command === "string";
   const own = entries.filter((entry) => entry.row === id);
   const points = [...new Set(own.map((entry) => entry.point))].map((point) => {
     const names = own
       .filter((it) => it.point === point)
-      .map((it) => it.name + (it.scope ? " (one session)" : ""));
+      .map((it) => (it.scope ? t("{name} (one session)", { name: it.name }) : it.name));
     return [point, codes([...new Set(names)])];
   });
   const { contacts, writes, starts } = manifest.discloses ?? {};
   const settings = (table ? configOf(table) : []).map((setting) =>
     h("li", {}, h("code", {}, setting.key, setting.value && ` = ${setting.value}`), originOf(setting)),
   );
+  const href = `/settings?row=${encodeURIComponent(id)}`;
+  const editLink = h("a", { href, "data-key": "settings" }, t("Edit its settings"));
+  const plugin = `${manifest.name} ${manifest.version}`;
   const reason = row.reason ?? (state.name === "disabled" ? null : table?.error);
   return [
     h(
       "header",
       {},
       h("h2", {}, id),
-      h("span", { class: `badge ${state.tone}` }, state.name),
-      row.required && h("span", { class: "badge" }, "required"),
+      h("span", { class: `badge ${state.tone}` }, state.label),
+      row.required && h("span", { class: "badge" }, t("required")),
       h(
         "button",
         {
           class: "button quiet",
           "data-key": "close",
-          "aria-label": "Close the details",
+          "aria-label": t("Close the details"),
           onclick: () => select(null),
         },
         "✕",
       ),
     ),
     manifest.description && h("p", {}, manifest.description),
-    reason && h("p", { class: `plugins-notice ${state.tone}` }, reason),
+    reason && h("p", { class: `plugins-notice ${state.tone === "good" ? "warn" : state.tone}` }, reason),
     !isCommand && h("div", { class: "plugins-actions" }, actions),
     h(
       "p",
       { class: "plugins-small muted" },
-      isCommand ? "A command runs only when dsh is started with it." : LASTS,
+      isCommand
+        ? t("A command runs only when dsh is started with it.")
+        : t("A change here lasts until dsh ends."),
     ),
-    facts("Services", [
-      ["Provides", codes(manifest.provides)],
-      ["Injects", needed("injects")],
-      ["Follows", needed("follows")],
-      ["Uses", codes(manifest.uses)],
-      ["Needed by", [...new Set(needs.filter(({ from }) => from === id).map(({ to }) => to))].map(link)],
+    facts(t("Services"), [
+      [t("Provides"), codes(manifest.provides)],
+      [t("Injects"), needed("injects")],
+      [t("Follows"), needed("follows")],
+      [t("Uses"), codes(manifest.uses)],
+      [t("Needed by"), [...new Set(needs.filter(({ from }) => from === id).map(({ to }) => to))].map(link)],
     ]),
-    facts("Entries", /** @type {[string, Child[]][]} */ (points)),
+    facts(t("Entries"), /** @type {[string, Child[]][]} */ (points)),
     manifest.name &&
-      (facts("Disclosures", [
-        ["Contacts", sentences(contacts)],
-        ["Writes", sentences(writes)],
-        ["Starts", sentences(starts)],
+      (facts(t("Disclosures"), [
+        [t("Contacts"), sentences(contacts)],
+        [t("Writes"), sentences(writes)],
+        [t("Starts"), sentences(starts)],
       ]) ??
-        section("Disclosures", h("p", { class: "muted" }, "It declares no hosts, writes or programs."))),
-    settings.length > 0 && section("Settings", h("ul", {}, settings)),
-    facts("Source", [
+        section(
+          t("Disclosures"),
+          h("p", { class: "muted" }, t("It declares no hosts, writes or programs.")),
+        )),
+    (!isCommand || settings.length > 0) &&
+      section(t("Settings"), h("div", {}, h("p", {}, editLink), h("ul", {}, settings))),
+    facts(t("Source"), [
       [
-        "Plugin",
-        sentences([manifest.name && `${manifest.name} ${manifest.version}${row.bundled ? ", bundled" : ""}`]),
+        t("Plugin"),
+        sentences([manifest.name && (row.bundled ? t("{plugin}, bundled", { plugin }) : plugin)]),
       ],
       [
-        "Runs in",
-        sentences([row.state === "active" ? (row.isolated ? "A child process" : "dsh's process") : ""]),
+        t("Runs in"),
+        sentences([row.state === "active" ? (row.isolated ? t("A child process") : t("dsh's process")) : ""]),
       ],
-      ["Chosen at", sentences([row.origin])],
-      ["Library", sentences([row.library])],
+      [t("Chosen at"), sentences([row.origin])],
+      [t("Library"), sentences([row.library])],
     ]),
   ];
 }
@@ -146,27 +153,4 @@ function facts(title, pairs) {
     values.length ? [h("dt", {}, name), h("dd", {}, values)] : [],
   );
   return items.length ? section(title, h("dl", {}, items)) : null;
-}
-
-/**
- * Asks only if the row is required, or others need it.
- * @param {Row} row
- * @param {Row[]} rows
- * @returns {Promise<boolean>}
- */
-export async function mayDisable({ id, required }, rows) {
-  const { stopping, lacking } = affectedBy(rows, id);
-  const effects = [
-    required && "The profile requires this row. Any policy that it enforces may go with it.",
-    stopping.length > 0 && `These stop with it: ${stopping.join(", ")}.`,
-    lacking.length > 0 && `These stay up, but lack a service: ${lacking.join(", ")}.`,
-  ].filter(Boolean);
-  if (!effects.length) return true;
-  const lasts = h("p", { class: "muted" }, "It stays disabled until you enable it, or dsh ends.");
-  return dialog(
-    `Disable ${id}?`,
-    [...effects.map((effect) => h("p", {}, effect)), lasts],
-    "Disable",
-    "danger",
-  );
 }

@@ -1,6 +1,7 @@
 // The picture of the rows: those that need each other as a graph, and the others beneath it.
 
 import { h, svg } from "../core/dom.js";
+import { t } from "../core/language.js";
 import { layOut } from "./layout.js";
 import { needsOf, stateOf } from "./model.js";
 
@@ -38,7 +39,6 @@ export function picture(rows, selected, filter, select) {
       "data-key": `row ${row.id}`,
       "data-state": state.name,
       "data-tone": state.tone,
-      "aria-label": `${row.id}, ${state.name}`,
       "aria-pressed": String(row.id === selected),
       tabindex: row.id === (selected ?? rows[0].id) ? 0 : -1,
       onclick: () => select(row.id),
@@ -51,7 +51,7 @@ export function picture(rows, selected, filter, select) {
     return svg(
       "g",
       { class: `plugins-line ${emphasis}`, "data-kind": need.kind },
-      svg("title", {}, `${need.to} ${need.kind} ${need.services.join(", ")}`),
+      svg("title", {}, describeNeed(need)),
       svg("path", { d: pathOf(way) }),
       svg("path", { class: "plugins-arrow", d: `M${xOf(end)},${end.y} l-6,-3.5 v7 z` }),
     );
@@ -63,7 +63,7 @@ export function picture(rows, selected, filter, select) {
   });
   const width = layout.columns * (WIDTH + GAP) - GAP + 2 * MARGIN;
   const viewBox = `${-MARGIN} ${-MARGIN} ${width} ${Math.max(0, layout.height) + 2 * MARGIN}`;
-  const graph = svg("svg", { viewBox, role: "group", "aria-label": "Service graph" }, lines, nodes);
+  const graph = svg("svg", { viewBox, role: "group", "aria-label": t("Service graph") }, lines, nodes);
   graph.style.maxWidth = `${width}px`;
   graph.style.minWidth = `${width * LEAST_SCALE}px`;
 
@@ -72,7 +72,7 @@ export function picture(rows, selected, filter, select) {
     .map((row) =>
       h(
         "button",
-        { ...attributes(row), title: row.manifest.description || row.id },
+        { ...attributes(row), "aria-label": nameOf(row), title: row.manifest.description || row.id },
         h("span", { class: "plugins-glyph" }, stateOf(row).glyph),
         h("span", { class: "plugins-id" }, row.id),
       ),
@@ -91,12 +91,18 @@ function node(row, cell, attributes) {
   return svg(
     "g",
     { ...attributes, role: "button", transform },
-    svg("title", {}, `${row.id}: ${row.manifest.description}`),
-    svg("rect", { width: WIDTH, height: cell.height, rx: 7 }),
+    svg("title", {}, nameOf(row)),
+    svg("desc", {}, row.manifest.description),
+    svg("rect", { width: WIDTH, height: cell.height, rx: 7 }, svg("title", {}, row.manifest.description)),
     svg("text", { class: "plugins-glyph", x: 14, y: 18, "text-anchor": "middle" }, stateOf(row).glyph),
     svg("text", { class: "plugins-id", x: 24, y: 18.5 }, clip(row.id, NAME_LENGTH)),
     services && svg("text", { class: "plugins-services", x: 9, y: 34 }, clip(services, SERVICES_LENGTH)),
   );
+}
+
+/** @param {Row} row */
+function nameOf(row) {
+  return `${row.id}, ${stateOf(row).label}`;
 }
 
 /**
@@ -149,4 +155,10 @@ export function steer(event) {
     /** @type {HTMLElement | undefined} */ (ahead.sort((a, b) => a.distance - b.distance)[0]?.other)?.focus();
   } else return;
   event.preventDefault();
+}
+
+/** @param {import("./model.js").Need} need */
+function describeNeed({ to, kind, services }) {
+  const values = { row: to, services: services.join(", ") };
+  return kind === "injects" ? t("{row} injects {services}", values) : t("{row} follows {services}", values);
 }

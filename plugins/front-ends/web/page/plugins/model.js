@@ -1,10 +1,13 @@
 // The host's rows, and what each needs of the others.
 
+import { t } from "../core/language.js";
+
 /**
  * @typedef {object} Manifest
  * @property {string} name Empty if the plugin was not found.
  * @property {string} version
  * @property {string} description
+ * @property {Record<string, any>} config Its schema.
  * @property {string[]} [provides]
  * @property {string[]} [injects]
  * @property {string[]} [follows]
@@ -24,20 +27,27 @@
  * @property {Manifest} manifest
  *
  * @typedef {{point: string, name: string, row: string, scope: string | null}} Entry
- * @typedef {{rows: Row[], entries: Entry[], warnings: string[]}} Inspection
+ *
+ * @typedef {object} Inspection
+ * @property {Row[]} rows
+ * @property {Entry[]} entries
+ * @property {{callee: string | null}[]} calls
+ * @property {string[]} warnings
+ * @property {{rejected: string | null, held: string[]}} unapplied
+ *
  * @typedef {{from: string, to: string, kind: "injects" | "follows", services: string[]}} Need `to` needs `from`.
  */
 
-/** @type {Record<string, {glyph: string, tone: string}>} */
+/** @type {Record<string, {label: string, glyph: string, tone: string}>} */
 export const STATES = {
-  active: { glyph: "●", tone: "good" },
-  starting: { glyph: "◐", tone: "warn" },
-  stopping: { glyph: "◑", tone: "warn" },
-  pending: { glyph: "▲", tone: "warn" },
-  failed: { glyph: "✕", tone: "bad" },
-  disabled: { glyph: "○", tone: "" },
-  idle: { glyph: "◌", tone: "good" },
-  ready: { glyph: "◇", tone: "" },
+  active: { label: t("active"), glyph: "●", tone: "good" },
+  starting: { label: t("starting"), glyph: "◐", tone: "warn" },
+  stopping: { label: t("stopping"), glyph: "◑", tone: "warn" },
+  pending: { label: t("pending"), glyph: "▲", tone: "warn" },
+  failed: { label: t("failed"), glyph: "✕", tone: "bad" },
+  disabled: { label: t("disabled"), glyph: "○", tone: "" },
+  idle: { label: t("idle"), glyph: "◌", tone: "good" },
+  ready: { label: t("ready"), glyph: "◇", tone: "" },
 };
 
 /**
@@ -46,7 +56,7 @@ export const STATES = {
  */
 export function stateOf({ state, command }) {
   const name = state !== "stopped" ? state : typeof command === "string" ? "ready" : "disabled";
-  return { name, ...(STATES[name] ?? { glyph: "?", tone: "" }) };
+  return { name, ...(STATES[name] ?? { label: name, glyph: "?", tone: "" }) };
 }
 
 /**
@@ -83,5 +93,11 @@ export function affectedBy(rows, id) {
     for (const { from, to, kind } of needs) if (from === gone && kind === "injects") stopping.add(to);
   }
   const lacking = needs.filter(({ from, to }) => stopping.has(from) && !stopping.has(to)).map(({ to }) => to);
+  const lost = rows
+    .filter((row) => stopping.has(row.id) && isUp(row))
+    .flatMap((row) => row.manifest.provides ?? []);
+  for (const row of rows.filter((row) => isUp(row) && !stopping.has(row.id))) {
+    if (row.manifest.uses?.some((service) => lost.includes(service))) lacking.push(row.id);
+  }
   return { stopping: [...stopping].slice(1), lacking: [...new Set(lacking)] };
 }

@@ -2,6 +2,7 @@
 
 import { fill, h } from "../core/dom.js";
 import { icon, iconButton } from "../core/icons.js";
+import { t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { pickTheme } from "../slots/theme.js";
 import { showKeys } from "./keys.js";
@@ -21,7 +22,7 @@ export function toggleSidebar(open = root.dataset.sidebar !== "open") {
 }
 
 export function sidebar() {
-  const links = h("nav", { class: "sidebar-links", "aria-label": "Views" });
+  const links = h("nav", { class: "sidebar-links", "aria-label": t("Views") });
   let drawn = "";
   function drawLinks() {
     const wanted = JSON.stringify([live.state.panels, location.pathname]);
@@ -33,7 +34,13 @@ export function sidebar() {
     const panels = live.state.panels.map(({ name, title }) =>
       link("layers", title, `/panels/${encodeURIComponent(name)}`),
     );
-    fill(links, panels, link("plug", "Plugins", "/plugins"), link("chip", "Models", "/setup"));
+    const setup = [
+      link("sliders", t("Settings"), "/settings"),
+      link("chip", t("Models"), "/setup"),
+      link("plug", t("Plugins"), "/plugins"),
+      link("tool", t("Packages"), "/packages"),
+    ];
+    fill(links, panels, h("div", { class: "sidebar-setup" }, setup));
   }
   const uncover = () => narrow.matches && toggleSidebar(false);
   live.addEventListener("state", drawLinks);
@@ -49,10 +56,10 @@ export function sidebar() {
     { class: "sidebar-top" },
     h("img", { src: "/icon.svg", alt: "", width: 22, height: 22 }),
     h("strong", {}, "dsh"),
-    iconButton("keys", "Keyboard shortcuts", showKeys),
-    iconButton("theme", "Theme", pickTheme),
+    iconButton("keys", t("Keyboard shortcuts"), showKeys),
+    iconButton("theme", t("Theme"), pickTheme),
   );
-  const fresh = h("a", { class: "button", href: "/" }, icon("plus"), "New chat");
+  const fresh = h("a", { class: "button", href: "/" }, icon("plus"), t("New chat"));
   return [
     h("aside", { class: "sidebar" }, top, fresh, sessionList(), links),
     h("div", { class: "sidebar-shade", onclick: uncover }),
