@@ -221,8 +221,8 @@ test("a plugin is disabled and enabled again, and a setting shows its origin", a
   assert.match(await details.getByRole("region", { name: "Entries" }).innerText(), /grep/);
   const near = await page
     .locator(".plugins-node.plugins-near")
-    .evaluateAll((all) => all.map((it) => it.ariaLabel));
-  assert.deepEqual(near.sort(), ["sandbox, active", "tool-search, idle"]);
+    .evaluateAll((all) => all.map((it) => it.dataset.key));
+  assert.deepEqual(near.sort(), ["row sandbox", "row tool-search"]);
 
   await button(details, "Disable").press("Enter");
   await page.getByText("Disabled tool-search.").waitFor();
@@ -247,17 +247,15 @@ test("a plugin is disabled and enabled again, and a setting shows its origin", a
   await dsh.api("POST", "plugins/tools/enable");
   await button(page, "loop, active").waitFor();
 
-  await button(page, "Settings").click();
-  const search = page.getByRole("searchbox", { name: "Search plugins and settings" });
-  const found = page.getByRole("region", { name: "Settings" }).locator("tbody");
-  await search.fill("plugins.llm.config.model");
+  await button(page, "llm, active").click();
+  const found = details.getByRole("region", { name: "Settings" });
   assert.match(await found.innerText(), /\$DSH_MODEL\s+overrides "outranked" from .*config\.toml:2/);
-  await search.fill("loop max_steps");
-  assert.match(await found.innerText(), /config\.max_steps\s+77\s+.*config\.toml:4/);
+  await button(page, "loop, active").click();
+  assert.match(await found.innerText(), /max_steps = 77\s+.*config\.toml:4/);
   fs.writeFileSync(path.join(home, "config.toml"), config.replace("77", "78"));
   await button(page, "Reload").click();
   await page.getByText("Reloaded the profile").waitFor();
-  assert.match(await found.innerText(), /max_steps\s+78/);
+  assert.match(await found.innerText(), /max_steps = 78/);
 });
 
 test("the first run saves the key privately, and the next turn works", async (t) => {

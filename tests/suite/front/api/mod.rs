@@ -8,6 +8,7 @@ mod idle;
 mod life;
 mod points;
 mod sessions;
+mod settings;
 mod setup;
 mod turns;
 
