@@ -62,7 +62,7 @@ export namespace control {
     /** The file. A relative path is looked up in the workspace, and then in its repository's root. An absolute one means that file alone. */
     path: string;
   };
-  /** Asks for every setting in force with its origin, as `dsh --dump-config --json` prints them. */
+  /** Asks for every setting in force with its origin, as `dsh --dump-config --json` prints them. A row that goes on with its earlier settings has those, and in `rejected` the reason. One that has failed has an `error`. */
   type Dump = {};
   /** Asks for a JSON Schema of a layer's file, with the keys of every plugin that the user's profile can name. */
   type Schema = {};
@@ -108,6 +108,13 @@ export namespace control {
     /** The later layer, variable or flag that keeps the file's own value from counting. */
     overridden_by: string | null;
   };
+  /** Asks what a layer's file sets, whether or not that is in force. It gives the file's `host` and `plugins` tables with the secrets masked, and each value that fails its check too. It works while the profile is broken. */
+  type Written = {
+    /** The file, as in a `Propose`. */
+    file: string;
+    /** The text to read in its place. */
+    text: string;
+  };
   /** Asks which back end would hold a row with `isolation = "sandbox"`. The fault says why none would. */
   type Confinement = {};
   /** Asks for an `Inspection`. */
@@ -124,12 +131,21 @@ export namespace control {
     calls: Array<control.CallStatus>;
     /** What is amiss in the profile that is in force, such as an untrusted workspace. */
     warnings: Array<string>;
+    /** The changes of files that are not in force. */
+    unapplied: control.Unapplied;
     /** The names of the plugins that come with dsh, mounted or not. */
     bundled: Array<string>;
     /** How many calls have been made since the boot. A reply from the caller's cache takes none. */
     calls_made: number;
     /** How long a call waits for a row that is being replaced: the profile's `host.successor_wait_ms`. */
     successor_wait_ms: number;
+  };
+  /** The changes of files that a running host has seen, and has not applied. */
+  type Unapplied = {
+    /** The error for which the profile was refused when it was last read. The earlier one is still in force. */
+    rejected: string | null;
+    /** The exposed files that have changed, and wait for a `Reload`. */
+    held: Array<string>;
   };
   /** One row. */
   type RowStatus = {
@@ -2964,6 +2980,7 @@ export interface Services {
     schema: { request: control.Schema; reply: any; item: never };
     propose: { request: control.Propose; reply: control.Proposal; item: never };
     preview: { request: control.Preview; reply: control.Effect; item: never };
+    written: { request: control.Written; reply: any; item: never };
     mount: { request: control.Mount; reply: control.Ticket; item: never };
     unmount: { request: control.Unmount; reply: control.Ticket; item: never };
     restart: { request: control.Restart; reply: control.Ticket; item: never };
@@ -3158,7 +3175,7 @@ export interface Points {
     meta: null;
     methods: {};
   };
-  /** Has no entries. Watch this to learn when a row's `State` changes. */
+  /** Has no entries. Watch this to learn when a row's `State` or the profile changes. */
   "row": {
     meta: null;
     methods: {};

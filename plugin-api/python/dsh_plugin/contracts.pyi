@@ -87,7 +87,8 @@ class control:
         one means that file alone."""
 
     class Dump(TypedDict, total=False):
-        """Asks for every setting in force with its origin, as `dsh --dump-config --json` prints them."""
+        """Asks for every setting in force with its origin, as `dsh --dump-config --json` prints them. A row that goes
+        on with its earlier settings has those, and in `rejected` the reason. One that has failed has an `error`."""
 
     class Schema(TypedDict, total=False):
         """Asks for a JSON Schema of a layer's file, with the keys of every plugin that the user's profile can name."""
@@ -137,6 +138,14 @@ class control:
         overridden_by: str | None
         """The later layer, variable or flag that keeps the file's own value from counting."""
 
+    class Written(TypedDict, total=False):
+        """Asks what a layer's file sets, whether or not that is in force. It gives the file's `host` and `plugins` tables
+        with the secrets masked, and each value that fails its check too. It works while the profile is broken."""
+        file: str
+        """The file, as in a `Propose`."""
+        text: str
+        """The text to read in its place."""
+
     class Confinement(TypedDict, total=False):
         """Asks which back end would hold a row with `isolation = \"sandbox\"`. The fault says why none would."""
 
@@ -155,12 +164,21 @@ class control:
         """The calls that have not ended."""
         warnings: builtins.list[str]
         """What is amiss in the profile that is in force, such as an untrusted workspace."""
+        unapplied: _c.control.Unapplied
+        """The changes of files that are not in force."""
         bundled: builtins.list[str]
         """The names of the plugins that come with dsh, mounted or not."""
         calls_made: int
         """How many calls have been made since the boot. A reply from the caller's cache takes none."""
         successor_wait_ms: int
         """How long a call waits for a row that is being replaced: the profile's `host.successor_wait_ms`."""
+
+    class Unapplied(TypedDict, total=False):
+        """The changes of files that a running host has seen, and has not applied."""
+        rejected: str | None
+        """The error for which the profile was refused when it was last read. The earlier one is still in force."""
+        held: builtins.list[str]
+        """The exposed files that have changed, and wait for a `Reload`."""
 
     class RowStatus(TypedDict, total=False):
         """One row."""
@@ -3175,6 +3193,7 @@ class _HostService:
     def schema(self, request: _c.control.Schema = ..., /) -> Call[Any, Never]: ...
     def propose(self, request: _c.control.Propose = ..., /) -> Call[_c.control.Proposal, Never]: ...
     def preview(self, request: _c.control.Preview = ..., /) -> Call[_c.control.Effect, Never]: ...
+    def written(self, request: _c.control.Written = ..., /) -> Call[Any, Never]: ...
     def mount(self, request: _c.control.Mount = ..., /) -> Call[_c.control.Ticket, Never]: ...
     def unmount(self, request: _c.control.Unmount = ..., /) -> Call[_c.control.Ticket, Never]: ...
     def restart(self, request: _c.control.Restart = ..., /) -> Call[_c.control.Ticket, Never]: ...
@@ -3184,7 +3203,7 @@ class _HostService:
     def describe(self, request: _c.control.Describe = ..., /) -> Call[builtins.list[_c.manifest.Manifest], Never]: ...
     def check(self, request: _c.control.Check = ..., /) -> Call[_c.control.CheckReport, Never]: ...
     def wait(self, request: _c.control.Wait = ..., /) -> Call[None, Never]: ...
-    def provide(self, *, list: _Handler[_c.control.List, builtins.list[_c.control.Listed], Never] = ..., watch: _Handler[_c.control.Watch, None, Never] = ..., caller: _Handler[_c.control.Caller, _c.control.Identity, Never] = ..., secrets: _Handler[_c.control.Secrets, _c.control.SecretList, Never] = ..., missing: _Handler[_c.control.Missing, builtins.list[str], Never] = ..., trusted: _Handler[_c.control.Trusted, str | None, Never] = ..., confinement: _Handler[_c.control.Confinement, str, Never] = ..., inspect: _Handler[_c.control.Inspect, _c.control.Inspection, Never] = ..., dump: _Handler[_c.control.Dump, Any, Never] = ..., schema: _Handler[_c.control.Schema, Any, Never] = ..., propose: _Handler[_c.control.Propose, _c.control.Proposal, Never] = ..., preview: _Handler[_c.control.Preview, _c.control.Effect, Never] = ..., mount: _Handler[_c.control.Mount, _c.control.Ticket, Never] = ..., unmount: _Handler[_c.control.Unmount, _c.control.Ticket, Never] = ..., restart: _Handler[_c.control.Restart, _c.control.Ticket, Never] = ..., revert: _Handler[_c.control.Revert, _c.control.Ticket, Never] = ..., reload: _Handler[_c.control.Reload, _c.control.Ticket, Never] = ..., survey: _Handler[_c.control.Survey, _c.control.Ticket, Never] = ..., describe: _Handler[_c.control.Describe, builtins.list[_c.manifest.Manifest], Never] = ..., check: _Handler[_c.control.Check, _c.control.CheckReport, Never] = ..., wait: _Handler[_c.control.Wait, None, Never] = ...) -> Registration: ...
+    def provide(self, *, list: _Handler[_c.control.List, builtins.list[_c.control.Listed], Never] = ..., watch: _Handler[_c.control.Watch, None, Never] = ..., caller: _Handler[_c.control.Caller, _c.control.Identity, Never] = ..., secrets: _Handler[_c.control.Secrets, _c.control.SecretList, Never] = ..., missing: _Handler[_c.control.Missing, builtins.list[str], Never] = ..., trusted: _Handler[_c.control.Trusted, str | None, Never] = ..., confinement: _Handler[_c.control.Confinement, str, Never] = ..., inspect: _Handler[_c.control.Inspect, _c.control.Inspection, Never] = ..., dump: _Handler[_c.control.Dump, Any, Never] = ..., schema: _Handler[_c.control.Schema, Any, Never] = ..., propose: _Handler[_c.control.Propose, _c.control.Proposal, Never] = ..., preview: _Handler[_c.control.Preview, _c.control.Effect, Never] = ..., written: _Handler[_c.control.Written, Any, Never] = ..., mount: _Handler[_c.control.Mount, _c.control.Ticket, Never] = ..., unmount: _Handler[_c.control.Unmount, _c.control.Ticket, Never] = ..., restart: _Handler[_c.control.Restart, _c.control.Ticket, Never] = ..., revert: _Handler[_c.control.Revert, _c.control.Ticket, Never] = ..., reload: _Handler[_c.control.Reload, _c.control.Ticket, Never] = ..., survey: _Handler[_c.control.Survey, _c.control.Ticket, Never] = ..., describe: _Handler[_c.control.Describe, builtins.list[_c.manifest.Manifest], Never] = ..., check: _Handler[_c.control.Check, _c.control.CheckReport, Never] = ..., wait: _Handler[_c.control.Wait, None, Never] = ...) -> Registration: ...
 
 class _CommandEntry(Listed[None]):
     def main(self, request: _c.control.Main = ..., /) -> Call[int, Never]: ...
@@ -3207,7 +3226,7 @@ class _ServicePoint:
 class _RowEntry(Listed[None]): ...
 
 class _RowPoint:
-    """Has no entries. Watch this to learn when a row's `State` changes."""
+    """Has no entries. Watch this to learn when a row's `State` or the profile changes."""
     def add(self, name: str, meta: None = ..., /, *, priority: int = 0, scope: str | None = None) -> Registration: ...
     async def entries(self) -> builtins.list[_RowEntry]: ...
     def watch(self) -> Call[None, None]: ...
