@@ -96,7 +96,7 @@ test("a mistake in config.toml shows in every tab until it is mended, and is nev
   await button(notices(chat), "Hide this notice").click();
   await notices(chat).waitFor({ state: "hidden" });
 
-  configure(dsh, "");
+  configure(dsh, "plugins.web.config.idle_seconds = 61");
   fs.writeFileSync(path.join(dsh.work, ".env"), "DSH_MODEL=from-the-workspace");
   await notices(chat).getByText(".env has changed").waitFor();
   await button(notices(settings), "Apply").click();
