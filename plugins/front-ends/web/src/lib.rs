@@ -9,6 +9,7 @@ mod browser;
 mod drafts;
 mod env_file;
 mod guard;
+mod notices;
 mod questions;
 mod queue;
 

@@ -9,6 +9,7 @@ mod idle;
 mod life;
 mod points;
 mod sessions;
+mod settings;
 mod setup;
 mod turns;
 
