@@ -18,7 +18,7 @@ use serde_json::value::RawValue;
 use crate::content::{Block, ToolSpec, Usage};
 use crate::cost::NestedUsage;
 use crate::limits::ExternalUsage;
-use crate::llm::{ModelError, Overrides, Stop};
+use crate::llm::{Checksum, ModelError, Overrides, Stop};
 use crate::plan::{Goal, Planning, Todos};
 use crate::subagents::SubagentStart;
 use crate::tools::ToolKind;
@@ -200,7 +200,7 @@ pub struct TurnEnd {
     /// Why, unless it is done.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// How long it took.
+    /// How long it took. After a crash, that is up to its last event.
     pub duration_ms: u64,
     /// The loop's answer, or as much of it as there is.
     pub answer: String,
@@ -336,6 +336,9 @@ pub struct ModelRequest {
     pub adapter: String,
     /// Its model.
     pub model: String,
+    /// How hard the model was told to think, if it was told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
     /// What the loop and the hooks changed.
     pub overrides: Overrides,
 }
@@ -363,6 +366,9 @@ pub struct ModelReply {
     pub first_token_ms: Option<u64>,
     /// From the request to the reply's end.
     pub duration_ms: u64,
+    /// Of the body that was sent, if the adapter told it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sent: Option<Checksum>,
 }
 
 /// `model.failure`: an attempt that gave no reply. Its parent is its request.
@@ -385,6 +391,9 @@ pub struct ModelFailure {
     pub cost_usd: Option<f64>,
     /// From the request to the failure.
     pub duration_ms: u64,
+    /// Of the body that was sent, if the adapter told it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sent: Option<Checksum>,
 }
 
 /// `side.view`: what a side request shows a model, such as one for a summary or a review. It has no
@@ -438,17 +447,79 @@ pub struct ToolResult {
     pub name: String,
     /// What the model reads.
     pub content: Vec<Block>,
-    /// Whether the call failed or was refused.
+    /// Whether the call failed, or was refused or stopped.
     pub is_error: bool,
     /// Whether a policy, a guard, a hook or the user refused it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub denied: bool,
+    /// Why it did not get to its own end, if that was no failure. Older logs have only `denied`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended: Option<Ended>,
     /// Facts for programs and front ends, which the model does not read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data: Option<Value>,
     /// What front ends show in the place of the text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub view: Option<ToolView>,
-    /// How long the tool ran.
+    /// How long the tool ran, without the waits for the user.
     pub duration_ms: u64,
+    /// How long the call waited for the user, before the tool began or beneath it. Nested calls and awaited
+    /// subagents count too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waited_ms: Option<u64>,
+    /// When it waited.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<Wait>,
+}
+
+impl ToolResult {
+    /// The result with these waits, and their sum.
+    pub fn with_waits(self, waits: Vec<Wait>) -> Self {
+        let waited_ms = if waits.is_empty() { None } else { Some(Wait::total_ms(&waits)) };
+        Self { waited_ms, waits, ..self }
+    }
+
+    /// Whether the call was refused or stopped, also in an older log.
+    pub fn ending(&self) -> Option<Ended> {
+        if self.denied { Some(Ended::Refused) } else { self.ended }
+    }
+}
+
+/// Why a call did not get to its own end, though it did not fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ended {
+    /// The user, a rule, a guard or a hook refused it.
+    Refused,
+    /// Its turn was cancelled or reached a limit, or its caller gave it up. A reason from a later version reads
+    /// as this.
+    #[serde(other)]
+    Stopped,
+}
+
+impl Ended {
+    /// The word for it.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Refused => "refused",
+            Self::Stopped => "stopped",
+        }
+    }
+}
+
+/// A time in which a call waited for the user.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Wait {
+    /// When it began, in milliseconds since 1970.
+    pub time: u64,
+    /// How long it lasted.
+    pub duration_ms: u64,
+}
+
+impl Wait {
+    /// How long these lasted together.
+    pub fn total_ms<'a>(waits: impl IntoIterator<Item = &'a Self>) -> u64 {
+        waits.into_iter().map(|wait| wait.duration_ms).sum()
+    }
 }

@@ -9,6 +9,7 @@
 pub mod agents;
 pub mod approval;
 pub mod archive;
+pub mod attempts;
 pub mod changes;
 pub mod claim;
 pub mod cleanup;

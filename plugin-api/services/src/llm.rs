@@ -123,7 +123,7 @@ pub struct Choose {
 }
 
 /// Asks for the body of an earlier request of the call's session, as its adapter writes it from the
-/// log. It is the body that was sent, unless the route's settings have changed since.
+/// log. It is the body that was sent if it has that one's [`Checksum`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Recall {
@@ -370,7 +370,7 @@ pub enum Delta {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Completion {
-    /// Why it failed. If this is set, only the usage and the cost are read.
+    /// Why it failed. If this is set, only the usage, the cost and the checksum are read.
     pub error: Option<ModelError>,
     /// The whole reply. Call ids may be empty or repeated; `llm` mends them.
     pub content: Vec<Block>,
@@ -381,6 +381,20 @@ pub struct Completion {
     /// The dollars, if the provider told them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
+    /// Of the body that was sent, or of the last one if there were several. It counts for a failure too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sent: Option<Checksum>,
+}
+
+/// What tells whether a body that is written again is the one that was sent. It shows a change, and is no
+/// defence against forgery.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Checksum {
+    /// The body's length.
+    pub bytes: u64,
+    /// Its CRC-32, as zlib computes it.
+    pub crc32: u32,
 }
 
 /// Why a model stopped. It says nothing of tool calls: a loop goes on exactly when calls exist.

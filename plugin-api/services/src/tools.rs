@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::content::{Block, ToolCall, ToolSpec};
+use crate::events::Wait;
 use crate::filter::{Filter, Occasion, Only};
 use crate::view::ToolView;
 
@@ -25,6 +26,7 @@ dsh_sdk::contract! {
         "list_for": ListFor => Vec<ToolSpec>;
         "run": Run => Vec<Output>;
         "salvage": Salvage => Vec<Partial>;
+        "waiting": Waiting => ();
         "fit": Fit => Value;
         "validate": Validate => Option<String>;
     }
@@ -64,9 +66,15 @@ pub struct Run {
     pub max_parallel: usize,
 }
 
-/// For `agents`, as it ends the call's turn: asks what the tools that were cut short had streamed.
+/// For `agents`, as it ends the call's turn: asks what the calls that were cut short had streamed, and when they
+/// had waited.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Salvage {}
+
+/// Says that the caller waits for the user, until it cancels this call. That time is not counted as the work of
+/// the tool calls on whose behalf it asks. [`user::ask`](crate::user::ask) does this.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Waiting {}
 
 /// Checks a value as a call's arguments are checked, and gives it with the conversions that lose nothing.
 /// The fault names the field.
@@ -95,10 +103,16 @@ pub struct Validate {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Partial {
-    /// The `seq` of its `tool.call`.
+    /// The `seq` of its `tool.call`; 0 if it had not begun.
     pub call: u64,
+    /// The event that the call is nested under.
+    pub parent: Option<u64>,
+    /// The call's id.
+    pub id: String,
     /// What the model may read.
     pub content: Vec<Block>,
+    /// When it waited for the user.
+    pub waits: Vec<Wait>,
 }
 
 dsh_sdk::contract! {
@@ -534,6 +548,6 @@ pub struct After {
     pub call: Call,
     /// The output as it stands.
     pub output: Output,
-    /// How long the tool ran.
+    /// How long the tool ran, without the waits for the user.
     pub duration_ms: u64,
 }

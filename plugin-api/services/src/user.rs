@@ -4,6 +4,7 @@ use dsh_sdk::{Client, Entry, Fault};
 use serde::{Deserialize, Serialize};
 
 use crate::CallContext;
+use crate::tools::Waiting;
 
 dsh_sdk::contract! {
     /// The front ends that have a person to ask, each for one session or for all. They put one question
@@ -105,4 +106,11 @@ pub struct Answer {
 pub async fn find(client: &Client) -> Result<Option<Entry<Users>>, Fault> {
     let users = client.list::<Users>(CallContext::try_current()?.session.as_deref()).await?;
     Ok(users.into_iter().min_by_key(|user| user.scope.is_none()))
+}
+
+/// Puts a question to `user`. The wait for the answer is not counted as the work of the tool call that asks.
+pub async fn ask(client: &Client, user: &Entry<Users>, question: Ask) -> Result<Answer, Fault> {
+    // Its reply is of no use: the question is put even if `tools` is away.
+    let _waiting = client.stream(Waiting {});
+    user.call(question).await
 }

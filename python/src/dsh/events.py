@@ -75,6 +75,8 @@ class ToolResult(Event):
     is_error: bool = False
     denied: bool = False
     duration_ms: int = 0
+    ended: str | None = None
+    waited_ms: int = 0
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         sandbox: Current Choose Explain CheckRead CheckWrite ListHidden;
         changes: List Diff Revert;
         worktrees: Create Release;
-        tools: List ListFor Run Salvage Fit Validate;
+        tools: List ListFor Run Salvage Waiting Fit Validate;
         engine: Run Answer Check;
         images: Scale;
         storage: Get Set Swap Delete List;

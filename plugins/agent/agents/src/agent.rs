@@ -9,7 +9,7 @@ use dsh_jobs::JobQueue;
 use dsh_sdk::{Host, Registration, Result, context};
 use dsh_services::CallContext;
 use dsh_services::agents::{OpenSession, OpenSessions, RunningSessions, SessionHold};
-use dsh_services::events::{Cleared, EventData, Outcome, SessionStart, UserMessage};
+use dsh_services::events::{Cleared, EventData, Outcome, SessionStart, UserMessage, now};
 use dsh_services::images::any_in;
 use dsh_services::tools::Salvage;
 use dsh_services::turn::{Turn, TurnResult};
@@ -273,7 +273,7 @@ impl Agent {
 
     async fn end_turn(&self, result: &TurnResult) -> Result<()> {
         let mut partials = Vec::new();
-        if let Some(turn) = self.log.turn_with_running_calls() {
+        if let Some(turn) = self.log.turn_with_pending_calls() {
             let asking = self.context(turn).scope(self.host.call(Salvage {}));
             // `tools` may be what has gone. Each call gets a result all the same.
             if let Ok(Ok(salvaged)) = tokio::time::timeout(SALVAGE_TIMEOUT, asking).await {
@@ -283,7 +283,7 @@ impl Agent {
         let subagents = self.log.awaited_subagents();
         let nested_requests =
             self.open.upgrade().map_or(0, |open| nesting::unanswered_requests(&open, &subagents));
-        self.log.end_turn(result, &partials, nested_requests)
+        self.log.end_turn(result, &partials, nested_requests, now())
     }
 
     /// Runs a turn, and then each sequel that the hooks ask for.

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use dsh_services::content::{Block, calls_of, text_of};
-use dsh_services::events::{Denial, Event, EventData, ModelReply, ToolResult, ToolStart, TurnEnd, TurnStart};
+use dsh_services::events::{
+    Denial, Ended, Event, EventData, ModelReply, ToolResult, ToolStart, TurnEnd, TurnStart, Wait,
+};
 use dsh_services::subagents::SubagentStart;
 use dsh_services::tools::Partial;
 use dsh_text::clip;
@@ -29,26 +31,49 @@ struct Started {
     time: u64,
 }
 
+/// How a turn's end cuts its calls short.
+pub struct Interruption<'a> {
+    /// For the model.
+    pub why: &'a str,
+    /// None if the turn has failed.
+    pub ended: Option<Ended>,
+    /// Up to when the calls are timed.
+    pub time: u64,
+    pub partials: &'a [Partial],
+}
+
 impl PendingCall {
     /// The error result that is logged for it when its turn ends before it does.
-    fn substitute_result(&self, why: &str, partials: &[Partial], until: u64) -> ToolResult {
-        let mut result = ToolResult {
+    fn substitute_result(&self, interruption: &Interruption) -> ToolResult {
+        let Interruption { why, ended, time, partials } = *interruption;
+        let partial = partials.iter().find(|partial| self.is_call_of(partial));
+        let Partial { mut content, waits, .. } = partial.cloned().unwrap_or_default();
+        let mut duration_ms = 0;
+        if let Some(started) = self.started {
+            let note = format!("Outcome unknown: the call had begun, and may have had effects, when {why}.");
+            content.push(Block::text(note));
+            let waited_ms = Wait::total_ms(waits.iter().filter(|wait| wait.time >= started.time));
+            duration_ms = time.saturating_sub(started.time).saturating_sub(waited_ms);
+        } else {
+            content.push(Block::text(format!("Not run: {why}.")));
+        }
+        let result = ToolResult {
             id: self.id.clone(),
             name: self.name.clone(),
+            content,
             is_error: true,
+            ended,
+            duration_ms,
             ..ToolResult::default()
         };
-        let Some(started) = self.started else {
-            result.content.push(Block::text(format!("Not run: {why}.")));
-            return result;
-        };
-        for partial in partials.iter().filter(|partial| partial.call == started.seq) {
-            result.content.extend(partial.content.clone());
+        result.with_waits(waits)
+    }
+
+    fn is_call_of(&self, partial: &Partial) -> bool {
+        match self.started {
+            Some(started) => partial.call == started.seq,
+            None => partial.parent == self.parent && partial.id == self.id,
         }
-        let note = format!("Outcome unknown: the call had begun, and may have had effects, when {why}.");
-        result.content.push(Block::text(note));
-        result.duration_ms = until.saturating_sub(started.time);
-        result
     }
 }
 
@@ -78,8 +103,8 @@ impl Ledger {
         if self.turn_began.is_some() { Some(self.turns) } else { None }
     }
 
-    pub fn has_running_calls(&self) -> bool {
-        self.pending.iter().any(|pending| pending.started.is_some())
+    pub fn has_pending_calls(&self) -> bool {
+        !self.pending.is_empty()
     }
 
     /// Whether a reply of the open turn has this text.
@@ -146,14 +171,8 @@ impl Ledger {
     }
 
     /// A result, and its parent, for each call that has none: inner calls first, then in order.
-    /// For a call that had begun, the duration is counted up to the time `until`.
-    pub fn missing_results(
-        &self,
-        why: &str,
-        partials: &[Partial],
-        until: u64,
-    ) -> Vec<(Option<u64>, ToolResult)> {
-        let result = |call: &PendingCall| (call.parent, call.substitute_result(why, partials, until));
+    pub fn missing_results(&self, interruption: &Interruption) -> Vec<(Option<u64>, ToolResult)> {
+        let result = |call: &PendingCall| (call.parent, call.substitute_result(interruption));
         let mut results: Vec<_> = self.pending.iter().map(result).collect();
         results.sort_by_key(|(parent, _)| Reverse(*parent));
         results

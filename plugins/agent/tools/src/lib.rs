@@ -10,6 +10,7 @@ mod schema;
 mod search;
 mod spill;
 mod view;
+mod waits;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -19,11 +20,13 @@ use dsh_sdk::cache::Topic;
 use dsh_sdk::{Entry, Host, Plugin, Result};
 use dsh_services::agents::Agents;
 use dsh_services::content::{Block, ToolCall};
-use dsh_services::events::ToolResult;
+use dsh_services::events::{Ended, ToolResult};
 use dsh_services::images::Images;
 use dsh_services::log::{self, Log};
 use dsh_services::modes::Modes;
-use dsh_services::tools::{AfterTool, BeforeTool, Fit, Guards, Output, Registry, Run, Tool, ToolKind, Tools};
+use dsh_services::tools::{
+    AfterTool, BeforeTool, Fit, Guards, Output, Registry, Run, Tool, ToolKind, Tools, Waiting,
+};
 use dsh_services::{CallContext, Roster};
 use dsh_text::WarnOnce;
 use futures_util::{StreamExt, stream};
@@ -91,6 +94,7 @@ struct Runner {
     cached_lists: RefCell<VecDeque<Topic>>,
     /// The calls that are running, and those that were cancelled, until their turn's end salvages them.
     running: RefCell<Vec<Rc<pipeline::RunningCall>>>,
+    waits: waits::Waits,
     registry: Roster<Registry>,
     before: Roster<BeforeTool>,
     guards: Roster<Guards>,
@@ -107,6 +111,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
         repeats: repeats::Counter::new(&host),
         cached_lists: RefCell::default(),
         running: RefCell::default(),
+        waits: waits::Waits::default(),
         registry: Roster::new(&host),
         before: Roster::of_hooks(&host),
         guards: Roster::of_policy(&host),
@@ -131,6 +136,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
         .on_cached(&[], Runner::list_for)
         .on(Runner::run)
         .on(Runner::salvage)
+        .on(async |runner: &Runner, _: Waiting| runner.waits.hold(&runner.host).await)
         .on(fit)
         .on(validate)
         .add();
@@ -173,12 +179,14 @@ impl Runner {
             content: self.as_logged(content),
             is_error,
             denied: executed.denied,
+            ended: if executed.denied { Some(Ended::Refused) } else { None },
             data: data.filter(|data| data.to_string().len() <= self.config.max_result_bytes),
             view: view
                 .filter(|view| serde_json::json!(view).to_string().len() <= self.config.max_result_bytes),
             duration_ms: executed.duration_ms,
+            ..ToolResult::default()
         };
-        log::append(&self.host, &result).await?;
+        log::append(&self.host, &result.with_waits(executed.waits.clone())).await?;
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use dsh_sdk::control::Secrets;
 use dsh_sdk::{Entry, Fault, Host, Next, Point, Result};
 use dsh_services::CallContext;
 use dsh_services::content::{Block, ToolCall, text_of};
-use dsh_services::events::ToolStart;
+use dsh_services::events::{ToolStart, Wait};
 use dsh_services::files::DENIED;
 use dsh_services::filter::Occasion;
 use dsh_services::tools::{
@@ -20,6 +20,7 @@ use dsh_text::secret_marker;
 
 use crate::cap::Cap;
 use crate::live::Unshown;
+use crate::waits::CallWaits;
 use crate::{Config, Runner, arguments, view};
 
 /// A call that is in the log, and its text so far.
@@ -29,14 +30,19 @@ pub(crate) struct RunningCall {
     seq: u64,
     context: CallContext,
     began: Instant,
+    waits: Rc<CallWaits>,
+    /// How long its hooks and guards had waited by then.
+    waited_before_ms: u64,
     text: RefCell<Cap>,
     /// For a command, the lines after that text, which it may yet draw over.
     screen: Option<RefCell<Screen>>,
 }
 
 impl RunningCall {
+    /// How long the tool has run, without its waits for the user.
     fn duration_ms(&self) -> u64 {
-        self.began.elapsed().as_millis() as u64
+        let waited_ms = self.waits.total_ms().saturating_sub(self.waited_before_ms);
+        (self.began.elapsed().as_millis() as u64).saturating_sub(waited_ms)
     }
 
     async fn add_output(&self, host: &Host, piece: String) {
@@ -72,8 +78,9 @@ impl RunningCall {
 /// What came of a call.
 pub(crate) struct Executed {
     pub output: Output,
-    /// How long the tool ran.
+    /// How long the tool ran, without the waits.
     pub duration_ms: u64,
+    pub waits: Vec<Wait>,
     /// Whether a hook, a guard, or the policy under the tool refused it.
     pub denied: bool,
 }
@@ -86,13 +93,25 @@ enum Refusal {
 
 impl Executed {
     fn not_run(reason: impl Into<String>) -> Self {
-        Self { output: Output::error(reason), duration_ms: 0, denied: false }
+        Self { output: Output::error(reason), duration_ms: 0, waits: Vec::new(), denied: false }
     }
 }
 
 impl Runner {
     /// It fails only if the log does.
     pub(crate) async fn execute(&self, tools: &[Entry<Registry>], requested: &ToolCall) -> Result<Executed> {
+        let waits = self.waits.begin(&requested.id);
+        let executed = self.run_stages(tools, requested, &waits).await;
+        let waits = self.waits.end(&waits);
+        Ok(Executed { waits, ..executed? })
+    }
+
+    async fn run_stages(
+        &self,
+        tools: &[Entry<Registry>],
+        requested: &ToolCall,
+        waits: &Rc<CallWaits>,
+    ) -> Result<Executed> {
         let Some(tool) = tools.iter().find(|tool| tool.name == requested.name) else {
             let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
             let names = names.join(", ");
@@ -101,7 +120,7 @@ impl Runner {
                 requested.name
             )));
         };
-        let call = match self.admit(tool, requested).await {
+        let call = match self.admit(tool, requested, waits).await {
             Ok(call) => call,
             Err(Refusal::BadArguments(flaw)) => return Ok(Executed::not_run(format!("Not run: {flaw}."))),
             Err(Refusal::Denied(reason)) => {
@@ -122,20 +141,20 @@ impl Runner {
             view,
         };
         let seq = log::append(&self.host, &start).await?;
-        let running = self.begin(call, seq, tool.meta.kind)?;
+        let running = self.begin(call, seq, tool.meta.kind, waits)?;
         let inside = async {
             let Invoked { output, denied } = invoke(self, &tool, &running, requested).await;
             let duration_ms = running.duration_ms();
             let output = self.with_scaled_images(output).await;
             let output = self.review(&running.call, output, duration_ms).await.unwrap_or_else(Output::error);
-            Executed { output, duration_ms, denied }
+            Executed { output, duration_ms, waits: Vec::new(), denied }
         };
         let outcome = running.context.clone().scope(inside).await;
         self.running.borrow_mut().retain(|other| !Rc::ptr_eq(other, &running));
         Ok(outcome)
     }
 
-    fn begin(&self, call: Call, seq: u64, kind: ToolKind) -> Result<Rc<RunningCall>> {
+    fn begin(&self, call: Call, seq: u64, kind: ToolKind, waits: &Rc<CallWaits>) -> Result<Rc<RunningCall>> {
         let context = CallContext { parent: Some(seq), ..CallContext::try_current()? };
         let spill = crate::spill::folder(&self.host).join(CallContext::session()?);
         let Config { max_result_bytes, max_program_bytes, max_spill_bytes, .. } = self.config;
@@ -144,43 +163,72 @@ impl Runner {
         // A program gets the very characters, which it may want to parse.
         let screen =
             if kind == ToolKind::Command && !context.program { Some(RefCell::default()) } else { None };
-        let running =
-            Rc::new(RunningCall { call, seq, context, began: Instant::now(), text: text.into(), screen });
+        waits.seq.set(Some(seq));
+        let running = Rc::new(RunningCall {
+            call,
+            seq,
+            context,
+            began: Instant::now(),
+            waits: Rc::clone(waits),
+            waited_before_ms: waits.total_ms(),
+            text: text.into(),
+            screen,
+        });
         if running.context.turn.is_some() {
             self.running.borrow_mut().push(Rc::clone(&running));
         }
         Ok(running)
     }
 
-    /// What a policy hook would withhold from a whole result, it withholds from these too.
     pub(crate) async fn salvage(&self, _: Salvage) -> Result<Vec<Partial>> {
         let session = CallContext::session()?;
-        let of_session = |running: &mut Rc<RunningCall>| running.context.session.as_ref() == Some(&session);
-        let cut_short: Vec<_> = self.running.borrow_mut().extract_if(.., of_session).collect();
         let turn = CallContext::try_current()?.turn;
-        let mut partials = Vec::new();
-        for running in cut_short {
+        let of_session = |running: &mut Rc<RunningCall>| running.context.session.as_ref() == Some(&session);
+        let begun: Vec<_> = self.running.borrow_mut().extract_if(.., of_session).collect();
+        let cut_short = self.waits.take_cut_short(&session);
+        for running in &begun {
             running.end_output(&self.host).await;
-            if running.context.turn != turn || running.text.borrow().is_empty() {
-                continue;
+        }
+        let mut partials = Vec::new();
+        for call in cut_short.iter().filter(|call| call.context.turn == turn) {
+            let content = match begun.iter().find(|running| Rc::ptr_eq(&running.waits, call)) {
+                Some(running) => self.output_so_far(running).await,
+                None => Vec::new(),
+            };
+            let waits = call.list();
+            if !content.is_empty() || !waits.is_empty() {
+                let seq = call.seq.get().unwrap_or_default();
+                let parent = call.context.parent;
+                partials.push(Partial { call: seq, parent, id: call.id.clone(), content, waits });
             }
-            let text = running.text.borrow().text();
-            let output = match text.strip_suffix('\n') {
-                Some(whole_lines) => Output::error(whole_lines),
-                None => Output::error(format!("{text}…")),
-            };
-            let reviewed = async {
-                let output = self.review(&running.call, output, running.duration_ms()).await;
-                self.as_logged(output.unwrap_or_else(Output::error).content)
-            };
-            partials
-                .push(Partial { call: running.seq, content: running.context.clone().scope(reviewed).await });
         }
         Ok(partials)
     }
 
+    /// What a policy hook would withhold from a whole result, it withholds from this too.
+    async fn output_so_far(&self, running: &RunningCall) -> Vec<Block> {
+        if running.text.borrow().is_empty() {
+            return Vec::new();
+        }
+        let text = running.text.borrow().text();
+        let output = match text.strip_suffix('\n') {
+            Some(whole_lines) => Output::error(whole_lines),
+            None => Output::error(format!("{text}…")),
+        };
+        let reviewed = async {
+            let output = self.review(&running.call, output, running.duration_ms()).await;
+            self.as_logged(output.unwrap_or_else(Output::error).content)
+        };
+        running.context.clone().scope(reviewed).await
+    }
+
     /// Gives the call as it may run.
-    async fn admit(&self, tool: &Entry<Registry>, requested: &ToolCall) -> Result<Call, Refusal> {
+    async fn admit(
+        &self,
+        tool: &Entry<Registry>,
+        requested: &ToolCall,
+        waits: &CallWaits,
+    ) -> Result<Call, Refusal> {
         let check = |arguments| self.arguments.check(tool, arguments).map_err(Refusal::BadArguments);
         let arguments = check(arguments::parse(&requested.arguments).map_err(Refusal::BadArguments)?)?;
         let mut call = Call {
@@ -195,7 +243,7 @@ impl Runner {
             if !self.before.applies(&hook, Occasion { call: Some(&call), failed: false }).await {
                 continue;
             }
-            let verdict = self.before.consult(&hook, Before { call: call.clone() }).await;
+            let verdict = waits.admitting(self.before.consult(&hook, Before { call: call.clone() })).await;
             match reply_or_default(&hook, hook.required, verdict).map_err(denied)? {
                 Verdict { deny: Some(reason), .. } => return Err(denied(reason)),
                 Verdict { arguments: Some(arguments), .. } => call.arguments = check(arguments)?,
@@ -206,7 +254,7 @@ impl Runner {
             if !self.guards.guards(&guard, &call).await {
                 continue;
             }
-            let ruling = self.guards.consult(&guard, Guard { call: call.clone() }).await;
+            let ruling = waits.admitting(self.guards.consult(&guard, Guard { call: call.clone() })).await;
             if let Some(reason) = reply_or_default(&guard, true, ruling).map_err(denied)?.deny {
                 return Err(denied(reason));
             }

@@ -51,7 +51,13 @@ pub async fn complete(adapter: &Adapter, attempt: Complete, items: Items<Vec<Del
 
     let (sent, mut completion) = loop {
         let sent = prepare(adapter, &attempt, &plan).await?;
-        let completion = ask(adapter, &plan, &sent, &items).await?;
+        let completion = match reason_not_to_send(adapter, &plan, &sent).await {
+            Some(error) => failed(error),
+            None => {
+                let completion = ask(adapter, &plan, &sent, &items).await?;
+                Completion { sent: Some(sent.body.checksum()), ..completion }
+            }
+        };
         let Some(error) = &completion.error else { break (sent, completion) };
         if error.status == Some(401) && std::mem::take(&mut may_renew_key) {
             shared.keys.forget(&access.key_command).await;
@@ -100,16 +106,22 @@ async fn prepare(adapter: &Adapter, attempt: &Complete, plan: &Plan) -> Result<S
     Ok(sent)
 }
 
-/// Makes one HTTP request. A failure of that is in the completion.
-async fn ask(adapter: &Adapter, plan: &Plan, sent: &Sent, items: &Items<Vec<Delta>>) -> Result<Completion> {
-    let failed = |error| Ok(Completion { error: Some(error), ..Completion::default() });
+fn failed(error: ModelError) -> Completion {
+    Completion { error: Some(error), ..Completion::default() }
+}
+
+async fn reason_not_to_send(adapter: &Adapter, plan: &Plan, sent: &Sent) -> Option<ModelError> {
     if let Some(error) = failure::of_body(sent.body.len(), MAX_BODY_BYTES) {
-        return failed(error);
+        return Some(error);
     }
     if !sent.images.is_empty() && would_miss_images(adapter, plan).await {
-        return failed(ModelError { status: Some(400), ..failure::permanent("the model has no vision") });
+        return Some(ModelError { status: Some(400), ..failure::permanent("the model has no vision") });
     }
+    None
+}
 
+/// Makes one HTTP request. A failure of that is in the completion.
+async fn ask(adapter: &Adapter, plan: &Plan, sent: &Sent, items: &Items<Vec<Delta>>) -> Result<Completion> {
     let Plan { endpoint, route, .. } = plan;
     let dialect = plan.protocol().dialect();
     let clients = &adapter.shared.clients;
@@ -131,9 +143,9 @@ async fn ask(adapter: &Adapter, plan: &Plan, sent: &Sent, items: &Items<Vec<Delt
     if reader.is_from_ollama() && adapter.provider.is_generic {
         ollama_detour::inquire(adapter, endpoint, true).await;
         if adapter.shared.detours.applies_to(endpoint) {
-            return failed(failure::transient(
+            return Ok(failed(failure::transient(
                 "the server is Ollama, whose OpenAI API may have cut the prompt; its own API is used from now on",
-            ));
+            )));
         }
     }
     let mut completion = match outcome {

@@ -5,13 +5,12 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
-use bytes::Bytes;
 use dsh_services::content::Message;
 use dsh_services::events::Setup;
 use dsh_services::llm::Route;
 use dsh_services::log::MessageChanges;
 
-use crate::body::Body;
+use crate::body::{Body, Part};
 use crate::dialect::Target;
 use crate::pieces::{Kind, Pieces};
 use crate::plan::Plan;
@@ -39,7 +38,7 @@ pub struct Transcript {
 struct Head {
     route: Route,
     lessons: Lessons,
-    bytes: Bytes,
+    bytes: Part,
 }
 
 /// A message that has been encoded.
@@ -120,9 +119,9 @@ impl Transcript {
                 bytes
             }
         };
-        let has_system_message = !head.ends_with(b"[");
+        let has_system_message = !head.bytes().ends_with(b"[");
         let mut body = Body::default();
-        body.push(head);
+        body.push_part(head);
         if self.pieces.count() > 0 {
             if has_system_message {
                 body.push(",");
@@ -141,7 +140,7 @@ impl Transcript {
     }
 
     /// The body up to its first piece: the fields, and then the open list of the messages.
-    fn head_for(&self, plan: &Plan) -> Result<Bytes> {
+    fn head_for(&self, plan: &Plan) -> Result<Part> {
         let dialect = self.target.protocol.dialect();
         let list = dialect.list();
         let fields = plan.fields(&self.setup);
@@ -153,7 +152,7 @@ impl Transcript {
         if let Some(message) = system.and_then(|system| dialect.system_message(plan, system)) {
             serde_json::to_writer(&mut head, &message)?;
         }
-        Ok(head.into())
+        Ok(Part::new(head))
     }
 }
 

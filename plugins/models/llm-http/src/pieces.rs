@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use serde::Serialize;
 
-use crate::body::Body;
+use crate::body::{Body, Part};
 
 /// The size at which the newest bytes become a chunk. Until then, each request copies them.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -24,7 +24,7 @@ pub enum Kind {
 #[derive(Default)]
 pub struct Pieces {
     /// The older bytes, which bodies share.
-    chunks: Vec<Bytes>,
+    chunks: Vec<Part>,
     /// The bytes that follow those.
     tail: Vec<u8>,
     pieces: Vec<Piece>,
@@ -54,7 +54,7 @@ impl Pieces {
         serde_json::to_writer(&mut self.tail, value)?;
         self.pieces.push(Piece { kind, end: tail_start + self.tail.len() });
         if self.tail.len() >= CHUNK_BYTES {
-            self.chunks.push(std::mem::take(&mut self.tail).into_boxed_slice().into());
+            self.chunks.push(Part::new(std::mem::take(&mut self.tail).into_boxed_slice()));
         }
         Ok(())
     }
@@ -79,9 +79,9 @@ impl Pieces {
         while end < tail_start
             && let Some(chunk) = self.chunks.pop()
         {
-            tail_start -= chunk.len();
+            tail_start -= chunk.bytes().len();
             if tail_start <= end {
-                self.tail = chunk.into();
+                self.tail = chunk.bytes().to_vec();
             }
         }
         self.tail.truncate(end - tail_start);
@@ -89,13 +89,13 @@ impl Pieces {
 
     /// Adds all of them to `body`, in the order that they are sent.
     pub fn write_to(&self, body: &mut Body) {
-        let tail = Bytes::copy_from_slice(&self.tail);
+        let tail = Part::new(Bytes::copy_from_slice(&self.tail));
         for range in self.sending_order() {
             let mut start = 0;
             for chunk in self.chunks.iter().chain([&tail]) {
-                let end = start + chunk.len();
+                let end = start + chunk.bytes().len();
                 if range.start < end && start < range.end {
-                    body.push(chunk.slice(range.start.max(start) - start..range.end.min(end) - start));
+                    body.push_part(chunk.slice(range.start.max(start) - start..range.end.min(end) - start));
                 }
                 start = end;
             }
@@ -134,7 +134,10 @@ mod tests {
         body.push("[");
         pieces.write_to(&mut body);
         body.push("]");
-        serde_json::from_slice(&body.into_vec()).unwrap()
+        let checksum = body.checksum();
+        let bytes = body.into_vec();
+        assert_eq!((checksum.bytes, checksum.crc32), (bytes.len() as u64, crc32fast::hash(&bytes)));
+        serde_json::from_slice(&bytes).unwrap()
     }
 
     #[test]

@@ -26,13 +26,14 @@ pub async fn run(
     });
     let cost_usd = cost(router, &route, &completion).await;
     let duration_ms = ms_since(started);
-    let Completion { error, mut content, stop, usage, .. } = completion;
+    let Completion { error, mut content, stop, usage, sent, .. } = completion;
     if let Some(error) = error {
         return Err(Box::new(ModelFailure {
             error,
             usage,
             cost_usd,
             duration_ms,
+            sent,
             ..ModelFailure::default()
         }));
     }
@@ -47,6 +48,7 @@ pub async fn run(
         cost_usd,
         first_token_ms,
         duration_ms,
+        sent,
     })
 }
 

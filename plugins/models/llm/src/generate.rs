@@ -41,6 +41,7 @@ pub async fn generate(
             route: route.name.clone(),
             adapter: route.adapter.clone(),
             model: route.model.clone().unwrap_or_default(),
+            effort: route.effort.clone(),
             overrides: overrides.clone(),
         };
         let request = record(&router.host, side, asked, view).await?;

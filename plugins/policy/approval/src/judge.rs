@@ -11,7 +11,7 @@ use dsh_services::events::{EventData, ToolStart};
 use dsh_services::log;
 use dsh_services::sandbox::Level;
 use dsh_services::tools::Registry;
-use dsh_services::user::{ALWAYS, Answer, DetailKind, ONCE};
+use dsh_services::user::{self, ALWAYS, Answer, DetailKind, ONCE};
 use serde::{Deserialize, Serialize};
 
 use super::lists::{Objection, allows_line};
@@ -190,7 +190,8 @@ impl Approver {
         let Some(user) = self.find_user(root).await? else {
             return Ok(Decider::Nobody.refuses(refusal("and nobody is there to ask", objection)));
         };
-        let Answer { chosen, text } = match user.call(question(request, objection, rule.as_ref())).await {
+        let question = question(request, objection, rule.as_ref());
+        let Answer { chosen, text } = match user::ask(&self.host, &user, question).await {
             Ok(answer) => answer,
             Err(fault) => return Ok(Decider::Nobody.refuses(format!("the user could not be asked: {fault}"))),
         };

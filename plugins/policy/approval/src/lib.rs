@@ -23,7 +23,7 @@ use dsh_services::filter::{Filter, Only};
 use dsh_services::log::{self, Log};
 use dsh_services::order;
 use dsh_services::sandbox::{self, Level, Sandbox};
-use dsh_services::tools::{Guard, Guards, Ruling};
+use dsh_services::tools::{Guard, Guards, Ruling, Tools};
 use dsh_services::user::{self, Detail, DetailKind, Users};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -40,6 +40,7 @@ pub fn plugins() -> Vec<Plugin> {
             .provides::<Approval>()
             .uses::<Log>()
             .uses::<Sandbox>()
+            .uses::<Tools>()
             .flag("policy", "approval")
             .variable("policy", "DSH_APPROVAL", Class::Sensitive)
             .writes("the rules folder")

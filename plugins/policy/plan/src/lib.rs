@@ -18,7 +18,7 @@ use dsh_services::prompt::{Render, Section, Sections};
 use dsh_services::sandbox::{Freezes, Frozen};
 use dsh_services::settings::SessionSetting;
 use dsh_services::slash::{self, Effect, Slash, SlashMeta};
-use dsh_services::tools::{Guard, Guards, Ruling, Tool, ToolKind};
+use dsh_services::tools::{Guard, Guards, Ruling, Tool, ToolKind, Tools};
 use dsh_services::turn::{BeforeTurn, Begin};
 use dsh_services::user::{self, Answer, Ask, Choice, Detail, DetailKind, NO, ONCE};
 use schemars::JsonSchema;
@@ -31,6 +31,7 @@ pub fn plugins() -> Vec<Plugin> {
             .description("Plan mode: refuses every change until you accept a plan")
             .provides::<Plan>()
             .uses::<Log>()
+            .uses::<Tools>()
             .flag("at_start", "plan")
             .without_io()
             .unmappable(),
@@ -245,7 +246,7 @@ impl Planner {
             approval: true,
             ..Ask::default()
         };
-        let Answer { chosen, text } = user.call(ask).await?;
+        let Answer { chosen, text } = user::ask(&self.host, &user, ask).await?;
         Ok(match text.filter(|words| !words.trim().is_empty()) {
             Some(words) => format!("Not accepted, so plan mode stays on. The user says: {words}"),
             None if chosen == [ONCE] => {

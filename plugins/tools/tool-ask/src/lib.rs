@@ -4,7 +4,7 @@ use anyhow::ensure;
 use dsh_sdk::{Entry, Host, NoConfig, Plugin, Result};
 use dsh_services::lineage::Lineage;
 use dsh_services::log::Log;
-use dsh_services::tools::{Output, Tool, ToolKind};
+use dsh_services::tools::{Output, Tool, ToolKind, Tools};
 use dsh_services::user::{self, Answer, Ask, Choice, Users};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -16,6 +16,7 @@ pub fn plugins() -> Vec<Plugin> {
         Plugin::new("tool-ask", start)
             .description("The ask_user_question tool")
             .uses::<Log>()
+            .uses::<Tools>()
             .without_io()
             .unmappable()
             .dormant(),
@@ -89,9 +90,8 @@ async fn ask(host: &Host, questions: Vec<Question>) -> Result<Output> {
             |AnswerOption { label, description }| Choice::new(label, description.unwrap_or_default());
         let choices = options.into_iter().flatten().map(choice).collect();
         let multiple = multi_select == Some(true);
-        let answer = user
-            .call(Ask { title: question.clone(), choices, multiple, free_text: true, ..Ask::default() })
-            .await?;
+        let ask = Ask { title: question.clone(), choices, multiple, free_text: true, ..Ask::default() };
+        let answer = user::ask(host, &user, ask).await?;
         let Answer { chosen, text } = answer.clone();
         let said: Vec<_> = chosen.into_iter().chain(text).collect();
         let said = if said.is_empty() { "(no answer)".to_owned() } else { said.join("; ") };

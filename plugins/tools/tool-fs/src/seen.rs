@@ -179,10 +179,11 @@ impl History {
         } else if let Some(ToolStart { id, kind: ToolKind::Command, .. }) = event.read() {
             self.running_commands.insert((event.parent, id), event.time);
         } else if !self.running_commands.is_empty()
-            && let Some(ToolResult { id, duration_ms, .. }) = event.read()
+            && let Some(ToolResult { id, duration_ms, waited_ms, .. }) = event.read()
             && let Some(began) = self.running_commands.remove(&(event.parent, id))
         {
-            let latest_end = began.saturating_add(duration_ms).saturating_add(LOGGING_DELAY_MS);
+            let lasted_ms = duration_ms.saturating_add(waited_ms.unwrap_or_default());
+            let latest_end = began.saturating_add(lasted_ms).saturating_add(LOGGING_DELAY_MS);
             self.commands.push(began.saturating_sub(CLOCK_LAG_MS)..=event.time.min(latest_end));
         }
     }

@@ -20,7 +20,7 @@ use dsh_services::agents::Opened;
 use dsh_services::content::Block;
 use dsh_services::cost::{Bill, Costs, NestedUsage, Tally};
 use dsh_services::events::{
-    Denial, Event, EventData, FORMAT, ModelFailure, ModelReply, ModelRequest, Outcome, Parent, Pruned,
+    Denial, Ended, Event, EventData, FORMAT, ModelFailure, ModelReply, ModelRequest, Outcome, Parent, Pruned,
     Rewound, SessionStart, Setup, Side, Summary, ToolResult, ToolStart, TurnEnd, TurnStart, UserMessage,
     folder_id, now,
 };
@@ -35,7 +35,7 @@ use tokio::sync::{Mutex, watch};
 use self::events::EventList;
 use self::feed::RecentOutputs;
 pub use self::store::is_same_event;
-use crate::ledger::Ledger;
+use crate::ledger::{Interruption, Ledger};
 use crate::nesting::Notice;
 use crate::transcript::Transcript;
 
@@ -311,27 +311,33 @@ impl OpenLog {
         Ok(self.derived.borrow().ledger.turns)
     }
 
-    /// The open turn, if one of its calls has begun and has no result.
-    pub fn turn_with_running_calls(&self) -> Option<u64> {
+    /// The open turn, if one of its calls has no result.
+    pub fn turn_with_pending_calls(&self) -> Option<u64> {
         let ledger = &self.derived.borrow().ledger;
-        if ledger.has_running_calls() { ledger.open_turn() } else { None }
+        if ledger.has_pending_calls() { ledger.open_turn() } else { None }
     }
 
     /// Ends the open turn, if there is one. First it keeps what there is of a reply, and gives each
     /// call a result, which begins with its output among `partials`. The turn's end also cuts off
-    /// `nested_requests` of its subagents.
-    pub fn end_turn(&self, result: &TurnResult, partials: &[Partial], nested_requests: usize) -> Result<()> {
+    /// `nested_requests` of its subagents. It and its calls are timed up to `time`.
+    pub fn end_turn(
+        &self,
+        result: &TurnResult,
+        partials: &[Partial],
+        nested_requests: usize,
+        time: u64,
+    ) -> Result<()> {
         let TurnResult { outcome, reason, .. } = result;
         let Some(began) = self.derived.borrow().ledger.turn_began else { return Ok(()) };
         self.keep_partial_reply()?;
         let why = reason.as_deref().unwrap_or("the turn ended");
-        // A failure may be a crash that is found days later.
-        let until = if *outcome == Outcome::Failed { self.event(self.len() - 1)?.time } else { now() };
-        let missing = self.derived.borrow().ledger.missing_results(why, partials, until);
+        let ended = if *outcome == Outcome::Failed { None } else { Some(Ended::Stopped) };
+        let missing =
+            self.derived.borrow().ledger.missing_results(&Interruption { why, ended, time, partials });
         for (parent, result) in missing {
             self.push_under(parent, &result)?;
         }
-        let duration_ms = now().saturating_sub(began);
+        let duration_ms = time.saturating_sub(began);
         self.push(&TurnEnd { duration_ms, ..self.sum_up(result, nested_requests) }).map(drop)
     }
 
@@ -359,14 +365,12 @@ impl OpenLog {
     }
 
     /// After a crash, nobody knows what the subagents that were running had last asked for.
-    fn note_crashed_subagents(&self) -> Result<()> {
+    fn note_crashed_subagents(&self, time: u64) -> Result<()> {
         let sessions: Vec<_> = {
             let Derived { ledger, tally, .. } = &*self.derived.borrow();
             let own = ledger.awaited_subagents().filter(|subagent| !tally.is_inherited(subagent.call));
             own.map(|subagent| subagent.session.clone()).collect()
         };
-        // The results that follow are timed up to the last event, so these must keep its time.
-        let time = self.event(self.len() - 1)?.time;
         for session in sessions {
             let bill = Bill { model: "subagent".to_owned(), ..Bill::default() };
             let data = to_raw_value(&NestedUsage { session, bill })?;

@@ -32,8 +32,10 @@ impl OpenLog {
             host.call(Close { session: session.clone() }).await?;
             return Err(error.context(format!("cannot open session {session}")));
         }
-        log.note_crashed_subagents()?;
-        log.end_turn(&TurnResult::ended(Outcome::Failed, "the process ended"), &[], 0)?;
+        // A crash may be found days later, so its turn is timed up to the last event.
+        let crashed_at = log.event(log.len() - 1)?.time;
+        log.note_crashed_subagents(crashed_at)?;
+        log.end_turn(&TurnResult::ended(Outcome::Failed, "the process ended"), &[], 0, crashed_at)?;
         log.flush(false).await?;
         Ok(log)
     }

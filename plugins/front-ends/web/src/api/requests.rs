@@ -4,46 +4,60 @@ use axum::Json;
 use axum::extract::{Path, State};
 use axum::routing::get;
 use dsh_front_end::idle::Purpose;
-use dsh_sdk::Next;
-use dsh_services::events::{EventData, ModelRequest, Side};
-use dsh_services::llm;
-use dsh_services::log::{self, MessageChanges, Messages, Read};
+use dsh_sdk::Client;
+use dsh_services::attempts;
+use dsh_services::llm::{Checksum, Recall};
+use dsh_services::log::{self, MessageChanges, Messages};
 use serde_json::{Value, json};
 
 use super::sessions::refuse_move_with_shared_store;
 use super::{Error, Reply, Routes, Shared};
 
+const UNCHECKED: &str = "the log has no checksum of the body that was sent";
+const CHANGED: &str =
+    "it differs from the body that was sent, since dsh, the adapter or its settings have changed";
+
 pub fn routes() -> Routes {
     Routes::new().route("/sessions/{id}/requests/{event}", get(request))
 }
 
-/// The body of a past model request. If its adapter cannot write it again, this gives the prompt and the messages.
+/// The body of a past model request, as its adapter writes it again. It is `exact` only if it has the checksum of
+/// the body that was sent.
 pub async fn request(State(app): Shared, Path((id, event)): Path<(String, u64)>) -> Reply<Json<Value>> {
     refuse_move_with_shared_store(&app, &id).await?;
     let (context, _in_use) = app.open(&id, Purpose::View).await?;
-    let first =
-        match app.client.stream(Read { session: id.clone(), from: event, types: Vec::new() }).next().await? {
-            Next::Item(batch) => batch.into_iter().next(),
-            _ => None,
-        };
-    let request_kinds = [ModelRequest::TYPE, Side::<ModelRequest>::TYPE];
-    if !first.is_some_and(|first| request_kinds.contains(&first.kind.as_str())) {
+    let Some(attempt) = attempts::find(&app.client, &id, event).await? else {
         return Err(Error::missing("request"));
-    }
-    Ok(Json(match context.scope(app.client.call(llm::Recall { event })).await {
-        Ok(body) => json!({ "exact": true, "body": body }),
+    };
+    let body = match context.scope(app.client.call(Recall { event })).await {
+        Ok(body) => body,
         Err(fault) => {
-            let mut seen = MessageChanges::default();
-            let request = Messages { session: id, last_event: Some(event), ..Messages::default() };
-            let gather = |page: MessageChanges| {
-                seen.setup = page.setup.or(seen.setup.take());
-                seen.messages.truncate(page.keep);
-                seen.messages.extend(page.messages);
-                Ok(())
-            };
-            log::messages(&app.client, request, gather).await?;
-            let body = json!({ "setup": seen.setup, "messages": seen.messages }).to_string();
-            json!({ "exact": false, "reason": fault.message, "body": body })
+            let body = prompt_and_messages(&app.client, id, event).await?;
+            return Ok(rebuilt("unavailable", &fault.message, body));
         }
-    }))
+    };
+    let checksum = Checksum { bytes: body.len() as u64, crc32: crc32fast::hash(body.as_bytes()) };
+    Ok(match attempt.sent {
+        Some(sent) if sent == checksum => Json(json!({ "exact": true, "body": body })),
+        Some(_) => rebuilt("changed", CHANGED, body),
+        None => rebuilt("unchecked", UNCHECKED, body),
+    })
+}
+
+fn rebuilt(code: &str, reason: &str, body: String) -> Json<Value> {
+    Json(json!({ "exact": false, "code": code, "reason": reason, "body": body }))
+}
+
+/// What the model saw, in the log's own form, for when no adapter can write the request.
+async fn prompt_and_messages(client: &Client, session: String, event: u64) -> Reply<String> {
+    let mut seen = MessageChanges::default();
+    let request = Messages { session, last_event: Some(event), ..Messages::default() };
+    let gather = |page: MessageChanges| {
+        seen.setup = page.setup.or(seen.setup.take());
+        seen.messages.truncate(page.keep);
+        seen.messages.extend(page.messages);
+        Ok(())
+    };
+    log::messages(client, request, gather).await?;
+    Ok(json!({ "setup": seen.setup, "messages": seen.messages }).to_string())
 }
