@@ -45,9 +45,14 @@ fn section(event: &Event) -> Option<String> {
         Some(answer(&text_of(&content)))
     } else if let Some(ToolStart { name: tool, arguments, .. }) = event.read() {
         Some(format!("Call of {}:\n\n{}", name(&tool), detail("json", &format!("{arguments:#}"))))
-    } else if let Some(ToolResult { name: tool, content, is_error, .. }) = event.read() {
-        let outcome = if is_error { "Error" } else { "Result" };
-        Some(format!("{outcome} of {}:\n\n{}", name(&tool), detail("", &text_of(&content))))
+    } else if let Some(result) = event.read::<ToolResult>() {
+        let tool = name(&result.name);
+        let heading = match result.ending() {
+            Some(ended) => format!("The call of {tool} was {}", ended.word()),
+            None if result.is_error => format!("Error of {tool}"),
+            None => format!("Result of {tool}"),
+        };
+        Some(format!("{heading}:\n\n{}", detail("", &text_of(&result.content))))
     } else if let Some(end) = event.read::<TurnEnd>() {
         let reason =
             end.reason.as_ref().map(|reason| format!("The turn ended early:\n\n{}", detail("", reason)));

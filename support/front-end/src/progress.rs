@@ -64,9 +64,12 @@ pub fn activity(event: &Event) -> Option<String> {
     if let Some(ToolStart { name, arguments, kind, view, .. }) = event.read() {
         let about = title(view.as_ref()).unwrap_or_else(|| subject(kind, &arguments));
         Some(format!("● {name} {}", excerpt(&about, 1, "")))
-    } else if let Some(ToolResult { name, content, is_error, .. }) = event.read() {
-        let mut text = text_of(&content);
-        if is_error && text.lines().count() <= 1 {
+    } else if let Some(result) = event.read::<ToolResult>() {
+        let name = &result.name;
+        let mut text = text_of(&result.content);
+        if let Some(ended) = result.ending() {
+            text = format!("{name} was {}: {text}", ended.word());
+        } else if result.is_error && text.lines().count() <= 1 {
             text = format!("{name} failed: {text}");
         }
         Some(excerpt(if text.trim().is_empty() { "(no output)" } else { &text }, RESULT_LINES, "  │ "))

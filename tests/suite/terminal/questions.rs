@@ -46,6 +46,20 @@ fn the_screen_keeps_what_an_approval_has_allowed() {
 }
 
 #[test]
+fn a_call_is_said_to_be_refused_or_stopped() {
+    let escalated = Reply::call("bash", json!({ "command": "true", "escalate": "needed" }));
+    let dsh = Dsh::new([escalated, Reply::bash("touch began; sleep 600")]);
+    let terminal = Terminal::start(&dsh);
+    terminal.press("go\r");
+    terminal.wait_for("n) No");
+    terminal.press("n\r");
+    terminal.wait_for("│ (refused)");
+    until("the command", || dsh.work.join("began").exists());
+    terminal.press("\x03");
+    terminal.wait_for("│ (stopped)");
+}
+
+#[test]
 fn an_approval_shows_all_of_a_command_and_hides_nothing() {
     let long: String = (0..60).map(|at| format!("\necho {at}")).collect();
     let command = format!("rm x\r\x1b[2Kls \u{202e}a\u{200b}b{}{long}", "c".repeat(60));

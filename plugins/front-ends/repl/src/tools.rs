@@ -9,7 +9,9 @@ use serde_json::Value;
 
 use crate::clean::{reveal, strip};
 use crate::code;
-use crate::text::{BOLD, DIM, Line, PLAIN, RED, Style, clip, indent, shorten, split, styled, width, wrap};
+use crate::text::{
+    BOLD, DIM, Line, PLAIN, RED, Style, YELLOW, clip, indent, shorten, split, styled, width, wrap,
+};
 
 const CALL_ROWS: usize = 8;
 const RESULT_LINES: usize = 5;
@@ -49,7 +51,24 @@ pub fn nested(name: &str, about: &str, mark: Style, columns: usize) -> Line {
     clip(&[styled("  ● ", mark), reveal(bounded(name), PLAIN), styled(" ", PLAIN), about].concat(), columns)
 }
 
+/// The colour of a call that did not succeed. Only a failure is red.
+pub fn trouble_style(result: &ToolResult) -> Option<Style> {
+    match result.ending() {
+        Some(_) => Some(YELLOW),
+        None if result.is_error => Some(RED),
+        None => None,
+    }
+}
+
 pub fn result(kind: ToolKind, result: &ToolResult, file: &str, columns: usize) -> Vec<Line> {
+    let mut rows = output(kind, result, file, columns);
+    if let Some(ended) = result.ending() {
+        rows.push(styled(&format!("  │ ({})", ended.word()), YELLOW));
+    }
+    rows
+}
+
+fn output(kind: ToolKind, result: &ToolResult, file: &str, columns: usize) -> Vec<Line> {
     let ToolResult { content, is_error, view, .. } = result;
     let viewed = view.as_ref().map(|view| crate::view::of_result(view, columns)).unwrap_or_default();
     if !viewed.is_empty() {
@@ -78,7 +97,7 @@ pub fn result(kind: ToolKind, result: &ToolResult, file: &str, columns: usize) -
         let more = lines.len() - head - tail;
         lines.splice(head..head + more, [format!("… +{more} lines")]);
     }
-    let style = if *is_error { RED } else { DIM };
+    let style = trouble_style(result).unwrap_or(DIM);
     let may_wrap = lines.len() < 3;
     let rows = lines.iter().map(|line| styled(&strip(bounded(line)), style)).flat_map(|line| {
         if may_wrap { wrap(&clip(&line, columns * 4), columns) } else { vec![clip(&line, columns)] }

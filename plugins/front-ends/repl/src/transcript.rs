@@ -395,7 +395,7 @@ impl Transcript {
             return;
         }
         self.keep(format!("● {} {about}", result.name), tools::whole(&result, &file));
-        let mark = if result.is_error { RED } else { GREEN };
+        let mark = tools::trouble_style(&result).unwrap_or(GREEN);
         if self.is_call(parent) {
             self.print_outer(parent);
             self.rows.push(tools::nested(&result.name, &about, mark, self.columns));

@@ -38,6 +38,7 @@ fn an_approval_is_tied_to_its_call_and_only_an_offered_yes_allows_it() {
     let calls = calls(&editor.ends(id, "end_turn"));
     assert_eq!(calls[0]["toolCallId"], first["toolCall"]["toolCallId"]);
     assert_eq!(each(&calls, "status"), ["completed", "failed", "failed", "failed", "failed", "completed"]);
+    assert_has(&calls[1]["content"].to_string(), &["The call was refused."]);
     let made = ["yes", "no", "unknown", "dismissed", "broken"].map(|it| dsh.work.with_file_name(it).exists());
     assert_eq!(made, [true, false, false, false, false]);
     editor.finish();
@@ -58,7 +59,9 @@ fn a_cancel_withdraws_a_permission_request_and_a_late_yes_does_nothing() {
     editor.answer(&request, json!({ "outcome": { "outcome": "selected", "optionId": "once" } }));
     assert!(editor.pick("once")["toolCall"]["title"].as_str().unwrap().ends_with(" touch ../next"));
     editor.ends(second, "end_turn");
-    assert_eq!(each(&calls(&editor.updates(&editor.heard())), "status"), ["failed", "completed"]);
+    let calls = calls(&editor.updates(&editor.heard()));
+    assert_eq!(each(&calls, "status"), ["failed", "completed"]);
+    assert_has(&calls[0]["content"].to_string(), &["The call was stopped."]);
     assert_eq!(["late", "next"].map(|it| dsh.work.with_file_name(it).exists()), [false, true]);
     editor.finish();
 }

@@ -109,6 +109,7 @@ impl View {
     }
 
     pub(super) fn end_call(&mut self, event: &Event, result: ToolResult) {
+        let ending = result.ending();
         let ToolResult { id, name, content, is_error, data, view, .. } = result;
         let id = id_of(event.parent, &id);
         // A nested call that is refused has only a result.
@@ -133,7 +134,12 @@ impl View {
             (Some(file), Some(diff)) if !diff.is_empty() => diffs(file, diff, facts["created"] == true),
             _ => content.into_iter().filter_map(output).collect(),
         };
-        let content = [call.content(&self.folders), outcome].concat();
+        let mut content = [call.content(&self.folders), outcome].concat();
+        // The protocol's only status for these is `failed`, so the content says what happened.
+        if let Some(ended) = ending {
+            let note = Block::text(format!("The call was {}.", ended.word()));
+            content.extend(block(note).map(Into::into));
+        }
         let locations =
             file.zip(line(&facts["line"])).map(|(file, line)| vec![ToolCallLocation::new(file).line(line)]);
         let status = if is_error { ToolCallStatus::Failed } else { ToolCallStatus::Completed };
