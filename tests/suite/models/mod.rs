@@ -20,7 +20,7 @@ mod recovery;
 mod replay;
 mod requests;
 mod scaling;
-mod servers;
+pub mod servers;
 mod side;
 mod signatures;
 mod streams;

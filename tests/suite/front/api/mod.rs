@@ -7,9 +7,11 @@ mod host;
 mod idle;
 mod life;
 mod points;
+mod requests;
 mod sessions;
 mod setup;
 mod turns;
+mod waits;
 
 use dsh_tests::{Dsh, Model, Reply, chunk, fixture_row};
 use serde_json::{Value, json};
