@@ -1119,7 +1119,7 @@ export namespace events {
     outcome: events.Outcome;
     /** Why, unless it is done. */
     reason?: string | null;
-    /** How long it took. */
+    /** How long it took. After a crash, that is up to its last event. */
     duration_ms: number;
     /** The loop's answer, or as much of it as there is. */
     answer: string;
@@ -1200,6 +1200,8 @@ export namespace events {
     adapter: string;
     /** Its model. */
     model: string;
+    /** How hard the model was told to think, if it was told. */
+    effort?: string | null;
     /** What the loop and the hooks changed. */
     overrides: llm.Overrides;
   };
@@ -1221,6 +1223,8 @@ export namespace events {
     first_token_ms?: number | null;
     /** From the request to the reply's end. */
     duration_ms: number;
+    /** Of the body that was sent, if the adapter told it. */
+    sent?: llm.Checksum | null;
   };
   /** `model.failure`: an attempt that gave no reply. Its parent is its request. */
   type ModelFailure = {
@@ -1236,6 +1240,8 @@ export namespace events {
     cost_usd?: number | null;
     /** From the request to the failure. */
     duration_ms: number;
+    /** Of the body that was sent, if the adapter told it. */
+    sent?: llm.Checksum | null;
   };
   /** `side.view`: what a side request shows a model, such as one for a summary or a review. It has no tools, and is no part of the conversation. Pass its `seq` to `Generate`. */
   type View = {
@@ -1269,15 +1275,30 @@ export namespace events {
     name: string;
     /** What the model reads. */
     content: Array<content.Block>;
-    /** Whether the call failed or was refused. */
+    /** Whether the call failed, or was refused or stopped. */
     is_error: boolean;
     /** Whether a policy, a guard, a hook or the user refused it. */
     denied?: boolean;
+    /** Why it did not get to its own end, if that was no failure. Older logs have only `denied`. */
+    ended?: events.Ended | null;
     /** Facts for programs and front ends, which the model does not read. */
     data?: any | null;
     /** What front ends show in the place of the text. */
     view?: view.ToolView | null;
-    /** How long the tool ran. */
+    /** How long the tool ran, without the waits for the user. */
+    duration_ms: number;
+    /** How long the call waited for the user, before the tool began or beneath it. Nested calls and awaited subagents count too. */
+    waited_ms?: number | null;
+    /** When it waited. */
+    waits?: Array<events.Wait>;
+  };
+  /** Why a call did not get to its own end, though it did not fail. */
+  type Ended = "refused" | "stopped";
+  /** A time in which a call waited for the user. */
+  type Wait = {
+    /** When it began, in milliseconds since 1970. */
+    time: number;
+    /** How long it lasted. */
     duration_ms: number;
   };
 }
@@ -1672,7 +1693,7 @@ export namespace llm {
     /** The choice. Without a route it is for the present one; an empty one goes back to the profile's. */
     overrides: llm.Overrides;
   };
-  /** Asks for the body of an earlier request of the call's session, as its adapter writes it from the log. It is the body that was sent, unless the route's settings have changed since. */
+  /** Asks for the body of an earlier request of the call's session, as its adapter writes it from the log. It is the body that was sent if it has that one's `Checksum`. */
   type Recall = {
     /** The `seq` of its `model.request` or `side.request`. */
     event: number;
@@ -1818,7 +1839,7 @@ export namespace llm {
   };
   /** The end of an attempt. */
   type Completion = {
-    /** Why it failed. If this is set, only the usage and the cost are read. */
+    /** Why it failed. If this is set, only the usage, the cost and the checksum are read. */
     error: llm.ModelError | null;
     /** The whole reply. Call ids may be empty or repeated; `llm` mends them. */
     content: Array<content.Block>;
@@ -1828,6 +1849,15 @@ export namespace llm {
     usage: content.Usage | null;
     /** The dollars, if the provider told them. */
     cost_usd?: number | null;
+    /** Of the body that was sent, or of the last one if there were several. It counts for a failure too. */
+    sent?: llm.Checksum | null;
+  };
+  /** What tells whether a body that is written again is the one that was sent. It shows a change, and is no defence against forgery. */
+  type Checksum = {
+    /** The body's length. */
+    bytes: number;
+    /** Its CRC-32, as zlib computes it. */
+    crc32: number;
   };
   /** Why a model stopped. It says nothing of tool calls: a loop goes on exactly when calls exist. */
   type Stop = "length" | "interrupted" | "end";
@@ -2650,8 +2680,10 @@ export namespace tools {
     /** How many neighbouring calls may run at once: read-only ones, or those of one concurrent tool. Others always run alone. */
     max_parallel: number;
   };
-  /** For `agents`, as it ends the call's turn: asks what the tools that were cut short had streamed. */
+  /** For `agents`, as it ends the call's turn: asks what the calls that were cut short had streamed, and when they had waited. */
   type Salvage = {};
+  /** Says that the caller waits for the user, until it cancels this call. That time is not counted as the work of the tool calls on whose behalf it asks. `user::ask` does this. */
+  type Waiting = {};
   /** Checks a value as a call's arguments are checked, and gives it with the conversions that lose nothing. The fault names the field. */
   type Fit = {
     /** A JSON Schema. Types, fields, choices, ranges, lengths and local references count; `pattern` and `format` do not. */
@@ -2668,10 +2700,16 @@ export namespace tools {
   };
   /** The output of a call that has no result, after the cap and the `AfterTool` hooks. */
   type Partial = {
-    /** The `seq` of its `tool.call`. */
+    /** The `seq` of its `tool.call`; 0 if it had not begun. */
     call: number;
+    /** The event that the call is nested under. */
+    parent: number | null;
+    /** The call's id. */
+    id: string;
     /** What the model may read. */
     content: Array<content.Block>;
+    /** When it waited for the user. */
+    waits: Array<events.Wait>;
   };
   /** What a tool says about itself. Its entry's name has 1 to 64 ASCII letters, digits, `_` or `-`. */
   type ToolMeta = {
@@ -2772,7 +2810,7 @@ export namespace tools {
     call: tools.Call;
     /** The output as it stands. */
     output: tools.Output;
-    /** How long the tool ran. */
+    /** How long the tool ran, without the waits for the user. */
     duration_ms: number;
   };
 }
@@ -3130,6 +3168,7 @@ export interface Services {
     list_for: { request: tools.ListFor; reply: Array<content.ToolSpec>; item: never };
     run: { request: tools.Run; reply: Array<tools.Output>; item: never };
     salvage: { request: tools.Salvage; reply: Array<tools.Partial>; item: never };
+    waiting: { request: tools.Waiting; reply: null; item: never };
     fit: { request: tools.Fit; reply: any; item: never };
     validate: { request: tools.Validate; reply: string | null; item: never };
   };

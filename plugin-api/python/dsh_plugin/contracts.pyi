@@ -1215,7 +1215,7 @@ class events:
         reason: str | None
         """Why, unless it is done."""
         duration_ms: int
-        """How long it took."""
+        """How long it took. After a crash, that is up to its last event."""
         answer: str
         """The loop's answer, or as much of it as there is."""
         answer_is_new: bool
@@ -1300,6 +1300,8 @@ class events:
         """Its adapter."""
         model: str
         """Its model."""
+        effort: str | None
+        """How hard the model was told to think, if it was told."""
         overrides: _c.llm.Overrides
         """What the loop and the hooks changed."""
 
@@ -1321,6 +1323,8 @@ class events:
         """From the request to the first delta."""
         duration_ms: int
         """From the request to the reply's end."""
+        sent: _c.llm.Checksum | None
+        """Of the body that was sent, if the adapter told it."""
 
     class ModelFailure(TypedDict, total=False):
         """`model.failure`: an attempt that gave no reply. Its parent is its request."""
@@ -1336,6 +1340,8 @@ class events:
         """What it cost, in dollars, if that is known."""
         duration_ms: int
         """From the request to the failure."""
+        sent: _c.llm.Checksum | None
+        """Of the body that was sent, if the adapter told it."""
 
     class View(TypedDict, total=False):
         """`side.view`: what a side request shows a model, such as one for a summary or a review. It has no
@@ -1374,15 +1380,32 @@ class events:
         content: builtins.list[_c.content.Block]
         """What the model reads."""
         is_error: bool
-        """Whether the call failed or was refused."""
+        """Whether the call failed, or was refused or stopped."""
         denied: bool
         """Whether a policy, a guard, a hook or the user refused it."""
+        ended: _c.events.Ended | None
+        """Why it did not get to its own end, if that was no failure. Older logs have only `denied`."""
         data: Any | None
         """Facts for programs and front ends, which the model does not read."""
         view: _c.view.ToolView | None
         """What front ends show in the place of the text."""
         duration_ms: int
-        """How long the tool ran."""
+        """How long the tool ran, without the waits for the user."""
+        waited_ms: int | None
+        """How long the call waited for the user, before the tool began or beneath it. Nested calls and awaited
+        subagents count too."""
+        waits: builtins.list[_c.events.Wait]
+        """When it waited."""
+
+    Ended: TypeAlias = Literal["refused", "stopped"]
+    """Why a call did not get to its own end, though it did not fail."""
+
+    class Wait(TypedDict, total=False):
+        """A time in which a call waited for the user."""
+        time: int
+        """When it began, in milliseconds since 1970."""
+        duration_ms: int
+        """How long it lasted."""
 
 class files:
     """`files`: how tools reach files, so that one plugin can enforce a policy on all of them.
@@ -1798,7 +1821,7 @@ class llm:
 
     class Recall(TypedDict, total=False):
         """Asks for the body of an earlier request of the call's session, as its adapter writes it from the
-        log. It is the body that was sent, unless the route's settings have changed since."""
+        log. It is the body that was sent if it has that one's `Checksum`."""
         event: int
         """The `seq` of its `model.request` or `side.request`."""
 
@@ -1955,7 +1978,7 @@ class llm:
     class Completion(TypedDict, total=False):
         """The end of an attempt."""
         error: _c.llm.ModelError | None
-        """Why it failed. If this is set, only the usage and the cost are read."""
+        """Why it failed. If this is set, only the usage, the cost and the checksum are read."""
         content: builtins.list[_c.content.Block]
         """The whole reply. Call ids may be empty or repeated; `llm` mends them."""
         stop: _c.llm.Stop
@@ -1964,6 +1987,16 @@ class llm:
         """The tokens, if the provider told them."""
         cost_usd: float | None
         """The dollars, if the provider told them."""
+        sent: _c.llm.Checksum | None
+        """Of the body that was sent, or of the last one if there were several. It counts for a failure too."""
+
+    class Checksum(TypedDict, total=False):
+        """What tells whether a body that is written again is the one that was sent. It shows a change, and is no
+        defence against forgery."""
+        bytes: int
+        """The body's length."""
+        crc32: int
+        """Its CRC-32, as zlib computes it."""
 
     Stop: TypeAlias = Literal["length", "interrupted", "end"]
     """Why a model stopped. It says nothing of tool calls: a loop goes on exactly when calls exist."""
@@ -2839,7 +2872,12 @@ class tools:
         concurrent tool. Others always run alone."""
 
     class Salvage(TypedDict, total=False):
-        """For `agents`, as it ends the call's turn: asks what the tools that were cut short had streamed."""
+        """For `agents`, as it ends the call's turn: asks what the calls that were cut short had streamed, and when they
+        had waited."""
+
+    class Waiting(TypedDict, total=False):
+        """Says that the caller waits for the user, until it cancels this call. That time is not counted as the work of
+        the tool calls on whose behalf it asks. `user::ask` does this."""
 
     class Fit(TypedDict, total=False):
         """Checks a value as a call's arguments are checked, and gives it with the conversions that lose nothing.
@@ -2861,9 +2899,15 @@ class tools:
     class Partial(TypedDict, total=False):
         """The output of a call that has no result, after the cap and the `AfterTool` hooks."""
         call: int
-        """The `seq` of its `tool.call`."""
+        """The `seq` of its `tool.call`; 0 if it had not begun."""
+        parent: int | None
+        """The event that the call is nested under."""
+        id: str
+        """The call's id."""
         content: builtins.list[_c.content.Block]
         """What the model may read."""
+        waits: builtins.list[_c.events.Wait]
+        """When it waited for the user."""
 
     class ToolMeta(TypedDict, total=False):
         """What a tool says about itself. Its entry's name has 1 to 64 ASCII letters, digits, `_` or `-`."""
@@ -2972,7 +3016,7 @@ class tools:
         output: _c.tools.Output
         """The output as it stands."""
         duration_ms: int
-        """How long the tool ran."""
+        """How long the tool ran, without the waits for the user."""
 
 class turn:
     """`loop`: drives one turn.
@@ -3619,9 +3663,10 @@ class _ToolsService:
     def list_for(self, request: _c.tools.ListFor = ..., /) -> Call[builtins.list[_c.content.ToolSpec], Never]: ...
     def run(self, request: _c.tools.Run = ..., /) -> Call[builtins.list[_c.tools.Output], Never]: ...
     def salvage(self, request: _c.tools.Salvage = ..., /) -> Call[builtins.list[_c.tools.Partial], Never]: ...
+    def waiting(self, request: _c.tools.Waiting = ..., /) -> Call[None, Never]: ...
     def fit(self, request: _c.tools.Fit = ..., /) -> Call[Any, Never]: ...
     def validate(self, request: _c.tools.Validate = ..., /) -> Call[str | None, Never]: ...
-    def provide(self, *, list: _Handler[_c.tools.List, builtins.list[_c.content.ToolSpec], Never] = ..., list_for: _Handler[_c.tools.ListFor, builtins.list[_c.content.ToolSpec], Never] = ..., run: _Handler[_c.tools.Run, builtins.list[_c.tools.Output], Never] = ..., salvage: _Handler[_c.tools.Salvage, builtins.list[_c.tools.Partial], Never] = ..., fit: _Handler[_c.tools.Fit, Any, Never] = ..., validate: _Handler[_c.tools.Validate, str | None, Never] = ...) -> Registration: ...
+    def provide(self, *, list: _Handler[_c.tools.List, builtins.list[_c.content.ToolSpec], Never] = ..., list_for: _Handler[_c.tools.ListFor, builtins.list[_c.content.ToolSpec], Never] = ..., run: _Handler[_c.tools.Run, builtins.list[_c.tools.Output], Never] = ..., salvage: _Handler[_c.tools.Salvage, builtins.list[_c.tools.Partial], Never] = ..., waiting: _Handler[_c.tools.Waiting, None, Never] = ..., fit: _Handler[_c.tools.Fit, Any, Never] = ..., validate: _Handler[_c.tools.Validate, str | None, Never] = ...) -> Registration: ...
 
 class _ToolEntry(Listed[_c.tools.ToolMeta]):
     def invoke(self, request: _c.tools.Invoke = ..., /) -> Call[_c.tools.Output, str]: ...
