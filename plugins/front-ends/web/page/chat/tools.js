@@ -170,7 +170,8 @@ export class ToolRow {
           " ",
           h("del", {}, `−${count("removed")}`),
         ),
-      trouble && h("span", { class: "badge bad" }, start ? trouble : "refused"),
+      trouble &&
+        h("span", { class: `badge ${result.data.ended || result.data.denied ? "warn" : "bad"}` }, trouble),
       start && result && h("small", {}, duration(result.data.duration_ms ?? 0)),
       !trouble &&
         h(

@@ -75,7 +75,8 @@ export function subjectOf(args) {
  * @param {any} result
  * @returns {string | null}
  */
-export function troubleOf({ is_error, data }) {
+export function troubleOf({ is_error, denied, ended, data }) {
+  if (ended || denied) return ended ?? "refused";
   if (data?.timed_out) return "timed out";
   if (data?.signal) return `signal ${data.signal}`;
   if (data?.exit_code) return `exit ${data.exit_code}`;
