@@ -1,7 +1,11 @@
 // Where each step lies on the timeline. Its axis is time, with the idle stretches folded.
 
-/** @import { Step } from "./steps.js" */
+import { lengthOf, merged, without } from "./spans.js";
+
+/** @import { Span } from "./spans.js" */
+/** @import { Step } from "./step.js" */
 /** @import { Tree } from "./tree.js" */
+/** @typedef {Span & {step: Step}} StepSpan */
 /**
  * @typedef {object} Bar
  * @property {Step} step
@@ -11,14 +15,14 @@
  * @property {{slots: number}} stack Shared by those bars.
  */
 
-export const LANES = /** @type {const} */ (["input", "model", "tool"]);
+export const LANES = /** @type {const} */ (["input", "model", "tool", "wait"]);
 const IDLE_MS = 1000;
 /** The most that one fold, and all folds, may take, as parts of the busy time. */
 const FOLD_SHARE = 0.03;
 const FOLDS_SHARE = 0.12;
 
 export class Chart {
-  /** @type {{from: number, to: number, ms: number}[]} */
+  /** @type {{from: number, to: number, ms: number, isWait: boolean}[]} */
   folds = [];
   /** @type {number[]} The moments between which the axis is linear. */
   #times = [];
@@ -27,13 +31,20 @@ export class Chart {
 
   /** @param {Tree} tree */
   constructor(tree) {
-    const spans = tree.steps
-      .filter((step) => LANES.some((lane) => lane === step.kind))
-      .map((step) => ({ step, start: step.start, end: tree.endOf(step) }))
-      .sort((a, b) => a.start - b.start);
-    this.#fold(spans);
+    /** @type {Record<LANES[number], StepSpan[]>} */
+    const spans = { input: [], model: [], tool: [], wait: [] };
+    /** @type {Map<number, StepSpan>} A wait is shown once, for the innermost call that it held up. */
+    const waits = new Map();
+    for (const step of tree.steps) {
+      if (step.kind !== "input" && step.kind !== "model" && step.kind !== "tool") continue;
+      const work = without({ start: step.start, end: tree.endOf(step) }, step.waits);
+      for (const span of work) spans[step.kind].push({ step, ...span });
+      for (const wait of step.waits) waits.set(wait.start, { step, ...wait });
+    }
+    spans.wait = [...waits.values()];
+    this.#fold([...spans.input, ...spans.model, ...spans.tool], spans.wait);
     this.length = Math.max(1, this.#places.at(-1) ?? 0);
-    this.lanes = LANES.map((lane) => this.#stack(spans.filter(({ step }) => step.kind === lane)));
+    this.lanes = LANES.map((lane) => this.#stack(spans[lane].sort((a, b) => a.start - b.start)));
   }
 
   /** @param {number} time */
@@ -46,26 +57,31 @@ export class Chart {
     return interpolate(this.#places, this.#times, place);
   }
 
-  /** @param {{start: number, end: number}[]} spans */
-  #fold(spans) {
-    /** @type {{start: number, end: number}[]} */
-    const stretches = [];
-    for (const { start, end } of spans) {
-      const last = stretches.at(-1);
-      if (last && start - last.end <= IDLE_MS) last.end = Math.max(last.end, end);
-      else stretches.push({ start, end: Math.max(end, start + 1) });
-    }
-    const busy = stretches.reduce((sum, { start, end }) => sum + end - start, 0);
+  /**
+   * A long wait is folded like an idle stretch, or it would leave no room for the work.
+   * @param {Span[]} work
+   * @param {Span[]} waits
+   */
+  #fold(work, waits) {
+    const waitsBegin = waits.map(({ start }) => ({ start, end: start }));
+    const stretches = merged([...work, ...waitsBegin], IDLE_MS);
+    for (const stretch of stretches) stretch.end = Math.max(stretch.end, stretch.start + 1);
+    const busy = lengthOf(stretches);
     const width = Math.min(IDLE_MS, busy * FOLD_SHARE, (busy * FOLDS_SHARE) / stretches.length);
     let place = 0;
     for (const [at, { start, end }] of stretches.entries()) {
-      if (at) this.folds.push({ from: place, to: (place += width), ms: start - stretches[at - 1].end });
+      if (at) {
+        const ms = start - stretches[at - 1].end;
+        const middle = start - ms / 2;
+        const isWait = waits.some((wait) => wait.start < middle && middle < wait.end);
+        this.folds.push({ from: place, to: (place += width), ms, isWait });
+      }
       this.#times.push(start, end);
       this.#places.push(place, (place += end - start));
     }
   }
 
-  /** @param {{step: Step, start: number, end: number}[]} spans */
+  /** @param {StepSpan[]} spans */
   #stack(spans) {
     /** @type {number[]} When each slot is free. */
     let free = [];

@@ -2,32 +2,33 @@
 
 import { fill, h } from "../core/dom.js";
 import { cost, duration } from "../core/format.js";
-import { badgeOf } from "./list.js";
-import { blocks, disclosure, fields, section, switcher, verbatim } from "./parts.js";
+import { language, t } from "../core/language.js";
+import { lookOf, rewoundBadge, stateBadge } from "./badges.js";
+import { blocks, disclosure, facts, fields, number, percent, section, switcher, verbatim } from "./parts.js";
 import { requestOf, toolsOf } from "./request.js";
 
 /** @import { Child } from "../core/dom.js" */
-/** @import { Step } from "./steps.js" */
+/** @import { Step } from "./step.js" */
 /** @import { Tree } from "./tree.js" */
 
-const REPLY = "Reply";
-const REQUEST = "Request";
-const RAW = "Raw request";
+const TABS = { reply: t("Reply"), request: t("Request"), raw: t("Raw request") };
 
 export class Inspector {
   /** @type {Step | null} */
   #step = null;
   #look = "";
-  #tab = REPLY;
+  /** @type {Step["outcome"]} */
+  #outcome = null;
+  #tab = "reply";
   #reading = new AbortController();
   #name = h("div", { class: "trajectory-name" });
   #facts = h("dl", { class: "trajectory-facts" });
   #body = h("div");
-  #tabs = switcher("Part", [REPLY, REQUEST, RAW], REPLY, (tab) => {
+  #tabs = switcher(t("Part"), TABS, "reply", (tab) => {
     this.#tab = tab;
     this.#drawBody();
   });
-  #scroller = h("div", { class: "trajectory-detail", tabindex: -1 }, this.#facts, this.#tabs, this.#body);
+  #scroller = h("div", { class: "trajectory-detail", tabindex: 0 }, this.#facts, this.#tabs, this.#body);
 
   /**
    * @param {Tree} tree
@@ -37,12 +38,12 @@ export class Inspector {
     this.tree = tree;
     const button = h(
       "button",
-      { class: "button quiet", "aria-label": "Close the inspector", onclick: close },
+      { class: "button quiet", "aria-label": t("Close the inspector"), onclick: close },
       "✕",
     );
     this.element = h(
       "aside",
-      { class: "trajectory-inspector", "aria-label": "Inspector", hidden: true },
+      { class: "trajectory-inspector", "aria-label": t("Inspector"), hidden: true },
       h("header", {}, this.#name, button),
       this.#scroller,
     );
@@ -55,23 +56,27 @@ export class Inspector {
   /** @param {Step | null} step */
   show(step) {
     const isNew = step !== this.#step;
-    const look = `${step?.version} ${step && this.tree.isRunning(step)}`;
+    const look = step ? lookOf(this.tree, step) : "";
     if (!isNew && look === this.#look) return;
     this.#step = step;
     this.#look = look;
     this.element.hidden = !step;
     if (!step) return this.#reading.abort();
     const mark = h("span", { class: "trajectory-mark", "data-kind": step.kind });
-    fill(this.#name, mark, h("h2", {}, step.title), badgeOf(this.tree, step));
-    const facts = Object.entries(factsOf(step)).filter(([, value]) => value);
     fill(
-      this.#facts,
-      facts.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+      this.#name,
+      mark,
+      h("h2", {}, step.title),
+      step.isRewound && rewoundBadge(),
+      stateBadge(this.tree, step),
     );
+    fill(this.#facts, factsOf(step));
     this.#tabs.hidden = step.kind !== "model";
     if (isNew) this.#scroller.scrollTop = 0;
-    // A request never changes, and its reader should not lose the place.
-    if (isNew || step.kind !== "model" || this.#tab === REPLY) this.#drawBody();
+    // A request never changes, and its reader should not lose the place. But its reply brings its checksum.
+    const hasEnded = step.outcome !== this.#outcome;
+    this.#outcome = step.outcome;
+    if (isNew || hasEnded || step.kind !== "model" || this.#tab === "reply") this.#drawBody();
   }
 
   #drawBody() {
@@ -79,97 +84,92 @@ export class Inspector {
     this.#reading.abort();
     this.#reading = new AbortController();
     if (!step) return;
-    if (step.kind === "model" && this.#tab !== REPLY) {
-      return fill(this.#body, requestOf(step, this.#tab === RAW, this.#reading.signal));
+    if (step.kind === "model" && this.#tab !== "reply") {
+      return fill(this.#body, requestOf(step, this.#tab === "raw", this.#reading.signal));
     }
     const events = [...new Set([step.view, step.event, step.outcome])].filter((event) => event !== null);
-    const logged = events.map((event) => disclosure(event.type, `event ${event.seq}`, () => verbatim(event)));
-    fill(this.#body, contentOf(step), section("In the log", logged));
+    const logged = events.map((event) =>
+      disclosure(event.type, t("event {seq}", { seq: event.seq }), () => verbatim(event)),
+    );
+    fill(this.#body, contentOf(step), section(t("In the log"), logged));
   }
 }
 
-/**
- * @param {Step} step
- * @returns {Record<string, Child>}
- */
-function factsOf({ kind, event, outcome, start }) {
-  const { duration_ms, first_token_ms, usage, stop, retry_in_ms, fallback, error, data } =
-    outcome?.data ?? {};
+/** @param {Step} step */
+function factsOf(step) {
+  const { kind, event, spent, waited } = step;
+  const { duration_ms, first_token_ms, stop, retry_in_ms, fallback, error, data } = step.outcome?.data ?? {};
   /** @param {unknown} ms */
   const time = (ms) => typeof ms === "number" && duration(ms);
-  /** @param {number | undefined} count */
-  const number = (count) => (count ?? 0).toLocaleString("en");
+  const start = new Date(step.start);
+  const clock = start.toLocaleTimeString(language, { hourCycle: "h23" });
+  const usage = spent?.hasTokens ? spent.usage : null;
   const writing = duration_ms - first_token_ms;
-  const share = usage?.input ? ` (${Math.round((100 * (usage.cache_read ?? 0)) / usage.input)}%)` : "";
-  return {
-    Started: h(
-      "time",
-      { title: new Date(start).toLocaleString() },
-      new Date(start).toLocaleTimeString("en", { hourCycle: "h23" }),
-    ),
-    Duration: time(duration_ms),
-    "First token": time(first_token_ms),
-    "Tokens in": usage && number(usage.input),
-    "Cache hits": usage && number(usage.cache_read) + share,
-    "Cache writes": usage?.cache_write && number(usage.cache_write),
-    "Tokens out": usage && number(usage.output),
-    Reasoning: usage?.reasoning && number(usage.reasoning),
-    Cost: usage && cost(outcome?.data),
-    Speed:
-      usage?.output &&
-      first_token_ms &&
-      writing > 100 &&
-      `${Math.round((1000 * usage.output) / writing)} tokens/s`,
-    Route: kind === "model" && event.data.route,
-    Stop: typeof stop === "string" && stop,
-    Status: error?.status,
-    "Retry in": time(retry_in_ms),
-    "Falls back to": fallback,
-    "Exit code": typeof data?.exit_code === "number" && String(data.exit_code),
-    Outcome: outcome?.data.outcome,
-  };
+  const speed = usage && first_token_ms && writing > 100 ? Math.round((1000 * usage.output) / writing) : 0;
+  const share = usage?.input ? ` (${percent(usage.cache_read / usage.input)})` : "";
+  return facts([
+    [t("Started"), h("time", { title: start.toLocaleString(language) }, clock)],
+    [t("Duration"), time(step.duration)],
+    [t("Waited for you"), waited > 0 && duration(waited)],
+    [t("First token"), time(first_token_ms)],
+    [t("Requests"), kind !== "model" && spent && number(spent.requests)],
+    [t("Tokens in"), usage && number(usage.input)],
+    [t("Cache hits"), usage && number(usage.cache_read) + share],
+    [t("Cache writes"), usage?.cache_write && number(usage.cache_write)],
+    [t("Tokens out"), usage && number(usage.output)],
+    [t("Reasoning"), usage?.reasoning && number(usage.reasoning)],
+    [t("Cost"), spent && (spent.cost_usd === null && !spent.priced_usd ? t("unknown") : cost(spent))],
+    [t("Speed"), speed && t("{count} tokens/s", { count: number(speed) })],
+    [t("Route"), kind === "model" && event.data.route],
+    [t("Effort"), kind === "model" && event.data.effort],
+    [t("Stop reason"), typeof stop === "string" && stop],
+    [t("HTTP status"), error?.status],
+    [t("Retry in"), time(retry_in_ms)],
+    [t("Falls back to"), fallback],
+    [t("Exit code"), typeof data?.exit_code === "number" && String(data.exit_code)],
+  ]);
 }
 
 /**
  * @param {Step} step
  * @returns {Child[]}
  */
-function contentOf({ kind, event, outcome, input, deltas, children }) {
+function contentOf({ kind, status, event, outcome, input, deltas, children }) {
   const given = event.data;
   const ended = outcome?.data;
   /** @param {any} content */
-  const said = (content) => (content?.length ? blocks(content) : h("p", { class: "muted" }, "Nothing."));
+  const said = (content) => (content?.length ? blocks(content) : h("p", { class: "muted" }, t("Nothing.")));
   if (kind === "model") {
     return [
       ended?.error
-        ? section("Failure", verbatim(ended.error.message))
+        ? section(t("Failure"), verbatim(ended.error.message))
         : h("section", {}, said(ended?.content ?? deltas)),
     ];
   }
   if (kind === "tool") {
     return [
-      input !== undefined && section("Arguments", fields(input)),
-      ended && section(ended.is_error ? "Error" : "Result", said(ended.content)),
+      input !== undefined && section(t("Arguments"), fields(input)),
+      ended && section(status === "failed" && ended.is_error ? t("Error") : t("Result"), said(ended.content)),
     ];
   }
   if (kind === "turn" || kind === "agent") {
     const asked = children.find((step) => step.kind === "input");
     const answer = children.findLast((step) => step.event.type === "model.request")?.outcome?.data.content;
     return [
-      asked && section("Task", blocks(asked.event.data.content)),
+      asked && section(t("Task"), blocks(asked.event.data.content)),
       ended?.reason
-        ? section("Why it ended", verbatim(ended.reason))
-        : ended && section("Answer", said(answer)),
-      kind === "agent" && section("Session", verbatim(given.session)),
+        ? section(t("Why it ended"), verbatim(ended.reason))
+        : ended && section(t("Answer"), said(answer)),
+      kind === "agent" && section(t("Session"), verbatim(given.session)),
     ];
   }
-  if (kind === "input") return [section("Message", said(given.content))];
-  if (event.type === "context.summary") return [section("Summary", said(given.content))];
+  if (kind === "input") return [section(t("Message"), said(given.content))];
+  if (event.type === "context.summary") return [section(t("Summary"), said(given.content))];
   if (event.type === "context.setup") {
     return [
-      section("Tools", toolsOf(given.tools) ?? said([])),
-      section("System prompt", verbatim(given.system)),
+      section(t("Tools"), toolsOf(given.tools) ?? said([])),
+      section(t("System prompt"), verbatim(given.system)),
     ];
   }
-  return [section("Data", fields(given))];
+  return [section(t("Data"), fields(given))];
 }

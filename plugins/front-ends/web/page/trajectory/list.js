@@ -1,27 +1,16 @@
 // The list of steps. Only the rows in sight are in the document.
 
 import { h } from "../core/dom.js";
-import { duration, tokens } from "../core/format.js";
+import { cost, duration, tokens } from "../core/format.js";
+import { t } from "../core/language.js";
+import { lookOf, rewoundBadge, stateBadge } from "./badges.js";
 
-/** @import { Step } from "./steps.js" */
+/** @import { Step } from "./step.js" */
 /** @import { Row, Tree } from "./tree.js" */
 
 const ROW_HEIGHT = 32;
 const SPARE_ROWS = 8;
 const DEEPEST_INDENT = 8;
-
-/**
- * What to say of a step that has not simply ended well, and the badge's tone.
- * @param {Tree} tree
- * @param {Step} step
- */
-export function badgeOf(tree, step) {
-  if (step.status === "done" || step.kind === "approval") return null;
-  if (tree.isRunning(step)) return h("span", { class: "badge trajectory-running" }, "running");
-  const refused = step.event.type === "tool.result";
-  if (step.status === "failed") return h("span", { class: "badge bad" }, refused ? "refused" : "failed");
-  return h("span", { class: "badge warn" }, step.status === "cut" ? "stopped" : "unfinished");
-}
 
 export class List {
   /** @type {Row[]} */
@@ -33,7 +22,7 @@ export class List {
   #sheet = h("div", { class: "trajectory-sheet", role: "none" });
   element = h(
     "div",
-    { class: "trajectory-list", role: "tree", "aria-label": "Steps", tabindex: 0 },
+    { class: "trajectory-list", role: "tree", "aria-label": t("Steps"), tabindex: 0 },
     this.#sheet,
   );
 
@@ -80,7 +69,7 @@ export class List {
     this.#drawn = new Map();
     for (const row of rows) {
       const { step } = row;
-      const look = [step.version, this.tree.isRunning(step), row.matches, row.expanded].join();
+      const look = [lookOf(this.tree, step), row.matches, row.expanded].join();
       const old = before.get(step);
       this.#drawn.set(step, old?.look === look ? old : { element: this.#render(row), look });
     }
@@ -101,8 +90,7 @@ export class List {
 
   /** @param {Row} row */
   #render({ step, depth, matches, expanded }) {
-    const usage = step.kind === "model" && step.outcome?.data.usage;
-    const lasted = step.outcome && step.outcome !== step.event;
+    const { isRewound, waited } = step;
     const element = h(
       "div",
       {
@@ -113,6 +101,7 @@ export class List {
         "aria-expanded": expanded === null ? null : String(expanded),
         "data-kind": step.kind,
         "data-status": step.status,
+        "data-rewound": isRewound,
         onclick: (event) => {
           if (expanded !== null && event.target.matches(".trajectory-fold")) this.#fold(step, expanded);
           else this.actions.select(step);
@@ -122,14 +111,11 @@ export class List {
       step.kind !== "turn" && h("span", { class: "trajectory-mark" }),
       h("span", { class: "trajectory-title" }, step.title),
       h("span", { class: "trajectory-summary" }, step.summary || firstWords(step)),
-      badgeOf(this.tree, step),
-      usage &&
-        h(
-          "span",
-          { class: "trajectory-tokens" },
-          `${tokens(usage.input ?? 0)} → ${tokens(usage.output ?? 0)}`,
-        ),
-      h("span", { class: "trajectory-time" }, lasted && duration(step.outcome?.data.duration_ms ?? 0)),
+      isRewound && !step.parent?.isRewound && rewoundBadge(),
+      stateBadge(this.tree, step),
+      waited > 0 && h("span", { class: "trajectory-figure" }, t("waited {time}", { time: duration(waited) })),
+      spendingOf(step).map((figure) => h("span", { class: "trajectory-figure" }, figure)),
+      h("span", { class: "trajectory-time" }, step.duration !== null && duration(step.duration)),
     );
     element.style.setProperty("--depth", String(Math.min(depth, DEEPEST_INDENT)));
     element.style.height = `${ROW_HEIGHT}px`;
@@ -181,4 +167,16 @@ export class List {
  */
 function firstWords(step) {
   return step.kind === "turn" && step.collapsed && step.children.find((it) => it.kind === "input")?.summary;
+}
+
+/**
+ * The tokens of a request, and the totals of a turn or a subagent.
+ * @param {Step} step
+ */
+function spendingOf({ kind, spent }) {
+  // A call's spending is on the rows under it.
+  if (kind === "tool" || !spent?.hasTokens) return [];
+  const used = `${tokens(spent.usage.input)} → ${tokens(spent.usage.output)}`;
+  const showsCost = kind === "agent" || (kind === "turn" && spent.priced_usd > 0);
+  return showsCost ? [cost(spent), used] : [used];
 }

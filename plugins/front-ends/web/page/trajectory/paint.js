@@ -1,11 +1,13 @@
 // Paints a part of the chart on a canvas.
 
 import { duration } from "../core/format.js";
+import { language, t } from "../core/language.js";
 import { LANES } from "./chart.js";
+import { hasFailed } from "./step.js";
 
 /** @import { Chart } from "./chart.js" */
-/** @import { Step } from "./steps.js" */
-/** @typedef {{step: Step, x: number, y: number, width: number, height: number}} Box */
+/** @import { Step } from "./step.js" */
+/** @typedef {{step: Step, isWait: boolean, x: number, y: number, width: number, height: number}} Box */
 /**
  * @typedef {object} Scene
  * @property {Chart} chart
@@ -32,18 +34,21 @@ const CLOCK = /** @type {const} */ ({
   second: "2-digit",
   hourCycle: "h23",
 });
-const coarseClock = new Intl.DateTimeFormat("en", CLOCK);
-const calendar = new Intl.DateTimeFormat("en", {
+const coarseClock = new Intl.DateTimeFormat(language, CLOCK);
+const calendar = new Intl.DateTimeFormat(language, {
   ...CLOCK,
   second: undefined,
   month: "short",
   day: "numeric",
 });
-const fineClock = new Intl.DateTimeFormat("en", { ...CLOCK, fractionalSecondDigits: 3 });
+const fineClock = new Intl.DateTimeFormat(language, { ...CLOCK, fractionalSecondDigits: 3 });
 
 /** @param {Chart} chart */
 export function laneHeights(chart) {
-  return chart.lanes.map(({ slots }) => Math.min(slots, MOST_SLOTS) * SLOT_HEIGHT + 2 * LANE_PADDING);
+  return chart.lanes.map(({ bars, slots }, lane) => {
+    if (LANES[lane] === "wait" && !bars.length) return 0;
+    return Math.min(slots, MOST_SLOTS) * SLOT_HEIGHT + 2 * LANE_PADDING;
+  });
 }
 
 /**
@@ -63,6 +68,7 @@ export function paint(pen, scene) {
   const boxes = [];
   let top = AXIS_HEIGHT;
   for (const [lane, { bars }] of chart.lanes.entries()) {
+    const isWait = LANES[lane] === "wait";
     pen.fillStyle = colours.line;
     pen.fillRect(0, top, width, 1);
     /** @type {number[]} How far each slot is painted: a long session has many bars to a pixel. */
@@ -73,27 +79,28 @@ export function paint(pen, scene) {
       if (left > width) break;
       if (right < 0) continue;
       const matches = filter?.(step) ?? true;
-      const standsOut = step === selected || step.status === "failed" || (filter && matches);
+      const standsOut = step === selected || hasFailed(step) || (filter && matches);
       if (right < reached[slot] && !standsOut) continue;
       const pitch = Math.min(SLOT_HEIGHT, (heights[lane] - 2 * LANE_PADDING) / stack.slots);
       const y = top + LANE_PADDING + slot * pitch + 1;
       const box = {
         step,
+        isWait,
         x: left,
         y,
         width: Math.max(right - left - 1, LEAST_WIDTH),
         height: Math.max(1, pitch - 2),
       };
       reached[slot] = left + box.width;
-      const colour = colours[step.status === "failed" ? "bad" : LANES[lane]];
+      const colour = colours[isWait ? "wait" : colourOf(step)];
+      const alpha = !matches ? 0.18 : step.isRewound ? 0.35 : 1;
       const wait = step.kind === "model" ? step.outcome?.data.first_token_ms : null;
-      paintBar(pen, box, colour, matches ? 1 : 0.18, wait ? xOf(bar.from + wait) - left : 0, colours.page);
+      paintBar(pen, box, colour, alpha, wait ? xOf(bar.from + wait) - left : 0, colours.page);
       boxes.push(box);
     }
     top += heights[lane];
   }
-  const chosen = boxes.find((box) => box.step === selected);
-  if (chosen) {
+  for (const chosen of boxes.filter((box) => box.step === selected)) {
     pen.strokeStyle = colours.text;
     pen.lineWidth = 1.5;
     pen.beginPath();
@@ -101,6 +108,12 @@ export function paint(pen, scene) {
     pen.stroke();
   }
   return boxes;
+}
+
+/** @param {Step} step */
+function colourOf(step) {
+  if (hasFailed(step)) return "bad";
+  return step.status === "done" || step.status === "open" ? step.kind : "muted";
 }
 
 /**
@@ -144,13 +157,19 @@ function paintAxis(pen, { chart, from, to, width, colours }, xOf, bottom) {
     if (right - left < 3) continue;
     pen.fillStyle = colours.hover;
     pen.fillRect(left, AXIS_HEIGHT, right - left, bottom);
-    if (right - left < 14) continue;
+    // A wait has its bar there.
+    if (right - left < 14 || fold.isWait) continue;
     pen.save();
     pen.translate((left + right) / 2, (AXIS_HEIGHT + bottom) / 2);
     if (right - left < 100) pen.rotate(-Math.PI / 2);
     pen.fillStyle = colours.muted;
     pen.textAlign = "center";
-    pen.fillText(`${duration(fold.ms)} idle`, 0, 0, Math.max(right - left, bottom - AXIS_HEIGHT) - 6);
+    pen.fillText(
+      t("{time} idle", { time: duration(fold.ms) }),
+      0,
+      0,
+      Math.max(right - left, bottom - AXIS_HEIGHT) - 6,
+    );
     pen.restore();
   }
   const least = Math.max(1, ((to - from) * TICK_SPACING) / width);

@@ -1,12 +1,32 @@
-// The pieces that the inspector is made of.
+// The pieces that the inspector and the totals are made of.
 
 import { fill, h } from "../core/dom.js";
-import { parsed } from "./steps.js";
+import { language, t } from "../core/language.js";
+import { parsed } from "./step.js";
 
 /** @import { Child } from "../core/dom.js" */
 
 /** A browser takes seconds to lay out megabytes of wrapped text. */
 const FIRST_CHARACTERS = 30_000;
+
+/** @param {number} count */
+export function number(count) {
+  return count.toLocaleString(language);
+}
+
+/** @param {number} share */
+export function percent(share) {
+  return share.toLocaleString(language, { style: "percent" });
+}
+
+/**
+ * The items of a description list. Those without a value are left out.
+ * @param {[string, Child][]} named
+ */
+export function facts(named) {
+  const known = named.filter(([, value]) => value);
+  return known.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value)));
+}
 
 /**
  * A text as it is, or any other value as JSON.
@@ -16,7 +36,7 @@ export function verbatim(value) {
   const text = typeof value === "string" ? value : (JSON.stringify(value, null, 2) ?? "");
   const element = h("pre", { class: "trajectory-text" }, text.slice(0, FIRST_CHARACTERS));
   if (text.length > FIRST_CHARACTERS) {
-    const label = `Show all ${text.length.toLocaleString("en")} characters`;
+    const label = t("Show all {count} characters", { count: number(text.length) });
     element.append("…\n", h("button", { class: "button", onclick: () => fill(element, text) }, label));
   }
   return element;
@@ -67,12 +87,17 @@ export function blocks(content) {
     if (typeof block !== "object" || !block) return block ? [verbatim(block)] : [];
     const type = String(block.type);
     if (/reasoning|thinking/.test(type)) {
-      return [caption("Reasoning"), ...blocks(block.text ?? block.thinking ?? block.summary)];
+      return [caption(t("Reasoning")), ...blocks(block.text ?? block.thinking ?? block.summary)];
     }
     if (type.includes("image")) return [image(block)];
     const call = block.function ?? block;
-    if (call.name) return [caption(`Calls ${call.name}`), verbatim(call.input ?? parsed(call.arguments))];
-    if (type === "tool_result") return [caption(`Result of ${block.tool_use_id}`), ...blocks(block.content)];
+    if (call.name)
+      return [
+        caption(t("Calls {tool}", { tool: call.name })),
+        verbatim(call.input ?? parsed(call.arguments)),
+      ];
+    if (type === "tool_result")
+      return [caption(t("Result of {call}", { call: block.tool_use_id })), ...blocks(block.content)];
     return [verbatim(block.text ?? block)];
   });
 }
@@ -85,23 +110,24 @@ function image(block) {
   const { media_type, data } = block.source ?? block;
   const src = String(block.image_url?.url ?? block.image_url ?? `data:${media_type};base64,${data}`);
   const isInline = /^data:image\/(png|jpeg|gif|webp);base64,/.test(src);
-  return isInline ? h("img", { src, alt: "An image in the message" }) : caption("An image");
+  return isInline ? h("img", { src, alt: t("An image in the message") }) : caption(t("An image"));
 }
 
 /**
  * Buttons of which one is pressed.
  * @param {string} label
- * @param {string[]} names
+ * @param {Record<string, string>} texts By the name of each choice.
  * @param {string} first
  * @param {(name: string) => void} choose
  */
-export function switcher(label, names, first, choose) {
+export function switcher(label, texts, first, choose) {
+  const names = Object.keys(texts);
   const buttons = names.map((name) => {
     const onclick = () => {
       buttons.forEach((button, at) => (button.ariaPressed = String(names[at] === name)));
       choose(name);
     };
-    return h("button", { "aria-pressed": String(name === first), onclick }, name);
+    return h("button", { "aria-pressed": String(name === first), onclick }, texts[name]);
   });
   return h("div", { class: "trajectory-switch", role: "group", "aria-label": label }, buttons);
 }

@@ -3,11 +3,12 @@
 import { request } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { messageOf } from "../core/format.js";
+import { plural, t } from "../core/language.js";
 import { blocks, disclosure, fields, verbatim } from "./parts.js";
-import { oneLine, parsed } from "./steps.js";
+import { oneLine, parsed } from "./step.js";
 
-/** @import { Step } from "./steps.js" */
-/** @typedef {{exact: boolean, reason?: string, body: string}} Sent */
+/** @import { Step } from "./step.js" */
+/** @typedef {{exact: boolean, code?: "changed" | "unchecked" | "unavailable", reason?: string, body: string}} Sent */
 
 const MESSAGES_AT_ONCE = 50;
 /** Holding an arrow key down passes many requests, each of which dsh would write out whole. */
@@ -19,46 +20,78 @@ const SETTLE_MS = 80;
  * @param {AbortSignal} signal
  */
 export function requestOf(step, raw, signal) {
-  const element = h("div", {}, h("p", { class: "muted" }, "Reading the request…"));
+  const element = h("div", {}, h("p", { class: "muted" }, t("Reading the request…")));
   setTimeout(async () => {
     try {
       const path = `sessions/${encodeURIComponent(step.session)}/requests/${step.event.seq}`;
       /** @type {Sent} */
       const sent = await request("GET", path, undefined, signal);
-      fill(element, heading(sent), raw ? verbatim(sent.body) : readable(parsed(sent.body)));
+      fill(element, heading(step, sent), raw ? verbatim(sent.body) : readable(parsed(sent.body)));
     } catch (error) {
       fill(
         element,
-        h("p", { class: "trajectory-notice", role: "alert" }, `It cannot be read: ${messageOf(error)}`),
+        h(
+          "p",
+          { class: "trajectory-notice", role: "alert" },
+          t("The request cannot be read: {reason}", { reason: messageOf(error) }),
+        ),
       );
     }
   }, SETTLE_MS);
   return element;
 }
 
-/** @param {Sent} sent */
-function heading({ exact, reason, body }) {
-  const copy = h("button", { class: "button", "aria-live": "polite" }, "Copy");
+/**
+ * @param {Step} step
+ * @param {Sent} sent
+ */
+function heading(step, { exact, code, reason, body }) {
+  const copy = h("button", { class: "button", "aria-live": "polite" }, t("Copy"));
   copy.onclick = async () => {
     try {
       await navigator.clipboard.writeText(body);
-      fill(copy, "Copied");
+      fill(copy, t("Copied"));
     } catch {
-      fill(copy, "The browser forbids copying");
+      fill(copy, t("The browser forbids copying"));
     }
   };
-  const size = `${new Blob([body]).size.toLocaleString("en")} bytes`;
-  const doubt = `These are the prompt and the messages, not the bytes that were sent: ${reason}`;
+  const size = plural(new Blob([body]).size, "{count} byte", "{count} bytes");
   return [
     h(
       "div",
       { class: "trajectory-sent" },
-      h("span", { class: `badge ${exact ? "good" : "warn"}` }, exact ? "Exact" : "Not exact"),
-      h("span", { class: "muted" }, size, exact && ", as its adapter writes it from the log"),
+      h("span", { class: `badge ${exact ? "good" : "warn"}` }, exact ? t("Exact") : t("Rebuilt")),
+      h("span", { class: "muted" }, exact ? t("{size}, with the checksum of what was sent", { size }) : size),
       copy,
     ),
-    !exact && h("p", { class: "trajectory-notice" }, doubt),
+    !exact && h("p", { class: "trajectory-notice" }, whyRebuilt(step, code, reason)),
   ];
+}
+
+/**
+ * @param {Step} step
+ * @param {Sent["code"]} code
+ */
+function whyRebuilt(step, code, reason = "") {
+  if (code === "changed") {
+    return t(
+      "This differs from what was sent. It is rebuilt from the log, and dsh, the adapter or its settings have changed since.",
+    );
+  }
+  if (code === "unavailable") {
+    return t(
+      "These are only the prompt and the messages, since the adapter cannot write the request again: {reason}",
+      { reason },
+    );
+  }
+  if (!step.outcome || step.status === "stopped") {
+    return t(
+      "This is rebuilt from the log, and cannot be checked: a request's checksum is only logged once its reply is whole.",
+    );
+  }
+  return t(
+    "This is rebuilt from the log, and cannot be checked: the log has no checksum of what was sent. Older versions of dsh and some adapters give none.",
+  );
 }
 
 /**
@@ -78,13 +111,13 @@ function readable(body) {
     first = Math.max(0, end - MESSAGES_AT_ONCE);
     shown.prepend(...list.slice(first, end).map((it, at) => message(it, first + at === list.length - 1)));
     older.hidden = first === 0;
-    fill(older, `Show earlier messages (${first})`);
+    fill(older, t("Show earlier messages ({count})", { count: first }));
   };
   older.onclick = more;
   more();
   return [
     Object.keys(settings).length > 0 &&
-      disclosure("settings", Object.keys(settings).join(", "), () => fields(settings)),
+      disclosure(t("Settings"), Object.keys(settings).join(", "), () => fields(settings)),
     toolsOf(tools ?? setup?.tools),
     Boolean(prompt) && message({ role: "system", content: prompt }, false),
     older,
@@ -100,7 +133,11 @@ export function toolsOf(tools) {
     specs.map(({ name, ...rest }) =>
       disclosure(name ?? rest.type, oneLine(rest.description ?? ""), () => fields(rest)),
     );
-  return disclosure(`${specs.length} tools`, specs.map((spec) => spec.name).join(", "), each);
+  return disclosure(
+    plural(specs.length, "{count} tool", "{count} tools"),
+    specs.map((spec) => spec.name).join(", "),
+    each,
+  );
 }
 
 /**

@@ -2,14 +2,15 @@
 
 import { eachFrame, fill, h } from "../core/dom.js";
 import { duration } from "../core/format.js";
+import { t } from "../core/language.js";
 import { Chart, LANES } from "./chart.js";
 import { AXIS_HEIGHT, MARGIN, laneHeights, paint } from "./paint.js";
 
 /** @import { Box } from "./paint.js" */
-/** @import { Step } from "./steps.js" */
+/** @import { Step } from "./step.js" */
 /** @import { Tree } from "./tree.js" */
 
-const NAMES = { input: "Input", model: "Model", tool: "Tools" };
+const NAMES = { input: t("Input"), model: t("Model"), tool: t("Tools"), wait: t("Waiting") };
 const COLOURS = [...LANES, "bad", "line", "hover", "muted", "text", "page"];
 const SHORTEST_MS = 10;
 const ZOOM_STEP = 1.6;
@@ -32,7 +33,7 @@ export class Timeline {
   #canvas = h("canvas", {
     tabindex: 0,
     role: "img",
-    "aria-label": "Timeline. Plus and minus zoom, the arrows pan, and 0 shows all.",
+    "aria-label": t("Timeline. Plus and minus zoom, the arrows pan, and 0 shows all."),
   });
   #tip = h("div", { class: "trajectory-tip", hidden: true });
   #labels = LANES.map((lane) =>
@@ -56,9 +57,9 @@ export class Timeline {
     this.controls = h(
       "div",
       { class: "trajectory-zoom" },
-      button("Zoom out", "−", () => this.#zoom(1 / ZOOM_STEP)),
-      button("Zoom in", "+", () => this.#zoom(ZOOM_STEP)),
-      button("Fit the whole session", "Fit", () => this.#frame(0, Infinity)),
+      button(t("Zoom out"), "−", () => this.#zoom(1 / ZOOM_STEP)),
+      button(t("Zoom in"), "+", () => this.#zoom(ZOOM_STEP)),
+      button(t("Fit the whole session"), t("Fit"), () => this.#frame(0, Infinity)),
     );
     this.element = h(
       "div",
@@ -78,7 +79,10 @@ export class Timeline {
     this.#filter = filter;
     this.#chart = new Chart(this.tree);
     const heights = laneHeights(this.#chart);
-    heights.forEach((height, lane) => (this.#labels[lane].style.height = `${height}px`));
+    for (const [lane, label] of this.#labels.entries()) {
+      label.style.height = `${heights[lane]}px`;
+      label.hidden = heights[lane] === 0;
+    }
     this.#canvas.style.height = `${heights.reduce((sum, height) => sum + height, AXIS_HEIGHT)}px`;
     this.draw();
   }
@@ -126,15 +130,14 @@ export class Timeline {
   }
 
   /** @param {MouseEvent} event */
-  #stepAt({ offsetX, offsetY }) {
+  #boxAt({ offsetX, offsetY }) {
     /** @param {Box} box */
     const distance = ({ x, y, width, height }) =>
       Math.hypot(
         Math.max(x - offsetX, offsetX - x - width, 0),
         Math.max(y - offsetY, offsetY - y - height, 0),
       );
-    return this.#boxes.filter((box) => distance(box) <= REACH).sort((a, b) => distance(a) - distance(b))[0]
-      ?.step;
+    return this.#boxes.filter((box) => distance(box) <= REACH).sort((a, b) => distance(a) - distance(b))[0];
   }
 
   /** @param {(step: Step) => void} select */
@@ -157,7 +160,7 @@ export class Timeline {
     canvas.onpointermove = (event) => this.#move(event);
     canvas.onpointerleave = () => (this.#tip.hidden = true);
     canvas.onclick = (event) => {
-      const step = this.#stepAt(event);
+      const step = this.#boxAt(event)?.step;
       if (step && this.#dragged < DRAG_START) select(step);
     };
     canvas.onkeydown = (event) => {
@@ -176,7 +179,7 @@ export class Timeline {
   #move(event) {
     const x = event.offsetX;
     const last = this.#pointers.get(event.pointerId);
-    if (last === undefined) return this.#hover(this.#stepAt(event), x);
+    if (last === undefined) return this.#hover(this.#boxAt(event), x);
     this.#pointers.set(event.pointerId, x);
     this.#dragged += Math.abs(x - last);
     const other = [...this.#pointers].find(([id]) => id !== event.pointerId)?.[1];
@@ -185,15 +188,17 @@ export class Timeline {
   }
 
   /**
-   * @param {Step | undefined} step
+   * @param {Box | undefined} box
    * @param {number} x
    */
-  #hover(step, x) {
-    this.#tip.hidden = !step;
-    this.#canvas.style.cursor = step ? "pointer" : "";
-    if (!step) return;
-    const lasted = step.kind !== "input" && ` ${duration(this.tree.endOf(step) - step.start)}`;
-    fill(this.#tip, h("b", {}, step.title), lasted, h("div", { class: "muted" }, step.summary));
+  #hover(box, x) {
+    this.#tip.hidden = !box;
+    this.#canvas.style.cursor = box ? "pointer" : "";
+    if (!box) return;
+    const { step, isWait } = box;
+    const worked = step.kind === "input" ? "" : duration(this.tree.workOf(step));
+    const lasted = isWait ? t("waited {time}", { time: duration(step.waited) }) : worked;
+    fill(this.#tip, h("b", {}, step.title), ` ${lasted}`, h("div", { class: "muted" }, step.summary));
     this.#tip.style.left = `${Math.max(0, Math.min(x, this.#canvas.clientWidth - this.#tip.offsetWidth))}px`;
   }
 

@@ -1,11 +1,15 @@
 // A session's steps together with those of its subagents, kept up to date.
 
 import { messageOf } from "../core/format.js";
+import { t } from "../core/language.js";
 import { live, snapshot } from "../core/live.js";
-import { Trace } from "./steps.js";
+import { Spending } from "./spending.js";
+import { hasFailed } from "./step.js";
+import { Trace } from "./trace.js";
 
 /** @import { Log } from "../core/live.js" */
-/** @import { Step } from "./steps.js" */
+/** @import { LogEvent } from "../core/types.js" */
+/** @import { Step } from "./step.js" */
 /** @typedef {{step: Step, depth: number, matches: boolean, expanded: boolean | null}} Row */
 
 const REFRESH_MS = 500;
@@ -18,6 +22,8 @@ export class Tree {
   /** @type {Map<string, {trace: Trace, stale: boolean}>} */
   #subagents = new Map();
   #reading = false;
+  /** That of every request, with those of the subagents. */
+  spent = new Spending();
 
   /**
    * @param {Log} log
@@ -28,7 +34,7 @@ export class Tree {
   constructor(log, signal, changed, streamed) {
     this.signal = signal;
     this.changed = changed;
-    this.trace = new Trace(log.id, (step) => this.#add(step));
+    this.trace = new Trace(log.id, (step) => this.#add(step), this.spent);
     const read = () => {
       const isSame = this.trace.length === log.events.length && !log.problem;
       this.trace.extend(log.events);
@@ -61,6 +67,24 @@ export class Tree {
     return step.status === "open" && (session in live.state.open || live.state.running.includes(session));
   }
 
+  /**
+   * Whether a call that runs is held up by a question to the user.
+   * @param {Step} step
+   */
+  isWaiting(step) {
+    const isAsked = live.state.questions.some((question) => question.session === step.session);
+    return isAsked && step.kind === "tool" && this.isRunning(step);
+  }
+
+  /**
+   * The step that has this event, if its log has been read that far.
+   * @param {{session: string, seq: number}} event
+   */
+  find({ session, seq }) {
+    const trace = session === this.trace.session ? this.trace : this.#subagents.get(session)?.trace;
+    return trace?.bySeq.get(seq);
+  }
+
   /** @param {Step} step */
   endOf(step) {
     return this.isRunning(step) ? Math.max(step.start, Date.now()) : step.end;
@@ -86,21 +110,26 @@ export class Tree {
   }
 
   totals() {
-    const sum = { turns: 0, requests: 0, calls: 0, failures: 0, input: 0, output: 0, cached: 0, ms: 0 };
+    const sum = { turns: 0, rewound: 0, requests: 0, calls: 0, failures: 0, worked: 0, waited: 0 };
     for (const step of this.steps) {
-      if (step.kind === "turn") {
-        sum.turns++;
-        sum.ms += this.endOf(step) - step.start;
-      } else if (step.kind === "model" || step.kind === "tool") {
-        sum[step.kind === "model" ? "requests" : "calls"]++;
-        if (step.status === "failed") sum.failures++;
-        const usage = step.outcome?.data.usage;
-        sum.input += usage?.input ?? 0;
-        sum.output += usage?.output ?? 0;
-        sum.cached += usage?.cache_read ?? 0;
-      }
+      if (hasFailed(step)) sum.failures++;
+      if (step.kind === "model") sum.requests++;
+      if (step.kind === "tool") sum.calls++;
+      if (step.kind !== "turn") continue;
+      sum.turns++;
+      if (step.rewound) sum.rewound++;
+      sum.worked += this.workOf(step);
+      sum.waited += step.waited;
     }
     return sum;
+  }
+
+  /**
+   * How long a step has worked so far.
+   * @param {Step} step
+   */
+  workOf(step) {
+    return step.duration ?? Math.max(0, this.endOf(step) - step.start - step.waited);
   }
 
   /** @param {Step} step */
@@ -110,7 +139,10 @@ export class Tree {
     const id = step.kind === "agent" && step.event.data.session;
     // An imported log may name itself.
     if (!id || id === this.trace.session || this.#subagents.has(id)) return;
-    this.#subagents.set(id, { trace: new Trace(id, (inner) => this.#add(inner), step), stale: true });
+    this.#subagents.set(id, {
+      trace: new Trace(id, (inner) => this.#add(inner), this.spent, step),
+      stale: true,
+    });
   }
 
   /** @param {Trace} trace */
@@ -130,16 +162,28 @@ export class Tree {
       const { trace } = subagent;
       const wasBusy = this.#isBusy(trace);
       try {
-        trace.extend(await snapshot(trace.session, this.signal));
+        trace.extend(ownEvents(await snapshot(trace.session, this.signal)));
         // It may have ended since it was read.
         subagent.stale = wasBusy;
       } catch (error) {
         subagent.stale = live.connection !== "up";
-        const summary = `${trace.owner?.event.data.description}: its log cannot be read: ${messageOf(error)}`;
+        const summary = t("{task}: its log cannot be read: {reason}", {
+          task: trace.owner?.event.data.description,
+          reason: messageOf(error),
+        });
         if (!subagent.stale) trace.owner?.change({ summary });
       }
       this.changed();
     }
     this.#reading = false;
   }
+}
+
+/**
+ * In an export, the logs of a session's subagents follow its own.
+ * @param {LogEvent[]} exported
+ */
+function ownEvents(exported) {
+  const next = exported.findIndex((event, at) => at > 0 && event.type === "session.start");
+  return next < 0 ? exported : exported.slice(0, next);
 }

@@ -1,25 +1,36 @@
 // The trajectory: totals, a timeline, the list of steps, and an inspector for the selected one.
 
 import { focusOnSlash, eachFrame, fill, h } from "../core/dom.js";
-import { duration, tokens } from "../core/format.js";
+import { cost, duration, tokens } from "../core/format.js";
+import { t } from "../core/language.js";
 import { live } from "../core/live.js";
+import { addressKeeper, stepInAddress } from "./address.js";
 import { Inspector } from "./inspector.js";
 import { List } from "./list.js";
-import { switcher } from "./parts.js";
+import { facts, number, percent, switcher } from "./parts.js";
+import { hasFailed } from "./step.js";
 import { Timeline } from "./timeline.js";
 import { Tree } from "./tree.js";
 
 /** @import { Log } from "../core/live.js" */
-/** @import { Step } from "./steps.js" */
+/** @import { Step } from "./step.js" */
 
 /** @type {Record<string, (step: Step) => boolean>} */
 const KINDS = {
-  All: () => true,
-  Input: (step) => step.kind === "input",
-  Model: (step) => step.kind === "model",
-  Tools: (step) => step.kind === "tool" || step.kind === "agent",
-  Other: (step) => ["approval", "context", "other"].includes(step.kind),
-  Failed: (step) => step.status === "failed",
+  all: () => true,
+  input: (step) => step.kind === "input",
+  model: (step) => step.kind === "model",
+  tools: (step) => step.kind === "tool" || step.kind === "agent",
+  other: (step) => ["approval", "context", "other"].includes(step.kind),
+  failed: hasFailed,
+};
+const KIND_NAMES = {
+  all: t("All"),
+  input: t("Input"),
+  model: t("Model"),
+  tools: t("Tools"),
+  other: t("Other"),
+  failed: t("Failed"),
 };
 
 /**
@@ -30,8 +41,9 @@ export function mount(element, { log, signal }) {
   if (!log) return;
   /** @type {Step | null} */
   let selected = null;
-  let kind = "All";
-  let wanted = new URLSearchParams(location.search).get("event");
+  let kind = "all";
+  let wanted = stepInAddress(log.id);
+  const keepInAddress = addressKeeper(log.id, signal);
 
   const redraw = eachFrame(() => signal.aborted || draw());
   const retouch = eachFrame(() => {
@@ -42,15 +54,15 @@ export function mount(element, { log, signal }) {
   const inspector = new Inspector(tree, close);
   const list = new List(tree, { select, inspect: () => inspector.focus(), folded: () => draw(false) });
   const timeline = new Timeline(tree, reveal, signal);
-  const totals = h("dl", { class: "trajectory-totals", "aria-label": "Totals, with subagents" });
+  const totals = h("dl", { class: "trajectory-totals", "aria-label": t("Totals, with subagents") });
   const count = h("span", { class: "trajectory-count muted", role: "status" });
   const empty = h("p", { class: "trajectory-empty muted" });
   const problem = h("p", { class: "trajectory-notice", role: "alert", hidden: true });
   const search = h("input", {
     class: "field",
     type: "search",
-    placeholder: "Search steps",
-    "aria-label": "Search steps",
+    placeholder: t("Search steps"),
+    "aria-label": t("Search steps"),
     oninput: refilter,
     onkeydown: (event) => {
       if (event.isComposing || (event.key !== "Enter" && event.key !== "ArrowDown")) return;
@@ -60,7 +72,7 @@ export function mount(element, { log, signal }) {
       list.element.focus();
     },
   });
-  const kinds = switcher("Kind of step", Object.keys(KINDS), kind, (chosen) => {
+  const kinds = switcher(t("Kind of step"), KIND_NAMES, kind, (chosen) => {
     kind = chosen;
     refilter();
   });
@@ -68,7 +80,7 @@ export function mount(element, { log, signal }) {
   function filter() {
     const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const isOfKind = KINDS[kind];
-    if (!words.length) return kind === "All" ? null : isOfKind;
+    if (!words.length) return kind === "all" ? null : isOfKind;
     return (/** @type {Step} */ step) => isOfKind(step) && step.has(words);
   }
 
@@ -81,6 +93,8 @@ export function mount(element, { log, signal }) {
   /** @param {Step | null} step */
   function select(step) {
     selected = step;
+    wanted = null;
+    keepInAddress(step);
     root.classList.toggle("trajectory-inspecting", step !== null);
     inspector.show(step);
     list.select(step);
@@ -106,13 +120,16 @@ export function mount(element, { log, signal }) {
     timeline.show(test);
     list.show(rows, follow && !selected);
     inspector.show(selected);
-    const found = test ? `${rows.filter((row) => row.matches).length} of ${tree.steps.length}` : "";
+    const matches = test ? rows.filter((row) => row.matches).length : 0;
+    const found = test
+      ? t("{matches} of {all}", { matches: number(matches), all: number(tree.steps.length) })
+      : "";
     if (count.textContent !== found) fill(count, found);
     empty.hidden = rows.length > 0 || Boolean(log?.problem);
-    fill(empty, test ? "No step matches." : "Reading the log…");
+    fill(empty, test ? t("No step matches.") : t("Reading the log…"));
     problem.hidden = !log?.problem;
     if (!problem.firstChild) fill(problem, log?.problem);
-    const step = wanted && tree.trace.bySeq.get(Number(wanted));
+    const step = wanted && tree.find(wanted);
     if (step) {
       wanted = null;
       reveal(step);
@@ -153,15 +170,18 @@ export function mount(element, { log, signal }) {
 /** @param {Tree} tree */
 function totalsOf(tree) {
   const sum = tree.totals();
-  const figures = {
-    Turns: sum.turns.toLocaleString("en"),
-    Time: duration(sum.ms),
-    Requests: sum.requests.toLocaleString("en"),
-    "Tool calls": sum.calls.toLocaleString("en"),
-    Failed: sum.failures.toLocaleString("en"),
-    "Tokens in": tokens(sum.input),
-    "Tokens out": tokens(sum.output),
-    "Cache hits": sum.input ? `${Math.round((100 * sum.cached) / sum.input)}%` : "–",
-  };
-  return Object.entries(figures).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value)));
+  const { usage } = tree.spent;
+  return facts([
+    [t("Turns"), number(sum.turns)],
+    [t("Rewound"), sum.rewound > 0 && number(sum.rewound)],
+    [t("Time"), duration(sum.worked)],
+    [t("Waited for you"), sum.waited > 0 && duration(sum.waited)],
+    [t("Requests"), number(sum.requests)],
+    [t("Tool calls"), number(sum.calls)],
+    [t("Failed"), number(sum.failures)],
+    [t("Tokens in"), tokens(usage.input)],
+    [t("Tokens out"), tokens(usage.output)],
+    [t("Cache hits"), usage.input ? percent(usage.cache_read / usage.input) : "–"],
+    [t("Cost"), tree.spent.priced_usd > 0 && cost(tree.spent)],
+  ]);
 }
