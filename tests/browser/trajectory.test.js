@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { test } from "node:test";
+import { rewoundBy } from "../../plugins/front-ends/web/page/trajectory/rewinds.js";
 import { call, gate, start, think } from "./harness.js";
 import { looksRight } from "./looks.js";
 import { button } from "./steps.js";
@@ -415,4 +416,34 @@ test("every request is the bytes that were sent, over a rewind, a crash and a re
   assert.notDeepEqual(await copiedRequest(page, "Rebuilt"), model.received[5].bytes);
   await inspectorOf(page).getByText("This differs from what was sent.").waitFor();
   await looksRight(page, "trajectory-rewound");
+});
+
+test("the trajectory takes the same messages for rewound as dsh does", () => {
+  const cases = JSON.parse(fs.readFileSync(new URL("../data/live-events.json", import.meta.url), "utf8"));
+  for (const { about, log, live } of cases.filter(({ log }) => !log.includes("clear"))) {
+    const events = log.map((step, seq) => ({ seq, step, data: { before: step.rewind } }));
+    const isRewound = rewoundBy(events.filter(({ step }) => step !== "say"));
+    const kept = events.filter(({ seq, step }) => step === "say" && !isRewound(seq));
+    assert.deepEqual(
+      kept.map(({ seq }) => seq),
+      live,
+      about,
+    );
+  }
+});
+
+test("a subagent's total has that of its own subagent, once", async (t) => {
+  const delegate = (description) => call("subagent", { description, prompt: "go on" });
+  const script = [delegate("outer"), delegate("inner"), "Inner done.", "Outer done.", "All done."];
+  const view = { viewport: { width: 1280, height: 1400 } };
+  const config = "plugins.subagents.config.max_depth = 2";
+  const { page, api, origin } = await start(t, { script, config, view });
+  const { id } = await api("POST", "sessions", {});
+  await api("POST", `sessions/${id}/messages`, { text: "go", wait: true });
+  await page.goto(`${origin}/sessions/${id}/trajectory`);
+  await step(page, /inner.*12k → 80/)
+    .and(rowsOf(page, "agent"))
+    .waitFor();
+  assert.match(await rowsOf(page, "agent").first().innerText(), /outer[^]*36k → 240/);
+  assert.equal((await totalsOf(page)).Requests, "5");
 });

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Web, obedient};
 
 /// How long the user takes at least to answer.
-const PAUSE_MS: u64 = 200;
+const PAUSE_MS: u64 = 400;
 
 /// Leaves the next question open for a while, and gives its id.
 fn ponder(web: &Web) -> Value {
@@ -38,7 +38,7 @@ fn results(web: &Web, session: &str, turns: usize) -> Vec<Value> {
 
 /// For each result: its tool, how it ended, and whether it has waited.
 fn outline(results: &[Value]) -> Value {
-    let has_waited = |result: &Value| result["waited_ms"].as_u64().is_some_and(|ms| ms >= PAUSE_MS / 2);
+    let has_waited = |result: &Value| result["waited_ms"].as_u64().is_some_and(|ms| ms >= PAUSE_MS / 4);
     results.iter().map(|result| json!([result["name"], result["ended"], has_waited(result)])).collect()
 }
 
