@@ -9,13 +9,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use dsh_abi::control::{
-    Check, Describe, EXPOSED_POINT, HOST_SERVICE, List, Listed, Mount, Restart, Revert, Unmount,
+    Check, Describe, Difference, EXPOSED_POINT, HOST_SERVICE, List, Listed, Mount, Restart, Revert, Review,
+    Trust, Unmount,
 };
 use dsh_abi::wire::Fault;
 use serde_json::{Map, to_vec};
 
 use crate::check;
-use crate::config::{Editing, Options, Profile, Resolved, Selection};
+use crate::config::{self, Editing, Options, Profile, Resolved, Selection};
 use crate::files::lies_in;
 use crate::kernel::{Change, ChangeRequest, Job, Kernel, Plan, Request, Spec};
 use crate::library::Catalog;
@@ -78,6 +79,16 @@ impl Reconciler {
             Request::Job { call, job } => self.run_job(call, job),
             Request::Trusted { call, question } => {
                 self.answer(call, to_vec(&self.profile.trusted(&question.path)).map_err(Into::into));
+            }
+            Request::Compare { call, question } => {
+                let difference = self.compare(&question.folder);
+                self.answer(call, difference.and_then(|it| Ok(to_vec(&it)?)));
+            }
+            Request::Untrusted { call, question } => {
+                self.answer(call, self.profile.untrusted(&question.folder).and_then(|it| Ok(to_vec(&it)?)));
+            }
+            Request::Invoked { call } => {
+                self.answer(call, self.profile.invocation().and_then(|it| Ok(to_vec(&it)?)));
             }
             Request::Dump { call } => {
                 let resolved = self.profile.resolve_for_dump();
@@ -170,6 +181,22 @@ impl Reconciler {
         }
     }
 
+    /// For the workspace itself, it fails while what is trusted there cannot be put in force.
+    fn compare(&mut self, folder: &Path) -> Result<Difference> {
+        // The watch may not have told of a `dsh trust` yet, and the other folder is read afresh.
+        if !self.standalone && self.profile.has_stale_trust() {
+            match self.profile.clone().reload(&self.held()?) {
+                Ok(_) => {
+                    let [_, data, _] = self.profile.own_folders();
+                    self.follow(&[data]);
+                }
+                Err(error) if folder == self.profile.workspace => return Err(error),
+                Err(_) => {}
+            }
+        }
+        self.profile.compare(folder)
+    }
+
     /// Keeps the command's row as it runs, unless the change is `about` it, and gives new warnings.
     pub fn adopt(&mut self, Resolved { mut plan, .. }: Resolved, about: Option<&str>) -> Plan {
         match self.command.take() {
@@ -199,14 +226,17 @@ impl Reconciler {
         self.command = Some(running);
     }
 
-    /// On a thread of its own, since it changes nothing and may take seconds.
+    /// On a thread of its own, since it changes no row and may take seconds.
     fn run_job(&self, call: u64, job: Job) {
         let kernel = Arc::clone(&self.kernel);
         let catalog = self.profile.catalog.clone();
         let workspace = self.profile.workspace.clone();
+        let options = self.profile.options.clone();
         let work = move || {
-            let reply = do_job(&job, &catalog, &workspace);
-            kernel.answer(call, reply.map_err(|error| Fault::new(Fault::FAILED, format!("{error:#}"))));
+            let fault = |error: anyhow::Error| {
+                error.downcast().unwrap_or_else(|error| Fault::new(Fault::FAILED, format!("{error:#}")))
+            };
+            kernel.answer(call, do_job(&job, &catalog, &workspace, &options).map_err(fault));
         };
         if let Err(error) = std::thread::Builder::new().spawn(work) {
             self.kernel
@@ -215,12 +245,21 @@ impl Reconciler {
     }
 }
 
-fn do_job(job: &Job, catalog: &Catalog, workspace: &Path) -> Result<Vec<u8>> {
+fn do_job(job: &Job, catalog: &Catalog, workspace: &Path, options: &Options) -> Result<Vec<u8>> {
+    let options_in = |folder: &Path| Options {
+        cwd: Some(workspace.join(folder).display().to_string()),
+        ..options.clone()
+    };
     let read = |path: &Path, sandboxed: bool| {
         let shown = path.display().to_string();
         catalog.read(&workspace.join(path), &shown, sandboxed, &Watch::default()).context(shown)
     };
     match job {
+        Job::Review(Review { folder }) => Ok(to_vec(&config::review(&options_in(folder))?)?),
+        Job::Trust(Trust { folder, digest }) => {
+            config::trust_as_offered(&options_in(folder), digest)?;
+            Ok(to_vec(&())?)
+        }
         Job::Confinement => Ok(to_vec(&catalog.jailer.working_backend()?)?),
         Job::Describe(Describe { path, sandboxed }) => {
             let plugins = read(path, *sandboxed)?;

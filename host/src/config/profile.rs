@@ -15,7 +15,7 @@ use super::node::{Node, Origin, Source};
 use super::schema::property;
 use super::stack::{Salvaged, Stack, is_path};
 use super::texts::Texts;
-use super::trust::{CONFIG, DOTENV, Snapshots, enclosing_root, trust_command};
+use super::trust::{CONFIG, DOTENV, Snapshot, Snapshots, enclosing_root, trust_command};
 use super::{Options, dotenv};
 
 use crate::library::Catalog;
@@ -50,6 +50,8 @@ pub struct Profile {
     pub(super) shows_defaults: bool,
     /// The folder whose config is read as it is now, to check an edit of it. Such a profile never boots.
     pub(super) reads_untrusted: Option<PathBuf>,
+    /// What stands for the workspace's snapshot, while one is being taken. Such a profile never boots.
+    pub(super) draft_snapshot: Option<Arc<Snapshot>>,
     /// When it was first loaded, in milliseconds since 1970.
     pub(super) loaded_at: u64,
     pub(super) texts: Texts,
@@ -76,17 +78,22 @@ pub(super) struct ConfigKey {
 impl Profile {
     /// Reads the files that `options` lead to. It runs no plugin code in this process.
     pub fn load(options: Options) -> Result<Self> {
-        Self::load_with(options, false)
+        Self::load_with(options, false, None)
+    }
+
+    /// The profile as it would be if `draft` were trusted.
+    pub(super) fn load_with_draft(options: Options, draft: Arc<Snapshot>) -> Result<Self> {
+        Self::load_with(options, false, Some(draft))
     }
 
     /// The bundled profile alone, for a standalone command that is to mend the user's.
     pub(crate) fn load_bare(asked: &Options) -> Result<Self> {
         let options =
             Options { safe: true, profile: None, patches: Vec::new(), sets: Vec::new(), ..asked.clone() };
-        Self::load_with(options, true)
+        Self::load_with(options, true, None)
     }
 
-    fn load_with(options: Options, bare: bool) -> Result<Self> {
+    fn load_with(options: Options, bare: bool, draft_snapshot: Option<Arc<Snapshot>>) -> Result<Self> {
         let folders = options.folders()?;
         let workspace = options.workspace()?;
         let texts = Texts::default();
@@ -103,6 +110,7 @@ impl Profile {
             bare,
             shows_defaults: false,
             reads_untrusted: None,
+            draft_snapshot,
             loaded_at: UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64),
             snapshots: Snapshots::default(),
             root: enclosing_root(&workspace, options.home()),
@@ -120,7 +128,11 @@ impl Profile {
         self.config_keys.clear();
         self.warnings.clear();
         let watch = &self.texts.watch;
-        let loaded = match Snapshots::load(&self.folders, &self.workspace, self.root.as_deref(), watch) {
+        let loaded = match &self.draft_snapshot {
+            Some(draft) => Snapshots::with_draft(&self.folders, draft, self.root.as_deref()),
+            None => Snapshots::load(&self.folders, &self.workspace, self.root.as_deref(), watch),
+        };
+        let loaded = match loaded {
             Err(error) if self.options.safe => Err(format!("{error:#}")),
             loaded => Ok(loaded?),
         };
@@ -258,7 +270,7 @@ impl Profile {
         files
     }
 
-    fn read_dotenvs(&mut self, snapshots: &Snapshots) {
+    pub(super) fn read_dotenvs(&mut self, snapshots: &Snapshots) {
         let users = self.folders.config.join(DOTENV);
         for folder in [self.workspace.clone()].into_iter().chain(self.root.clone()) {
             let path = folder.join(DOTENV);

@@ -41,6 +41,17 @@ impl Located {
     pub fn manifest(&self) -> Option<&Manifest> {
         self.plugin.as_ref().ok().map(Plugin::manifest)
     }
+
+    /// Whether its plugin binds `flag` as one that takes no value.
+    pub(super) fn has_switch(&self, flag: &str) -> bool {
+        let Ok(plugin) = &self.plugin else { return false };
+        let mut bindings =
+            plugin.summary.bindings.iter().filter(|binding| binding.flag.as_deref() == Some(flag));
+        bindings.any(|binding| {
+            let path: Vec<_> = binding.key.split('.').collect();
+            allows(property(&plugin.manifest().config, &path), "boolean")
+        })
+    }
 }
 
 /// The merged layers with their plugins, which is enough to tell the commands and the flags.
@@ -63,8 +74,8 @@ impl Profile {
     pub(crate) fn draft(&mut self) -> Result<Draft> {
         let Merged { rows, host } =
             merge(self.layers.iter().chain(self.overrides.values().map(|overrides| &overrides.layer)))?;
-        self.catalog.jailer.backend =
-            host.get("confinement").and_then(Node::as_str).unwrap_or("auto").to_owned();
+        let confinement = host.get("confinement").filter(|node| !is_unapproved(&node.origin));
+        self.catalog.jailer.backend = confinement.and_then(Node::as_str).unwrap_or("auto").to_owned();
         let locate = |(id, row): (String, Row)| {
             let plugin = self.find_plugin(&row);
             Located::new(id, row, plugin)
@@ -77,6 +88,7 @@ impl Profile {
         let origin = row.fields.get("use").map(|node| node.origin.clone()).unwrap_or_default();
         let found = match library_of(written) {
             None => self.catalog.by_name(written),
+            Some((shown, _)) if is_unapproved(&origin) => Err(format!("{shown} is not trusted yet")),
             Some((shown, name)) => {
                 let path =
                     resolve_path(shown, origin.folder().unwrap_or(&self.options.base), self.options.home());
@@ -276,6 +288,14 @@ impl Profile {
         }
         StartWhen::EntryCalled
     }
+}
+
+/// Whether a value comes from a workspace's config that is read only to be shown to the user.
+fn is_unapproved(origin: &Origin) -> bool {
+    origin
+        .source()
+        .and_then(|source| source.snapshot.as_ref())
+        .is_some_and(|snapshot| snapshot.is_unapproved())
 }
 
 /// A schema that names no key takes none.

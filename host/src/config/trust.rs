@@ -30,20 +30,33 @@ const FORMAT: u32 = 1;
 const MAX_FILE_BYTES: u64 = 512 << 20;
 const INDEX: &str = "index.json";
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
     format: u32,
-    workspace: PathBuf,
+    pub(super) workspace: PathBuf,
     /// The files that are trusted for their names, whether or not they were there.
     #[serde(default)]
     roots: Vec<PathBuf>,
     /// Each file or program's folder, and the hash of its content.
-    files: BTreeMap<PathBuf, String>,
+    pub(super) files: BTreeMap<PathBuf, String>,
     #[serde(skip)]
     folder: PathBuf,
     /// The command that takes it again.
     #[serde(skip)]
     command: String,
+    #[serde(skip)]
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Stage {
+    /// A draft that the user has yet to read. It reads the original files.
+    Unapproved,
+    /// A draft whose code the user has agreed to.
+    Approved,
+    /// It reads its own copies.
+    #[default]
+    Kept,
 }
 
 /// The snapshots that count in a workspace: its own, and then that of its repository's root.
@@ -58,6 +71,21 @@ impl Snapshots {
             snapshots.extend(snapshot.map(Arc::new));
         }
         Ok(Self(snapshots))
+    }
+
+    /// The same with a draft in the place of the workspace's own.
+    pub fn with_draft(folders: &Folders, draft: &Arc<Snapshot>, root: Option<&Path>) -> Result<Self> {
+        let mut snapshots = vec![Arc::clone(draft)];
+        if let Some(root) = root {
+            let command = trust_command(root, &draft.workspace);
+            snapshots.extend(Snapshot::load(folders, root, command, &Watch::default())?.map(Arc::new));
+        }
+        Ok(Self(snapshots))
+    }
+
+    /// Each trusted file with the hash of its content.
+    pub fn hashes(&self) -> BTreeSet<(&PathBuf, &String)> {
+        self.0.iter().flat_map(|snapshot| &snapshot.files).collect()
     }
 
     /// None unless `folder` is trusted.
@@ -158,78 +186,127 @@ impl Snapshot {
         edited.chain(new).map(|path| shown(&path, &self.workspace)).collect()
     }
 
-    /// Copies those of `paths` that are files or programs of the workspace, and puts the snapshot in force.
+    /// Notes those of `paths` that are files or programs of the workspace, as they are now.
     fn add(&mut self, paths: Vec<PathBuf>) -> Result<()> {
         for path in paths.into_iter().filter(|path| lies_in(path, &self.workspace)) {
-            if path.join(MANIFEST_FILE).is_file() {
-                let hash = trusted_folder::digest_sources(&path)?;
-                trusted_folder::copy(&path, &self.copy_of(&path, &hash), &self.workspace)
-                    .with_context(|| format!("cannot keep a copy of {}", path.display()))?;
-                self.files.insert(path, hash);
+            let hash = if path.join(MANIFEST_FILE).is_file() {
+                trusted_folder::digest_sources(&path)?
+            } else if path.is_file() {
+                ensure!(
+                    path.metadata()?.len() <= MAX_FILE_BYTES,
+                    "cannot keep a copy of {}: it is larger than {} MiB",
+                    path.display(),
+                    MAX_FILE_BYTES >> 20
+                );
+                digest_file(&path).with_context(|| format!("cannot read {}", path.display()))?
+            } else {
                 continue;
-            }
-            if !path.is_file() {
-                continue;
-            }
-            ensure!(
-                path.metadata()?.len() <= MAX_FILE_BYTES,
-                "cannot keep a copy of {}: it is larger than {} MiB",
-                path.display(),
-                MAX_FILE_BYTES >> 20
-            );
-            let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-            let hash = digest(&bytes);
-            create_private_dir(&self.folder.join(&hash))?;
-            write_whole(&self.copy_of(&path, &hash), &bytes)?;
+            };
             self.files.insert(path, hash);
         }
-        write_json(&self.folder.join(INDEX), self)
+        Ok(())
+    }
+
+    /// Copies a draft's files, and puts it in force in the place of any earlier snapshot.
+    pub(super) fn keep(mut self) -> Result<Self> {
+        self.stage = Stage::Kept;
+        create_private_dir(&self.folder)?;
+        for (path, hash) in &self.files {
+            let copy = self.copy_of(path, hash);
+            let has_changed = || format!("{} changed while it was being trusted", path.display());
+            if path.is_dir() {
+                ensure!(trusted_folder::digest_sources(path)? == *hash, has_changed());
+                trusted_folder::copy(path, &copy, &self.workspace)
+                    .with_context(|| format!("cannot keep a copy of {}", path.display()))?;
+                ensure!(trusted_folder::digest_sources(path)? == *hash, has_changed());
+                continue;
+            }
+            let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+            ensure!(digest(&bytes) == *hash, has_changed());
+            create_private_dir(&self.folder.join(hash))?;
+            write_whole(&copy, &bytes)?;
+        }
+        write_json(&self.folder.join(INDEX), &self)?;
+        for entry in fs::read_dir(&self.folder)?.flatten().filter(|entry| entry.path().is_dir()) {
+            if !self.files.values().any(|hash| entry.file_name() == hash.as_str()) {
+                fs::remove_dir_all(entry.path())?;
+            }
+        }
+        Ok(self)
     }
 
     fn copy_of(&self, path: &Path, hash: &str) -> PathBuf {
-        self.folder.join(hash).join(path.file_name().unwrap_or_default())
+        match self.stage {
+            Stage::Kept => self.folder.join(hash).join(path.file_name().unwrap_or_default()),
+            Stage::Approved | Stage::Unapproved => path.to_owned(),
+        }
     }
+
+    /// Whether the libraries and programs that its config names must not run, not even to be described.
+    pub(super) fn is_unapproved(&self) -> bool {
+        self.stage == Stage::Unapproved
+    }
+
+    /// The workspace's snapshot that is in force, if it has one that can be read.
+    pub(super) fn in_force(options: &Options) -> Result<Option<Self>> {
+        let loaded = Self::load(&options.folders()?, &options.workspace()?, String::new(), &Watch::default());
+        Ok(loaded.unwrap_or_default())
+    }
+
+    /// The workspace's config as it is now, with nothing copied yet. `approves` gets the config with its includes
+    /// and its code, and says whether that code may be loaded to learn which other files it needs.
+    pub(super) fn draft(options: &Options, approves: impl Fn(&Self) -> bool) -> Result<Self> {
+        let folders = options.folders()?;
+        let workspace = options.workspace()?;
+        let roots = Vec::from([CONFIG, DOTENV].map(|name| workspace.join(name)));
+        let mut paths = roots.clone();
+        if paths[0].is_file() {
+            paths.extend(named_in_config(&paths[0], options, &folders)?);
+        }
+        let mut draft = Self {
+            format: FORMAT,
+            folder: folder_of(&folders, &workspace),
+            command: trust_command(&workspace, &workspace),
+            workspace,
+            roots,
+            files: BTreeMap::new(),
+            stage: Stage::Unapproved,
+        };
+        draft.add(paths)?;
+        if approves(&draft) {
+            draft.stage = Stage::Approved;
+        }
+        // Only the plugins' manifests tell which other files matter.
+        let options = Options { safe: false, ..options.clone() };
+        if let Ok(mut profile) = Profile::load_with_draft(options, Arc::new(draft.clone())) {
+            let rows = profile.locate().unwrap_or_default();
+            let named = rows.iter().filter_map(Located::manifest).flat_map(|manifest| &manifest.trusts);
+            let named: BTreeSet<_> = named.map(|name| draft.workspace.join(name)).collect();
+            draft.roots.extend(named.iter().cloned());
+            draft.add(named.into_iter().chain(profile.input_files()).collect())?;
+        }
+        Ok(draft)
+    }
+}
+
+/// The includes, libraries and programs that a workspace's config names.
+fn named_in_config(config: &Path, options: &Options, folders: &Folders) -> Result<Vec<PathBuf>> {
+    let texts = Texts::default();
+    let profiles =
+        [folders.config.join("profiles"), Catalog::new(folders, options, Watch::default())?.profiles];
+    let mut stack = Stack::new(&profiles, options.home(), &texts);
+    stack.push_file(Source { shown: CONFIG.to_owned(), path: config.to_owned(), snapshot: None })?;
+    let plugins = stack.layers.iter().flat_map(|layer| layer.rows()).filter_map(|(_, row)| row.get("use"));
+    let code = plugins.filter_map(|plugin| {
+        let (library, _) = library_of(plugin.as_str()?)?;
+        Some(resolve_path(library, plugin.origin.folder()?, options.home()))
+    });
+    Ok(code.chain(stack.files.clone()).collect())
 }
 
 /// Takes a snapshot of the workspace's config, and gives the names of the files in it.
 pub(crate) fn trust(options: &Options) -> Result<Vec<String>> {
-    let folders = options.folders()?;
-    let workspace = options.workspace()?;
-    let roots = Vec::from([CONFIG, DOTENV].map(|name| workspace.join(name)));
-    let mut paths = roots.clone();
-    if paths[0].is_file() {
-        let texts = Texts::default();
-        let profiles =
-            [folders.config.join("profiles"), Catalog::new(&folders, options, Watch::default())?.profiles];
-        let mut stack = Stack::new(&profiles, options.home(), &texts);
-        stack.push_file(Source { shown: CONFIG.to_owned(), path: paths[0].clone(), snapshot: None })?;
-        let plugins =
-            stack.layers.iter().flat_map(|layer| layer.rows()).filter_map(|(_, row)| row.get("use"));
-        paths.extend(plugins.filter_map(|plugin| {
-            let (library, _) = library_of(plugin.as_str()?)?;
-            Some(resolve_path(library, plugin.origin.folder()?, options.home()))
-        }));
-        paths.extend(stack.files);
-    }
-
-    let folder = folder_of(&folders, &workspace);
-    create_private_dir(&folder)?;
-    let command = trust_command(&workspace, &workspace);
-    let mut snapshot = Snapshot { format: FORMAT, workspace, roots, files: BTreeMap::new(), folder, command };
-    snapshot.add(paths)?;
-    // Only the plugins' manifests tell which other files matter, and those count from here on.
-    if let Ok(mut profile) = Profile::load(Options { safe: false, ..options.clone() }) {
-        let rows = profile.locate().unwrap_or_default();
-        let named = rows.iter().filter_map(Located::manifest).flat_map(|manifest| &manifest.trusts);
-        let named: BTreeSet<_> = named.map(|name| snapshot.workspace.join(name)).collect();
-        snapshot.roots.extend(named.iter().cloned());
-        snapshot.add(named.into_iter().chain(profile.input_files()).collect())?;
-    }
-    for entry in fs::read_dir(&snapshot.folder)?.flatten().filter(|entry| entry.path().is_dir()) {
-        if !snapshot.files.values().any(|hash| entry.file_name() == hash.as_str()) {
-            fs::remove_dir_all(entry.path())?;
-        }
-    }
+    let snapshot = Snapshot::draft(options, |_| true)?.keep()?;
     Ok(snapshot.files.keys().map(|path| shown(path, &snapshot.workspace)).collect())
 }
 
@@ -262,6 +339,6 @@ fn folder_of(folders: &Folders, workspace: &Path) -> PathBuf {
     folders.data.join("trust").join(digest(workspace.as_os_str().as_encoded_bytes()))
 }
 
-fn shown(path: &Path, workspace: &Path) -> String {
+pub(super) fn shown(path: &Path, workspace: &Path) -> String {
     path.strip_prefix(workspace).unwrap_or(path).display().to_string()
 }

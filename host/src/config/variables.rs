@@ -100,7 +100,7 @@ impl<'a> Variables<'a> {
     }
 
     /// What an untrusted file has in vain. A secret is not missed if the user has one of that name.
-    fn missed(&self) -> impl Iterator<Item = &'a FileVariable> {
+    pub fn missed(&self) -> impl Iterator<Item = &'a FileVariable> {
         self.profile.file_variables.iter().rev().filter(|each| {
             let name = &each.name;
             let is_supplied = if self.is_secret(name) {
@@ -118,7 +118,7 @@ impl<'a> Variables<'a> {
 
     /// An untrusted file sets only what a manifest has classed as harmless. So it cannot name a proxy, nor
     /// supply a key, which would send the user's work to an account of the file's author.
-    fn counts(&self, FileVariable { name, trusted, .. }: &FileVariable) -> bool {
+    pub fn counts(&self, FileVariable { name, trusted, .. }: &FileVariable) -> bool {
         *trusted || self.classes.get(name) == Some(&Class::Plain)
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering;
 
 use dsh_abi::control::{
-    Caller, Check, Describe, List, Mount, Preview, Propose, Restart, Revert, Survey, Ticket, Trusted,
-    Unmount, Wait, Watch,
+    Caller, Check, Compare, Describe, List, Mount, Preview, Propose, Restart, Revert, Review, Survey, Ticket,
+    Trust, Trusted, Unmount, Untrusted, Wait, Watch,
 };
 use dsh_abi::wire::Fault;
 use serde::de::DeserializeOwned;
@@ -25,11 +25,13 @@ pub(crate) enum ChangeRequest {
     Survey(Survey),
 }
 
-/// Work for a child process, which changes nothing.
+/// Work that may take seconds, and changes no row.
 pub(crate) enum Job {
     Describe(Describe),
     Check(Check),
     Confinement,
+    Review(Review),
+    Trust(Trust),
 }
 
 /// What the kernel cannot do by itself.
@@ -37,6 +39,9 @@ pub(crate) enum Request {
     Change { ticket: u64, by: String, request: ChangeRequest },
     Job { call: u64, job: Job },
     Trusted { call: u64, question: Trusted },
+    Compare { call: u64, question: Compare },
+    Untrusted { call: u64, question: Untrusted },
+    Invoked { call: u64 },
     Dump { call: u64 },
     Schema { call: u64 },
     Propose { call: u64, edit: Propose },
@@ -91,6 +96,20 @@ fn reply(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) -> Result<Option
         "confinement" => send_out(Job::Confinement),
         "trusted" => {
             (kernel.on_request)(Request::Trusted { call: id, question: read(frame)? });
+            None
+        }
+        "review" => send_out(Job::Review(read(frame)?)),
+        "trust" => send_out(Job::Trust(read(frame)?)),
+        "compare" => {
+            (kernel.on_request)(Request::Compare { call: id, question: read(frame)? });
+            None
+        }
+        "untrusted" => {
+            (kernel.on_request)(Request::Untrusted { call: id, question: read(frame)? });
+            None
+        }
+        "invoked" => {
+            (kernel.on_request)(Request::Invoked { call: id });
             None
         }
         "dump" => {

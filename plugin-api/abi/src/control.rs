@@ -136,6 +136,110 @@ pub struct Trusted {
     pub path: PathBuf,
 }
 
+/// Asks for the [`Difference`] between the project config in force and the one that a dsh in another folder
+/// would have. The folder need not exist.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Compare {
+    /// The other folder.
+    pub folder: PathBuf,
+}
+
+/// The project files that count on one side of a [`Compare`] only. With none, the config is the same.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Difference {
+    /// Those that count in this process.
+    pub here: Vec<PathBuf>,
+    /// Those that would count in the other folder.
+    pub there: Vec<PathBuf>,
+}
+
+/// Asks which project files of a folder, and of its repository's root, wait for the user's trust.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Untrusted {
+    /// The folder.
+    pub folder: PathBuf,
+}
+
+/// A folder whose project files do not count as they are now.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct UntrustedFolder {
+    /// The folder.
+    pub folder: PathBuf,
+    /// The files, by their paths from it.
+    pub files: Vec<String>,
+    /// Whether an earlier state of it is trusted, and stays in force.
+    pub was_trusted: bool,
+}
+
+/// Asks what a [`Trust`] of a folder would put in force, and gives a [`TrustOffer`]. It runs none of that code.
+/// So the files that a plugin of the folder asks for are offered only once that plugin is trusted.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Review {
+    /// The folder.
+    pub folder: PathBuf,
+}
+
+/// What a user reads before trusting a folder.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TrustOffer {
+    /// Stands for exactly these files with these contents.
+    pub digest: String,
+    /// The files. A program's folder is given as its source files.
+    pub files: Vec<OfferedFile>,
+    /// The trusted files that would no longer count, by their paths from the folder.
+    pub dropped: Vec<String>,
+    /// Whether all this is trusted already.
+    pub is_trusted: bool,
+}
+
+/// One file of a [`TrustOffer`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OfferedFile {
+    /// Its path from the folder.
+    pub name: String,
+    /// Its size in bytes.
+    pub size: u64,
+    /// Its content, with any secrets in it; none if it is binary or too large.
+    pub text: Option<String>,
+    /// Whether it is trusted as it is.
+    pub is_trusted: bool,
+}
+
+/// Does what `dsh trust` does, so ask for it only when the user has agreed. It fails as [`OFFER_CHANGED`] if the
+/// files are not those of the offer. A [`Reload`] applies it at once.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trust {
+    /// The folder.
+    pub folder: PathBuf,
+    /// That of the [`TrustOffer`] which the user has read.
+    pub digest: String,
+}
+
+/// The fault for a [`Trust`] whose files have changed since they were offered.
+pub const OFFER_CHANGED: &str = "offer_changed";
+
+/// Asks for the [`Invocation`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Invoked {}
+
+/// How to start another dsh with this one's profile, patches, flags and command.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Invocation {
+    /// The working directory, where the paths in the flags start.
+    pub base: PathBuf,
+    /// The arguments, without `--cwd` and without the command's own.
+    pub args: Vec<String>,
+}
+
 /// Asks for every setting in force with its origin, as `dsh --dump-config --json` prints them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Dump {}

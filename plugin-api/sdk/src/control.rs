@@ -17,6 +17,11 @@ crate::contract! {
         "secrets": Secrets => SecretList;
         "missing": Missing => Vec<String>;
         "trusted": Trusted => Option<PathBuf>;
+        "compare": Compare => Difference;
+        "untrusted": Untrusted => Vec<UntrustedFolder>;
+        "review": Review => TrustOffer;
+        "trust": Trust => ();
+        "invoked": Invoked => Invocation;
         "confinement": Confinement => String;
         "inspect": Inspect => Inspection;
         "dump": Dump => Value;
