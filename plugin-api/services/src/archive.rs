@@ -383,7 +383,7 @@ pub async fn load(client: &Client, session: &str) -> Result<Loaded> {
 
 /// Names the running handler's session, which must be open.
 pub async fn rename(client: &Client, title: &str) -> Result<()> {
-    let title = dsh_text::one_line(title.trim(), 200);
+    let title = dsh_text::one_line(title.trim(), crate::search::NAME_CHARS);
     ensure!(!title.is_empty(), "a session's name cannot be empty");
     crate::log::append(client, &Titled { title }).await.map(drop)
 }

@@ -191,6 +191,9 @@ pub struct Parent {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TurnStart {}
 
+/// The reason with which a fork ends a turn that was unfinished when it was copied.
+pub const FORKED_IN_TURN: &str = "the session was forked during this turn";
+
 /// `turn.end`. Every tool call of the turn has its result before this.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

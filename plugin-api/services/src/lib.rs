@@ -36,6 +36,7 @@ pub mod order;
 pub mod plan;
 pub mod price;
 pub mod processes;
+pub mod project;
 pub mod prompt;
 mod roster;
 pub mod sandbox;

@@ -11,7 +11,10 @@ use crate::content::{text_of, words_of};
 use crate::events::{Event, EventData, ModelReply, Titled, ToolResult, ToolStart, UserMessage};
 use crate::sessions::{Hit, Search};
 
+/// The length of a title that is taken from the first message.
 const TITLE_CHARS: usize = 80;
+/// The length of a name that the user gives.
+pub(crate) const NAME_CHARS: usize = 200;
 
 /// The types of the events in which something is [`said`].
 pub const SEARCHED_TYPES: [&str; 4] =
@@ -66,7 +69,7 @@ pub fn title(event: &str) -> Option<String> {
 pub fn renamed<'a>(events: impl DoubleEndedIterator<Item = &'a str>) -> Option<String> {
     let read = |event| serde_json::from_str::<Event>(event).ok()?.read::<Titled>();
     let last = events.rev().filter(|event| event.contains(Titled::TYPE)).find_map(read)?;
-    Some(one_line(last.title.trim_start(), TITLE_CHARS))
+    Some(one_line(last.title.trim_start(), NAME_CHARS))
 }
 
 /// The text of a message, a call or a result.

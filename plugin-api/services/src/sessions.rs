@@ -256,6 +256,9 @@ pub struct Summary {
     pub cwd: PathBuf,
     /// The session that opened it.
     pub parent: Option<String>,
+    /// The session that it is a copy of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forked_from: Option<String>,
     /// When it began, in milliseconds since 1970.
     pub created: u64,
     /// When it was last written, likewise.
@@ -274,9 +277,16 @@ impl Summary {
     /// The summary of the session `id`, if `first` is a session's first event.
     pub fn of(id: &str, first: &str, updated: u64) -> Option<Self> {
         let event: Event = serde_json::from_str(first).ok()?;
-        let SessionStart { cwd, parent, .. } = event.read()?;
-        let parent = parent.map(|parent| parent.session);
-        Some(Self { id: id.to_owned(), cwd, parent, created: event.time, updated, ..Self::default() })
+        let SessionStart { cwd, parent, forked_from, .. } = event.read()?;
+        Some(Self {
+            id: id.to_owned(),
+            cwd,
+            parent: parent.map(|parent| parent.session),
+            forked_from: forked_from.map(|original| original.session),
+            created: event.time,
+            updated,
+            ..Self::default()
+        })
     }
 
     /// The summary of a session whose start cannot be read. Its title says so, for lists that show no more.

@@ -4,6 +4,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+/// Where worktrees lie, from the caller's folder. A subagent may write only where its parent may.
+pub const FOLDER: &str = ".dsh/worktrees";
+
 dsh_sdk::contract! {
     /// Makes and removes worktrees of the repository that the call's folder is in.
     service Worktrees = "worktrees" {

@@ -12,6 +12,7 @@ use dsh_services::events::{Outcome, UserMessage};
 use dsh_services::input::Origin;
 use dsh_services::llm::{self, UNCONFIGURED};
 use dsh_services::log::{Subscribe, Update};
+use dsh_services::project::OTHER_CONFIG;
 use dsh_services::turn::TurnResult;
 use dsh_services::{CallContext, archive, sessions};
 
@@ -99,8 +100,7 @@ impl<'a> Conversation<'a> {
         }
         let mut conversation = Self::new(front, None);
         if let Some(id) = session {
-            let opened =
-                follow_move(host, resume_by_prefix(host, &id).await?, flags.get_flag("here")).await?;
+            let opened = resume_or_follow_move(host, &id, flags.get_flag("here")).await?;
             ensure_folder_exists(&opened)?;
             if opened.cwd != host.environment().cwd {
                 let folder = opened.cwd.display();
@@ -264,6 +264,21 @@ async fn resume_by_prefix(host: &Host, id: &str) -> Result<Opened> {
         }
         opened => Ok(opened?),
     }
+}
+
+/// Opens a session, or its successor if its project has moved to the present folder.
+async fn resume_or_follow_move(host: &Host, id: &str, is_told: bool) -> Result<Opened> {
+    let refusal = match resume_by_prefix(host, id).await {
+        Ok(opened) => return follow_move(host, opened, is_told).await,
+        Err(error) => error,
+    };
+    // Trust goes by a folder's path, so the old place of a project may have another config than the new one.
+    if refusal.downcast_ref::<Fault>().is_some_and(|fault| fault.code == OTHER_CONFIG)
+        && let Some(successor) = moved::successor(host, &archive::resolve(host, id).await?, is_told).await?
+    {
+        return Ok(resume(host, &successor).await?);
+    }
+    Err(refusal)
 }
 
 /// The session that goes on in the present folder if the project has moved there, or else `opened` itself.

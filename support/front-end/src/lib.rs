@@ -16,7 +16,7 @@ pub mod status;
 pub mod stdin;
 pub mod terminal;
 pub mod tools;
-mod trust;
+pub mod trust;
 mod worktree;
 
 use std::cell::RefCell;

@@ -1,18 +1,20 @@
-//! The offer to trust a workspace whose `.env` has the only key for a model.
+//! Trusting a workspace while dsh runs.
 
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
-use dsh_sdk::control::{Reload, Restart, Wait};
-use dsh_sdk::{Fault, Result, blocking};
+use dsh_sdk::control::{Compare, Reload, Restart, Wait};
+use dsh_sdk::{Client, Fault, Result, blocking};
 use dsh_services::llm::Adapters;
 
 use crate::{FrontEnd, terminal};
 
 /// Asks the user at the terminal whether to trust the workspace, if its `.env` has a key that the fault
 /// `unconfigured` names. Gives whether the workspace is now trusted.
-pub async fn offer(front: &FrontEnd, unconfigured: &Fault) -> Result<bool> {
+pub(crate) async fn offer(front: &FrontEnd, unconfigured: &Fault) -> Result<bool> {
     let host = &front.host;
     let environment = host.environment();
     let key = environment.ignored_secrets.iter().find(|name| unconfigured.message.contains(*name));
@@ -34,12 +36,32 @@ pub async fn offer(front: &FrontEnd, unconfigured: &Fault) -> Result<bool> {
     trust.arg("trust").arg("--cwd").arg(&environment.cwd).stdin(Stdio::null()).stdout(io::stderr());
     let status = blocking(move || trust.status().context("cannot run `dsh trust`")).await?;
     ensure!(status.success(), "`dsh trust` failed");
-    let ticket = host.call(Reload {}).await?.ticket;
-    host.call(Wait { ticket }).await?;
-    // A route's `key_variable` feeds no setting of its adapter, so the reload does not restart that.
-    for adapter in host.list::<Adapters>(None).await? {
-        let ticket = host.call(Restart { id: adapter.row.clone() }).await?.ticket;
-        host.call(Wait { ticket }).await?;
-    }
+    apply(host).await?;
     Ok(true)
+}
+
+/// The fault for a config that is trusted, and cannot be put in force.
+pub const NOT_APPLIED: &str = "not_applied";
+
+/// Fails while the config that is trusted in `workspace`, which is this process's, has an error. The earlier one
+/// then still runs, and may allow what the new one forbids.
+pub async fn check_applied(client: &Client, workspace: &Path) -> Result<(), Fault> {
+    client.call(Compare { folder: workspace.to_owned() }).await.map(drop).map_err(not_applied)
+}
+
+fn not_applied(cause: Fault) -> Fault {
+    Fault::new(NOT_APPLIED, format!("the trusted config cannot be put in force: {}", cause.message))
+}
+
+/// Puts what has just been trusted in force.
+pub async fn apply(client: &Client) -> Result<(), Fault> {
+    let ticket = client.call(Reload {}).await?.ticket;
+    client.call(Wait { ticket }).await.map_err(not_applied)?;
+    // A route's `key_variable` feeds no setting of its adapter, so the reload does not restart that.
+    let rows: BTreeSet<_> = client.list::<Adapters>(None).await?.iter().map(|it| it.row.clone()).collect();
+    for id in rows {
+        let ticket = client.call(Restart { id }).await?.ticket;
+        client.call(Wait { ticket }).await?;
+    }
+    Ok(())
 }

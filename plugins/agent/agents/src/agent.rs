@@ -209,7 +209,14 @@ impl Agent {
             self.log.push(&waiting.message)?;
         }
         self.log.flush(false).await?;
+        self.check_config().await?;
         Ok(any_steers(&inbox))
+    }
+
+    /// Fails if the session's folder and this process no longer have the same project config. Trust can change at
+    /// any time, so this comes before each message and each step.
+    pub async fn check_config(&self) -> Result<()> {
+        Ok(dsh_services::project::check(&self.host, &self.host.environment().cwd, &self.log.cwd).await?)
     }
 
     /// Cancels every job. No later one starts while the guard lives.

@@ -19,7 +19,6 @@ use anyhow::{Context, ensure};
 use dsh_jobs::JobQueue;
 use dsh_sdk::control::Services;
 use dsh_sdk::{Fault, Host, Items, Next, Plugin, Result};
-use dsh_services::CallContext;
 use dsh_services::agents::{
     Admit, Admitted, Agents, Cancel, Clear, Close, Create, Halt, Inject, Opened, Prepare, Prepared, Resume,
     Run, Steer, WhenCancelled, WhenIdle, Withdraw,
@@ -35,6 +34,7 @@ use dsh_services::log::{
 use dsh_services::sessions::{NOT_OPEN, Sessions};
 use dsh_services::tools::Tools;
 use dsh_services::turn::{Loop, TurnResult};
+use dsh_services::{CallContext, project};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -262,6 +262,7 @@ impl Handles {
         let workspace = &self.host.environment().cwd;
         let cwd = cwd.map_or_else(|| workspace.clone(), |cwd| workspace.join(cwd));
         ensure!(cwd.is_dir(), "{} is not a folder", cwd.display());
+        project::check(&self.host, workspace, &cwd).await?;
         self.note_store().await;
         let log = OpenLog::create(&self.host, cwd, parent, self.config.max_session_bytes).await?;
         let opened = self.add_open(log);
@@ -279,6 +280,7 @@ impl Handles {
 
     async fn prepare(&self, request: Prepare, call: Items<()>) -> Result<Prepared> {
         let agent = self.get(&request.session)?;
+        agent.check_config().await?;
         self.input_hooks.prepare(&agent.log, request, Some(call.caller())).await
     }
 
@@ -293,6 +295,7 @@ impl Handles {
         if is_prepared {
             return Ok(Prepared { message: Some(message), ..Prepared::default() });
         }
+        agent.check_config().await?;
         let origin = if message.source.is_some() {
             Origin::Plugin
         } else if agent.ancestors.is_empty() {

@@ -10,12 +10,10 @@ use dsh_project::git::NO_HOOKS;
 use dsh_sdk::{Host, Next, NoConfig, Plugin, Result, context};
 use dsh_services::CallContext;
 use dsh_services::processes::{Activity, Processes, Run, Spawn};
-use dsh_services::worktrees::{Create, Release, Released, Worktree, Worktrees};
+use dsh_services::worktrees::{Create, FOLDER, Release, Released, Worktree, Worktrees};
 use dsh_text::one_line;
 use tokio::sync::Mutex;
 
-/// Where worktrees lie, from the caller's folder. A subagent may write only where its parent may.
-const FOLDER: &str = ".dsh/worktrees";
 /// Makes the folder `$1` ignore itself, and adds the worktree `$2` on the new branch `$3`.
 /// The other arguments are options for git.
 const ADD: &str =

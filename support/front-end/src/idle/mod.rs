@@ -7,12 +7,13 @@
 mod sweep;
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use dsh_sdk::{Client, Fault, Host, Next, context};
 use dsh_services::agents::{Close, Create, OpenSessions, Opened, Resume};
+use dsh_services::project;
 use dsh_services::sessions::NOT_OPEN;
 use dsh_services::slash::Slash;
 use parking_lot::Mutex;
@@ -20,6 +21,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::Notify;
 use tokio::time::Instant;
+
+use crate::trust;
 
 /// How long a reopened session waits for plugins to add its slash commands again. One may be gone for good.
 const COMMANDS_TIMEOUT: Duration = Duration::from_secs(2);
@@ -77,6 +80,7 @@ struct Record {
 /// The sessions that a server has opened.
 pub struct SessionPool {
     client: Client,
+    workspace: PathBuf,
     limits: IdleLimits,
     records: Mutex<HashMap<String, Record>>,
     /// Held for a sweep, and so while any session is [`State::Closing`].
@@ -109,6 +113,7 @@ impl SessionPool {
     pub fn start(host: &Host, limits: IdleLimits) -> Arc<Self> {
         let pool = Arc::new(Self {
             client: Client::clone(host),
+            workspace: host.environment().cwd.clone(),
             limits,
             records: Mutex::default(),
             sweeping: tokio::sync::Mutex::default(),
@@ -140,6 +145,7 @@ impl SessionPool {
     pub async fn create(self: &Arc<Self>, cwd: Option<PathBuf>) -> Result<(Opened, InUse), Fault> {
         // Otherwise a burst of new sessions could outrun the closing of old ones.
         self.wait_for_sweep().await;
+        self.check_config(cwd.as_deref().unwrap_or(&self.workspace)).await?;
         let opened = self.client.call(Create { cwd, parent: None }).await?;
         let in_use = self.pin(&opened.session);
         self.set_state(&opened.session, State::Open(Purpose::Work));
@@ -172,7 +178,17 @@ impl SessionPool {
         {
             record.state = next_state;
         }
+        // Trust may have changed while it was open.
+        self.check_config(&opened.cwd).await?;
         Ok((opened, in_use))
+    }
+
+    /// Fails unless the config in force is the one that is trusted for `folder`.
+    pub async fn check_config(&self, folder: &Path) -> Result<(), Fault> {
+        if folder == self.workspace {
+            return trust::check_applied(&self.client, &self.workspace).await;
+        }
+        project::check(&self.client, &self.workspace, folder).await
     }
 
     /// Cancels a session's work and closes it, at a client's request.

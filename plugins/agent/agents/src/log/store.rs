@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use dsh_sdk::{Fault, Host, Result};
 use dsh_services::archive::{Events, Store};
-use dsh_services::events::{Outcome, SessionStart};
+use dsh_services::events::{EventData, FORKED_IN_TURN, Outcome, SessionStart, TurnStart};
+use dsh_services::project;
 use dsh_services::sessions::{
     Append, CONFLICT, Close, Describe, NOT_FOUND, NOT_OPEN, Open, Opened, RawEvent,
 };
@@ -28,24 +29,39 @@ impl OpenLog {
     pub async fn load(host: &Host, session: String, max_bytes: usize) -> Result<Self> {
         host.call(Open { session: session.clone(), create: false }).await?;
         let mut log = Self::new(host, session.clone(), PathBuf::new(), max_bytes);
-        if let Err(error) = log.read_store().await {
-            host.call(Close { session: session.clone() }).await?;
-            return Err(error.context(format!("cannot open session {session}")));
-        }
+        let read = async {
+            let interruption = log.read_store().await?;
+            project::check(host, &host.environment().cwd, &log.cwd).await?;
+            anyhow::Ok(interruption)
+        };
+        let interruption = match read.await {
+            Ok(interruption) => interruption,
+            Err(error) => {
+                host.call(Close { session: session.clone() }).await?;
+                return Err(error.context(format!("cannot open session {session}")));
+            }
+        };
         log.note_crashed_subagents()?;
-        log.end_turn(&TurnResult::ended(Outcome::Failed, "the process ended"), &[], 0)?;
+        log.end_turn(&interruption, &[], 0)?;
         log.flush(false).await?;
         Ok(log)
     }
 
-    async fn read_store(&mut self) -> Result<()> {
+    /// Gives the result for the last turn, should that have no end.
+    async fn read_store(&mut self) -> Result<TurnResult> {
+        let mut last_copied = None;
+        let mut is_turn_copied = false;
         let most = self.max_bytes.saturating_add(OVERSHOOT_BYTES);
         let mut events = Events::in_store(&self.client, &Store::default(), &self.id);
         while let Some((event, raw)) = events.next().await? {
             if event.seq == 0
-                && let Some(SessionStart { cwd, .. }) = event.read()
+                && let Some(SessionStart { cwd, forked_from, .. }) = event.read()
             {
                 self.cwd = cwd;
+                last_copied = forked_from.and_then(|original| original.event);
+            }
+            if event.kind == TurnStart::TYPE {
+                is_turn_copied = last_copied.is_some_and(|last| event.seq <= last);
             }
             self.apply(&event, raw);
             if self.derived.borrow().transcript.bytes() > most {
@@ -53,7 +69,11 @@ impl OpenLog {
             }
         }
         ensure!(self.len() > 0, "it is empty");
-        Ok(())
+        Ok(if is_turn_copied {
+            TurnResult::ended(Outcome::Cancelled, FORKED_IN_TURN)
+        } else {
+            TurnResult::ended(Outcome::Failed, "the process ended")
+        })
     }
 
     /// Brings the store up to date. One that was swapped in, even during the call, gets all it lacks.
