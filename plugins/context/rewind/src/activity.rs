@@ -65,7 +65,7 @@ impl Activity {
             if outcome == Outcome::Done {
                 // The hooks after the last reply may have run a formatter.
                 self.spans.push(replied..=time);
-            } else if reason.as_deref() == Some(CRASHED) {
+            } else if matches!(reason.as_deref(), Some(CRASHED | dsh_services::events::FORKED_IN_TURN)) {
                 self.spans.truncate(spans);
             }
         } else if let Some(call) = event.parent.and_then(|parent| self.running.get_mut(&parent)) {
