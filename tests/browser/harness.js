@@ -172,8 +172,12 @@ export async function start(t, { script = [], files = {}, config, env = {}, tole
   const complain = (text) => isExpected(text) || problems.push(text);
   context.on("console", (it) => it.type() === "error" && complain(`${it.text()} at ${it.location().url}`));
   context.on("weberror", (it) => complain(it.error().stack));
+  const origins = new Set([origin]);
   context.on("request", (it) => {
-    if (new URL(it.url()).origin !== origin && !/^(data|blob):/.test(it.url())) problems.push(it.url());
+    // The page may go to the dsh of another folder.
+    const url = new URL(it.url());
+    if (it.isNavigationRequest() && url.hostname === "127.0.0.1") origins.add(url.origin);
+    if (!origins.has(url.origin) && !/^(data|blob):/.test(it.url())) problems.push(it.url());
   });
   await context.addInitScript(() => {
     addEventListener("securitypolicyviolation", (it) => console.error(`CSP: ${it.violatedDirective}`));

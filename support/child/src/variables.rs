@@ -53,7 +53,8 @@ fn is_copy_of(value: &str, secret: &str) -> bool {
     value.trim() == secret || secret.len() >= 20 && !secret.contains('/') && value.contains(secret)
 }
 
-fn looks_secret(name: &str) -> bool {
+/// Whether a variable's name is one that secrets usually have.
+pub fn looks_secret(name: &str) -> bool {
     const ENDINGS: [&str; 11] = [
         "_KEY",
         "TOKEN",

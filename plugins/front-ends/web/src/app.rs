@@ -44,6 +44,8 @@ pub struct Shared {
     pub slots: Vec<SlotLink>,
     /// For each session, why its last message did not start a turn.
     pub failures: BTreeMap<String, String>,
+    /// The sessions whose last turn has failed or reached a limit, since dsh started.
+    pub failed: std::collections::BTreeSet<String>,
     /// It grows when the list of sessions or the settings of one may have changed.
     pub revision: u64,
     /// It grows when a row's state has changed.

@@ -42,9 +42,10 @@
  * @property {{name: string, title: string, id: number}[]} panels
  * @property {Slot[]} slots
  * @property {Record<string, string>} failures
+ * @property {string[]} [failed]
  * @property {number} revision
  *
- * @typedef {{id: string, cwd: string, parent: string | null, updated: number, title: string | null}} Summary
+ * @typedef {{id: string, cwd: string, parent: string | null, forked_from?: string, updated: number, title: string | null}} Summary
  *
  * @typedef {{session: string, event: number, snippet: string}} Hit
  *

@@ -3,7 +3,9 @@
 mod commands;
 mod extensions;
 mod feed;
+mod folders;
 mod plugins;
+mod projects;
 mod requests;
 mod sessions;
 mod setup;
@@ -22,6 +24,7 @@ use dsh_sdk::Fault;
 use dsh_services::sessions::{CONFLICT, LOCKED, NOT_FOUND, NOT_OPEN};
 use serde_json::json;
 
+pub use self::folders::real_path;
 use crate::app::App;
 use crate::guard::Guard;
 
@@ -39,7 +42,9 @@ pub fn router(guard: &Guard) -> Router<Arc<App>> {
         .route("/token", post(async || token))
         .merge(commands::routes())
         .merge(feed::routes())
+        .merge(folders::routes())
         .merge(plugins::routes())
+        .merge(projects::routes())
         .merge(requests::routes())
         .merge(sessions::routes())
         .merge(setup::routes())
@@ -108,6 +113,7 @@ impl<E: Into<anyhow::Error>> From<E> for Error {
         let status = match code {
             NOT_FOUND => StatusCode::NOT_FOUND,
             LOCKED | CONFLICT | NOT_OPEN | sessions::ELSEWHERE => StatusCode::CONFLICT,
+            dsh_services::project::OTHER_CONFIG | dsh_sdk::control::OFFER_CHANGED => StatusCode::CONFLICT,
             Fault::TOO_LARGE => StatusCode::PAYLOAD_TOO_LARGE,
             Fault::UNAVAILABLE | Fault::GONE => StatusCode::SERVICE_UNAVAILABLE,
             Fault::PANIC => StatusCode::INTERNAL_SERVER_ERROR,
