@@ -37,7 +37,8 @@ pub struct Guard {
     /// Without ports, so that a forwarded one works.
     hosts: Vec<String>,
     token: String,
-    ticket: Mutex<Option<(String, Instant)>>,
+    /// Each with the time when it was made.
+    tickets: Mutex<Vec<(String, Instant)>>,
 }
 
 /// Whether a token that the user chose is hard to guess, and goes into an address as it is.
@@ -45,7 +46,8 @@ pub fn is_valid_token(token: &str) -> bool {
     token.len() >= 16 && token.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~".contains(c))
 }
 
-fn random() -> Result<String> {
+/// A secret that goes into an address as it is.
+pub fn random() -> Result<String> {
     let mut bytes = [0; 24];
     getrandom::fill(&mut bytes).map_err(|error| anyhow!("the system gives no random numbers: {error}"))?;
     Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
@@ -71,7 +73,7 @@ impl Guard {
                 .with_context(|| format!("{host:?} is no host; write one as `desk.lan` or `192.168.1.5`"))
         };
         let hosts = hosts.chain(LOOPBACK.map(str::to_owned)).map(name).collect::<Result<_>>()?;
-        Ok(Self { hosts, token: token.map_or_else(random, Ok)?, ticket: Mutex::default() })
+        Ok(Self { hosts, token: token.map_or_else(random, Ok)?, tickets: Mutex::default() })
     }
 
     pub fn token(&self) -> &str {
@@ -86,14 +88,16 @@ impl Guard {
     /// Makes a ticket: a secret that counts as the token for one request.
     pub fn ticket(&self) -> Result<String> {
         let ticket = random()?;
-        *self.ticket.lock() = Some((ticket.clone(), Instant::now()));
+        self.tickets.lock().push((ticket.clone(), Instant::now()));
         Ok(ticket)
     }
 
     fn admits(&self, given: &[u8]) -> bool {
         let is = |secret: &str| bool::from(secret.as_bytes().ct_eq(given));
-        let spent = self.ticket.lock().take_if(|(ticket, _)| is(ticket));
-        is(&self.token) || spent.is_some_and(|(_, made)| made.elapsed() < TICKET_LIFETIME)
+        let mut tickets = self.tickets.lock();
+        tickets.retain(|(_, made)| made.elapsed() < TICKET_LIFETIME);
+        let spent = tickets.extract_if(.., |(ticket, _)| is(ticket)).count();
+        is(&self.token) || spent > 0
     }
 
     /// Why a request is refused, if it is. An unlisted host name may be a stranger's that resolves to this machine.

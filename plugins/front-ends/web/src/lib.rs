@@ -7,10 +7,14 @@ mod app;
 mod assets;
 mod browser;
 mod env_file;
+mod failed_turns;
 mod guard;
+mod masking;
 mod questions;
+mod servers;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
@@ -28,8 +32,12 @@ use tokio::net::TcpListener;
 
 use self::app::App;
 use self::guard::Guard;
+use self::servers::Servers;
 
 const PORT: u16 = 3080;
+const TOKEN_VARIABLE: &str = "DSH_WEB_TOKEN";
+/// Makes this the child of the server in the given folder; see [`servers`].
+const PARENT_FLAG: &str = "child-of";
 
 /// The plugins of this crate. They are not unmappable: a thread waits for the browser's opener.
 pub fn plugins() -> Vec<Plugin> {
@@ -71,8 +79,9 @@ fn server(name: &str, window: Window) -> Plugin {
         Ok(0)
     };
     agent_command(name, main)
-        .variable("token", "DSH_WEB_TOKEN", Class::Sensitive)
+        .variable("token", TOKEN_VARIABLE, Class::Sensitive)
         .starts("a browser")
+        .starts("another dsh, for a folder with a project config of its own")
         .writes("your .env file, when the page sets up a model")
 }
 
@@ -91,11 +100,16 @@ fn flags(window: Window) -> clap::Command {
             .value_name("NAME")
             .action(ArgAction::Append),
         flag("no-open", "Only print the address").action(ArgAction::SetTrue).hide(window == Window::Own),
+        flag(PARENT_FLAG, "").value_parser(value_parser!(PathBuf)).hide(true),
     ])
 }
 
 async fn serve(host: &Host, config: &Config, window: Window, args: Vec<String>) -> Result<()> {
     let flags = flags(window).try_get_matches_from(args)?;
+    let parent_folder = flags.get_one::<PathBuf>(PARENT_FLAG).cloned();
+    // A child is for this machine's browser alone, whatever its config says.
+    let child_config = Config { port: Some(0), idle: config.idle, ..Config::default() };
+    let config = if parent_folder.is_some() { &child_config } else { config };
     let bind = flags.get_one("bind").copied().or(config.bind).unwrap_or(Ipv4Addr::LOCALHOST.into());
     let default_port = if window == Window::Tab { PORT } else { 0 };
     let address =
@@ -127,17 +141,24 @@ async fn serve(host: &Host, config: &Config, window: Window, args: Vec<String>) 
     let guard = Arc::new(Guard::new(other_hosts.into_iter().chain([address.to_string()]), token)?);
 
     let app = App::start(host, config.idle, is_local);
+    host.spawn(failed_turns::follow(Arc::clone(&app)));
+    let (servers, parent_gone) = Servers::start(host, &app, &guard, address, parent_folder)?;
     let api = api::router(&guard).layer(from_fn_with_state(Arc::clone(&guard), guard::check_token));
     let router = Router::new()
         .nest("/api", api)
         .nest("/public", api::public_router())
         .merge(assets::router())
         .layer(axum::Extension(Arc::clone(&guard)))
+        .layer(axum::Extension(servers))
         .layer(from_fn_with_state(Arc::clone(&guard), guard::check_origin))
         .with_state(app);
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let serving = async { axum::serve(listener, router).await.context("the server has failed") };
+    let service = router.into_make_service_with_connect_info::<SocketAddr>();
+    let serving = async { axum::serve(listener, service).await.context("the server has failed") };
 
+    if let Some(parent_gone) = parent_gone {
+        return tokio::select! { ended = serving => ended, _ = parent_gone => Ok(()) };
+    }
     // A desktop launcher keeps stdout in a log, which the agent's commands can read.
     if window == Window::Tab || flags.get_flag("no-open") {
         terminal::out(&format!("http://{address}/#token={}\n", guard.token()))?;

@@ -15,13 +15,15 @@ use dsh_front_end::settings::Settings;
 use dsh_sdk::Fault;
 use dsh_services::archive::{self, Events, Store};
 use dsh_services::cost::{Costs, Tally};
+use dsh_services::events::SessionStart;
 use dsh_services::log::{Measure, Spent};
 use dsh_services::sessions::{Hit, Search, Summary};
 use dsh_services::{CallContext, approval, llm, modes};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Reply, Routes, Shared, turns};
+use super::folders::real_folder;
+use super::{Error, Reply, Routes, Shared, turns};
 use crate::app::App;
 
 /// The fault for viewing a session when opening it would move it into a shared store, or out of one.
@@ -88,6 +90,10 @@ pub struct CreateParams {
 
 pub async fn create(State(app): Shared, new: Option<Json<CreateParams>>) -> Reply<impl IntoResponse> {
     let Json(CreateParams { cwd, settings }) = new.unwrap_or_default();
+    let cwd = match cwd {
+        Some(cwd) => Some(real_folder(&app, cwd).await?),
+        None => None,
+    };
     let (opened, _in_use) = app.sessions.create(cwd).await?;
     let session = opened.session.clone();
     let context = context_of(&opened);
@@ -143,11 +149,25 @@ pub async fn wake(app: &App, id: &str) -> InUse {
     in_use
 }
 
+/// The folder of any session, also of one that is closed.
+pub async fn stored_folder(app: &App, id: &str) -> Reply<PathBuf> {
+    if let Some(folder) = app.folder_of(id).await? {
+        return Ok(folder);
+    }
+    let first = Events::of(&app.client, id).await?.next().await?;
+    let start = first.and_then(|(event, _)| event.read::<SessionStart>());
+    Ok(start.ok_or_else(|| Error::missing("session"))?.cwd)
+}
+
 pub async fn resume(
     State(app): Shared,
     Path(id): Path<String>,
     Query(ResumeParams { look }): Query<ResumeParams>,
 ) -> Reply<Json<Value>> {
+    // The server of its folder may have its lock, and the config is the reason that the user can act on.
+    if let Ok(folder) = stored_folder(&app, &id).await {
+        app.sessions.check_config(&folder).await?;
+    }
     if look {
         refuse_move_with_shared_store(&app, &id).await?;
     }
@@ -206,7 +226,8 @@ pub async fn delete(State(app): Shared, Path(id): Path<String>) -> Reply<StatusC
 
 async fn remove(app: &std::sync::Arc<App>, session: String) -> Reply<()> {
     close(State(app.clone()), Path(session.clone())).await?;
-    archive::delete(&app.client, vec![session]).await?;
+    archive::delete(&app.client, vec![session.clone()]).await?;
+    app.state.send_if_modified(|state| state.failed.remove(&session));
     app.bump_revision();
     Ok(())
 }

@@ -1,0 +1,209 @@
+//! One server for each project config.
+//!
+//! A process has the config of one folder. For a folder with another, the server that the user has started
+//! starts a child there, and sends the browser to it with a ticket. A child passes each such request to its
+//! parent, so a folder never has two. They talk over pipes, and none learns another's token.
+
+mod link;
+mod process;
+
+use std::collections::{HashMap, VecDeque};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use dsh_front_end::trust;
+use dsh_sdk::control::Invoked;
+use dsh_sdk::{Fault, Host};
+use dsh_services::project;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot};
+
+use self::link::{Answer, Incoming, Link, Request};
+use self::process::{ChildServer, SERVER_FAILED};
+use crate::app::App;
+use crate::guard::{self, Guard};
+
+const MAX_CHILDREN: usize = 32;
+/// How many drafts wait for their browser. Past that, the oldest is dropped.
+const MAX_ARRIVALS: usize = 8;
+
+/// Where the user wants to work.
+#[derive(Serialize, Deserialize)]
+pub struct Visit {
+    pub cwd: PathBuf,
+    /// The session to show; none for a new chat.
+    pub session: Option<String>,
+    /// What the page takes along. Only the page reads it.
+    pub draft: Value,
+}
+
+struct Parent {
+    folder: PathBuf,
+    link: Arc<Link>,
+}
+
+pub struct Servers {
+    app: Arc<App>,
+    guard: Arc<Guard>,
+    /// This server's own.
+    pub address: SocketAddr,
+    parent: Option<Parent>,
+    children: Mutex<HashMap<PathBuf, Arc<ChildServer>>>,
+    incoming: mpsc::UnboundedSender<Incoming>,
+    /// The visits whose browser is on its way here, each with its id.
+    arrivals: Mutex<VecDeque<(String, Visit)>>,
+}
+
+impl Servers {
+    /// `parent_folder` is given to a child. Its receiver then tells when the parent has gone.
+    pub fn start(
+        host: &Host,
+        app: &Arc<App>,
+        guard: &Arc<Guard>,
+        address: SocketAddr,
+        parent_folder: Option<PathBuf>,
+    ) -> Result<(Arc<Self>, Option<oneshot::Receiver<()>>)> {
+        let (incoming, requests) = mpsc::unbounded_channel();
+        let mut parent = None;
+        let mut parent_gone = None;
+        if let Some(folder) = parent_folder {
+            let (link, gone) = process::link_to_parent(incoming.clone())?;
+            parent = Some(Parent { folder, link });
+            parent_gone = Some(gone);
+        }
+        let servers = Arc::new(Self {
+            app: Arc::clone(app),
+            guard: Arc::clone(guard),
+            address,
+            parent,
+            children: Mutex::default(),
+            incoming,
+            arrivals: Mutex::default(),
+        });
+        host.spawn(Arc::clone(&servers).answer_all(requests));
+        let stopping = Arc::clone(&servers);
+        host.on_stop(async move {
+            join_all(stopping.children().iter().map(|child| child.end())).await;
+        });
+        Ok((servers, parent_gone))
+    }
+
+    /// The folder of the server that has started this one.
+    pub fn parent_folder(&self) -> Option<&PathBuf> {
+        self.parent.as_ref().map(|parent| &parent.folder)
+    }
+
+    /// The address, with a ticket, of the server that has the config of the visit's folder.
+    pub async fn visit(&self, visit: Visit) -> Answer {
+        self.submit(Request::Visit(visit)).await
+    }
+
+    /// Has each server for which `folder` counts read what is trusted there now.
+    pub async fn apply_trust(&self, folder: PathBuf) -> Result<(), Fault> {
+        self.submit(Request::ApplyTrust(folder)).await.map(drop)
+    }
+
+    /// Gives a visit to the browser that has come for it, once.
+    pub fn take_arrival(&self, id: &str) -> Option<Visit> {
+        let mut arrivals = self.arrivals.lock();
+        let at = arrivals.iter().position(|(other, _)| other == id)?;
+        arrivals.remove(at).map(|(_, visit)| visit)
+    }
+
+    async fn submit(&self, request: Request) -> Answer {
+        let Some(parent) = &self.parent else { return self.distribute(request).await };
+        let gone = || Err(Fault::new(SERVER_FAILED, "the dsh that started this one has ended"));
+        parent.link.ask(request).await.unwrap_or_else(gone)
+    }
+
+    async fn answer_all(self: Arc<Self>, mut requests: mpsc::UnboundedReceiver<Incoming>) {
+        while let Some(Incoming { request, reply }) = requests.recv().await {
+            let servers = Arc::clone(&self);
+            // Each on its own, since a child's request may lead to one for that child.
+            tokio::spawn(async move {
+                reply.send(match servers.parent {
+                    Some(_) => servers.carry_out(request).await,
+                    None => servers.distribute(request).await,
+                });
+            });
+        }
+    }
+
+    /// The first server's part: it hands a request to the servers that it is for.
+    async fn distribute(&self, request: Request) -> Answer {
+        match request {
+            Request::Visit(visit) => {
+                match project::mismatch(&self.app.client, &self.app.environment.cwd, &visit.cwd).await? {
+                    Some(mismatch) => self.child_in(mismatch.folder).await?.ask(Request::Visit(visit)).await,
+                    None => self.carry_out(Request::Visit(visit)).await,
+                }
+            }
+            Request::ApplyTrust(folder) => {
+                let request = || Request::ApplyTrust(folder.clone());
+                let children = self.children();
+                let others = join_all(children.iter().map(|child| child.ask(request())));
+                let (own, others) = tokio::join!(self.carry_out(request()), others);
+                others.into_iter().find(Result::is_err).unwrap_or(own)
+            }
+        }
+    }
+
+    async fn carry_out(&self, request: Request) -> Answer {
+        match request {
+            Request::Visit(visit) => {
+                self.admit(visit).map_err(|error| Fault::new(Fault::FAILED, format!("{error:#}")))
+            }
+            Request::ApplyTrust(folder) => {
+                let applied = if self.app.environment.cwd.starts_with(folder) {
+                    trust::apply(&self.app.client).await
+                } else {
+                    Ok(())
+                };
+                self.app.bump_revision();
+                applied.map(|()| String::new())
+            }
+        }
+    }
+
+    fn admit(&self, visit: Visit) -> Result<String> {
+        let ticket = self.guard.ticket()?;
+        if let Some(session) = &visit.session {
+            return Ok(format!("http://{}/sessions/{session}#token={ticket}", self.address));
+        }
+        // The draft stays out of the address, which the browser keeps and any site can make up.
+        let id = guard::random()?;
+        let mut arrivals = self.arrivals.lock();
+        if arrivals.len() == MAX_ARRIVALS {
+            arrivals.pop_front();
+        }
+        arrivals.push_back((id.clone(), visit));
+        Ok(format!("http://{}/?arrival={id}#token={ticket}", self.address))
+    }
+
+    fn children(&self) -> Vec<Arc<ChildServer>> {
+        self.children.lock().values().filter(|child| !child.has_ended()).cloned().collect()
+    }
+
+    async fn child_in(&self, folder: PathBuf) -> Result<Arc<ChildServer>, Fault> {
+        let failed = |reason: String| Fault::new(SERVER_FAILED, reason);
+        let invocation = self.app.client.call(Invoked {}).await?;
+        // An older session may spell its folder in another way.
+        let folder = crate::api::real_path(&self.app, folder).await?;
+        let mut children = self.children.lock();
+        children.retain(|_, child| !child.has_ended());
+        if let Some(child) = children.get(&folder) {
+            return Ok(Arc::clone(child));
+        }
+        if children.len() >= MAX_CHILDREN {
+            return Err(failed(format!("{MAX_CHILDREN} other folders are served already; restart dsh")));
+        }
+        let child = ChildServer::start(&folder, invocation, &self.app.environment, self.incoming.clone())
+            .map_err(|error| failed(format!("cannot start dsh in {}: {error}", folder.display())))?;
+        Ok(Arc::clone(children.entry(folder).or_insert(Arc::new(child))))
+    }
+}
