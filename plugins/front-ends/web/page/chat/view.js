@@ -2,8 +2,13 @@
 
 import { eachFrame, fill, h } from "../core/dom.js";
 import { icon } from "../core/icons.js";
+import { t } from "../core/language.js";
 import { live } from "../core/live.js";
-import { askForLine, menu } from "../core/overlays.js";
+import { attempt } from "../core/overlays.js";
+import { projectNotices } from "../projects/notices.js";
+import { pickFolder } from "../projects/picker.js";
+import { arrive } from "../projects/visit.js";
+import { takeNextFolder } from "../shell/session.js";
 import { sessions } from "../shell/sessions.js";
 import { slotRow } from "../slots/slots.js";
 import { composer } from "./composer.js";
@@ -22,27 +27,21 @@ function welcome(session) {
   const path = h("span", { class: "clip" });
   const folder = h(
     "button",
-    { class: "button quiet", title: "The folder to work in", "aria-haspopup": "menu" },
+    { class: "button quiet", title: t("The folder to work in"), "aria-haspopup": "dialog" },
     icon("folder"),
     path,
   );
-  folder.addEventListener("click", () => {
-    const known = new Set([session.cwd, session.options?.cwd, ...sessions.all.map(({ cwd }) => cwd)]);
-    const recent = [...known].filter((cwd) => cwd !== undefined).slice(0, RECENT_FOLDERS);
-    const other = async () => {
-      const cwd = await askForLine("Folder to work in", session.cwd ?? "", "Use it");
-      if (cwd) session.moveTo(cwd);
-    };
-    menu(folder, [
-      ...recent.map((cwd) => ({ label: cwd, checked: cwd === session.cwd, act: () => session.moveTo(cwd) })),
-      { label: "Another folder…", act: other },
-    ]);
+  folder.addEventListener("click", async () => {
+    const known = new Set([session.options?.cwd ?? "", ...sessions.groups.map(({ folder }) => folder)]);
+    const recent = [...known].filter(Boolean).slice(0, RECENT_FOLDERS);
+    const cwd = await pickFolder(session.cwd ?? "/", recent);
+    if (cwd) session.moveTo(cwd);
   });
   const element = h(
     "div",
     { class: "welcome" },
     h("img", { src: "/icon.svg", alt: "", width: 44, height: 44 }),
-    h("h2", {}, "What shall we work on?"),
+    h("h2", {}, t("What shall we work on?")),
     folder,
   );
   return { element, draw: () => (path.textContent = session.cwd ?? "") };
@@ -61,6 +60,7 @@ export function mount(element, session, signal) {
   const top = transcript ?? welcome(session);
   const writer = composer(session, outbox, { view, signal, onsend: () => transcript?.stick() });
   const parts = [
+    projectNotices(session),
     questions(session.id, writer.focus),
     dock.goal(outline),
     dock.todos(outline),
@@ -74,13 +74,13 @@ export function mount(element, session, signal) {
     if (signal.aborted) return;
     const events = session.log?.events ?? [];
     if (session.id && !events.length && session.log?.problem) {
-      const link = h("a", { class: "button", href: "/" }, "New chat");
+      const link = h("a", { class: "button", href: "/" }, t("New chat"));
       return fill(
         element,
         h(
           "div",
           { class: "blank" },
-          h("h2", {}, "This session cannot be shown"),
+          h("h2", {}, t("This session cannot be shown")),
           h("p", {}, session.log.problem),
           link,
         ),
@@ -114,6 +114,11 @@ export function mount(element, session, signal) {
   fill(element, view);
   draw();
   writer.draw();
+  if (!session.id) {
+    const folder = takeNextFolder();
+    if (folder) session.moveTo(folder);
+    attempt(() => arrive(session));
+  }
   // The focus stays in the search's hits, so that the user can go on to the next.
   if (!document.activeElement?.matches(".sidebar-hit")) writer.focus();
 }

@@ -2,6 +2,7 @@
 
 import { signIn } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { t } from "../core/language.js";
 import { live } from "../core/live.js";
 
 export function connectionBanner() {
@@ -9,7 +10,7 @@ export function connectionBanner() {
     "div",
     { class: "strip", role: "status" },
     h("span", { class: "spin" }),
-    "dsh cannot be reached. Trying again…",
+    t("dsh cannot be reached. Trying again…"),
   );
   const draw = () => (banner.hidden = live.connection !== "down");
   live.addEventListener("state", draw);
@@ -23,8 +24,8 @@ export function signInScreen() {
     type: "password",
     required: true,
     autocomplete: "off",
-    "aria-label": "Address or token",
-    placeholder: "Address or token",
+    "aria-label": t("Address or token"),
+    placeholder: t("Address or token"),
   });
   const verdict = h("p", { role: "alert" });
   /** @param {SubmitEvent} event */
@@ -36,21 +37,21 @@ export function signInScreen() {
       `#token=${encodeURIComponent(input.value.trim().split("token=").at(-1) ?? "")}`,
     );
     if (await signIn().catch(() => false)) location.reload();
-    else verdict.textContent = "dsh does not take that token.";
+    else verdict.textContent = t("dsh does not take that token.");
   }
   return h(
     "main",
     { class: "blank whole" },
     h("img", { src: "/icon.svg", alt: "", width: 48, height: 48 }),
-    h("h1", {}, "This page needs its token"),
+    h("h1", {}, t("This page needs its token")),
     h(
       "p",
       {},
-      "Open the address that ",
-      h("code", {}, "dsh web"),
-      " printed in your terminal, or paste it here. Each start of dsh makes a new one.",
+      t(
+        "Open the address that “dsh web” printed in your terminal, or paste it here. Each start of dsh makes a new one.",
+      ),
     ),
-    h("form", { onsubmit }, input, h("button", { class: "button primary" }, "Connect")),
+    h("form", { onsubmit }, input, h("button", { class: "button primary" }, t("Connect"))),
     verdict,
   );
 }

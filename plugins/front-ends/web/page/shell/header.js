@@ -3,6 +3,7 @@
 import { fill, h } from "../core/dom.js";
 import { baseName } from "../core/format.js";
 import { iconButton } from "../core/icons.js";
+import { t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { menu } from "../core/overlays.js";
 import { sidePaneToggle } from "../slots/side-pane.js";
@@ -14,7 +15,7 @@ import { toggleSidebar } from "./sidebar.js";
 /** @import { Session } from "./session.js" */
 
 /** @type {Partial<Record<Route["view"], string>>} */
-const TITLES = { plugins: "Plugins", setup: "Models", missing: "Not found" };
+const TITLES = { plugins: t("Plugins"), setup: t("Models"), missing: t("Not found") };
 
 /**
  * @param {HTMLElement} header
@@ -25,20 +26,23 @@ const TITLES = { plugins: "Plugins", setup: "Models", missing: "Not found" };
 export function drawHeader(header, { view, id, panel }, session, signal) {
   const title = h("h1");
   const folder = h("span", { class: "topbar-folder" });
-  const toggle = iconButton("sidebar", "Show or hide the sidebar", () => toggleSidebar());
+  const toggle = iconButton("sidebar", t("Show or hide the sidebar"), () => toggleSidebar());
   /** @type {(name: string, label: string, href: string) => HTMLElement} */
   const tab = (name, label, href) => h("a", { href, "aria-current": view === name && "page" }, label);
   const tabs = id
-    ? [tab("chat", "Chat", sessionPath(id)), tab("trajectory", "Trajectory", `${sessionPath(id)}/trajectory`)]
+    ? [
+        tab("chat", t("Chat"), sessionPath(id)),
+        tab("trajectory", t("Trajectory"), `${sessionPath(id)}/trajectory`),
+      ]
     : [];
   fill(
     header,
     toggle,
     title,
     folder,
-    id && h("nav", { class: "topbar-tabs", "aria-label": "Views of the session" }, tabs),
+    id && h("nav", { class: "topbar-tabs", "aria-label": t("Views of the session") }, tabs),
     sidePaneToggle,
-    id && iconButton("more", "Session actions", (button) => menu(button, actionsOf(id))),
+    id && iconButton("more", t("Session actions"), (button) => menu(button, actionsOf(id))),
   );
 
   function draw() {
@@ -55,7 +59,9 @@ export function drawHeader(header, { view, id, panel }, session, signal) {
       questions.some(({ root }) => root && root !== id),
     );
     tabs[0]?.classList.toggle("calls", view !== "chat" && questions.some(({ root }) => root === id));
-    document.title = `${questions.length ? "● " : ""}${name} · dsh`;
+    // A tab that has lost its token shows nothing of the session.
+    const isLocked = live.connection === "unauthorized";
+    document.title = isLocked ? "dsh" : `${questions.length ? "● " : ""}${name} · dsh`;
   }
   session.addEventListener("change", draw, { signal });
   draw();

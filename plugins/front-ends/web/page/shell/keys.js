@@ -1,23 +1,24 @@
 // The keys that work everywhere, and the list of all keys.
 
 import { h } from "../core/dom.js";
+import { t } from "../core/language.js";
 import { dialog } from "../core/overlays.js";
 import { navigate } from "./router.js";
 import { toggleSidebar } from "./sidebar.js";
 
 const MOD = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘" : "Ctrl";
 const KEYS = [
-  ["Enter", "Send; during a turn, steer it"],
-  ["Alt Enter", "Queue for after the turn"],
-  ["Shift Enter", "New line"],
-  ["Esc", "Stop the turn, from the message box"],
-  ["↑", "Your last message, in an empty box"],
-  ["/", "Commands; Tab completes"],
-  [`${MOD} .`, "Go to the question; 1–9 choose"],
-  [`${MOD} K`, "Search sessions"],
-  [`${MOD} Shift O`, "New chat"],
-  [`${MOD} B`, "Show or hide the sidebar"],
-  [`${MOD} /`, "This list"],
+  ["Enter", t("Send; during a turn, steer it")],
+  ["Alt Enter", t("Queue for after the turn")],
+  ["Shift Enter", t("New line")],
+  ["Esc", t("Stop the turn, from the message box")],
+  ["↑", t("Your last message, in an empty box")],
+  ["/", t("Commands; Tab completes")],
+  [`${MOD} .`, t("Go to the question; 1–9 choose")],
+  [`${MOD} K`, t("Search sessions")],
+  [`${MOD} Shift O`, t("New chat")],
+  [`${MOD} B`, t("Show or hide the sidebar")],
+  [`${MOD} /`, t("This list")],
 ];
 
 export function showKeys() {
@@ -29,7 +30,7 @@ export function showKeys() {
       keys.split(" ").map((key) => h("kbd", {}, key)),
     ),
   ]);
-  dialog("Keyboard shortcuts", [h("dl", {}, rows)]);
+  dialog(t("Keyboard shortcuts"), [h("dl", {}, rows)]);
 }
 
 /** @param {string} selector */

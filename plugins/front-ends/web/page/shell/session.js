@@ -2,7 +2,9 @@
 
 import { ApiError, oneAtATime, request } from "../core/api.js";
 import { messageOf, wordsOf } from "../core/format.js";
+import { t } from "../core/language.js";
 import { live } from "../core/live.js";
+import { navigate } from "./router.js";
 import { sessions } from "./sessions.js";
 
 /** @import { Options, Settings } from "../core/types.js" */
@@ -14,6 +16,36 @@ import { sessions } from "./sessions.js";
  * @property {number | null} [window]
  * @property {{total: {requests: number, cost_usd: number | null, priced_usd: number}}} [cost]
  */
+
+/**
+ * @typedef {{folder: string, files: string[], was_trusted: boolean}} UntrustedFolder
+ *
+ * @typedef {object} Project How a folder's config stands.
+ * @property {string} cwd
+ * @property {boolean | null} exists
+ * @property {{here: string[], there: string[]} | null} other_config Set if this dsh cannot run its sessions.
+ * @property {string | null} not_applied Why what is trusted is not in force. Its sessions are refused meanwhile.
+ * @property {UntrustedFolder[]} untrusted
+ */
+
+/** @param {Project} project */
+const canRun = (project) => !project.other_config && !project.not_applied;
+
+/** @type {string | null} The folder of the new chat that is about to be shown. */
+let nextFolder = null;
+
+/** @param {string} folder */
+export function newChatIn(folder) {
+  nextFolder = folder;
+  navigate("/");
+}
+
+/** Gives the folder of {@link newChatIn}, once. */
+export function takeNextFolder() {
+  const folder = nextFolder;
+  nextFolder = null;
+  return folder;
+}
 
 /** The types of the events that change the size, the cost or a setting. */
 const CHANGES_DETAILS = /^(context\.|turn\.end)|\.(reply|usage|choice)$/;
@@ -30,6 +62,10 @@ export class Session extends EventTarget {
   refusal = null;
   /** Whether that is only because opening it would move it to or from a shared store. */
   elsewhere = false;
+  /** @type {{cwd: string, project: Project} | null} */
+  #known = null;
+  /** @type {string | undefined} The folder that has last been asked about. */
+  #asked;
   #leaving = new AbortController();
   #resumed = false;
   #revision = -1;
@@ -44,6 +80,8 @@ export class Session extends EventTarget {
     live.addEventListener("state", () => this.#onState(), { signal });
     sessions.addEventListener("change", () => this.#announce(), { signal });
     this.log?.addEventListener("change", () => this.#onLog(), { signal });
+    // `dsh trust` in a terminal is not announced.
+    addEventListener("focus", () => live.connection === "up" && this.loadProject(), { signal });
     this.#onState();
     this.#onLog();
   }
@@ -58,6 +96,11 @@ export class Session extends EventTarget {
     return this.id ? this.log?.events[0]?.data.cwd : (this.planned.cwd ?? this.options?.cwd);
   }
 
+  /** @returns {Project | null} */
+  get project() {
+    return this.#known && this.#known.cwd === this.cwd ? this.#known.project : null;
+  }
+
   /** @returns {string | undefined} The session that this one is nested in. */
   get parent() {
     return this.log?.events[0]?.data.parent?.session;
@@ -68,7 +111,7 @@ export class Session extends EventTarget {
     return (
       sessions.find(this.id)?.title ||
       wordsOf(first()?.data.content).slice(0, 80) ||
-      (this.log?.problem ? "Session" : "New chat")
+      (this.log?.problem ? t("Session") : t("New chat"))
     );
   }
 
@@ -82,7 +125,8 @@ export class Session extends EventTarget {
   }
 
   get readOnly() {
-    return Boolean(this.parent || this.refusal || this.log?.problem);
+    const lacksConfig = this.id && this.project && !canRun(this.project);
+    return Boolean(this.parent || this.refusal || this.log?.problem || lacksConfig);
   }
 
   /** @param {Settings} settings */
@@ -105,8 +149,13 @@ export class Session extends EventTarget {
       this.details = await request("POST", `sessions/${this.id}/resume${look ? "?look=true" : ""}`);
       this.refusal = null;
     } catch (error) {
-      this.elsewhere = error instanceof ApiError && error.code === "elsewhere";
-      if (!(error instanceof ApiError && error.code === "offline")) this.refusal = messageOf(error);
+      const code = error instanceof ApiError && error.code;
+      this.elsewhere = code === "elsewhere";
+      if (code === "other_config" || code === "not_applied") {
+        // The project's notice says so, and has the way on.
+        this.refusal = null;
+        this.loadProject();
+      } else if (code !== "offline") this.refusal = messageOf(error);
     }
     this.#announce();
   }
@@ -127,6 +176,21 @@ export class Session extends EventTarget {
     this.#announce();
   });
 
+  loadProject = oneAtATime(async () => {
+    const { cwd } = this;
+    this.#asked = cwd;
+    if (cwd === undefined || this.signal.aborted) return;
+    const before = this.project;
+    /** @type {Project} */
+    const project = await request("GET", `project?${new URLSearchParams({ cwd })}`);
+    this.#known = { cwd, project };
+    this.#announce();
+    if (!before || JSON.stringify(before) === JSON.stringify(project)) return;
+    // Trust has changed, and with it what a session has or would get.
+    this.loadOptions();
+    if (this.id && !this.parent && !canRun(before) && canRun(project)) this.resume(true);
+  });
+
   #onState() {
     if (live.connection !== "up") {
       // It may be another dsh that comes back.
@@ -136,6 +200,7 @@ export class Session extends EventTarget {
       if (this.#revision < 0) this.loadOptions();
       this.#revision = live.state.revision;
       this.#refresh();
+      this.loadProject();
       this.#onLog();
     }
     this.#announce();
@@ -153,6 +218,7 @@ export class Session extends EventTarget {
   }
 
   #announce() {
+    if (this.cwd !== this.#asked) this.loadProject();
     this.dispatchEvent(new Event("change"));
   }
 }

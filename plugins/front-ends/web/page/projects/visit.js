@@ -1,0 +1,70 @@
+// Going to the dsh that has a folder's config, and arriving from another.
+
+import { outboxOf } from "../chat/outbox.js";
+import { ApiError, request } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { t } from "../core/language.js";
+import { copyButton, dialog } from "../core/overlays.js";
+
+/** @import { Session } from "../shell/session.js" */
+
+/** The text that this tab has taken to another dsh. It also stays here, in case the browser never gets there. */
+const CARRIED = "dsh.carried";
+
+/** @param {{cwd?: string, session?: string, draft?: unknown}} visit */
+async function go(visit) {
+  try {
+    const url = new URL((await request("POST", "visits", visit)).url);
+    // What the browser keeps for a page goes by its name.
+    if (location.hostname === "localhost" && url.hostname === "127.0.0.1") url.hostname = "localhost";
+    location.assign(url);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.code === "remote")) throw error;
+    const command = error.message.slice(error.message.indexOf("dsh web "));
+    dialog(t("Start dsh in that folder"), [
+      h("p", {}, t("This browser may be on another machine than dsh. Run this where dsh runs:")),
+      h(
+        "div",
+        { class: "visit-command" },
+        h("code", {}, command),
+        copyButton(t("Copy the command"), command),
+      ),
+    ]);
+  }
+}
+
+/**
+ * Goes on with a session, or a new chat and its draft, in the dsh of its folder.
+ * @param {Session} session
+ */
+export async function visit(session) {
+  if (session.id) return go({ session: session.id });
+  const { text, images } = outboxOf(null);
+  sessionStorage.setItem(CARRIED, text);
+  return go({ cwd: session.cwd, draft: { text, images, settings: session.planned.settings } });
+}
+
+/** @param {string} cwd */
+export function visitFolder(cwd) {
+  return go({ cwd });
+}
+
+/**
+ * Gives a new chat what has come along from another dsh, if the address says that something has.
+ * @param {Session} session
+ */
+export async function arrive(session) {
+  const arrival = new URLSearchParams(location.search).get("arrival");
+  if (!arrival) return;
+  history.replaceState(null, "", location.pathname);
+  const { cwd, draft } = await request("POST", `arrivals/${encodeURIComponent(arrival)}`);
+  const outbox = outboxOf(null);
+  // The user is back, so the text did get there.
+  if (outbox.text && outbox.text === sessionStorage.getItem(CARRIED)) outbox.set({ text: "", images: [] });
+  sessionStorage.removeItem(CARRIED);
+  session.moveTo(cwd);
+  if (!draft) return;
+  await session.change(draft.settings);
+  outbox.set({ images: [...new Set([...outbox.images, ...draft.images])] });
+  if (draft.text !== outbox.text) outbox.append(draft.text);
+}
