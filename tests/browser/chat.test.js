@@ -227,7 +227,9 @@ test("diffs, the to-do list, questions, subagents, retries and failures are show
   await sees(page, "The subagent's answer.");
   await page.getByRole("link", { name: "Go to its parent" }).waitFor();
   assert(await box(page).isHidden());
-  assert.equal(await page.locator(".sidebar-row").count(), 1);
+  assert.deepEqual(await page.locator(".sidebar-nested a").allInnerTexts(), [
+    await page.locator(".topbar h1").innerText(),
+  ]);
 });
 
 test("a loop's own answer and the cost are shown once, also after a reload", async (t) => {
