@@ -8,6 +8,7 @@ mod host;
 mod idle;
 mod life;
 mod points;
+mod projects;
 mod requests;
 mod sessions;
 mod settings;

@@ -51,11 +51,12 @@
  * @property {{name: string, title: string, id: number}[]} panels
  * @property {Slot[]} slots
  * @property {Record<string, string>} failures
+ * @property {string[]} [failed]
  * @property {number} revision
  * @property {number} rows_revision
  * @property {Notice[]} notices
  *
- * @typedef {{id: string, cwd: string, parent: string | null, updated: number, title: string | null}} Summary
+ * @typedef {{id: string, cwd: string, parent: string | null, forked_from?: string, updated: number, title: string | null}} Summary
  *
  * @typedef {{session: string, event: number, snippet: string}} Hit
  *
