@@ -19,6 +19,7 @@ dsh_sdk::contract! {
         "remove": Remove => ();
         "glob": Glob => Found;
         "grep": Grep => Matches;
+        "list": ListFolder => Folder;
     }
 }
 
@@ -149,6 +150,42 @@ pub struct Changed {
 pub struct Written {
     /// Whether the file is new.
     pub created: bool,
+}
+
+/// Lists one folder, with what ignore files name, and without what the sandbox hides. A provider may lack this method.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ListFolder {
+    /// The folder; by default, the session's.
+    pub path: Option<PathBuf>,
+    /// The most entries to give; by default, 1,000.
+    pub limit: usize,
+}
+
+impl Default for ListFolder {
+    fn default() -> Self {
+        Self { path: None, limit: 1000 }
+    }
+}
+
+/// What is in a folder.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Folder {
+    /// Its folders and then its files, each by name.
+    pub entries: Vec<FolderEntry>,
+    /// How many there are in all.
+    pub total: usize,
+}
+
+/// A file or a folder within a [`Folder`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FolderEntry {
+    /// Its name. Bytes that are not UTF-8 become U+FFFD.
+    pub name: String,
+    /// Whether it is a folder, or a link to one.
+    pub is_folder: bool,
 }
 
 /// Finds files by name, leaving out what ignore files name.

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 dsh_sdk::contract! {
     /// An entry `NAME` answers `/api/x/NAME` and all below it. The server has checked the request's
-    /// host, origin, token and size.
+    /// host, origin, token and size. Under `/api/sessions/ID/x/NAME` the call has that session's context, and
+    /// under `/api/folder/x/NAME?cwd=` that folder's.
     point Routes<()> = "http.route" {
         "handle": Request => Response, streams Response;
     }
@@ -131,4 +132,6 @@ pub struct SlotSource {
     pub script: String,
     /// CSS, which applies to the whole page once the slot has been shown, and until its plugin unloads.
     pub style: String,
+    /// Further modules by their names, such as `tree.js`, which the script imports as `./tree.js`.
+    pub modules: BTreeMap<String, String>,
 }

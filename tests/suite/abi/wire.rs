@@ -60,7 +60,7 @@ fn codecs() -> BTreeMap<String, Codec> {
             Schema Propose Preview;
         approval: Oversees Attended Decide Presets Choose;
         agents: Create Resume Prepare Run Steer Inject Withdraw Cancel Halt WhenIdle WhenCancelled Clear Close Admit;
-        files: Read Stat Write Remove Glob Grep;
+        files: Read Stat Write Remove Glob Grep ListFolder;
         llm: Generate Resolve List Choose Recall Models;
         log: Append Messages Measure Spent Outline Parts Latest Read Publish Subscribe;
         modes: Current List Choose Adapt;
@@ -96,7 +96,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         slash::Slash: Run Complete;
         input::BeforeInput: Input;
         completion::Completers: Complete;
-        jobs::RunningJobs: Stop;
+        jobs::RunningJobs: Stop LatestOutput;
         status::StatusItems: ;
         tools::Registry: Invoke Offered;
         tools::BeforeTool: Before;

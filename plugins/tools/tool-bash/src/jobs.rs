@@ -28,6 +28,7 @@ use crate::backlog::{self, Backlog};
 use crate::ending;
 use crate::input::{self, Running, Stdin};
 use crate::shell::{Args, HeldLease, Shell};
+use crate::tail::Tail;
 
 /// How much of a command a warning shows.
 const COMMAND_CHARS: usize = 100;
@@ -88,6 +89,7 @@ struct Job {
     unread: RefCell<Backlog>,
     /// The lines after those, which the job may yet draw over.
     screen: RefCell<Screen>,
+    tail: RefCell<Tail>,
     /// How many bytes it has written in all.
     written: watch::Sender<usize>,
     /// The job runs for as long as this is held.
@@ -155,6 +157,7 @@ impl Jobs {
             command,
             stdin,
             process,
+            tail: RefCell::default(),
             written: watch::Sender::new(0),
             screen: RefCell::new(if stdin == Stdin::Terminal {
                 Screen::of_terminal()
@@ -174,7 +177,9 @@ impl Jobs {
         let hold = SessionHold::new(host, &session);
         let stopped = Rc::clone(&job);
         let stop = move || stopped.stop_for_user();
-        let shown = ShownJob::new(host, &session, &format!("job {id}"), &job.command, stop);
+        let watched = Rc::clone(&job);
+        let output = move || watched.tail.borrow().lines();
+        let shown = ShownJob::with_output(host, &session, &format!("job {id}"), &job.command, stop, output);
         let watcher = host.spawn(Rc::clone(&job).end_at_close(host.clone(), session.clone()));
         let following = job.follow(host.clone(), session, run, timeout_ms);
         host.spawn(async move {
@@ -254,6 +259,7 @@ impl Job {
         let ending = loop {
             match run.next().await {
                 Ok(Next::Item(piece)) => {
+                    self.tail.borrow_mut().push(&piece);
                     let mut screen = self.screen.borrow_mut();
                     self.unread.borrow_mut().push(&screen.push(&piece));
                     self.written.send_replace(screen.printed_bytes());

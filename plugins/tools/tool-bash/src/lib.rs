@@ -6,6 +6,7 @@ mod input;
 mod jobs;
 mod persistent;
 mod shell;
+mod tail;
 
 use std::rc::Rc;
 

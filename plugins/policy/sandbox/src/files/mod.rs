@@ -4,6 +4,7 @@ mod glob;
 mod grep;
 mod hooks;
 mod ignores;
+mod list;
 mod near_miss;
 pub mod path_at;
 pub mod permit;
@@ -43,6 +44,7 @@ pub fn provide(gate: &Rc<Gate>) {
         .on(Service::remove)
         .on(Service::glob)
         .on(Service::grep)
+        .on(Service::list)
         .add();
 }
 
