@@ -142,6 +142,65 @@ fn the_users_later_changes_are_protected_unless_forced() {
 }
 
 #[test]
+fn what_the_user_did_while_a_command_ran_is_previewed_and_can_be_got_back() {
+    let dsh = obedient();
+    dsh.file("notes", "old");
+    dsh.file("scrap", "old");
+    let remote = Remote::start(&dsh, &[]);
+    let session = after(&remote, &[]);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            until("the command", || dsh.work.join("began").exists());
+            dsh.file("notes", "mine");
+            fs::remove_file(dsh.work.join("scrap")).unwrap();
+            fs::remove_file(dsh.work.join("began")).unwrap();
+        });
+        session.run("run touch made began; while test -e began; do sleep 0.02; done");
+    });
+    let files = || texts(&dsh, ["made", "notes", "scrap"]);
+    assert_has(&session.slash("/rewind undo").unwrap_err(), &["no rewind has changed a file"]);
+    let preview = shown(&session, "/rewind 1 preview");
+    assert_has(
+        &preview,
+        &["3 files would change", "made (remove)", "notes (overwrite)", "scrap (bring back)"],
+    );
+    assert_eq!(files(), ["", "mine", "-"]);
+
+    // An earlier revert can be undone after a later rewind, each for its own files.
+    changes(&remote, &session, "revert", json!({ "path": "notes" })).unwrap();
+    assert_has(&shown(&session, "/rewind 1"), &["/rewind undo 2"]);
+    assert_eq!(files(), ["-", "old", "old"]);
+    assert_has(&shown(&session, "/rewind undo 1"), &["Got back 1 file."]);
+    assert_eq!(files(), ["-", "mine", "old"]);
+
+    dsh.file("scrap", "later");
+    assert_has(&session.slash("/rewind undo 2").unwrap_err(), &["scrap", "/rewind undo 2 force"]);
+    shown(&session, "/rewind undo 2 force");
+    assert_eq!(files(), ["", "mine", "-"]);
+    shown(&session, "/rewind undo");
+    assert_eq!(files(), ["-", "mine", "later"]);
+    assert_has(&session.slash("/rewind undo 9").unwrap_err(), &["1 to 5"]);
+}
+
+#[test]
+fn not_even_force_overwrites_a_file_of_which_no_copy_can_be_kept() {
+    let dsh = obedient();
+    dsh.file("a", "one");
+    let remote = Remote::start(&dsh, &["--set", "rewind.max_file_bytes=10"]);
+    let session = after(&remote, &["run echo two > a; echo new > b"]);
+    dsh.file("a", "mine, and too large");
+    assert_has(&shown(&session, "/rewind 1 files force"), &["a: what is there now could not be got back"]);
+    assert_eq!(texts(&dsh, ["a", "b"]), ["mine, and too large", "-"]);
+
+    // A file in the folder's place stands for a full disk.
+    let other = after(&remote, &["write c new"]);
+    fs::remove_dir_all(dsh.home.join("rewind")).unwrap();
+    fs::write(dsh.home.join("rewind"), "").unwrap();
+    assert_has(&other.slash("/rewind 1").unwrap_err(), &["no copy of c could be kept"]);
+    assert_eq!(texts(&dsh, ["c"]), ["new"]);
+}
+
+#[test]
 fn an_export_is_the_users_file_which_no_rewind_removes() {
     let dsh = obedient();
     let remote = Remote::start(&dsh, &[]);

@@ -73,7 +73,8 @@ fn both_go_back_and_what_cannot_is_named() {
 
     let effect = session.slash("/rewind 2").unwrap();
     let expected = "Took the conversation and 3 files back to before turn 2.\n  old (restored)\n  ran (removed)\n  sub/new (removed)\n\
-        Not undone:\n  large: it was too large to keep\n  the command `touch ran`, beyond the workspace's files";
+        Not undone:\n  large: it was too large to keep\n  the command `touch ran`, beyond the workspace's files\n\
+        To get the files back as they were just now: /rewind undo 1";
     assert_eq!([&effect["text"], &effect["draft"]], [expected, "write old 2"]);
     assert_eq!(fs::read(dsh.work.join("old")).unwrap(), bytes);
     assert_eq!(texts(&dsh, ["kept", "sub/new", "large", "ran"]), ["1", "-", "5", "-"]);
@@ -233,6 +234,7 @@ fn a_log_whose_calls_have_no_kind_is_rewound_alike() {
     assert_eq!(
         shown(&Session::resume(&second, &id), "/rewind 2"),
         "Took the conversation and 1 file back to before turn 2.\n  a (restored)\nNot undone:\n  \
-         what commands did to files, since turn 3 has no checkpoint: none was made\n  the command `true`"
+         what commands did to files, since turn 3 has no checkpoint: none was made\n  the command `true`\n\
+         To get the files back as they were just now: /rewind undo 1"
     );
 }

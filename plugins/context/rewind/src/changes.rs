@@ -17,7 +17,7 @@ use super::record::Content;
 use super::report::{Report, section};
 use super::restore::{OnConflict, RestorePlan, Restored, in_workspace};
 use super::timeline::{Record, Timeline};
-use super::{Rewind, describe, history};
+use super::{Rewind, TURN_RUNNING, describe, history};
 
 pub const USAGE: &str = "[TURN|all]";
 /// How much diff `/diff` shows.
@@ -147,7 +147,7 @@ impl Rewind {
     async fn revert(&self, Revert { turn, path, force }: Revert) -> Result<()> {
         let turns = history::turns(&self.host).await?;
         let turn = history::find(&turns, &turn.unwrap_or(1).to_string())?;
-        ensure!(turns.last().is_some_and(|last| last.ended), "a turn is running; cancel it first");
+        ensure!(turns.last().is_some_and(|last| last.ended), TURN_RUNNING);
         let since = self.since(turn).await?;
         let wanted = since.timeline.folders.root.join(&path);
         let mut files = since.timeline.histories(&since.activity);
@@ -159,7 +159,7 @@ impl Rewind {
         if let Some(why) = conflicts.first().or(foreign.first()) {
             bail!(Fault::new(CONFLICT, why.clone()));
         }
-        let Restored { done, failed } = self.restore(steps).await;
+        let Restored { done, failed, .. } = self.restore(steps).await?;
         if let Some(why) = impossible.first().or(failed.first()) {
             bail!("{why}");
         }

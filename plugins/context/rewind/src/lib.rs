@@ -14,6 +14,7 @@ mod report;
 mod restore;
 mod review;
 mod timeline;
+mod undo;
 
 use std::cell::Cell;
 use std::path::PathBuf;
@@ -69,13 +70,14 @@ pub fn plugins() -> Vec<Plugin> {
 #[cfg(feature = "library")]
 dsh_sdk::export!(plugins());
 
-const USAGE: &str = "[TURN [conversation|files|both] [skip|force]]";
+const USAGE: &str = "[TURN [conversation|files|both|preview] | undo [N]] [skip|force]";
 const SCOPES: [(&str, Scope, &str); 3] = [
     ("both", Scope::Both, "The conversation and the files"),
     ("conversation", Scope::Conversation, "Leave the files as they are"),
     ("files", Scope::Files, "Leave the conversation as it is"),
 ];
 const LINE_CHARS: usize = 70;
+const TURN_RUNNING: &str = "a turn is running; cancel it first";
 
 /// What a rewind takes back.
 #[derive(Clone, Copy, PartialEq)]
@@ -168,9 +170,12 @@ async fn start(host: Host, config: Config) -> Result<()> {
 impl Rewind {
     async fn complete(&self, slash::Complete { args }: slash::Complete) -> Result<Vec<Choice>> {
         if let Some((turn, _)) = args.trim_start().split_once(' ') {
-            return Ok(SCOPES
-                .map(|(scope, _, meaning)| Choice::new(format!("{turn} {scope}"), meaning))
-                .into());
+            if turn == "undo" {
+                return Ok(Vec::new());
+            }
+            let scopes = SCOPES.map(|(scope, _, meaning)| Choice::new(format!("{turn} {scope}"), meaning));
+            let preview = Choice::new(format!("{turn} preview"), "Only show which files would change");
+            return Ok(scopes.into_iter().chain([preview]).collect());
         }
         let in_session = CallContext::try_current()?.session.is_some();
         let turns = if in_session { history::turns(&self.host).await? } else { Vec::new() };
@@ -195,10 +200,25 @@ impl Rewind {
             [] => {
                 let lines: String =
                     turns.iter().map(|turn| format!("{:>4}  {}\n", turn.number, describe(turn))).collect();
-                return Ok(format!(
-                    "{lines}Go back to just before one with /rewind TURN [conversation|files|both]."
-                )
-                .into());
+                let mut text =
+                    format!("{lines}Go back to just before one with /rewind TURN [conversation|files|both].");
+                text += "\nSee first which files would change with /rewind TURN preview.";
+                if let Some(last) = self.last_restoring().await? {
+                    text += &format!(
+                        "\nGet back what a rewind replaced with /rewind undo N; the last is {last}."
+                    );
+                }
+                return Ok(text.into());
+            }
+            ["undo"] | ["undo", _] => {
+                ensure!(last.ended, TURN_RUNNING);
+                return Ok(self.undo(words.get(1).copied(), on_conflict).await?.into());
+            }
+            [number, "preview"] => {
+                ensure!(last.ended, TURN_RUNNING);
+                let since = self.since(history::find(&turns, number)?).await?;
+                let plan = self.plan(since.timeline.histories(&since.activity), on_conflict).await;
+                return Ok(report::preview(&plan).into());
             }
             [number] => (number, "both"),
             [number, scope] => (number, scope),
@@ -207,7 +227,7 @@ impl Rewind {
         let known = SCOPES.into_iter().find(|(name, ..)| *name == scope_name);
         let (_, scope, _) = known.with_context(|| format!("the usage is /rewind {USAGE}"))?;
         let turn = history::find(&turns, number)?;
-        ensure!(last.ended, "a turn is running; cancel it first");
+        ensure!(last.ended, TURN_RUNNING);
         let retry = format!("/rewind {} {scope_name}", turn.number);
         let text = self.rewind(turn, scope, on_conflict, &retry).await?;
         Ok(Effect { draft: turn.message.clone(), ..text.into() })
@@ -237,7 +257,8 @@ impl Rewind {
                  To overwrite them: {retry} force",
                 indented(&conflicts)
             );
-            let Restored { done, failed } = self.restore(steps).await;
+            let Restored { done, failed, undo } = self.restore(steps).await?;
+            report.undo = undo;
             report.restored = done;
             report.left = [conflicts, foreign].concat();
             report.not_undone = [impossible, failed.clone(), report.not_undone].concat();

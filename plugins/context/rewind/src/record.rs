@@ -168,7 +168,7 @@ impl Rewind {
         log::append(&self.host, &After { path, content }).await.map(drop)
     }
 
-    async fn keep(&self, name: String, bytes: Vec<u8>) -> Result<()> {
+    pub(super) async fn keep(&self, name: String, bytes: Vec<u8>) -> Result<()> {
         let unswept = self.unswept.get().saturating_add(bytes.len() as u64);
         let must_sweep = unswept > self.copies.max_bytes / 16;
         self.unswept.set(if must_sweep { 0 } else { unswept });

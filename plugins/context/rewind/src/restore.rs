@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use dsh_sdk::{Fault, blocking, context};
 use dsh_services::files::{Data, Remove, Version, Write};
 use dsh_services::sandbox::CheckWrite;
 use dsh_services::{CallContext, log};
 
 use super::history::{FileHistory, Undo};
-use super::record::{After, Before, Content, Rewinding, is_behind_link, real, stat};
+use super::record::{After, Before, Content, Rewinding, Snapshot, is_behind_link, real, stat};
 use super::{Rewind, nofollow};
 
 /// The bit of a mode that lets the owner write.
@@ -47,6 +47,8 @@ pub struct RestorePlan {
 pub struct Restored {
     pub done: Vec<String>,
     pub failed: Vec<String>,
+    /// The number for `/rewind undo`, if there was anything to do.
+    pub undo: Option<u64>,
 }
 
 pub fn in_workspace(path: &Path) -> Option<&Path> {
@@ -58,6 +60,17 @@ pub fn shown(path: &Path) -> String {
 }
 
 impl Step {
+    /// A line that says what it would do. None if it concerns only a folder.
+    pub fn preview(&self) -> Option<String> {
+        let verb = match (&self.now, &self.wanted) {
+            (now, wanted) if Content::are_folders(now, wanted) => return None,
+            (_, Content::Absent) => "remove",
+            (Content::Absent, _) => "bring back",
+            _ => "overwrite",
+        };
+        Some(format!("{} ({verb})", shown(&self.path)))
+    }
+
     /// Whether what is there must go before the wanted thing can take its place.
     fn must_clear(&self) -> bool {
         match self.now {
@@ -111,6 +124,8 @@ impl Rewind {
                 && !path.ancestors().any(|above| above.is_symlink() && planned.contains(above))
             {
                 plan.conflicts.push(format!("{name}: now behind a link"));
+            } else if let Content::Unknown { why } = &now.content {
+                plan.impossible.push(format!("{name}: what is there now could not be got back: {why}"));
             } else if let Some(name_of_copy) = wanted.copy()
                 && let Err(error) = self.copy(name_of_copy).await
             {
@@ -142,8 +157,21 @@ impl Rewind {
         blocking(move || copies.get(&name)).await
     }
 
-    pub(super) async fn restore(&self, steps: Vec<Step>) -> Restored {
-        context::with(Rewinding { rewinding: true }, self.take_steps(steps)).await
+    pub(super) async fn restore(&self, steps: Vec<Step>) -> Result<Restored> {
+        if steps.is_empty() {
+            return Ok(Restored::default());
+        }
+        // The file hook makes such copies too, but goes on if it cannot.
+        for step in steps.iter().filter(|step| step.now.copy().is_some()) {
+            let Snapshot { content, bytes, .. } = self.snapshot(&step.path).await;
+            let Some(name) = content.copy() else { continue };
+            let failure =
+                || format!("no file was changed, as no copy of {} could be kept", shown(&step.path));
+            self.keep(name.clone(), bytes).await.with_context(failure)?;
+        }
+        let undo = Some(self.begin_restoring().await?);
+        let restored = context::with(Rewinding { rewinding: true }, self.take_steps(steps)).await;
+        Ok(Restored { undo, ..restored })
     }
 
     /// The steps are sorted by path. So things go from the inside out, and then come from the outside in.
