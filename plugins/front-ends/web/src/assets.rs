@@ -1,7 +1,7 @@
 //! The page's files, and the code of plugins' panels and slots. None of them needs the token.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::Router;
 use axum::extract::{Path, State};
@@ -9,7 +9,8 @@ use axum::http::Uri;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
-use dsh_services::http::{Panels, Script, SlotSource, Slots, Source};
+use dsh_services::events::now;
+use dsh_services::http::{Panels, Script, SlotKind, SlotSource, Slots, Source};
 
 use crate::api::{Error, Reply};
 use crate::app::App;
@@ -21,22 +22,42 @@ const STYLE: &str = "text/css; charset=utf-8";
 pub fn router() -> Router<Arc<App>> {
     Router::new()
         .route("/panel-scripts/{name}", get(panel))
-        .route("/slot-code/{id}/script.js", get(slot_script))
-        .route("/slot-code/{id}/style.css", get(slot_style))
+        .route("/slot-code/{id}/{file}", get(slot_file))
+        .route("/slot-themes/{name}", get(theme))
         .fallback(get(file))
 }
 
-async fn slot_script(State(app): State<Arc<App>>, Path(id): Path<u64>) -> Reply<impl IntoResponse> {
-    Ok(([(CONTENT_TYPE, SCRIPT)], slot_source(&app, id).await?.script))
+/// What the page knows an entry's code by. A page keeps a module for as long as it lives, which may be longer than
+/// dsh does, and the next dsh numbers its entries anew.
+pub fn code_id(entry: u64) -> u64 {
+    static START_MICROSECONDS: LazyLock<u64> = LazyLock::new(|| now() * 1000);
+    *START_MICROSECONDS + entry
 }
 
-async fn slot_style(State(app): State<Arc<App>>, Path(id): Path<u64>) -> Reply<impl IntoResponse> {
-    Ok(([(CONTENT_TYPE, STYLE)], slot_source(&app, id).await?.style))
+async fn slot_file(
+    State(app): State<Arc<App>>,
+    Path((id, file)): Path<(u64, String)>,
+) -> Reply<impl IntoResponse> {
+    let slot = app.client.list::<Slots>(None).await?.into_iter().find(|slot| code_id(slot.id) == id);
+    let SlotSource { script, style, mut modules } =
+        slot.ok_or_else(|| Error::missing("slot"))?.call(Source {}).await?;
+    let (kind, text) = match file.as_str() {
+        "script.js" => (SCRIPT, script),
+        "style.css" => (STYLE, style),
+        module => (SCRIPT, modules.remove(module).ok_or_else(|| Error::missing("module"))?),
+    };
+    Ok(([(CONTENT_TYPE, kind)], text))
 }
 
-async fn slot_source(app: &App, id: u64) -> Reply<SlotSource> {
-    let slot = app.client.list::<Slots>(None).await?.into_iter().find(|slot| slot.id == id);
-    Ok(slot.ok_or_else(|| Error::missing("slot"))?.call(Source {}).await?)
+/// The page asks for a theme by its name before the first paint, when it knows no ids yet. While the theme's plugin
+/// is away, the sheet is empty.
+async fn theme(State(app): State<Arc<App>>, Path(name): Path<String>) -> Reply<impl IntoResponse> {
+    let slots = app.client.list::<Slots>(None).await?;
+    let style = match slots.iter().find(|slot| slot.name == name && slot.meta.kind == SlotKind::Theme) {
+        Some(slot) => slot.call(Source {}).await?.style,
+        None => String::new(),
+    };
+    Ok(([(CONTENT_TYPE, STYLE)], style))
 }
 
 async fn panel(State(app): State<Arc<App>>, Path(name): Path<String>) -> Reply<impl IntoResponse> {

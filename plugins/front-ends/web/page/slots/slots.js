@@ -39,8 +39,8 @@ export function onSlotsChanged(listener, signal) {
 }
 
 /**
- * Runs a slot's code in `element`. Its signal aborts with `signal`, or when its plugin unloads.
- * A fault is shown in the slot's place, and leaves the rest of the page as it is.
+ * Runs a slot's code in `element`. Its signal aborts with `signal`, when its plugin unloads, or at a fault.
+ * That is shown in the slot's place, and leaves the rest of the page as it is.
  * @param {HTMLElement} element
  * @param {Slot} slot
  * @param {Session} session
@@ -48,16 +48,21 @@ export function onSlotsChanged(listener, signal) {
  * @param {object} [more] What this kind of slot gets beside the usual context.
  */
 export async function mountSlot(element, slot, session, signal, more = {}) {
-  const unloaded = new AbortController();
-  const ended = AbortSignal.any([signal, unloaded.signal]);
-  onSlotsChanged(() => isPresent(slot.id) || unloaded.abort(), ended);
-  try {
-    const [module] = await Promise.all([import(`/slot-code/${slot.id}/script.js`), addStyle(slot)]);
-    if (!ended.aborted) await module.mount(element, { ...contextOf(session, ended), ...more });
-  } catch (error) {
+  const stopping = new AbortController();
+  const ended = AbortSignal.any([signal, stopping.signal]);
+  onSlotsChanged(() => isPresent(slot.id) || stopping.abort(), ended);
+  /** @param {unknown} error */
+  function fail(error) {
     if (ended.aborted) return;
+    stopping.abort();
     const text = t("{name} has failed: {reason}", { name: titleOf(slot), reason: messageOf(error) });
     fill(element, h("p", { class: "slot-fault", role: "alert" }, text));
+  }
+  try {
+    const [module] = await Promise.all([import(`/slot-code/${slot.id}/script.js`), addStyle(slot)]);
+    if (!ended.aborted) await module.mount(element, { ...contextOf(session, ended, fail), ...more });
+  } catch (error) {
+    fail(error);
   }
 }
 
@@ -89,10 +94,10 @@ export function slotRow(kind, session, signal) {
 }
 
 /**
- * Applies a slot's style sheet, until {@link removeStyle} or its plugin's unloading. It ends once that is loaded.
+ * Applies a slot's style sheet, until its plugin unloads. It ends once that is loaded.
  * @param {Slot} slot
  */
-export function addStyle({ id }) {
+function addStyle({ id }) {
   if (!styles.has(id)) {
     const link = h("link", { rel: "stylesheet", href: `/slot-code/${id}/style.css` });
     const loaded = new Promise((resolve) => (link.onload = link.onerror = resolve));
@@ -103,7 +108,7 @@ export function addStyle({ id }) {
 }
 
 /** @param {number} id */
-export function removeStyle(id) {
+function removeStyle(id) {
   styles.get(id)?.link.remove();
   styles.delete(id);
 }

@@ -1,8 +1,9 @@
 // The theme: the system's, light, dark, or a plugin's.
 
+import { h } from "../core/dom.js";
 import { t } from "../core/language.js";
 import { menu } from "../core/overlays.js";
-import { addStyle, onSlotsChanged, removeStyle, slotsOf, titleOf } from "./slots.js";
+import { onSlotsChanged, slotsOf, titleOf } from "./slots.js";
 
 const KEY = "dsh.theme";
 const root = document.documentElement;
@@ -11,15 +12,29 @@ const root = document.documentElement;
 const themeOf = ({ name }) => `plugin:${name}`;
 
 /** The choice of a plugin's theme is kept while that plugin is away, and the system's is shown meanwhile. */
-function apply() {
+function inForce() {
   const chosen = localStorage.getItem(KEY) ?? "system";
-  const slots = slotsOf("theme");
-  const isAway = chosen.startsWith("plugin:") && !slots.some((slot) => themeOf(slot) === chosen);
-  root.dataset.theme = isAway ? "system" : chosen;
-  for (const slot of slots) {
-    if (themeOf(slot) === chosen) addStyle(slot);
-    else removeStyle(slot.id);
-  }
+  const slot = slotsOf("theme").find((slot) => themeOf(slot) === chosen);
+  return { slot, theme: chosen.startsWith("plugin:") && !slot ? "system" : chosen };
+}
+
+function apply() {
+  const { slot, theme } = inForce();
+  root.dataset.theme = theme;
+  const earlier = document.querySelectorAll("link.plugin-theme");
+  const removeEarlier = () => earlier.forEach((link) => link.remove());
+  if (!slot) return removeEarlier();
+  // The earlier sheet stays until this one is there, so that no other colours show in between.
+  const href = `/slot-code/${slot.id}/style.css`;
+  document.head.append(
+    h("link", {
+      rel: "stylesheet",
+      class: "plugin-theme",
+      href,
+      onload: removeEarlier,
+      onerror: removeEarlier,
+    }),
+  );
 }
 
 /** @param {HTMLElement} button */
@@ -27,7 +42,7 @@ export function pickTheme(button) {
   /** @type {(theme: string, label: string) => import("../core/overlays.js").MenuItem} */
   const item = (theme, label) => ({
     label,
-    checked: root.dataset.theme === theme,
+    checked: inForce().theme === theme,
     act() {
       localStorage.setItem(KEY, theme);
       apply();

@@ -10,12 +10,18 @@ use axum::extract::{Path, Query, State};
 use axum::http::header::{AUTHORIZATION, CONTENT_SECURITY_POLICY, CONTENT_TYPE, COOKIE};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use axum::response::IntoResponse;
+use axum::routing::any;
+use dsh_front_end::idle::{InUse, Purpose};
 use dsh_sdk::{Fault, Next, Stream};
+use dsh_services::CallContext;
 use dsh_services::http::{PublicRequest, PublicRoutes, Request, Response, Routes};
+use dsh_services::lineage::{End, Lineage};
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 
+use super::sessions::refuse_move_with_shared_store;
 use super::{Error, Reply, Shared};
+use crate::app::App;
 use crate::guard::Guard;
 
 /// How the names of the headers begin that a route may not set. They frame the response, reach beyond the route, or
@@ -40,34 +46,82 @@ pub struct Own;
 
 #[derive(Deserialize)]
 pub struct Target {
+    /// The session, if the address names one.
+    id: Option<String>,
     name: String,
     #[serde(default)]
     path: String,
 }
 
-type Call = Stream<Response, Response>;
+/// Marks a request about a folder that has no session yet.
+#[derive(Clone)]
+struct InFolder;
 
-pub async fn handle(
+struct Call {
+    stream: Stream<Response, Response>,
+    /// Keeps the call's sessions open for as long as it streams.
+    _in_use: Vec<InUse>,
+}
+
+pub fn routes() -> super::Routes {
+    let mut routes = super::Routes::new();
+    for target in ["x/{name}", "x/{name}/", "x/{name}/{*path}"] {
+        routes = routes
+            .route(&format!("/{target}"), any(handle))
+            .route(&format!("/sessions/{{id}}/{target}"), any(handle))
+            .route(&format!("/folder/{target}"), any(handle).layer(Extension(InFolder)));
+    }
+    routes
+}
+
+async fn handle(
     State(app): Shared,
-    Extension(guard): Extension<Arc<Guard>>,
-    Path(Target { name, path }): Path<Target>,
-    Query(query): Query<BTreeMap<String, String>>,
+    (Extension(guard), in_folder): (Extension<Arc<Guard>>, Option<Extension<InFolder>>),
+    Path(Target { id, name, path }): Path<Target>,
+    Query(mut query): Query<BTreeMap<String, String>>,
     method: Method,
     mut headers: HeaderMap,
     body: String,
 ) -> Reply<axum::response::Response> {
     let route = app.client.list::<Routes>(None).await?.into_iter().find(|route| route.name == name);
+    let route = route.ok_or_else(|| Error::missing("route"))?;
+    let mut context = CallContext::default();
+    let mut in_use = Vec::new();
+    if let Some(session) = id {
+        (context, in_use) = open_with_parents(&app, session).await?;
+    } else if in_folder.is_some() {
+        let folder = query.remove("cwd").ok_or_else(|| Error::invalid("give the folder as `cwd`"))?;
+        context.cwd = Some(app.environment.cwd.join(folder));
+    }
     // It may have a ticket in the token's place.
     headers.remove(AUTHORIZATION);
     let request =
         Request { method: method.to_string(), path, query, headers: for_plugins(&headers, &guard), body };
-    respond(route.ok_or_else(|| Error::missing("route"))?.stream(request)).await
+    let stream = context.scope(async { route.stream(request) }).await;
+    respond(Call { stream, _in_use: in_use }).await
+}
+
+/// A subagent's permissions follow from those of the sessions that it is nested in, so they must be open too.
+async fn open_with_parents(app: &App, session: String) -> Reply<(CallContext, Vec<InUse>)> {
+    let (context, own_use) = open_to_view(app, &session).await?;
+    let mut in_use = vec![own_use];
+    while let End::NotOpen(parent) = Lineage::of(&app.client, &session).await?.end {
+        in_use.push(open_to_view(app, &parent).await?.1);
+    }
+    Ok((context, in_use))
+}
+
+async fn open_to_view(app: &App, session: &str) -> Reply<(CallContext, InUse)> {
+    if app.folder_of(session).await?.is_none() {
+        refuse_move_with_shared_store(app, session).await?;
+    }
+    Ok(app.open(session, Purpose::View).await?)
 }
 
 pub async fn handle_public(
     State(app): Shared,
     Extension(guard): Extension<Arc<Guard>>,
-    Path(Target { name, path }): Path<Target>,
+    Path(Target { name, path, .. }): Path<Target>,
     Query(query): Query<BTreeMap<String, String>>,
     method: Method,
     headers: HeaderMap,
@@ -77,12 +131,12 @@ pub async fn handle_public(
     let route = route.ok_or_else(|| Error::missing("route"))?;
     let request =
         Request { method: method.to_string(), path, query, headers: for_plugins(&headers, &guard), body };
-    let mut response =
-        respond(route.stream(PublicRequest(request))).await.map_err(|Error(status, fault)| {
-            // A fault may name files or quote code, which is not for strangers.
-            tracing::warn!("the public route `{name}` of row `{}` failed: {fault}", route.row);
-            Error::new(status, Fault::FAILED, "the route has failed")
-        })?;
+    let call = Call { stream: route.stream(PublicRequest(request)), _in_use: Vec::new() };
+    let mut response = respond(call).await.map_err(|Error(status, fault)| {
+        // A fault may name files or quote code, which is not for strangers.
+        tracing::warn!("the public route `{name}` of row `{}` failed: {fault}", route.row);
+        Error::new(status, Fault::FAILED, "the route has failed")
+    })?;
     // A browser can open this address. The page that it gets must not reach the token in this origin's storage.
     response.headers_mut().insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox"));
     Ok(response)
@@ -102,7 +156,7 @@ fn for_plugins(headers: &HeaderMap, guard: &Guard) -> BTreeMap<String, String> {
 }
 
 async fn respond(mut call: Call) -> Reply<axum::response::Response> {
-    let (head, rest) = match call.next().await? {
+    let (head, rest) = match call.stream.next().await? {
         Next::Item(head) => (head, Some(call)),
         Next::Done(whole) => (whole, None),
     };
@@ -120,7 +174,7 @@ async fn respond(mut call: Call) -> Reply<axum::response::Response> {
 /// A fault breaks the connection, so that the client does not take a part for the whole.
 async fn next_piece(call: Option<Call>) -> Result<Option<(String, Option<Call>)>, Fault> {
     let Some(mut call) = call else { return Ok(None) };
-    Ok(Some(match call.next().await? {
+    Ok(Some(match call.stream.next().await? {
         Next::Item(piece) => (piece.body, Some(call)),
         Next::Done(last) => (last.body, None),
     }))
