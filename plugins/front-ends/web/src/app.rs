@@ -102,13 +102,16 @@ impl App {
             let link = |it: &Entry<Panels>| PanelLink {
                 name: it.name.clone(),
                 title: it.meta.title.clone(),
-                id: it.id,
+                id: crate::assets::code_id(it.id),
             };
             state.panels = panels.iter().map(link).collect();
         });
         app.mirror::<Slots>(host, |state, slots| {
-            let link =
-                |it: &Entry<Slots>| SlotLink { name: it.name.clone(), id: it.id, slot: it.meta.clone() };
+            let link = |it: &Entry<Slots>| SlotLink {
+                name: it.name.clone(),
+                id: crate::assets::code_id(it.id),
+                slot: it.meta.clone(),
+            };
             state.slots = slots.iter().map(link).collect();
         });
         host.spawn(Arc::clone(&app).count_row_changes());
