@@ -8,6 +8,7 @@ import { Markdown } from "../markdown/render.js";
 import { fork } from "../shell/sessions.js";
 import { outboxOf } from "./outbox.js";
 import { fold, pictures } from "./parts.js";
+import { rewindPreview } from "./rewind-preview.js";
 import { subagentLink } from "./tools.js";
 
 /** @import { Child } from "../core/dom.js" */
@@ -40,7 +41,8 @@ async function rewind(session, turn) {
     {},
     "This goes back to just before the message. What commands have done is not undone.",
   );
-  if (!(await dialog("Rewind to here?", [warning, ...choices], "Rewind"))) return;
+  const preview = await rewindPreview(session, turn);
+  if (!(await dialog("Rewind to here?", [warning, preview, ...choices], "Rewind"))) return;
   await outboxOf(session.id).command(
     session,
     "rewind",
