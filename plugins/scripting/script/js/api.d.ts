@@ -46,6 +46,8 @@ interface Host extends Caller {
   ): void;
   /** Answers /api/x/NAME with text or a Response. A public one is /public/NAME, and must authenticate by itself. */
   route(name: string, run: Handler, options?: { public?: boolean }): Entry;
+  /** Puts something into the web app's page. */
+  slot(name: string, slot: SlotSpec): Entry;
   /** An entry of any point. */
   add(
     point: string,
@@ -74,6 +76,12 @@ type ViewPart =
   | { type: "diff"; text: string; path?: string }
   | { type: "fields"; fields: { name: string; value: string }[] }
   | { type: "table"; columns: string[]; rows: string[][] };
+/** `script` is a module that exports mount(element, context) and runs in the browser. Anybody may read the code. */
+type SlotSpec = { title?: string; titles?: Record<string, string>; modules?: Record<string, string> } & (
+  | { kind: "pane" | "status" | "button"; script: string; style?: string }
+  | { kind: "card"; tools: string[]; script: string; style?: string }
+  | { kind: "theme"; style: string }
+);
 type CommandOptions = { usage?: string; complete?: Handler<string> };
 type Choice = string | { value: string; description?: string; partial?: boolean };
 type Options = { priority?: number; scope?: string };

@@ -104,6 +104,10 @@ async (request, main) => {
   const asChoices = (choices) =>
     (choices ?? []).map((value) => (typeof value === "string" ? { value } : value));
 
+  const SLOT_KINDS = ["card", "status", "pane", "button", "theme"];
+  /** @param {unknown} values */
+  const areStrings = (values) => Array.isArray(values) && values.every((value) => typeof value === "string");
+
   /** By session and name. @type {Map<string, Entry>} */
   const statusItems = new Map();
 
@@ -158,6 +162,25 @@ async (request, main) => {
         typeof result === "string" ? { content_type: "text/plain; charset=utf-8", body: result } : result,
       );
       return add(options?.public === true ? "http.public" : "http.route", name, null, { handle });
+    },
+    slot(name, spec) {
+      const { kind, title = "", titles = {}, tools = [], ...code } = /** @type {any} */ (spec);
+      const { script = "", style = "", modules = {} } = code;
+      if (!SLOT_KINDS.includes(kind)) throw new TypeError(`a slot's kind is one of ${SLOT_KINDS.join(", ")}`);
+      const needed = kind === "theme" ? "style" : "script";
+      if (
+        !code[needed] ||
+        !areStrings([script, style, title, ...Object.values(modules), ...Object.values(titles)])
+      )
+        throw new TypeError(`a ${kind} needs a \`${needed}\`, and its code and titles are strings`);
+      if (!areStrings(tools) || (kind === "card" && tools.length === 0))
+        throw new TypeError("a card needs the names of its `tools`");
+      return add(
+        "http.slot",
+        name,
+        { kind, title, titles, tools },
+        { source: () => ({ script, style, modules }) },
+      );
     },
     onStop: (run) => void disposers.push(run),
   };
