@@ -9,7 +9,10 @@ const globals = require("globals");
 export default [
   require("@eslint/js").configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": ["error", { destructuring: "all" }] } },
-  { files: ["plugins/front-ends/web/page/**"], languageOptions: { globals: globals.browser } },
+  {
+    files: ["plugins/front-ends/web/page/**", "plugins/front-ends/web-panes/js/**"],
+    languageOptions: { globals: globals.browser },
+  },
   {
     files: ["plugins/scripting/*/js/*.js"],
     languageOptions: { globals: { performance: "readonly" } },
