@@ -10,4 +10,5 @@ dsh_sdk::export!(
     dsh_repl::plugins(),
     dsh_sdk_server::plugins(),
     dsh_web::plugins(),
+    dsh_web_panes::plugins(),
 );

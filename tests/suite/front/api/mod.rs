@@ -6,6 +6,7 @@ mod guard;
 mod host;
 mod idle;
 mod life;
+mod panes;
 mod points;
 mod sessions;
 mod setup;
