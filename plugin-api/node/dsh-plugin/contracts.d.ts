@@ -1351,6 +1351,27 @@ export namespace files {
     /** Whether the file is new. */
     created: boolean;
   };
+  /** Lists one folder, with what ignore files name, and without what the sandbox hides. A provider may lack this method. */
+  type ListFolder = {
+    /** The folder; by default, the session's. */
+    path: string | null;
+    /** The most entries to give; by default, 1,000. */
+    limit: number;
+  };
+  /** What is in a folder. */
+  type Folder = {
+    /** Its folders and then its files, each by name. */
+    entries: Array<files.FolderEntry>;
+    /** How many there are in all. */
+    total: number;
+  };
+  /** A file or a folder within a `Folder`. */
+  type FolderEntry = {
+    /** Its name. Bytes that are not UTF-8 become U+FFFD. */
+    name: string;
+    /** Whether it is a folder, or a link to one. */
+    is_folder: boolean;
+  };
   /** Finds files by name, leaving out what ignore files name. */
   type Glob = {
     /** The pattern. One without a `/` is matched against file names, at any depth. */
@@ -1505,6 +1526,8 @@ export namespace http {
     script: string;
     /** CSS, which applies to the whole page once the slot has been shown, and until its plugin unloads. */
     style: string;
+    /** Further modules by their names, such as `tree.js`, which the script imports as `./tree.js`. */
+    modules: { [key: string]: string };
   };
 }
 
@@ -1577,12 +1600,16 @@ export namespace input {
 export namespace jobs {
   /** Asks a job to end, for the user. The reply does not wait for that; the entry goes when the job has ended. */
   type Stop = {};
+  /** Asks for the last lines that a job has written, for the user. They stay unread for the model, and no hook has seen them yet. */
+  type LatestOutput = {};
   /** What a job says about itself. */
   type RunningJob = {
     /** Its command or its task, in one line. */
     description: string;
     /** When it began, in milliseconds since 1970. */
     started: number;
+    /** The `seq` of the tool call that began it. */
+    call?: number | null;
   };
 }
 
@@ -3033,6 +3060,7 @@ export interface Services {
     remove: { request: files.Remove; reply: null; item: never };
     glob: { request: files.Glob; reply: files.Found; item: never };
     grep: { request: files.Grep; reply: files.Matches; item: never };
+    list: { request: files.ListFolder; reply: files.Folder; item: never };
   };
   /** Scales images. Without it, one past 3,750,000 bytes is left out, and the others stay as they are. */
   "images": {
@@ -3220,7 +3248,7 @@ export interface Points {
       changed: { request: files.Changed; reply: null; item: never };
     };
   };
-  /** An entry `NAME` answers `/api/x/NAME` and all below it. The server has checked the request's host, origin, token and size. */
+  /** An entry `NAME` answers `/api/x/NAME` and all below it. The server has checked the request's host, origin, token and size. Under `/api/sessions/ID/x/NAME` the call has that session's context, and under `/api/folder/x/NAME?cwd=` that folder's. */
   "http.route": {
     meta: null;
     methods: {
@@ -3260,6 +3288,7 @@ export interface Points {
     meta: jobs.RunningJob;
     methods: {
       stop: { request: jobs.Stop; reply: null; item: never };
+      output: { request: jobs.LatestOutput; reply: string; item: never };
     };
   };
   /** The plugins that limit a turn's tokens, cost or time. Each call is about the turn of its context. */

@@ -1460,6 +1460,27 @@ class files:
         created: bool
         """Whether the file is new."""
 
+    class ListFolder(TypedDict, total=False):
+        """Lists one folder, with what ignore files name, and without what the sandbox hides. A provider may lack this method."""
+        path: str | None
+        """The folder; by default, the session's."""
+        limit: int
+        """The most entries to give; by default, 1,000."""
+
+    class Folder(TypedDict, total=False):
+        """What is in a folder."""
+        entries: builtins.list[_c.files.FolderEntry]
+        """Its folders and then its files, each by name."""
+        total: int
+        """How many there are in all."""
+
+    class FolderEntry(TypedDict, total=False):
+        """A file or a folder within a `Folder`."""
+        name: str
+        """Its name. Bytes that are not UTF-8 become U+FFFD."""
+        is_folder: bool
+        """Whether it is a folder, or a link to one."""
+
     class Glob(TypedDict, total=False):
         """Finds files by name, leaving out what ignore files name."""
         pattern: str
@@ -1621,6 +1642,8 @@ class http:
         A theme has none."""
         style: str
         """CSS, which applies to the whole page once the slot has been shown, and until its plugin unloads."""
+        modules: dict[str, str]
+        """Further modules by their names, such as `tree.js`, which the script imports as `./tree.js`."""
 
 class images:
     """`images`: brings an image to a size that models take.
@@ -1699,12 +1722,18 @@ class jobs:
     class Stop(TypedDict, total=False):
         """Asks a job to end, for the user. The reply does not wait for that; the entry goes when the job has ended."""
 
+    class LatestOutput(TypedDict, total=False):
+        """Asks for the last lines that a job has written, for the user. They stay unread for the model, and no hook has
+        seen them yet."""
+
     class RunningJob(TypedDict, total=False):
         """What a job says about itself."""
         description: str
         """Its command or its task, in one line."""
         started: int
         """When it began, in milliseconds since 1970."""
+        call: int | None
+        """The `seq` of the tool call that began it."""
 
 class limits:
     """`limits.meter`: how work that does not go through `llm`, such as a billed search, obeys a turn's limits."""
@@ -3347,7 +3376,8 @@ class _FilesService:
     def remove(self, request: _c.files.Remove = ..., /) -> Call[None, Never]: ...
     def glob(self, request: _c.files.Glob = ..., /) -> Call[_c.files.Found, Never]: ...
     def grep(self, request: _c.files.Grep = ..., /) -> Call[_c.files.Matches, Never]: ...
-    def provide(self, *, read: _Handler[_c.files.Read, _c.files.Version, _c.files.Data] = ..., stat: _Handler[_c.files.Stat, _c.files.Status, Never] = ..., write: _Handler[_c.files.Write, _c.files.Written, Never] = ..., remove: _Handler[_c.files.Remove, None, Never] = ..., glob: _Handler[_c.files.Glob, _c.files.Found, Never] = ..., grep: _Handler[_c.files.Grep, _c.files.Matches, Never] = ...) -> Registration: ...
+    def list(self, request: _c.files.ListFolder = ..., /) -> Call[_c.files.Folder, Never]: ...
+    def provide(self, *, read: _Handler[_c.files.Read, _c.files.Version, _c.files.Data] = ..., stat: _Handler[_c.files.Stat, _c.files.Status, Never] = ..., write: _Handler[_c.files.Write, _c.files.Written, Never] = ..., remove: _Handler[_c.files.Remove, None, Never] = ..., glob: _Handler[_c.files.Glob, _c.files.Found, Never] = ..., grep: _Handler[_c.files.Grep, _c.files.Matches, Never] = ..., list: _Handler[_c.files.ListFolder, _c.files.Folder, Never] = ...) -> Registration: ...
 
 class _FileHookEntry(Listed[None]):
     def changing(self, request: _c.files.Changing = ..., /) -> Call[None, Never]: ...
@@ -3365,7 +3395,8 @@ class _HttpRouteEntry(Listed[None]):
 
 class _HttpRoutePoint:
     """An entry `NAME` answers `/api/x/NAME` and all below it. The server has checked the request's
-    host, origin, token and size."""
+    host, origin, token and size. Under `/api/sessions/ID/x/NAME` the call has that session's context, and
+    under `/api/folder/x/NAME?cwd=` that folder's."""
     def add(self, name: str, meta: None = ..., /, *, priority: int = 0, scope: str | None = None, handle: _Handler[_c.http.Request, _c.http.Response, _c.http.Response] = ...) -> Registration: ...
     async def entries(self) -> builtins.list[_HttpRouteEntry]: ...
     def watch(self) -> Call[None, None]: ...
@@ -3415,10 +3446,11 @@ class _InputBeforePoint:
 
 class _JobEntry(Listed[_c.jobs.RunningJob]):
     def stop(self, request: _c.jobs.Stop = ..., /) -> Call[None, Never]: ...
+    def output(self, request: _c.jobs.LatestOutput = ..., /) -> Call[str, Never]: ...
 
 class _JobPoint:
     """The running jobs, each scoped to its session. An entry's name is its kind and its number, as in `subagent 2`."""
-    def add(self, name: str, meta: _c.jobs.RunningJob = ..., /, *, priority: int = 0, scope: str | None = None, stop: _Handler[_c.jobs.Stop, None, Never] = ...) -> Registration: ...
+    def add(self, name: str, meta: _c.jobs.RunningJob = ..., /, *, priority: int = 0, scope: str | None = None, stop: _Handler[_c.jobs.Stop, None, Never] = ..., output: _Handler[_c.jobs.LatestOutput, str, Never] = ...) -> Registration: ...
     async def entries(self) -> builtins.list[_JobEntry]: ...
     def watch(self) -> Call[None, None]: ...
 
