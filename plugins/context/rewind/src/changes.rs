@@ -11,6 +11,7 @@ use dsh_services::user::Choice;
 use dsh_services::view::{ToolView, ViewPart};
 use dsh_services::{CallContext, files, sandbox};
 use dsh_text::count;
+use futures_util::{StreamExt, stream};
 
 use super::diff::{Side, diff};
 use super::record::Content;
@@ -24,6 +25,8 @@ pub const USAGE: &str = "[TURN|all]";
 const MAX_SHOWN_BYTES: usize = 4 << 20;
 /// How many of the files past such a limit are named.
 const MAX_NAMED: usize = 200;
+/// A small file's diff mostly waits for other threads. More at once would hold too many large files in memory.
+const DIFFS_AT_ONCE: usize = 8;
 
 /// A file at the start and at the end of a turn or a session.
 struct Span {
@@ -97,9 +100,11 @@ impl Rewind {
 
     async fn list(&self, List { turn }: List) -> Result<Listing> {
         let timeline = self.timeline_with(turn).await?;
+        let mut diffs =
+            stream::iter(spans(&timeline, turn)).map(|span| self.diff_of(span)).buffered(DIFFS_AT_ONCE);
         let mut files = Vec::new();
-        for span in spans(&timeline, turn) {
-            files.extend(self.diff_of(span).await?.map(|diff| diff.file));
+        while let Some(diff) = diffs.next().await {
+            files.extend(diff?.map(|diff| diff.file));
         }
         Ok(Listing { files, incomplete: timeline.gap(turn) })
     }
