@@ -171,7 +171,9 @@ class Card {
   update({ started, output, session }) {
     const { language, ui } = this.#context;
     const { t } = ui;
-    this.#state.textContent = t("since {time}", { time: new Date(started).toLocaleTimeString(language) });
+    this.#state.textContent = t("since {time}", {
+      time: new Date(started).toLocaleTimeString(language, { timeStyle: "short" }),
+    });
     if (session) Object.assign(this.#link, { href: `/sessions/${session}`, hidden: false });
     const text = output ?? t("Its output cannot be shown while it runs.");
     const pre = this.#output;

@@ -30,6 +30,7 @@ sidePane.append(bar, question, absent, body, resizer(sidePane));
 export const sidePaneToggle = iconButton("pane", t("Show or hide the side pane"), () =>
   sidePane.hidden ? openPane(lastName) : close(),
 );
+sidePaneToggle.classList.add("side-pane-toggle");
 
 /** @type {Session | null} */
 let session = null;
