@@ -250,8 +250,13 @@ test("the pane can be resized, keeps the focus, covers a narrow chat, and goes w
   await box(page).waitFor();
   await toggle.click();
 
+  // The next dsh may have other code, so each slot is mounted anew.
+  const file = pane.getByRole("treeitem", { name: "a.txt" });
+  const earlier = await file.elementHandle();
   await restart();
-  await pane.getByRole("treeitem", { name: "a.txt" }).waitFor();
+  await page.waitForFunction((element) => !element.isConnected, earlier);
+  await file.waitFor();
+  await page.locator("[data-slot=changes-summary] button").waitFor({ state: "attached" });
   await api("POST", "plugins/web-panes/disable");
   await toggle.waitFor({ state: "hidden" });
   await box(page).waitFor();
