@@ -11,19 +11,22 @@ use dsh_services::user::Choice;
 use dsh_services::view::{ToolView, ViewPart};
 use dsh_services::{CallContext, files, sandbox};
 use dsh_text::count;
+use futures_util::{StreamExt, stream};
 
 use super::diff::{Side, diff};
 use super::record::Content;
 use super::report::{Report, section};
 use super::restore::{OnConflict, RestorePlan, Restored, in_workspace};
 use super::timeline::{Record, Timeline};
-use super::{Rewind, describe, history};
+use super::{Rewind, TURN_RUNNING, describe, history};
 
 pub const USAGE: &str = "[TURN|all]";
 /// How much diff `/diff` shows.
 const MAX_SHOWN_BYTES: usize = 4 << 20;
 /// How many of the files past such a limit are named.
 const MAX_NAMED: usize = 200;
+/// A small file's diff mostly waits for other threads. More at once would hold too many large files in memory.
+const DIFFS_AT_ONCE: usize = 8;
 
 /// A file at the start and at the end of a turn or a session.
 struct Span {
@@ -97,9 +100,11 @@ impl Rewind {
 
     async fn list(&self, List { turn }: List) -> Result<Listing> {
         let timeline = self.timeline_with(turn).await?;
+        let mut diffs =
+            stream::iter(spans(&timeline, turn)).map(|span| self.diff_of(span)).buffered(DIFFS_AT_ONCE);
         let mut files = Vec::new();
-        for span in spans(&timeline, turn) {
-            files.extend(self.diff_of(span).await?.map(|diff| diff.file));
+        while let Some(diff) = diffs.next().await {
+            files.extend(diff?.map(|diff| diff.file));
         }
         Ok(Listing { files, incomplete: timeline.gap(turn) })
     }
@@ -147,7 +152,7 @@ impl Rewind {
     async fn revert(&self, Revert { turn, path, force }: Revert) -> Result<()> {
         let turns = history::turns(&self.host).await?;
         let turn = history::find(&turns, &turn.unwrap_or(1).to_string())?;
-        ensure!(turns.last().is_some_and(|last| last.ended), "a turn is running; cancel it first");
+        ensure!(turns.last().is_some_and(|last| last.ended), TURN_RUNNING);
         let since = self.since(turn).await?;
         let wanted = since.timeline.folders.root.join(&path);
         let mut files = since.timeline.histories(&since.activity);
@@ -159,7 +164,7 @@ impl Rewind {
         if let Some(why) = conflicts.first().or(foreign.first()) {
             bail!(Fault::new(CONFLICT, why.clone()));
         }
-        let Restored { done, failed } = self.restore(steps).await;
+        let Restored { done, failed, .. } = self.restore(steps).await?;
         if let Some(why) = impossible.first().or(failed.first()) {
             bail!("{why}");
         }

@@ -7,6 +7,7 @@ mod guard;
 mod host;
 mod idle;
 mod life;
+mod panes;
 mod points;
 mod projects;
 mod requests;
