@@ -101,6 +101,19 @@ fn a_result_has_the_diff_for_front_ends() {
 }
 
 #[test]
+fn the_counts_of_lines_include_those_that_the_diff_leaves_out() {
+    let content = "a line that is long enough for the diff to be cut\n".repeat(1000);
+    let write = Reply::call("write", json!({ "file_path": "a", "content": content }));
+    let edit = json!({ "file_path": "a", "old_string": " to be", "new_string": "\n", "replace_all": true });
+    let dsh = calling([write, Reply::call("edit", edit)]);
+    results::<2>(&dsh, &[]);
+    let facts = facts(&dsh);
+    assert!(facts[0]["diff"].as_str().unwrap().ends_with("left out\n"));
+    assert_eq!([&facts[0]["added"], &facts[0]["removed"]], [1000, 0]);
+    assert_eq!([&facts[1]["added"], &facts[1]["removed"]], [2000, 1000]);
+}
+
+#[test]
 fn a_long_line_is_broken_up_at_a_million_places() {
     let arguments = json!({ "file_path": "a", "old_string": ",", "new_string": ",\n", "replace_all": true });
     let dsh = calling([Reply::call("edit", arguments)]);

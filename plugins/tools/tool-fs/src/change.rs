@@ -34,7 +34,7 @@ struct Original {
 struct Replacement {
     bytes: Vec<u8>,
     sha256: String,
-    diff: Option<String>,
+    diff: Option<diff::Diff>,
 }
 
 impl Replacement {
@@ -121,7 +121,8 @@ impl FileTools {
         self.record_written(path, new.sha256, replaced).await;
         let verb = if created { "Created" } else { "Overwrote" };
         let text = format!("{verb} {} ({bytes} bytes).{note}", path.display());
-        Ok(Output { data: Some(json!({ "created": created, "bytes": bytes, "diff": diff })), ..text.into() })
+        let data = diff::with_diff(json!({ "created": created, "bytes": bytes }), diff);
+        Ok(Output { data: Some(data), ..text.into() })
     }
 
     async fn try_edit(
@@ -160,8 +161,8 @@ impl FileTools {
         if knowledge == Knowledge::Sufficient {
             self.record_written(path, new.sha256, Some(replaced)).await;
         }
-        let data =
-            json!({ "replacements": edited.lines.len(), "line": edited.lines.first(), "diff": new.diff });
+        let data = json!({ "replacements": edited.lines.len(), "line": edited.lines.first() });
+        let data = diff::with_diff(data, new.diff);
         let text = format!("Edited {}: {}", path.display(), edited.summary());
         Ok(Output { data: Some(data), ..text.into() })
     }

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use similar::TextDiff;
+use serde_json::{Value, json};
+use similar::{DiffTag, TextDiff};
 
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 /// Well below the cap on a result's data, past which all of that would be dropped.
@@ -10,8 +11,26 @@ const MAX_DIFF_BYTES: usize = 16_000;
 /// After this long the diff is still right, but may not be the shortest.
 const TIMEOUT: Duration = Duration::from_millis(100);
 
-/// Hunks without a header. None for a file that is large or binary.
-pub fn unified(old: &[u8], new: &[u8]) -> Option<String> {
+pub struct Diff {
+    /// Hunks without a header. A long one is cut.
+    text: String,
+    /// The numbers of lines, also of those that were cut.
+    added: usize,
+    removed: usize,
+}
+
+/// Adds a diff, or null in its place, to the data of a result.
+pub fn with_diff(mut data: Value, diff: Option<Diff>) -> Value {
+    data["diff"] = json!(diff.as_ref().map(|diff| &diff.text));
+    if let Some(Diff { added, removed, .. }) = diff {
+        data["added"] = added.into();
+        data["removed"] = removed.into();
+    }
+    data
+}
+
+/// None for a file that is large or binary.
+pub fn unified(old: &[u8], new: &[u8]) -> Option<Diff> {
     if old.len().max(new.len()) > MAX_FILE_BYTES {
         return None;
     }
@@ -19,10 +38,14 @@ pub fn unified(old: &[u8], new: &[u8]) -> Option<String> {
     if old.contains('\0') || new.contains('\0') {
         return None;
     }
-    let mut diff = TextDiff::configure().timeout(TIMEOUT).diff_lines(&*old, &*new).unified_diff().to_string();
+    let lines = TextDiff::configure().timeout(TIMEOUT).diff_lines(&*old, &*new);
+    let changes = || lines.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
+    let added = changes().map(|op| op.new_range().len()).sum();
+    let removed = changes().map(|op| op.old_range().len()).sum();
+    let mut diff = lines.unified_diff().to_string();
     if diff.len() > MAX_DIFF_BYTES {
         diff.truncate(diff[..diff.floor_char_boundary(MAX_DIFF_BYTES)].rfind('\n').map_or(0, |at| at + 1));
         diff += "\\ The rest is left out\n";
     }
-    Some(diff)
+    Some(Diff { text: diff, added, removed })
 }
