@@ -25,7 +25,7 @@ pub fn show(update: Update) -> std::io::Result<()> {
 
 /// Shows more lines of a running command.
 pub fn show_output(output: &LiveOutput) {
-    note(&excerpt(&output.text, usize::MAX, "  ┊ "));
+    note(&excerpt(output.text.trim_start_matches('\r'), usize::MAX, "  ┊ "));
 }
 
 /// The end of a running command's output, for a front end that redraws it.
@@ -35,9 +35,13 @@ pub struct OutputTail(String);
 impl OutputTail {
     const MAX_BYTES: usize = 16 << 10;
 
-    /// Adds lines, and forgets the oldest.
+    /// Adds lines, and forgets the oldest. After a carriage return, the first replaces the last that it has.
     pub fn push(&mut self, lines: &str) {
-        self.0 += lines;
+        if lines.starts_with('\r') {
+            self.0.pop();
+            self.0.truncate(self.0.rfind('\n').map_or(0, |at| at + 1));
+        }
+        self.0 += lines.trim_start_matches('\r');
         if let Some(excess @ 1..) = self.0.len().checked_sub(Self::MAX_BYTES) {
             let from = self.0.floor_char_boundary(excess);
             let end = self.0[from..].find('\n').map_or(from, |at| from + at + 1);

@@ -31,6 +31,8 @@ pub(crate) struct Unshown {
     unfinished: String,
     /// Whether the unfinished line is too long, and is left out up to its end.
     is_skipping: bool,
+    /// Whether the last line that was given ended in a carriage return, so that the next is drawn over it.
+    is_on_last_line: bool,
     due: Option<Instant>,
 }
 
@@ -66,6 +68,8 @@ impl Unshown {
     }
 
     /// Waits until lines are due, and gives the last state of each. It loses nothing when it is dropped.
+    ///
+    /// A carriage return at the start says that the first line replaces the last one that was given.
     pub async fn next(&mut self) -> String {
         match self.due {
             Some(due) if due <= Instant::now() => {}
@@ -77,14 +81,30 @@ impl Unshown {
 
     fn take(&mut self) -> String {
         self.due = None;
-        let mut text = String::from(if std::mem::take(&mut self.has_gap) { GAP } else { "" });
+        let lines = std::mem::take(&mut self.lines);
+        let has_gap = std::mem::take(&mut self.has_gap);
+        let mut lines = lines.as_str();
+        if self.is_on_last_line
+            && let Some(rest) = lines.trim_start_matches('\r').strip_prefix('\n')
+        {
+            lines = rest;
+            self.is_on_last_line = false;
+        }
         let mut screen = Screen::of_terminal();
-        text += &screen.push(&std::mem::take(&mut self.lines));
-        text += &screen.flush();
-        if !text.is_empty() && !text.ends_with('\n') {
+        let mut text = screen.push(lines) + &screen.flush();
+        if text.is_empty() && !has_gap {
+            return text;
+        }
+        let start = match (has_gap, self.is_on_last_line) {
+            (true, _) => GAP,
+            (false, true) => "\r",
+            (false, false) => "",
+        };
+        self.is_on_last_line = !text.is_empty() && !text.ends_with('\n');
+        if self.is_on_last_line {
             text.push('\n');
         }
-        text
+        format!("{start}{text}")
     }
 }
 
@@ -121,6 +141,11 @@ mod tests {
         assert_eq!(unshown.take(), "one\n20%\n");
         unshown.push("ret\n");
         assert_eq!(unshown.take(), "secret\n");
+
+        for (piece, given) in [("\r", ""), ("1%\r", "1%\n"), ("2%\r", "\r2%\n"), ("\nend\n", "end\n")] {
+            unshown.push(piece);
+            assert_eq!(unshown.take(), given);
+        }
 
         unshown.push(&"水".repeat(MAX_BYTES));
         unshown.push("the long line's end\nshort\n");
