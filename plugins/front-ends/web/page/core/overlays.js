@@ -173,14 +173,14 @@ export async function askForLine(title, value, action) {
 
 /**
  * @param {string} label
- * @param {string} text
+ * @param {string | (() => string)} text A function, for a text that may still change.
  */
 export function copyButton(label, text) {
   return iconButton("copy", label, (button) =>
     attempt(async () => {
       if (!navigator.clipboard)
         throw new Error("The browser lets a page copy only on localhost or over HTTPS.");
-      await navigator.clipboard.writeText(text);
+      await navigator.clipboard.writeText(typeof text === "string" ? text : text());
       fill(button, icon("check"));
       setTimeout(() => fill(button, icon("copy")), 1500);
     }),
