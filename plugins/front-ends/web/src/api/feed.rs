@@ -16,7 +16,8 @@ use dsh_front_end::status::StatusFeed;
 use dsh_front_end::tools::ToolKinds;
 use dsh_sdk::{Fault, Next};
 use dsh_services::archive::{self, verify};
-use dsh_services::log::{Subscribe, Update};
+use dsh_services::events::{EventData, ModelRequest, TurnEnd};
+use dsh_services::log::{Latest, Subscribe, Update};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
@@ -111,10 +112,12 @@ fn stream(app: &App) -> (Outlet, Response) {
 }
 
 fn event(name: &str, data: &impl Serialize) -> Event {
-    // An event's own JSON may be laid out on several lines.
-    Event::default()
-        .event(name)
-        .data(serde_json::to_string(data).unwrap_or_default().replace(['\n', '\r'], " "))
+    let mut json = serde_json::to_string(data).unwrap_or_default();
+    // An event's own JSON may be laid out on several lines. That is rare, and looking is faster than replacing.
+    if json.contains('\n') || json.contains('\r') {
+        json = json.replace(['\n', '\r'], " ");
+    }
+    Event::default().event(name).data(json)
 }
 
 /// Ends when the client has gone.
@@ -143,6 +146,9 @@ struct UpdateData<'a> {
     update: &'a Update,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_kinds: Option<&'a ToolKinds>,
+    /// Whether more of the log follows at once. A page waits for that, or it would draw each part in turn.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    more: bool,
 }
 
 struct Feed {
@@ -160,10 +166,12 @@ impl Feed {
         let mut changes = self.app.state.subscribe();
         loop {
             let seen = changes.borrow().openings;
+            let backlog_end = self.backlog_end().await;
             let mut updates =
                 self.app.client.stream(Subscribe { session: self.session.clone(), from: self.next });
             while let Ok(Next::Item(update)) = updates.next().await {
-                self.send(update).await;
+                let more = update.events.last().is_some_and(|last| last.seq < backlog_end);
+                self.send(update, more).await;
             }
             let reading = Instant::now();
             let pause = match self.send_stored().await {
@@ -181,12 +189,26 @@ impl Feed {
         }
     }
 
+    /// The `seq` of an event at or near the end of the session's log, or 0 if the session is not open.
+    async fn backlog_end(&self) -> u64 {
+        let mut end = 0;
+        for kind in [ModelRequest::TYPE, TurnEnd::TYPE] {
+            let latest = Latest { session: self.session.clone(), kind: kind.to_owned() };
+            if let Ok(Some(event)) = self.app.client.call(latest).await {
+                end = end.max(event.seq);
+            }
+        }
+        end
+    }
+
     /// Gives how much of its time went to waiting for the client.
     async fn send_stored(&mut self) -> Result<Duration, Fault> {
         let mut stalled = Duration::ZERO;
         let mut batches = archive::read(&self.app.client, &self.session).await?;
         let mut seq = 0;
-        while let Next::Item(batch) = batches.next().await? {
+        let mut upcoming = batches.next().await;
+        while let Next::Item(batch) = upcoming? {
+            upcoming = batches.next().await;
             let mut events = Vec::new();
             let mut damage = None;
             for (raw, seq) in batch.iter().zip(seq..).filter(|(_, seq)| *seq >= self.next) {
@@ -201,7 +223,8 @@ impl Feed {
             seq += batch.len() as u64;
             if !events.is_empty() {
                 let sending = Instant::now();
-                self.send(Update { events, ..Update::default() }).await;
+                let more = damage.is_none() && matches!(&upcoming, Ok(Next::Item(next)) if !next.is_empty());
+                self.send(Update { events, ..Update::default() }, more).await;
                 stalled += sending.elapsed();
             }
             if let Some(fault) = damage {
@@ -211,11 +234,11 @@ impl Feed {
         Ok(stalled)
     }
 
-    async fn send(&mut self, update: Update) {
+    async fn send(&mut self, update: Update, more: bool) {
         let kinds_changed =
             self.tool_kinds.refresh(&self.app.client, Some(&self.session), &update.events).await;
         let tool_kinds = if kinds_changed { Some(&self.tool_kinds) } else { None };
-        let mut message = event("update", &UpdateData { update: &update, tool_kinds });
+        let mut message = event("update", &UpdateData { update: &update, tool_kinds, more });
         if let Some(last) = update.events.last() {
             message = message.id(last.seq.to_string());
             self.next = last.seq + 1;
