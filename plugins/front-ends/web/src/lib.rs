@@ -8,6 +8,7 @@ mod assets;
 mod browser;
 mod env_file;
 mod guard;
+mod markdown;
 mod questions;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};

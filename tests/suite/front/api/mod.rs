@@ -7,6 +7,7 @@ mod host;
 mod idle;
 mod life;
 mod points;
+mod render;
 mod sessions;
 mod setup;
 mod turns;
