@@ -1,57 +1,21 @@
-// The page's Markdown on random text. It needs no browser: a stand-in keeps the elements.
-// `DSH_FUZZ_SECONDS` and `DSH_SEED` work as they do in tests/fuzz.
+// The page's Markdown on random text. `DSH_FUZZ_SECONDS` and `DSH_SEED` work as they do in tests/fuzz.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Markdown } from "../../plugins/front-ends/web/page/markdown/render.js";
+import { start } from "./harness.js";
+import { box } from "./steps.js";
 
 const QUICK_ROUNDS = 300;
+/** So many texts are drawn at once. */
+const BATCH = 50;
 const MARKS = [
-  ..."\n\n\n\r\t  *_~`[]()!<>#|-+:\\\"'/.a1水🙂\u00a0\u2028\u202e\0",
+  ..."\n\n\n\r\t  *_~`[]()!<>#|-+:\\\"'/.a1水。🙂\u00a0\u2028\u202e\0",
   ...["\n\n", "\n  ", "\n> ", "\n- ", "\n1. ", "\n# ", "[x] ", "**", "~~", "](", "![", "<br>", "\n-|-\n"],
-  ...["\n```", "\n~~~", "diff\n", "rust\n", "yaml\n", "sh\n", "@@ -1 +1 @@", "/*", "constructor"],
-  ...["https://a.example/", "<mailto:a>", "javascript:", "<script>", "<img src=a>"],
+  ...["\n```", "\n~~~", "diff\n", "rust\n", "yaml\n", "sh\n", "@@ -1 +1 @@", "/*", "constructor", ". "],
+  ...["https://a.example/", "<mailto:a>", "javascript:", "<script>", "<img src=a>", "[a]", "\n\n[a]: "],
 ];
 const TAGS =
-  /^(div|p|h[2-6]|hr|blockquote|figure|figcaption|pre|code|span|[ou]l|li|input|t\w+|a|em|strong|del)$/;
-
-class Element {
-  attributes = {};
-  children = [];
-  #parent = null;
-
-  constructor(tag) {
-    this.tag = tag;
-  }
-  append(child) {
-    if (child instanceof Element) child.#parent = this;
-    this.children.push(child);
-  }
-  replaceChildren() {
-    this.children = [];
-  }
-  replaceWith(...others) {
-    this.#parent.children.splice(this.#parent.children.indexOf(this), 1, ...others);
-  }
-  remove() {
-    this.replaceWith();
-  }
-  setAttribute(name, value) {
-    this.attributes[name] = value;
-  }
-  addEventListener() {}
-  querySelectorAll(tag) {
-    const inner = this.children.filter((child) => child instanceof Element);
-    return inner.flatMap((child) => [...(child.tag === tag ? [child] : []), ...child.querySelectorAll(tag)]);
-  }
-  get textContent() {
-    return this.children.map((child) => child.textContent ?? child).join("");
-  }
-}
-globalThis.document = {
-  createElement: (tag) => new Element(tag),
-  createElementNS: (_, tag) => new Element(tag),
-};
+  /^(p|div|h[2-6]|[hb]r|blockquote|figure|figcaption|pre|code|span|[ou]l|li|input|t\w+|a|em|strong|del)$/;
 
 /** Gives whole numbers below its argument. */
 function generator(seed) {
@@ -62,33 +26,49 @@ function generator(seed) {
   };
 }
 
-function check(node, depth) {
-  // The copy button is the page's own.
-  if (typeof node === "string" || node.tag === "button") return;
-  assert.match(node.tag, TAGS);
-  assert.match(node.attributes.href ?? "mailto:", /^(https?:\/\/|mailto:)/i);
-  assert(depth < 100, "it is nested too deeply");
-  for (const child of node.children) check(child, depth + 1);
+/** A text, and the lengths that it has while it streams. */
+function caseOf(seed) {
+  const random = generator(seed);
+  const marks = (count) => Array.from({ length: count }, () => MARKS[random(MARKS.length)]).join("");
+  const run = () => marks(1 + random(4)).repeat(random(20) ? 1 : 1 << random(11));
+  const text = Array.from({ length: 1 + random(30) }, run).join("");
+  const lengths = Array.from({ length: 4 }, () => random(text.length)).sort((a, b) => a - b);
+  return { seed, text, lengths };
 }
 
-test("any text is drawn shallow, with harmless links, and the same whole and streamed", (t) => {
+/** It runs in the page. */
+async function draw(cases) {
+  const { Markdown } = await import("/markdown/render.js");
+  const { allRendered } = await import("/markdown/requests.js");
+  const whole = cases.map(({ text }) => new Markdown().show(text).element);
+  const streamed = cases.map(() => new Markdown());
+  for (const step of cases[0].lengths.keys())
+    await Promise.all(cases.map(({ text, lengths }, at) => streamed[at].grow(text.slice(0, lengths[step]))));
+  cases.forEach(({ text }, at) => streamed[at].show(text));
+  await allRendered();
+  return whole.map((element, at) => ({
+    isSame: element.outerHTML === streamed[at].element.outerHTML,
+    isDeep: element.querySelector(`:scope${" > *".repeat(75)}`) !== null,
+    // The copy button is the page's own.
+    tags: [...new Set([...element.querySelectorAll(":not(button, button *)")].map((it) => it.localName))],
+    links: [...element.querySelectorAll("a")].map((link) => link.getAttribute("href")),
+  }));
+}
+
+test("any text is drawn shallow, with harmless links, and the same whole and streamed", async (t) => {
+  const { page } = await start(t);
+  await box(page).waitFor();
   const first = Number(process.env.DSH_SEED ?? 0);
   const end = Date.now() + 1000 * Number(process.env.DSH_FUZZ_SECONDS);
-  let [seed, slowest] = [first, [0, first]];
-  for (; end ? Date.now() < end : seed - first < QUICK_ROUNDS; seed++) {
-    const [random, began] = [generator(seed), Date.now()];
-    const marks = (count) => Array.from({ length: count }, () => MARKS[random(MARKS.length)]).join("");
-    const run = () => marks(1 + random(4)).repeat(random(20) ? 1 : 1 << random(12));
-    const text = Array.from({ length: 1 + random(30) }, run).join("");
-    try {
-      const whole = new Markdown().show(text).element;
-      check(whole, 0);
-      const streamed = new Markdown().show(text.slice(0, random(text.length))).show(text).element;
-      assert.equal(JSON.stringify(streamed), JSON.stringify(whole));
-    } catch (cause) {
-      throw new Error(`it failed with DSH_SEED=${seed}`, { cause });
-    }
-    if (Date.now() - began > slowest[0]) slowest = [Date.now() - began, seed];
+  let next = first;
+  while (end ? Date.now() < end : next - first < QUICK_ROUNDS) {
+    const cases = Array.from({ length: BATCH }, () => caseOf(next++));
+    (await page.evaluate(draw, cases)).forEach(({ isSame, isDeep, tags, links }, at) => {
+      const hint = `it failed with DSH_SEED=${cases[at].seed}`;
+      assert.deepEqual({ isSame, isDeep }, { isSame: true, isDeep: false }, hint);
+      for (const tag of tags) assert.match(tag, TAGS, hint);
+      for (const link of links) assert.match(link, /^(https?:\/\/|mailto:)/i, hint);
+    });
   }
-  t.diagnostic(`${seed - first} rounds; the slowest took ${slowest[0]} ms, with DSH_SEED=${slowest[1]}`);
+  t.diagnostic(`${next - first} rounds`);
 });

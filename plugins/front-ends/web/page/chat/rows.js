@@ -3,11 +3,12 @@
 import { h } from "../core/dom.js";
 import { cost, duration, textOf, wordsOf } from "../core/format.js";
 import { icon, iconButton } from "../core/icons.js";
+import { t } from "../core/language.js";
 import { attempt, copyButton, dialog } from "../core/overlays.js";
 import { Markdown } from "../markdown/render.js";
 import { fork } from "../shell/sessions.js";
 import { outboxOf } from "./outbox.js";
-import { fold, pictures } from "./parts.js";
+import { attachedFiles, fold, pictures } from "./parts.js";
 import { subagentLink } from "./tools.js";
 
 /** @import { Child } from "../core/dom.js" */
@@ -16,9 +17,9 @@ import { subagentLink } from "./tools.js";
 /** @import { Item } from "./outline.js" */
 
 const SCOPES = [
-  ["both", "The conversation and the files that the agent edited"],
-  ["conversation", "Only the conversation"],
-  ["files", "Only the files"],
+  ["both", t("The conversation and the files that the agent changed")],
+  ["conversation", t("Only the conversation")],
+  ["files", t("Only the files")],
 ];
 
 /** @type {(name: IconName, text: string, tone?: string) => HTMLElement} */
@@ -38,9 +39,9 @@ async function rewind(session, turn) {
   const warning = h(
     "p",
     {},
-    "This goes back to just before the message. What commands have done is not undone.",
+    t("This goes back to just before the message. What commands did outside the workspace is not undone."),
   );
-  if (!(await dialog("Rewind to here?", [warning, ...choices], "Rewind"))) return;
+  if (!(await dialog(t("Rewind to here?"), [warning, ...choices], t("Rewind")))) return;
   await outboxOf(session.id).command(
     session,
     "rewind",
@@ -60,53 +61,57 @@ function userMessage({ event: { data, turn }, opensTurn }, session) {
     return fold(summary, () => h("pre", {}, text));
   }
   const back =
-    opensTurn && turn && iconButton("rewind", "Rewind to here", () => attempt(() => rewind(session, turn)));
+    opensTurn &&
+    turn &&
+    iconButton("rewind", t("Rewind to here"), () => attempt(() => rewind(session, turn)));
   if (back) back.classList.add("changes");
   return h(
     "div",
     { class: "said" },
-    h("div", { class: "actions" }, copyButton("Copy the message", text), back),
-    h("div", { class: "bubble", dir: "auto" }, pictures(data.content), text),
+    h("div", { class: "actions" }, copyButton(t("Copy the message"), text), back),
+    h("div", { class: "bubble", dir: "auto" }, pictures(data.content), attachedFiles(data.content), text),
   );
 }
 
-/** @type {(item: Item) => Child[]} */
-function reply({ event: { data } }) {
+/** @type {(item: Item, streamed: Markdown | undefined) => Child[]} */
+function reply({ event: { data } }, streamed) {
   /** @type {{type: string, text?: string}[]} */
   const content = data.content ?? [];
-  const blocks = content.map(({ type, text }) => {
+  const firstText = content.findIndex(({ type, text }) => type === "text" && text?.trim());
+  const blocks = content.map(({ type, text }, at) => {
     if (!text?.trim()) return null;
-    return type === "reasoning" ? fold([h("span", {}, "Reasoning")], () => markdown(text)) : markdown(text);
+    if (type === "reasoning") return fold([h("span", {}, t("Reasoning"))], () => markdown(text));
+    return streamed && at === firstText ? streamed.show(text).element : markdown(text);
   });
   return [
     ...blocks,
-    data.stop === "length" && notice("alert", "The reply was cut at the model's limit.", "warn"),
+    data.stop === "length" && notice("alert", t("The reply was cut at the model's limit."), "warn"),
   ];
 }
 
 /** @type {(item: Item, session: Session) => Child[]} */
 function turnEnd({ event: { data, turn }, previous }, session) {
   const text = data.answer || (previous?.event.type === "model.reply" && textOf(previous.event.data.content));
-  const facts = [`Turn ${turn}`, duration(data.duration_ms ?? 0)];
+  const facts = [t("Turn {turn}", { turn: turn ?? "" }), duration(data.duration_ms ?? 0)];
   // An older log has no cost, and a turn without a request has none to speak of.
   if (data.usage && data.cost_usd !== 0) facts.push(cost(data));
   const trouble =
     data.outcome === "cancelled"
-      ? notice("stop", "Stopped")
+      ? notice("stop", t("Stopped"))
       : data.outcome !== "done" &&
         notice(
           "alert",
-          data.reason ?? "The turn failed.",
+          data.reason ?? t("The turn failed."),
           `boxed ${data.outcome === "limit" ? "warn" : "bad"}`,
         );
-  const branch = iconButton("fork", "Fork from here", () => attempt(() => fork(session.id ?? "", turn)));
+  const branch = iconButton("fork", t("Fork from here"), () => attempt(() => fork(session.id ?? "", turn)));
   return [
     data.answer_is_new && markdown(data.answer),
     trouble,
     h(
       "div",
       { class: "actions ending" },
-      text && copyButton("Copy the reply", text),
+      text && copyButton(t("Copy the reply"), text),
       branch,
       h("small", {}, facts.join(" · ")),
     ),
@@ -115,40 +120,43 @@ function turnEnd({ event: { data, turn }, previous }, session) {
 
 /** @param {any} data */
 function retry({ error, retry_in_ms, fallback }) {
-  const next = fallback
-    ? `Changing to ${fallback}`
-    : retry_in_ms !== undefined && `Trying again after ${duration(retry_in_ms)}`;
+  const reason = error?.message;
+  if (fallback)
+    return notice("alert", t("Changing to {model}: {reason}", { model: fallback, reason }), "warn");
   // If nothing follows, the turn's end gives the reason.
-  return next && notice("alert", `${next}: ${error?.message}`, "warn");
+  if (retry_in_ms === undefined) return null;
+  const pause = duration(retry_in_ms);
+  return notice("alert", t("Trying again after {pause}: {reason}", { pause, reason }), "warn");
 }
 
 /**
  * All of an item but its calls.
  * @param {Item} item
  * @param {Session} session
+ * @param {Markdown} [streamed] A reply's text as it was drawn while it streamed.
  * @returns {Child | Child[]}
  */
-export function drawItem(item, session) {
+export function drawItem(item, session, streamed) {
   const { type, data } = item.event;
   switch (type) {
     case "user.message":
       return userMessage(item, session);
     case "model.reply":
-      return reply(item);
+      return reply(item, streamed);
     case "model.failure":
       return retry(data);
     case "turn.end":
       return turnEnd(item, session);
     case "context.clear":
-      return divider("Cleared: the model no longer sees what is above");
+      return divider(t("Cleared: the model no longer sees what is above"));
     case "context.rewind":
-      return divider(data.notice ?? "Rewound");
+      return divider(data.notice ?? t("Rewound"));
     case "context.summary":
-      return fold([icon("layers"), h("span", { class: "clip" }, data.notice ?? "Summarized")], () =>
+      return fold([icon("layers"), h("span", { class: "clip" }, data.notice ?? t("Summarized"))], () =>
         markdown(textOf(data.content)),
       );
     case "plan.choice":
-      return notice("list", `Plan mode is ${data.on ? "on" : "off"}`);
+      return notice("list", data.on ? t("Plan mode is on") : t("Plan mode is off"));
     case "subagent.start":
       return subagentLink(data);
     default:

@@ -29,7 +29,11 @@ function table(columns, rows) {
     {},
     rows.map((cells) => row("td", cells)),
   );
-  const wide = h("div", { class: "wide" }, h("table", {}, h("thead", {}, row("th", columns)), body));
+  const wide = h(
+    "div",
+    { class: "wide", tabindex: 0 },
+    h("table", {}, h("thead", {}, row("th", columns)), body),
+  );
   return h("div", { class: "markdown" }, wide);
 }
 
@@ -43,7 +47,7 @@ function draw(part) {
     case "code":
       return [h("pre", {}, source(part.text, part.language ?? ""))];
     case "diff": {
-      const lines = diff(diffLines(part.text), part.path?.split(".").at(-1));
+      const lines = diff(diffLines(part.text), part.path);
       return part.path ? [h("pre", {}, revealed(part.path)), lines] : [lines];
     }
     case "fields": {

@@ -1,61 +1,31 @@
 // The row of a tool call.
 
 import { fill, h } from "../core/dom.js";
-import { duration, subjectOf, textOf, troubleOf } from "../core/format.js";
+import { textOf } from "../core/format.js";
 import { icon } from "../core/icons.js";
+import { t } from "../core/language.js";
 import { copyButton } from "../core/overlays.js";
 import { diff, diffLines, revealed, source } from "../markdown/code.js";
 import { Markdown } from "../markdown/render.js";
+import { REORDERING } from "../markdown/unseen.js";
 import { sessionPath } from "../shell/router.js";
 import { card, cardSlotOf } from "../slots/card.js";
 import { pictures } from "./parts.js";
+import { diffOf, drawSummary, kindOf, statusOf } from "./tool-summary.js";
 import { callView, resultView } from "./tool-view.js";
 
-/** @import { IconName } from "../core/icons.js" */
+/** @import { Child } from "../core/dom.js" */
 /** @import { Session } from "../shell/session.js" */
 /** @import { Call } from "./outline.js" */
 
-const SUBJECT_CHARS = 400;
 /** A diff of up to so many lines is open from the start. */
 const SHORT_DIFF = 40;
-/** More nested calls than this are folded, but for the first that run or have failed. */
+/** More nested calls than this are folded, but for the first that have not ended well. */
 const FEW_CALLS = 5;
 /** How many of a running command's last lines are shown. */
 const LIVE_LINES = 12;
 // eslint-disable-next-line no-control-regex -- a terminal's colours
 const COLOURS = /\x1b\[[\d;]{0,40}m/g;
-const REORDERING = /(\p{Bidi_Control})/u;
-
-/** @type {Record<string, IconName>} By the tool's kind. */
-const ICONS = {
-  read: "file",
-  search: "search",
-  edit: "edit",
-  command: "terminal",
-  program: "terminal",
-  fetch: "globe",
-  plan: "list",
-  progress: "list",
-  delegate: "agent",
-};
-
-/**
- * The log has no kind for a call that has not begun, was refused, or is from an earlier version.
- * @type {(call: Call, session: Session) => string}
- */
-function kindOf({ name, start }, session) {
-  const logged = start?.data.kind ?? "other";
-  return logged === "other" ? (session.log?.toolKinds.get(name) ?? "other") : logged;
-}
-
-/** @type {(call: Call, cwd: string | undefined) => string} */
-function subject({ args, start }, cwd) {
-  if (start?.data.view?.title?.trim()) return String(start.data.view.title);
-  if (typeof args?.file_path === "string" && args.file_path.startsWith(`${cwd}/`))
-    return args.file_path.slice(`${cwd}/`.length);
-  const text = [args?.questions?.[0]?.question, args?.plan].find((value) => typeof value === "string");
-  return text ?? subjectOf(args);
-}
 
 /** @type {(call: Call, kind: string) => HTMLElement} */
 function input({ args }, kind) {
@@ -71,7 +41,7 @@ export class ToolRow {
   #summary = h("summary");
   #body = h("div", { class: "tool-body" });
   #details = h("details", {}, this.#summary, this.#body);
-  #live = h("pre", { class: "tool-live", hidden: true });
+  #live = h("pre", { class: "tool-live", tabindex: 0, hidden: true });
   #links = h("div", { class: "tool-links" });
   #nested = h("div", { class: "tool-nested" });
   element = h("div", { class: "tool" }, this.#details, this.#live, this.#links, this.#nested);
@@ -79,8 +49,7 @@ export class ToolRow {
   #rows = new Map();
   #unfolded = false;
   #fold = h("button", { type: "button", class: "tool-fold" });
-  /** @type {ReturnType<typeof diffLines> | null} */
-  #lines = null;
+  #liveOutput = "";
   #drawn = "";
   #cardLeaving = new AbortController();
 
@@ -107,10 +76,11 @@ export class ToolRow {
     const stage = `${start?.seq} ${result?.seq} ${subagents.length} ${cardSlot?.id}`;
     if (stage === this.#drawn) return;
     this.#drawn = stage;
-    const changes = !result?.data.view && result?.data.data?.diff;
-    this.#lines = changes && typeof changes === "string" ? diffLines(changes) : null;
-    if (cardSlot || (this.#lines && this.#lines.length <= SHORT_DIFF)) this.#details.open = true;
-    this.#drawSummary();
+    const changes = diffOf(this.call);
+    if (cardSlot || (changes && changes.trimEnd().split("\n").length <= SHORT_DIFF))
+      this.#details.open = true;
+    this.element.dataset.status = statusOf(this.call);
+    fill(this.#summary, drawSummary(this.call, this.session));
     this.#drawBody();
     fill(this.#links, subagents.map(subagentLink));
   }
@@ -118,23 +88,24 @@ export class ToolRow {
   #drawLive() {
     const { start, result } = this.call;
     const output = (start && !result && this.session.log?.outputs.get(start.seq)) || "";
-    const lines = output.replace(COLOURS, "").trimEnd().split("\n").slice(-LIVE_LINES);
+    if (output === this.#liveOutput) return;
+    this.#liveOutput = output;
+    const lines = output.trimEnd().split("\n").slice(-LIVE_LINES);
     this.#live.hidden = !output;
     fill(this.#live, output && revealed(lines.join("\n"), REORDERING));
   }
 
   #drawNested() {
     const { nested } = this.call;
-    const failed = nested.filter(({ result }) => result && troubleOf(result.data));
+    const failed = nested.filter((call) => statusOf(call) === "failed").length;
     const many = nested.length > FEW_CALLS;
-    const notable = () => nested.filter((call) => !call.result || failed.includes(call)).slice(0, FEW_CALLS);
+    const notable = () => nested.filter((call) => statusOf(call) !== "done").slice(0, FEW_CALLS);
     const shown = many && !this.#unfolded ? notable() : nested;
     for (const call of shown) {
       if (this.#rows.has(call)) this.#rows.get(call)?.update();
       else this.#rows.set(call, new ToolRow(call, this.session));
     }
-    const trouble = failed.length ? `, ${failed.length} failed` : "";
-    this.#fold.textContent = `${this.#unfolded ? "Hide" : "Show"} ${nested.length} calls${trouble}`;
+    this.#fold.textContent = foldLabel(this.#unfolded, nested.length, failed);
     this.#fold.ariaExpanded = String(this.#unfolded);
     const rows = shown.flatMap((call) => this.#rows.get(call)?.element ?? []);
     const wanted = many ? [this.#fold, ...rows] : rows;
@@ -148,39 +119,6 @@ export class ToolRow {
     );
   }
 
-  #drawSummary() {
-    const { name, start, result } = this.call;
-    const trouble = result && troubleOf(result.data);
-    const count = (/** @type {string} */ kind) => this.#lines?.filter((line) => line.kind === kind).length;
-    const text = subject(this.call, this.session.cwd);
-    const shown =
-      text.slice(0, SUBJECT_CHARS).replaceAll("\n", " ⏎ ") + (text.length > SUBJECT_CHARS ? "…" : "");
-    const status = result ? (trouble ? "failed" : "done") : start ? "running" : "waiting";
-    this.element.dataset.status = status;
-    fill(
-      this.#summary,
-      icon(ICONS[kindOf(this.call, this.session)] ?? "tool"),
-      h("strong", { class: "clip" }, name),
-      h("code", { class: "clip" }, revealed(shown)),
-      this.#lines &&
-        h(
-          "span",
-          { class: "tool-counts" },
-          h("ins", {}, `+${count("added")}`),
-          " ",
-          h("del", {}, `−${count("removed")}`),
-        ),
-      trouble && h("span", { class: "badge bad" }, start ? trouble : "refused"),
-      start && result && h("small", {}, duration(result.data.duration_ms ?? 0)),
-      !trouble &&
-        h(
-          "span",
-          { class: start && !result ? "spin" : "tool-mark", role: "img", "aria-label": status },
-          result ? icon("check") : !start && icon("ring"),
-        ),
-    );
-  }
-
   #drawBody() {
     this.#cardLeaving.abort();
     if (!this.#details.open) return fill(this.#body);
@@ -190,37 +128,48 @@ export class ToolRow {
       const signal = AbortSignal.any([this.#cardLeaving.signal, this.session.signal]);
       return fill(this.#body, card(cardSlot, this.call, this.session, signal));
     }
-    const { args, start, result, item } = this.call;
-    const lines = this.#lines?.filter(({ kind, line }, at) => kind !== "head" || (at > 2 && line[0] !== "+"));
-    if (lines)
-      return fill(
-        this.#body,
-        diff(
-          lines,
-          String(args?.file_path ?? args?.path)
-            .split(".")
-            .at(-1),
-        ),
-      );
-    const output = textOf(result?.data.content).replace(COLOURS, "");
-    const href = `${sessionPath(this.session.id ?? "")}/trajectory?event=${(start ?? result ?? item.event).seq}`;
-    const ownCall = callView(start?.data.view);
-    const ownResult = resultView(result?.data.view);
-    fill(
-      this.#body,
-      ownCall.length ? ownCall : input(this.call, kindOf(this.call, this.session)),
-      ownResult.length
-        ? ownResult
-        : output && h("pre", { class: "tool-output" }, revealed(output, REORDERING)),
-      pictures(result?.data.content),
-      h(
-        "footer",
-        {},
-        h("a", { href }, "Show in the trajectory"),
-        output && copyButton("Copy the output", output),
-      ),
-    );
+    const changes = diffOf(this.call);
+    fill(this.#body, changes ? fileDiff(this.call, changes) : inputAndOutput(this.call, this.session));
+    // They scroll, which the keyboard must be able to do.
+    for (const part of this.#body.querySelectorAll(":scope > :not(footer, .pictures)"))
+      part.setAttribute("tabindex", "0");
   }
+}
+
+/** @type {(call: Call, changes: string) => HTMLElement} */
+function fileDiff({ args }, changes) {
+  const lines = diffLines(changes);
+  // The row names the file, and the lines have their numbers.
+  const first = lines.findIndex(({ kind }) => kind !== "head");
+  return diff(lines.slice(Math.max(0, first)), String(args?.file_path ?? args?.path ?? ""));
+}
+
+/** @type {(call: Call, session: Session) => Child[]} */
+function inputAndOutput(call, session) {
+  const { start, result, item } = call;
+  const output = textOf(result?.data.content).replace(COLOURS, "");
+  const href = `${sessionPath(session.id ?? "")}/trajectory?event=${(start ?? result ?? item.event).seq}`;
+  const ownCall = callView(start?.data.view);
+  const ownResult = resultView(result?.data.view);
+  const plainResult = () => output && h("pre", { class: "tool-output" }, revealed(output, REORDERING));
+  return [
+    ...(ownCall.length ? ownCall : [input(call, kindOf(call, session))]),
+    ...(ownResult.length ? ownResult : [plainResult()]),
+    pictures(result?.data.content),
+    h(
+      "footer",
+      {},
+      h("a", { href }, t("Show in the trajectory")),
+      output && copyButton(t("Copy the output"), output),
+    ),
+  ];
+}
+
+/** @type {(isOpen: boolean, count: number, failed: number) => string} */
+function foldLabel(isOpen, count, failed) {
+  if (failed === 0) return isOpen ? t("Hide {count} calls", { count }) : t("Show {count} calls", { count });
+  if (isOpen) return t("Hide {count} calls, {failed} failed", { count, failed });
+  return t("Show {count} calls, {failed} failed", { count, failed });
 }
 
 /** @param {{session: string, description: string}} subagent */
@@ -229,6 +178,6 @@ export function subagentLink({ session, description }) {
     "a",
     { class: "subagent", href: sessionPath(session) },
     icon("agent"),
-    `Open subagent: ${description}`,
+    t("Open subagent: {description}", { description }),
   );
 }

@@ -1,13 +1,15 @@
 // The conversation, of which only the end is drawn until the user scrolls up.
 
 import { fill, h } from "../core/dom.js";
-import { icon, iconButton } from "../core/icons.js";
-import { live } from "../core/live.js";
-import { Markdown } from "../markdown/render.js";
+import { iconButton } from "../core/icons.js";
+import { t } from "../core/language.js";
+import { allRendered } from "../markdown/requests.js";
 import { onSlotsChanged } from "../slots/slots.js";
 import { drawItem } from "./rows.js";
+import { Stream } from "./stream.js";
 import { ToolRow } from "./tools.js";
 
+/** @import { Markdown } from "../markdown/render.js" */
 /** @import { Session } from "../shell/session.js" */
 /** @import { Item, Outline } from "./outline.js" */
 
@@ -15,66 +17,20 @@ import { ToolRow } from "./tools.js";
 const PAGE = 60;
 const NEAR_PX = 24;
 
-/** The reply in progress. */
-class Stream {
-  #thought = new Markdown();
-  #text = new Markdown();
-  #gist = h("em", { class: "clip" });
-  #reasoning = h(
-    "details",
-    { class: "fold" },
-    h("summary", {}, h("span", {}, "Reasoning"), this.#gist, icon("next")),
-    h("div", { class: "fold-body" }, this.#thought.element),
-  );
-  #doing = h("span");
-  #status = h("p", { class: "notice", role: "status" }, h("span", { class: "spin" }), this.#doing);
-  element = h("div", { class: "item stream" }, this.#reasoning, this.#text.element, this.#status);
-
-  /** @param {Session} session */
-  constructor(session) {
-    this.session = session;
-    this.#reasoning.addEventListener("toggle", () => this.draw());
-  }
-
-  draw() {
-    const { id, log, running } = this.session;
-    const deltas = log?.deltas ?? [];
-    const all = (/** @type {string} */ type) =>
-      deltas.map((it) => (it.type === type && "text" in it ? it.text : "")).join("");
-    const thought = all("reasoning");
-    const last = deltas.at(-1);
-    this.element.hidden = !running && !last;
-    this.#reasoning.hidden = !thought;
-    this.#gist.textContent =
-      last?.type === "reasoning" ? (thought.slice(-2000).trim().split("\n").at(-1) ?? "") : "";
-    this.#thought.show(this.#reasoning.open ? thought : "");
-    this.#text.show(all("text"));
-    const waits = live.state.questions.some(({ root }) => root === id);
-    const doing = waits
-      ? "Waiting for you"
-      : last?.type === "tool_call"
-        ? `Preparing ${last.name}`
-        : last?.type === "reasoning"
-          ? "Thinking"
-          : "Working";
-    if (this.#doing.textContent !== doing) this.#doing.textContent = doing;
-  }
-}
-
 export class Transcript {
   #list = h("div");
   #older = h(
     "button",
     { class: "button quiet older", onclick: () => this.#drawFrom(this.#from - PAGE) },
-    "Show earlier messages",
+    t("Show earlier messages"),
   );
   #content = h("div", { class: "column" }, this.#older, this.#list);
   #scroller = h(
     "div",
-    { class: "scroller", tabindex: 0, role: "region", "aria-label": "Conversation" },
+    { class: "scroller", tabindex: 0, role: "region", "aria-label": t("Conversation") },
     this.#content,
   );
-  #jump = iconButton("down", "Go to the end", () => this.stick());
+  #jump = iconButton("down", t("Go to the end"), () => this.stick());
   element = h("div", { class: "transcript" }, this.#scroller, this.#jump);
   /** @type {Item[]} Those from `#from` up to `#to` are drawn. */
   #items = [];
@@ -83,6 +39,7 @@ export class Transcript {
   /** @type {WeakMap<Item, ToolRow[]>} */
   #tools = new WeakMap();
   #stuck = true;
+  #isDrawingEarlier = false;
   #stream;
   /** @type {number | null} The event that the address names, until it has come. */
   #wanted = Number(new URLSearchParams(location.search).get("event")) || null;
@@ -118,10 +75,41 @@ export class Transcript {
     for (const call of this.session.log?.outputs.keys() ?? []) this.outline.touch(call);
     for (const item of changed) this.#updateTools(item);
     changed.clear();
-    while (this.#to < items.length) this.#list.append(this.#row(items[this.#to++]));
-    this.#older.hidden = this.#from === 0;
+    const isOpening = this.#from === this.#to && this.#to < items.length;
+    const rows = items.slice(this.#to).flatMap((item) => this.#append(item));
+    this.#to = items.length;
     this.#stream.draw();
-    if (this.#wanted && this.#wanted < (this.session.log?.events.length ?? 0)) this.#reveal(this.#wanted);
+    if (isOpening) this.#content.classList.add("opening");
+    if (rows.length > 0) this.#showWhenRendered(rows);
+  }
+
+  /**
+   * Adds an item's row, and gives it if it is hidden for now.
+   * @param {Item} item
+   */
+  #append(item) {
+    const isStreamed = item.event.type === "model.reply" && this.#stream.hasFinishedText;
+    const restoreSelection = isStreamed ? rememberSelection() : null;
+    const streamed = isStreamed ? this.#stream.takeText() : undefined;
+    const row = this.#row(item, streamed);
+    row.hidden = !streamed;
+    this.#list.append(row);
+    restoreSelection?.();
+    return streamed ? [] : [row];
+  }
+
+  /**
+   * Rows appear with their Markdown, so that nothing is seen empty and then moves.
+   * @param {HTMLElement[]} rows
+   */
+  async #showWhenRendered(rows) {
+    await allRendered();
+    for (const row of rows) row.hidden = false;
+    this.#older.hidden = this.#from === 0;
+    if (this.#wanted && this.#wanted < (this.session.log?.events.length ?? 0))
+      await this.#reveal(this.#wanted);
+    this.#settle();
+    this.#content.classList.remove("opening");
   }
 
   /** @param {Item} item */
@@ -129,14 +117,17 @@ export class Transcript {
     this.#tools.get(item)?.forEach((row) => row.update());
   }
 
-  /** @param {Item} item */
-  #row(item) {
+  /**
+   * @param {Item} item
+   * @param {Markdown} [streamed]
+   */
+  #row(item, streamed) {
     const tools = item.calls.map((call) => new ToolRow(call, this.session));
     this.#tools.set(item, tools);
     return h(
       "div",
       { class: "item" },
-      drawItem(item, this.session),
+      drawItem(item, this.session, streamed),
       tools.map((row) => row.element),
     );
   }
@@ -145,20 +136,32 @@ export class Transcript {
    * Adds earlier items, and leaves those that are in sight where they are.
    * @param {number} wanted
    */
-  #drawFrom(wanted) {
+  async #drawFrom(wanted) {
+    const from = Math.max(0, wanted);
+    if (this.#isDrawingEarlier || from >= this.#from) return;
+    this.#isDrawingEarlier = true;
+    const first = this.#list.firstChild;
+    const rows = new DocumentFragment();
+    for (const item of this.#items.slice(from, this.#from)) rows.append(this.#row(item));
+    await allRendered();
+    this.#isDrawingEarlier = false;
+    // A rewind may have replaced the list meanwhile.
+    if (first !== this.#list.firstChild) return;
     const below = this.#scroller.scrollHeight - this.#scroller.scrollTop;
-    while (this.#from > Math.max(0, wanted)) this.#list.prepend(this.#row(this.#items[--this.#from]));
+    this.#list.prepend(rows);
+    this.#from = from;
     this.#older.hidden = this.#from === 0;
     this.#scroller.scrollTop = this.#scroller.scrollHeight - below;
   }
 
   /** @param {number} seq */
-  #reveal(seq) {
+  async #reveal(seq) {
     this.#wanted = null;
     const at = this.#items.findLastIndex(({ event }) => event.seq <= seq);
     if (at < 0) return;
-    this.#drawFrom(at - 5);
+    await this.#drawFrom(at - 5);
     const row = this.#list.children[at - this.#from];
+    if (!row) return;
     row.classList.add("found");
     row.scrollIntoView({ block: "center" });
     this.#stuck = this.#isAtEnd();
@@ -195,4 +198,15 @@ export class Transcript {
     sizes.observe(this.#scroller);
     signal.addEventListener("abort", () => sizes.disconnect());
   }
+}
+
+/** A browser drops the selection in an element that is moved. This gives a function that puts it back. */
+function rememberSelection() {
+  const selection = getSelection();
+  if (!selection || selection.isCollapsed) return () => {};
+  const { anchorNode, anchorOffset, focusNode, focusOffset } = selection;
+  return () => {
+    if (anchorNode?.isConnected && focusNode?.isConnected)
+      selection.setBaseAndExtent(anchorNode, anchorOffset, focusNode, focusOffset);
+  };
 }

@@ -1,6 +1,11 @@
 // Numbers, times and calls, as people read them.
 
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+import { language, plural, t } from "./language.js";
+
+const ATTACHMENT = /^<attachment from=(.*)>\n/;
+const ATTACHMENT_END = "\n</attachment>";
+
+const compact = new Intl.NumberFormat(language, { notation: "compact", maximumFractionDigits: 1 });
 
 /** @param {number} count */
 export function tokens(count) {
@@ -20,16 +25,17 @@ function dollars(usd) {
  */
 export function cost({ cost_usd, priced_usd }) {
   if (typeof cost_usd === "number") return dollars(cost_usd);
-  return priced_usd ? `at least ${dollars(priced_usd)}` : "cost unknown";
+  return priced_usd ? t("at least {amount}", { amount: dollars(priced_usd) }) : t("cost unknown");
 }
 
 /** @param {number} ms */
 export function duration(ms) {
-  if (ms < 1000) return `${Math.round(ms)} ms`;
-  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  if (ms < 1000) return t("{ms} ms", { ms: Math.round(ms) });
+  if (ms < 60_000) return t("{seconds} s", { seconds: (ms / 1000).toFixed(1) });
   const seconds = Math.round(ms / 1000);
-  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
-  return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
+  const minutes = Math.floor(seconds / 60);
+  if (minutes < 60) return t("{minutes} min {seconds} s", { minutes, seconds: seconds % 60 });
+  return t("{hours} h {minutes} min", { hours: Math.floor(minutes / 60), minutes: minutes % 60 });
 }
 
 /**
@@ -48,11 +54,28 @@ export function textOf(content) {
  * @param {{type: string, text?: string}[] | undefined} content
  */
 export function wordsOf(content) {
-  return textOf(
-    content?.filter(
-      ({ text }) => !(text?.startsWith("<attachment from=") && text.endsWith("\n</attachment>")),
-    ),
-  );
+  return textOf(content?.filter(({ text }) => !attachmentOf(text)));
+}
+
+/**
+ * The files that were attached to a message: where each is from, and what the model got of it.
+ * @param {{type: string, text?: string}[] | undefined} content
+ */
+export function attachmentsOf(content = []) {
+  return content.flatMap(({ text }) => attachmentOf(text) ?? []);
+}
+
+function attachmentOf(text = "") {
+  const head = ATTACHMENT.exec(text);
+  if (!head || !text.endsWith(ATTACHMENT_END)) return null;
+  // The name is quoted as Rust does it.
+  const from = head[1]
+    .replace(/^"|"$/g, "")
+    .replace(
+      /\\u\{([\da-f]{1,5})\}|\\(["\\])/g,
+      (_, code, plain) => plain ?? String.fromCodePoint(parseInt(code, 16)),
+    );
+  return { from, text: text.slice(head[0].length, -ATTACHMENT_END.length) };
 }
 
 /**
@@ -64,7 +87,7 @@ export function subjectOf(args) {
   if (typeof args?.path === "string" && typeof args.command === "string")
     return `${args.command} ${args.path}`;
   const keys = ["command", "pattern", "file_path", "url", "query", "name", "code", "description"];
-  if (Array.isArray(args?.todos)) return `${args.todos.length} items`;
+  if (Array.isArray(args?.todos)) return plural(args.todos.length, "{count} item", "{count} items");
   return (
     keys.map((key) => args?.[key]).find((value) => typeof value === "string") ?? JSON.stringify(args ?? {})
   );
@@ -75,11 +98,13 @@ export function subjectOf(args) {
  * @param {any} result
  * @returns {string | null}
  */
-export function troubleOf({ is_error, data }) {
-  if (data?.timed_out) return "timed out";
-  if (data?.signal) return `signal ${data.signal}`;
-  if (data?.exit_code) return `exit ${data.exit_code}`;
-  return is_error ? "failed" : null;
+export function troubleOf({ is_error, ended, data }) {
+  if (ended === "refused") return t("refused");
+  if (ended === "stopped") return t("stopped");
+  if (data?.timed_out) return t("timed out");
+  if (data?.signal) return t("signal {signal}", { signal: data.signal });
+  if (data?.exit_code) return t("exit {code}", { code: data.exit_code });
+  return is_error ? t("failed") : null;
 }
 
 /** @param {unknown} error */

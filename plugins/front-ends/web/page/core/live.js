@@ -25,11 +25,18 @@ export class Log extends EventTarget {
   problem = null;
   /** @type {Map<string, string>} The kind of each of the session's present tools, by name. */
   toolKinds = new Map();
+  /** @type {LogEvent[][]} The parts of a long log that have come. They are held back until its end has. */
+  #backlog = [];
 
   /** @param {string} id */
   constructor(id) {
     super();
     this.id = id;
+  }
+
+  /** The `seq` of the first event that has not come. */
+  get next() {
+    return this.#backlog.reduce((count, events) => count + events.length, this.events.length);
   }
 
   /**
@@ -38,16 +45,19 @@ export class Log extends EventTarget {
    * @param {Delta[]} update.deltas
    * @param {{call: number, text: string}[]} [update.outputs]
    * @param {Record<string, string>} [update.tool_kinds]
+   * @param {boolean} [update.more] Whether more of the log follows at once.
    */
-  take({ events, deltas, outputs = [], tool_kinds }) {
+  take({ events, deltas, outputs = [], tool_kinds, more = false }) {
     if (tool_kinds) this.toolKinds = new Map(Object.entries(tool_kinds));
-    for (const event of events) {
+    this.#backlog.push(events);
+    if (more) return;
+    for (const event of this.#backlog.splice(0).flat()) {
       this.events.push(event);
       if (event.type.startsWith("model.") || event.type === "turn.end") this.deltas = [];
       if (event.type === "model.request" || event.type === "turn.end") this.outputs.clear();
     }
     for (const { call, text } of outputs)
-      this.outputs.set(call, ((this.outputs.get(call) ?? "") + text).slice(-OUTPUT_CHARS));
+      this.outputs.set(call, extended(this.outputs.get(call) ?? "", text));
     for (const delta of deltas) {
       const last = this.deltas.at(-1);
       if (last && "text" in last && "text" in delta && last.type === delta.type) last.text += delta.text;
@@ -59,8 +69,18 @@ export class Log extends EventTarget {
   /** @param {string} problem */
   fail(problem) {
     this.problem = problem;
-    this.dispatchEvent(new Event("change"));
+    this.take({ events: [], deltas: [] });
   }
+}
+
+/**
+ * The end of a command's output, with more lines. After a carriage return, the first replaces the last so far.
+ * @type {(output: string, lines: string) => string}
+ */
+function extended(output, lines) {
+  if (!lines.startsWith("\r")) return (output + lines).slice(-OUTPUT_CHARS);
+  const lastLine = output.slice(0, -1).lastIndexOf("\n") + 1;
+  return extended(output.slice(0, lastLine), lines.slice(1));
 }
 
 /** It sends `state` when `state` or `connection` has changed, and `status` when that has. */
@@ -110,9 +130,7 @@ class Live extends EventTarget {
       const ended = new AbortController();
       limitWhileHidden(() => hidden.abort(), ended.signal);
       try {
-        const path = log
-          ? `sessions/${encodeURIComponent(log.id)}/events?from=${log.events.length}`
-          : "events";
+        const path = log ? `sessions/${encodeURIComponent(log.id)}/events?from=${log.next}` : "events";
         const response = await send("GET", path, undefined, AbortSignal.any([signal, hidden.signal]));
         failures = 0;
         if (log) log.deltas = [];
