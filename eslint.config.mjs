@@ -19,5 +19,8 @@ export default [
     languageOptions: { globals: globals.node },
   },
   // A test also has functions that run in the page.
-  { files: ["tests/browser/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  {
+    files: ["tests/browser/**", "bench/**"],
+    languageOptions: { globals: { ...globals.node, ...globals.browser } },
+  },
 ];

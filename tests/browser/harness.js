@@ -94,7 +94,7 @@ async function scriptedModel(script) {
   return { server, script, requests, received, url: `http://127.0.0.1:${server.address().port}` };
 }
 
-function launch() {
+export function launch() {
   const { chromium } = required("playwright-core");
   const places = variable("PATH").split(path.delimiter);
   const executablePath = places.map((folder) => path.join(folder, "chromium")).find(fs.existsSync);
