@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import calls, checkpoints, completion, crowd, grep, growth, overhead, programs, sandbox
+from . import calls, checkpoints, completion, crowd, grep, growth, overhead, programs, sandbox, web
 
 GROUPS = {
     "overhead": overhead.measure,
@@ -15,6 +15,7 @@ GROUPS = {
     "crowd": crowd.measure,
     "grep": grep.measure,
     "checkpoints": checkpoints.measure,
+    "web": web.measure,
 }
 
 parser = argparse.ArgumentParser(prog="scripts/bench")

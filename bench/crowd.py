@@ -26,7 +26,7 @@ class Web:
         headers = {"authorization": self.authorization, "content-type": "application/json"}
         request = Request(f"http://{self.address.netloc}/api/{route}", json.dumps(body).encode(), headers)
         with self.opener.open(request) as response:
-            return json.load(response)
+            return json.loads(response.read() or "null")
 
     def turn(self, session: str, words: str) -> None:
         ended = self.post(f"sessions/{session}/messages", text=words, wait=True)

@@ -42,6 +42,8 @@ class Model(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.script: Callable[[bytes, int], bytes] = lambda _body, _at: text("done")
+        # If this is set, a reply trickles out.
+        self.bytes_per_second: int | None = None
         self.exchanges: list[Exchange] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
         Thread(target=self.serve_forever, daemon=True).start()
@@ -58,8 +60,19 @@ class Handler(BaseHTTPRequestHandler):
         self.server.exchanges.append(exchange)
         reply = self.server.script(body, len(self.server.exchanges) - 1)
         head = f"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: {len(reply)}\r\n\r\n"
+        rest = head.encode() + reply
+        if pace := self.server.bytes_per_second:
+            rest = self.trickle(rest, pace // 100)
         exchange.answered = time.perf_counter()
-        self.wfile.write(head.encode() + reply)
+        self.wfile.write(rest)
+
+    def trickle(self, data: bytes, size: int) -> bytes:
+        """Writes `size` bytes each hundredth of a second, and gives the last piece."""
+        *pieces, last = (data[at : at + size] for at in range(0, len(data), size))
+        for piece in pieces:
+            self.wfile.write(piece)
+            time.sleep(0.01)
+        return last
 
     def log_message(self, format: str, *args: object) -> None:
         pass
