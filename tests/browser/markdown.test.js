@@ -228,3 +228,17 @@ test("a long chat opens at its end in one go, and text shows while dsh is down",
   await restart();
   await page.locator("strong").getByText("Reply 20").waitFor();
 });
+
+test("a reply that cannot be rendered streams as plain text, and is rendered once it can be", async (t) => {
+  const [more, end] = [gate(), gate()];
+  const { page } = await start(t, { script: [["**One**", more, " two", end]], tolerate: /net::ERR_/ });
+  await page.route("**/api/render", (route) => route.abort());
+  await say(page, "go");
+  await sees(page, "**One**");
+  await page.unroute("**/api/render");
+  more.open();
+  await page.locator(".stream strong").waitFor();
+  assert.equal(await page.locator(".stream > .markdown").textContent(), "One two");
+  end.open();
+  await ended(page, 1);
+});

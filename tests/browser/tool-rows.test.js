@@ -95,3 +95,29 @@ test("a tall image can be zoomed, and an attached file opens", async (t) => {
   assert.equal((await shown.boundingBox()).height, 1500);
   await looksRight(page, "zoomed-image");
 });
+
+test("a plugin's card takes the place of a row's body, and goes with its slot", async (t) => {
+  const { page } = await start(t, { script: [call("bash", { command: "echo hello" }), "Done."] });
+  const script =
+    "export const mount = (element, { call, ui }) => element.append(ui.markdown(`**${call.name}**`));";
+  await page.route("**/slot-code/7/script.js", (route) =>
+    route.fulfill({ contentType: "text/javascript", body: script }),
+  );
+  await page.route("**/slot-code/7/style.css", (route) =>
+    route.fulfill({ contentType: "text/css", body: "" }),
+  );
+  await say(page, "go");
+  await ended(page, 1);
+  const setSlots = (slots) =>
+    page.evaluate(async (slots) => {
+      const { live } = await import("/core/live.js");
+      // Later states from dsh must not take the slot away.
+      const state = { ...live.state, slots };
+      Object.defineProperty(live, "state", { configurable: true, get: () => state, set() {} });
+      live.dispatchEvent(new Event("state"));
+    }, slots);
+  await setSlots([{ id: 7, name: "card", kind: "card", title: "", titles: {}, tools: ["bash"] }]);
+  assert.equal(await page.locator(".slot-card strong").textContent(), "bash");
+  await setSlots([]);
+  assert.equal((await page.locator(".tool-output").textContent()).trim(), "hello");
+});

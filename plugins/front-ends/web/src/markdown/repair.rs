@@ -166,7 +166,10 @@ fn mask_pipes_in_code(row: &str, columns: usize) -> Cow<'_, str> {
         let Some(closer) = closer.filter(|_| start >= done) else { continue };
         let end = runs[closer].0 + runs[closer].1;
         masked += &row[done..start];
-        masked += &row[start..end].replace("\\|", "|").replace('|', &PIPE.to_string());
+        // The parser deals with the escaped ones.
+        let parts: Vec<_> =
+            row[start..end].split("\\|").map(|part| part.replace('|', &PIPE.to_string())).collect();
+        masked += &parts.join("\\|");
         done = end;
     }
     (masked + &row[done..]).into()

@@ -71,6 +71,7 @@ fn code_in_a_list_keeps_its_indentation() {
 #[test]
 fn a_pipe_in_code_splits_a_cell_only_if_the_row_needs_that() {
     assert_eq!(code("| `a|b` | c |\n|-|-|\n| `int | None` | `d\\|e` |"), ["a|b", "int | None", "d|e"]);
+    assert_eq!(code("```\na|b\n-|-\n`c|d`|`e\\|f`\n```")[2], "`c|d`|`e\\|f`");
     assert!(code("| a | b |\n|-|-|\n| ` | ` |").is_empty());
 }
 
