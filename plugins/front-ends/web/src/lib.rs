@@ -10,6 +10,7 @@ mod drafts;
 mod env_file;
 mod failed_turns;
 mod guard;
+mod markdown;
 mod masking;
 mod notices;
 mod questions;

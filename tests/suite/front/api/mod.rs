@@ -10,6 +10,7 @@ mod life;
 mod panes;
 mod points;
 mod projects;
+mod render;
 mod requests;
 mod sessions;
 mod settings;

@@ -7,6 +7,7 @@ mod feed;
 mod folders;
 mod plugins;
 mod projects;
+mod render;
 mod requests;
 mod sessions;
 mod setup;
@@ -47,6 +48,7 @@ pub fn router(guard: &Guard) -> Router<Arc<App>> {
         .merge(folders::routes())
         .merge(plugins::routes())
         .merge(projects::routes())
+        .merge(render::routes())
         .merge(requests::routes())
         .merge(sessions::routes())
         .merge(setup::routes())
