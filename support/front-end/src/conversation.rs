@@ -16,7 +16,7 @@ use dsh_services::turn::TurnResult;
 use dsh_services::{CallContext, archive, sessions};
 
 use crate::status::StatusFeed;
-use crate::{FAILED, FrontEnd, INTERRUPTED, moved, picker, progress, terminal, trust};
+use crate::{FAILED, FrontEnd, INTERRUPTED, model_flags, moved, picker, progress, terminal, trust};
 
 /// The flags that choose a session.
 pub fn session_args() -> [Arg; 4] {
@@ -122,11 +122,17 @@ impl<'a> Conversation<'a> {
         self.next = opened.events;
     }
 
-    /// Fails if there is no model, and says which it is if nobody has chosen one.
+    /// Gives a resumed session the model that the flags name. Fails if there is no model, and says which it is if
+    /// nobody has chosen one.
     async fn check_model(&self) -> Result<()> {
         let context = CallContext { session: self.session.clone(), ..CallContext::default() };
         let host = &self.front.host;
-        let resolve = async || context.clone().scope(host.call(llm::Resolve::default())).await;
+        let resolve = async || {
+            if let Some(session) = &self.session {
+                model_flags::apply(host, session).await?;
+            }
+            context.clone().scope(host.call(llm::Resolve::default())).await
+        };
         let mut route = resolve().await;
         if let Err(fault) = &route
             && fault.code == UNCONFIGURED

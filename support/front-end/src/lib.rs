@@ -5,6 +5,7 @@ pub mod completion;
 pub mod conversation;
 mod heap;
 pub mod idle;
+pub mod model_flags;
 mod moved;
 mod output_schema;
 mod picker;

@@ -224,3 +224,17 @@ fn a_loops_own_answer_is_in_the_turns_end_and_the_cost_can_be_asked_for() {
     assert_eq!((&end["answer"], &end["answer_is_new"]), (&json!(VERDICT), &json!(true)));
     assert_eq!(client.call("session.cost", json!({ "session": session }))["total"]["cost_usd"], 0.0003);
 }
+
+#[test]
+fn a_resumed_session_keeps_its_model_unless_a_flag_names_another() {
+    let mut dsh = Dsh::with(Model::new(|_| Reply::text("done")));
+    dsh.run(&[]).ok();
+    let session = dsh.events()[0]["data"]["id"].clone();
+    dsh.set("DSH_MODEL", "of-the-variable");
+    for (flags, model) in [(&[][..], "deepseek-flash"), (&["--model", "flagged"], "flagged")] {
+        let mut client = Client::start(&dsh, flags);
+        let resumed = client.call("session.resume", json!({ "session": session }));
+        assert_eq!(resumed["settings"]["model"], model);
+        client.finish();
+    }
+}

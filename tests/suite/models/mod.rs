@@ -11,6 +11,7 @@ mod fallback;
 mod hooks;
 mod images;
 mod keep_alives;
+mod keeping;
 mod limits;
 mod local;
 mod markup;

@@ -114,7 +114,7 @@ fn a_choice_outlasts_the_process_and_yields_to_a_flag() {
         dsh.run(&[&["--continue"], flags].concat()).ok();
         dsh.requests().pop().unwrap().body["model"].take()
     };
-    assert_eq!([model(&[]), model(&["--adapter", "anthropic"])], ["mine", "claude-sonnet-5-5"]);
     let gone = dsh.run(&["--continue", "--set", "ollama.enabled=false"]).exits(2);
-    assert_has(&gone.err, &["no adapter or route `ollama`", "This session chose it"]);
+    assert_has(&gone.err, &["no adapter or route `ollama`", "This session keeps its model"]);
+    assert_eq!([model(&[]), model(&["--adapter", "anthropic"])], ["mine", "claude-sonnet-5-5"]);
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use dsh_front_end::context_of;
 use dsh_front_end::conversation::resume;
+use dsh_front_end::model_flags;
 use dsh_front_end::settings::Settings;
 use dsh_sdk::{Fault, Result};
 use dsh_services::agents::{Close, Create, Opened};
@@ -97,7 +98,15 @@ impl Server {
         let (state, _request_guard) = self.lock_session(&change.session).await;
         let opened = resume(&self.host, &change.session).await?;
         let was_open = state.is_open.replace(true);
-        let described = self.apply(&state, &opened, change).await;
+        let names_model = change.settings.as_ref().is_some_and(|it| it.route.is_some() || it.model.is_some());
+        let described = async {
+            // A session that has only its first event is new, and gets the flags' model anyway.
+            if !was_open && !names_model && opened.events > 1 {
+                model_flags::apply(&self.host, &opened.session).await?;
+            }
+            self.apply(&state, &opened, change).await
+        }
+        .await;
         if described.is_err() && !was_open {
             // Or it would be left open with other permissions than were asked for.
             let _ = self.close_session(&state, opened.session).await;

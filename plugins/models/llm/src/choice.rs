@@ -3,9 +3,9 @@
 use anyhow::bail;
 use dsh_sdk::Result;
 use dsh_services::CallContext;
-use dsh_services::events::EventData;
+use dsh_services::events::{Event, EventData};
 use dsh_services::llm::{Choose, ModelInfo, Models, Offer, Overrides, Route};
-use dsh_services::settings;
+use dsh_services::log::{self, Latest};
 use dsh_services::slash::{self, Effect};
 use dsh_services::user::Choice;
 use serde::{Deserialize, Serialize};
@@ -25,19 +25,28 @@ impl EventData for Chosen {
 }
 
 impl Router {
-    /// What the running handler's session has chosen, if that applies.
+    /// What the running handler's session has chosen, or else has been using. The config is only for a session
+    /// that has done neither.
     pub async fn chosen(&self) -> Result<Overrides> {
         let Some(session) = CallContext::try_current()?.session else { return Ok(Overrides::default()) };
-        let (choice, effort) = tokio::join!(self.setting.choice_of(&session), self.effort.get());
-        let mut chosen = Overrides::default();
-        if let Some(settings::Choice { value: Chosen(overrides), applies: true, time }) = choice? {
-            chosen = overrides;
-            // `--effort` is also meant for the route that a resumed session has chosen.
-            if time < self.host.environment().started_at {
-                chosen.effort = self.config.settings.effort.clone().or(chosen.effort);
-            }
+        let latest = Latest { session: session.clone(), kind: Chosen::TYPE.to_owned() };
+        let (event, effort) = tokio::join!(self.host.call(latest), self.effort.get());
+        let event = event?;
+        let mut chosen = event.as_ref().and_then(Event::read).map(|Chosen(it)| it).unwrap_or_default();
+
+        // `--effort` is meant for whichever route the session has, unless that was chosen since the start.
+        let started_at = self.host.environment().started_at;
+        if chosen.route.is_none() || event.as_ref().is_some_and(|event| event.time < started_at) {
+            chosen.effort = self.config.settings.effort.clone().or(chosen.effort);
         }
         chosen.effort = effort?.and_then(|choice| choice.effort).or(chosen.effort);
+
+        if chosen.model.is_none() {
+            let used = self.last_used.since(&session, event.map_or(0, |event| event.seq)).await?;
+            if chosen.route.is_none() || chosen.route == used.route {
+                chosen = chosen.or(used);
+            }
+        }
         Ok(chosen)
     }
 
@@ -48,7 +57,11 @@ impl Router {
             overrides = Overrides { route: Some(present.name), model: present.model, ..overrides };
         }
         let route = self.route(&overrides).await?;
-        self.setting.set(&Chosen(overrides)).await?;
+        if overrides.route.is_some() {
+            // The route's default model may change later.
+            overrides.model.clone_from(&route.model);
+        }
+        log::append_unnested(&self.host, &Chosen(overrides)).await?;
         Ok(route)
     }
 

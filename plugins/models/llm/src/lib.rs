@@ -8,6 +8,7 @@ mod effort;
 mod fallback;
 mod generate;
 mod hooks;
+mod last_used;
 mod limits;
 mod recall;
 mod recording;

@@ -11,11 +11,11 @@ use dsh_services::llm::{
 use dsh_services::settings::SessionSetting;
 
 use crate::advice;
-use crate::choice::Chosen;
 use crate::config::Config;
 use crate::effort::ChosenEffort;
 use crate::fallback::Fallback;
 use crate::hooks::Hooks;
+use crate::last_used::LastUsed;
 
 /// The state of the `llm` service.
 pub struct Router {
@@ -23,7 +23,7 @@ pub struct Router {
     pub hooks: Hooks,
     pub config: Config,
     pub fallback: Fallback,
-    pub setting: SessionSetting<Chosen>,
+    pub last_used: LastUsed,
     pub effort: SessionSetting<ChosenEffort>,
     adapters: Roster<Adapters>,
     probes: RefCell<HashMap<ProbeKey, Probed>>,
@@ -46,12 +46,10 @@ enum Probed {
 
 impl Router {
     pub fn new(host: Host, config: Config) -> Self {
-        let is_configured = config.adapter.is_some() || config.settings.model.is_some();
-        let configured = if is_configured { Some([&config.adapter, &config.settings.model]) } else { None };
         Self {
             hooks: Hooks::new(&host),
             fallback: Fallback::new(&host),
-            setting: SessionSetting::new(&host, configured),
+            last_used: LastUsed::new(&host),
             effort: SessionSetting::new(&host, config.settings.effort.as_ref()),
             adapters: Roster::new(&host),
             probes: RefCell::default(),
@@ -72,13 +70,22 @@ impl Router {
             return Ok(self.route(overrides).await?);
         }
         let merged = overrides.clone().or(chosen);
-        if merged.route.is_none() {
-            return Ok(self.route(&merged).await?);
-        }
+        let Some(name) = &merged.route else { return Ok(self.route(&merged).await?) };
+        self.learn_whether_usual(name).await;
         Ok(self.route(&merged).await.map_err(|fault| {
-            let advice = "This session chose it with /model; --adapter or /model chooses another";
+            let advice = "This session keeps its model until you change it, with /model or --adapter";
             Fault::new(&fault.code, format!("{fault}. {advice}"))
         })?)
+    }
+
+    /// The settings of `llm` are for the usual route. Whether a local server is that, only a probe tells.
+    async fn learn_whether_usual(&self, name: &str) {
+        let Ok(adapters) = self.adapters.list().await else { return };
+        let is_unprobed =
+            |it: &Entry<Adapters>| it.name == name && it.meta.probes && self.found(it, name).is_none();
+        if self.config.adapter.is_none() && adapters.iter().any(is_unprobed) {
+            let _ = self.pick(&Overrides::default(), &adapters).await;
+        }
     }
 
     /// The same, whatever the session has chosen.
