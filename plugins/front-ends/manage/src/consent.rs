@@ -1,22 +1,30 @@
-//! Gets the user's yes for an install: from `--yes`, or at the terminal.
+//! Gets the user's yes for an install: from `--yes` or `--agree`, or at the terminal.
 
 use std::fmt;
 use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail, ensure};
-use clap::{Arg, ArgMatches};
+use clap::{Arg, ArgAction, ArgMatches};
 use dsh_front_end::{FrontEnd, terminal};
 
 use crate::access::Confinement;
-use crate::cli_plugin::switch;
+use crate::cli_plugin::{option, switch, values};
+use crate::files::sha256;
 use crate::install::{Approver, Proposal};
 use crate::page::Page;
 
-pub fn flags() -> [Arg; 2] {
+pub fn flags() -> [Arg; 3] {
     [
         switch("yes", "Agree to what it may do, also to running without a sandbox where none works")
             .short('y'),
         switch("dry-run", "Only show what it may do").conflicts_with("yes"),
+        option(
+            "agree",
+            "DIGEST",
+            "Agree to the dry run with this digest, and only show any other; may be repeated",
+        )
+        .action(ArgAction::Append)
+        .conflicts_with_all(["yes", "dry-run"]),
     ]
 }
 
@@ -34,6 +42,8 @@ pub struct Consent<'a> {
     asking: Asking,
     yes: bool,
     dry_run: bool,
+    /// The digests of the proposals that the user has agreed to beforehand.
+    agreed: Vec<String>,
 }
 
 /// The error that ends an install with `--dry-run`, before any of the plugin's code has had a right.
@@ -53,7 +63,9 @@ impl std::error::Error for DryRun {}
 
 impl<'a> Consent<'a> {
     pub fn new(front: &'a FrontEnd, flags: &ArgMatches, asking: Asking) -> Self {
-        Self { front, asking, yes: flags.get_flag("yes"), dry_run: flags.get_flag("dry-run") }
+        let agreed = values(flags, "agree");
+        let dry_run = flags.get_flag("dry-run") || !agreed.is_empty();
+        Self { front, asking, yes: flags.get_flag("yes"), dry_run, agreed }
     }
 }
 
@@ -64,7 +76,14 @@ pub fn has_terminal() -> bool {
 impl Approver for Consent<'_> {
     async fn approve(&self, proposal: &Proposal) -> Result<()> {
         if self.dry_run {
-            bail!(DryRun { json: serde_json::to_value(proposal)?, text: page(proposal).into_text() });
+            // It covers all that is shown: the content's checksum, the source and each right.
+            let digest = sha256(&serde_json::to_vec(proposal)?);
+            if self.agreed.contains(&digest) {
+                return Ok(());
+            }
+            let mut json = serde_json::to_value(proposal)?;
+            json["digest"] = digest.into();
+            bail!(DryRun { json, text: page(proposal).into_text() });
         }
         let reason = why_a_yes_is_needed(proposal, self.asking);
         if self.yes || reason.is_none() && !(self.asking == Asking::OnTerminal && has_terminal()) {

@@ -33,7 +33,7 @@ struct Listing<'a> {
 }
 
 #[derive(Serialize)]
-struct Package<'a> {
+pub struct Package<'a> {
     name: &'a str,
     version: Option<&'a str>,
     source: Option<&'a Source>,
@@ -45,7 +45,7 @@ struct Package<'a> {
 }
 
 impl<'a> Package<'a> {
-    fn new(receipt: &'a Receipt, environment: &Environment) -> Self {
+    pub fn new(receipt: &'a Receipt, environment: &Environment) -> Self {
         Self {
             name: &receipt.name,
             version: receipt.version.as_deref(),
@@ -160,7 +160,7 @@ fn rights(row: &RowStatus, environment: &Environment) -> Vec<Right> {
     Access { confinement: Confinement::Sandbox, grants, provides, ..Access::default() }.rights(environment)
 }
 
-fn state(all: &Inspection, row: &RowStatus) -> String {
+pub fn state(all: &Inspection, row: &RowStatus) -> String {
     match (&row.command, problem(all, row)) {
         _ if is_disabled(row) => "disabled".to_owned(),
         (None, _) => format!("{:?}", row.state).to_lowercase(),

@@ -15,6 +15,7 @@ use crate::index::{Release, known};
 use crate::location::Fetcher;
 use crate::page::Page;
 use crate::store::Store;
+use crate::versions::is_older;
 
 pub fn command() -> Command {
     Command::new("search")
@@ -30,13 +31,13 @@ pub fn command() -> Command {
 
 #[derive(Default, Serialize)]
 pub struct Results {
-    plugins: Vec<Hit>,
+    pub plugins: Vec<Hit>,
     /// Why some indexes could not be read.
-    errors: Vec<String>,
+    pub errors: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Hit {
+pub struct Hit {
     /// The one that an install would take, or else the newest.
     #[serde(flatten)]
     release: Release,
@@ -47,6 +48,14 @@ struct Hit {
     installed: Option<String>,
     /// Why its name alone installs no version.
     problem: Option<String>,
+}
+
+impl Hit {
+    /// Whether an update would take it.
+    pub fn is_update(&self) -> bool {
+        let is_newer = |installed: &String| is_older(installed, &self.release.version.to_string());
+        self.problem.is_none() && self.installed.as_ref().is_some_and(is_newer)
+    }
 }
 
 pub async fn search(fetcher: Fetcher<'_>, words: &[String]) -> Result<Results> {
