@@ -1,101 +1,64 @@
-//! Saving variables in the user's `.env`, and waiting until the host has applied them.
+//! The user's `.env`: changing its variables, and finding where one is set.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use dsh_lock::private_file;
-use dsh_sdk::control::{Dump, Inspect, Rows, Secrets};
-use serde_json::Value;
-use tokio::time::{Instant, timeout_at};
+use dsh_sdk::control::Trusted;
 
-use crate::api::{Error, Reply};
 use crate::app::App;
 
-/// How long the host may take to notice the file and apply it.
-const APPLY_TIMEOUT: Duration = Duration::from_secs(10);
+/// A variable and its new value, which has no `'` and no line break. None takes the variable out.
+type Assignment = (String, Option<String>);
 
 pub fn path(app: &App) -> PathBuf {
     app.environment.folders.config.join(".env")
 }
 
-/// It saves nothing if one of the values would not count.
-pub async fn save(app: &App, values: &[(String, String)]) -> Reply<()> {
+/// Where a secret variable gets its value, in the form of a setting's origin.
+pub async fn origin_of(app: &App, variable: &str) -> Option<String> {
+    if app.environment.variables.get(variable).is_some_and(|value| !value.is_empty()) {
+        return Some(format!("${variable}"));
+    }
+    let snapshot = app.client.call(Trusted { path: ".env".into() }).await.ok().flatten();
+    if let Some(line) = snapshot.and_then(|snapshot| line_of(&snapshot, variable)) {
+        return Some(format!("{}:{line}", app.environment.cwd.join(".env").display()));
+    }
     let file = path(app);
-    for (name, value) in values {
-        if value.contains(|c: char| !c.is_ascii_graphic() || c == '\'') {
-            let rule = "may have only ASCII letters, digits and punctuation, and no `'`";
-            return Err(Error::invalid(format!("{name} {rule}")));
-        }
-        let setting = setting(app, name).await?;
-        let origin = setting["origin"].as_str().unwrap_or_default();
-
-        let is_same = setting["value"] == **value || app.environment.variables.get(name) == Some(value);
-        if outranks(origin, &file) && !is_same {
-            return Err(Error::invalid(format!("{name} is not saved, because {origin} outranks it")));
-        }
-    }
-    amend(&file, values).with_context(|| format!("cannot write {}", file.display()))?;
-    let applied = || async move {
-        let secrets = app.client.call(Secrets {}).await?.values;
-        for (name, value) in values.iter().filter(|(_, value)| !value.is_empty()) {
-            let counts = secrets.contains(value) || setting(app, name).await?["value"] == **value;
-            ensure!(counts, "{name} is saved, but dsh has not applied it; its warnings say why");
-        }
-        Ok(())
-    };
-    Ok(retry_as_rows_change(app, APPLY_TIMEOUT, applied).await?)
+    Some(format!("{}:{}", file.display(), line_of(&file, variable)?))
 }
 
-/// Whether a value from `origin` wins over one in the user's `.env`. An origin is a variable of the process (`$NAME`),
-/// a flag (`--name`), or a line of a file (`PATH:LINE`). Of the files, only the workspace's `.env` wins.
-fn outranks(origin: &str, users_file: &Path) -> bool {
-    if origin.starts_with(['$', '-']) {
-        return true;
-    }
-    let Some((path, _line)) = origin.rsplit_once(':') else { return false };
-    let path = Path::new(path);
-    path.ends_with(".env") && path != users_file
-}
-
-/// The `value` and `origin` of the config key that a variable feeds.
-async fn setting(app: &App, variable: &str) -> Result<Value> {
-    let rows = app.client.call(Inspect {}).await?.rows;
-    let dump = app.client.call(Dump {}).await?;
-    let found = rows.iter().find_map(|row| {
-        let binding = row.manifest.bindings.iter().find(|it| it.variable.as_deref() == Some(variable))?;
-        Some(dump["plugins"][&row.id]["config"][&binding.key].clone())
-    });
-    Ok(found.unwrap_or_default())
-}
-
-/// Tries `attempt` now, after each change of a row's state, and a last time at the timeout, until it works.
-pub async fn retry_as_rows_change<T, F>(app: &App, timeout: Duration, attempt: impl Fn() -> F) -> Result<T>
-where
-    F: Future<Output = Result<T>>,
-{
-    let deadline = Instant::now() + timeout;
-    let mut changes = app.client.watch::<Rows>();
-    while let Ok(change) = timeout_at(deadline, changes.next()).await {
-        change?;
-        if let Ok(value) = attempt().await {
-            return Ok(value);
+/// The number of the line that sets the variable.
+fn line_of(file: &Path, variable: &str) -> Option<usize> {
+    let text = with_plain_line_ends(&read(file).ok()?);
+    let mut line = 1;
+    let mut found = None;
+    for (name, statement) in statements(&text) {
+        if name == Some(variable) {
+            found = Some(line);
         }
+        line += statement.matches('\n').count();
     }
-    attempt().await
+    found
 }
 
 /// Replaces the file whole, with one that only the user can read. Its other lines stay, in UTF-8.
-fn amend(file: &Path, values: &[(String, String)]) -> Result<()> {
-    let old = match fs::read(file) {
-        Err(error) if error.kind() == ErrorKind::NotFound => private_file(file).map(|_| Vec::new())?,
-        old => old?,
-    };
-    let (old, _, malformed) = encoding_rs::UTF_8.decode(&old);
-    ensure!(!malformed, "it is not UTF-8; save it as that");
-    let text = with_values(&old, values);
+pub fn amend(app: &App, assignments: &[Assignment]) -> Result<()> {
+    let file = path(app);
+    let is_change = |(name, value): &Assignment| value.is_some() || line_of(&file, name).is_some();
+    if !assignments.iter().any(is_change) {
+        return Ok(());
+    }
+    replace(&file, assignments).with_context(|| format!("cannot write {}", file.display()))
+}
+
+fn replace(file: &Path, assignments: &[Assignment]) -> Result<()> {
+    if fs::metadata(file).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+        private_file(file)?;
+    }
+    let text = with_assignments(&read(file)?, assignments);
     // It may be a link into a folder of dotfiles.
     let real = fs::canonicalize(file)?;
     let mut new = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
@@ -104,26 +67,48 @@ fn amend(file: &Path, values: &[(String, String)]) -> Result<()> {
     Ok(new.persist(&real).map(drop)?)
 }
 
+fn read(file: &Path) -> Result<String> {
+    let bytes = fs::read(file)?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!malformed, "it is not UTF-8; save it as that");
+    Ok(text.into_owned())
+}
+
 /// Takes out the earlier assignments of these variables, and adds the new ones at the end.
-fn with_values(old: &str, values: &[(String, String)]) -> String {
+fn with_assignments(old: &str, assignments: &[Assignment]) -> String {
     let line_end = if old.contains("\r\n") { "\r\n" } else { "\n" };
-    let mut old = old.replace("\r\n", "\n").replace('\r', "\n");
-    if !old.is_empty() && !old.ends_with('\n') {
-        old.push('\n');
-    }
     let mut text = String::new();
-    let mut rest = old.as_str();
-    while !rest.is_empty() {
-        let (name, length) = first_statement(rest);
-        if !values.iter().any(|(new, _)| Some(new.as_str()) == name) {
-            text += &rest[..length];
+    for (name, statement) in statements(&with_plain_line_ends(old)) {
+        if !assignments.iter().any(|(new, _)| Some(new.as_str()) == name) {
+            text += statement;
         }
-        rest = &rest[length..];
     }
-    for (name, value) in values {
-        text += &format!("{name}='{value}'\n");
+    for (name, value) in assignments {
+        if let Some(value) = value {
+            text += &format!("{name}='{value}'\n");
+        }
     }
     text.replace('\n', line_end)
+}
+
+/// With `\n` after each line, the last too.
+fn with_plain_line_ends(text: &str) -> String {
+    let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    text
+}
+
+/// Each statement, after the variable that it sets, if any.
+fn statements(mut text: &str) -> Vec<(Option<&str>, &str)> {
+    let mut all = Vec::new();
+    while !text.is_empty() {
+        let (name, length) = first_statement(text);
+        all.push((name, &text[..length]));
+        text = &text[length..];
+    }
+    all
 }
 
 /// The variable that the first statement sets, if any, and the statement's length with its line end.

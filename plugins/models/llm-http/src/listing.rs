@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use dsh_sdk::Result;
-use dsh_services::llm::{ListModels, ModelInfo, Probe, Route};
+use dsh_sdk::{Fault, Result};
+use dsh_services::llm::{ListModels, ModelError, ModelInfo, Probe, Route};
 use reqwest::Method;
 use serde_json::Value;
 
@@ -95,14 +95,21 @@ async fn fetch(
         request = request.body(question.to_string());
     }
     let sent = exchange::send(request.timeout(timeout), endpoint, path, timeout).await;
-    let mut response =
-        sent.map_err(|error| anyhow::anyhow!(failure::presentable(error, endpoint).message))?;
+    let mut response = sent.map_err(|error| as_fault(failure::presentable(error, endpoint)))?;
     let mut body = Vec::new();
     while let Some(bytes) = response.chunk().await.map_err(reqwest::Error::without_url)? {
         body.extend_from_slice(&bytes);
         ensure!(body.len() <= MAX_REPLY_BYTES, "the answer is too long");
     }
     serde_json::from_slice(&body).with_context(|| format!("{} did not answer in JSON", endpoint.shown(path)))
+}
+
+/// A refusal has its status as the code, such as `http_401`, so that a caller can tell a bad key from a bad address.
+fn as_fault(ModelError { status, message, .. }: ModelError) -> Fault {
+    match status {
+        Some(status) => Fault::new(&format!("http_{status}"), message),
+        None => Fault::new(Fault::FAILED, message),
+    }
 }
 
 fn items(answer: &Value) -> Option<&[Value]> {

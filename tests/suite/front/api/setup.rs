@@ -6,10 +6,12 @@ use std::os::unix::fs::PermissionsExt;
 use dsh_tests::{Dsh, KEY, assert_has};
 use serde_json::json;
 
+use super::providers::keep_providers_local;
 use super::{Web, column, obedient};
 
 fn keyless() -> Dsh {
     let mut dsh = obedient();
+    keep_providers_local(&dsh);
     dsh.env.remove("DEEPSEEK_API_KEY");
     // With an address, one of these would count as set up.
     dsh.configure(
@@ -28,9 +30,6 @@ fn key_in_use(web: &Web, dsh: &Dsh) -> String {
 fn a_key_is_saved_privately_and_counts_at_once() {
     let mut dsh = keyless();
     let url = dsh.env.remove("DEEPSEEK_BASE_URL").unwrap();
-    // Beneath the variable, so that not even a fault sends a key anywhere else.
-    let config = fs::read_to_string(dsh.home.join("config.toml")).unwrap();
-    dsh.configure(&format!("{config}\nplugins.deepseek.config.base_url = '{url}'"));
     let (web, file) = (Web::start(&dsh, &[]), dsh.home.join(".env"));
     let mode = || fs::metadata(&file).unwrap().permissions().mode() & 0o777;
     let setup = web.get("setup");
@@ -79,6 +78,7 @@ fn a_key_is_saved_privately_and_counts_at_once() {
 #[test]
 fn a_second_provider_becomes_the_usual_one_and_what_would_not_count_is_not_saved() {
     let mut dsh = obedient();
+    keep_providers_local(&dsh);
     dsh.set("ANTHROPIC_API_KEY", "from-the-process");
     dsh.env.remove("DEEPSEEK_API_KEY");
     dsh.file(".env", format!("DEEPSEEK_API_KEY={KEY}"));
