@@ -21,6 +21,7 @@ mod location;
 mod lock;
 mod mcp;
 mod pack;
+mod packages_api;
 mod page;
 mod plugin_file;
 mod remove;
@@ -35,7 +36,13 @@ mod versions;
 
 /// The plugins of this crate.
 pub fn plugins() -> Vec<dsh_sdk::Plugin> {
-    vec![cli_plugin::plugin(), cli_config::plugin(), cli_doctor::plugin(), cli_mcp::plugin()]
+    vec![
+        cli_plugin::plugin(),
+        cli_config::plugin(),
+        cli_doctor::plugin(),
+        cli_mcp::plugin(),
+        packages_api::plugin(),
+    ]
 }
 
 #[cfg(feature = "library")]

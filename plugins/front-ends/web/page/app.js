@@ -18,6 +18,7 @@ import { showSidePane, sidePane } from "./slots/side-pane.js";
 const VIEWS = {
   trajectory: () => import("./trajectory/view.js"),
   plugins: () => import("./plugins/view.js"),
+  packages: () => import("./packages/view.js"),
   setup: () => import("./setup/view.js"),
 };
 

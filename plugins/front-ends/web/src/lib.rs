@@ -8,6 +8,7 @@ mod assets;
 mod browser;
 mod env_file;
 mod guard;
+mod providers;
 mod questions;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -73,7 +74,7 @@ fn server(name: &str, window: Window) -> Plugin {
     agent_command(name, main)
         .variable("token", "DSH_WEB_TOKEN", Class::Sensitive)
         .starts("a browser")
-        .writes("your .env file, when the page sets up a model")
+        .writes("your .env file and config.toml, when the page sets up a model")
 }
 
 fn flags(window: Window) -> clap::Command {
@@ -127,6 +128,7 @@ async fn serve(host: &Host, config: &Config, window: Window, args: Vec<String>) 
     let guard = Arc::new(Guard::new(other_hosts.into_iter().chain([address.to_string()]), token)?);
 
     let app = App::start(host, config.idle, is_local);
+    providers::verdicts::watch_turns(host, &app);
     let api = api::router(&guard).layer(from_fn_with_state(Arc::clone(&guard), guard::check_token));
     let router = Router::new()
         .nest("/api", api)

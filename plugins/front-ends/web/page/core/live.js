@@ -75,6 +75,7 @@ class Live extends EventTarget {
     slots: [],
     failures: {},
     revision: 0,
+    rows_revision: 0,
   };
   /** @type {"connecting" | "up" | "down" | "unauthorized"} */
   connection = "connecting";

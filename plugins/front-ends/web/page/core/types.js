@@ -43,6 +43,7 @@
  * @property {Slot[]} slots
  * @property {Record<string, string>} failures
  * @property {number} revision
+ * @property {number} rows_revision
  *
  * @typedef {{id: string, cwd: string, parent: string | null, updated: number, title: string | null}} Summary
  *

@@ -3,6 +3,7 @@
 import { fill, h } from "../core/dom.js";
 import { baseName } from "../core/format.js";
 import { iconButton } from "../core/icons.js";
+import { t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { menu } from "../core/overlays.js";
 import { sidePaneToggle } from "../slots/side-pane.js";
@@ -14,7 +15,7 @@ import { toggleSidebar } from "./sidebar.js";
 /** @import { Session } from "./session.js" */
 
 /** @type {Partial<Record<Route["view"], string>>} */
-const TITLES = { plugins: "Plugins", setup: "Models", missing: "Not found" };
+const TITLES = { plugins: "Plugins", packages: t("Packages"), setup: "Models", missing: "Not found" };
 
 /**
  * @param {HTMLElement} header

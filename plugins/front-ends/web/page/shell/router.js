@@ -2,7 +2,7 @@
 
 /**
  * @typedef {object} Route
- * @property {"chat" | "trajectory" | "plugins" | "setup" | "panel" | "missing"} view
+ * @property {"chat" | "trajectory" | "plugins" | "packages" | "setup" | "panel" | "missing"} view
  * @property {string | null} id The session.
  * @property {string} panel
  */
@@ -17,7 +17,12 @@ export function currentRoute() {
   if (id) return { view: trajectory ? "trajectory" : "chat", id, panel: "" };
   const panel = new URLSearchParams(`name=${/^\/panels\/([^/]+)$/.exec(path)?.[1] ?? ""}`).get("name");
   if (panel) return { view: "panel", id: null, panel };
-  const views = /** @type {const} */ ({ "": "chat", "/plugins": "plugins", "/setup": "setup" });
+  const views = /** @type {const} */ ({
+    "": "chat",
+    "/plugins": "plugins",
+    "/packages": "packages",
+    "/setup": "setup",
+  });
   return { view: views[/** @type {keyof views} */ (path)] ?? "missing", id: null, panel: "" };
 }
 

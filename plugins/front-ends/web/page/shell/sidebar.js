@@ -2,6 +2,7 @@
 
 import { fill, h } from "../core/dom.js";
 import { icon, iconButton } from "../core/icons.js";
+import { t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { pickTheme } from "../slots/theme.js";
 import { showKeys } from "./keys.js";
@@ -33,7 +34,13 @@ export function sidebar() {
     const panels = live.state.panels.map(({ name, title }) =>
       link("layers", title, `/panels/${encodeURIComponent(name)}`),
     );
-    fill(links, panels, link("plug", "Plugins", "/plugins"), link("chip", "Models", "/setup"));
+    fill(
+      links,
+      panels,
+      link("plug", "Plugins", "/plugins"),
+      link("tool", t("Packages"), "/packages"),
+      link("chip", "Models", "/setup"),
+    );
   }
   const uncover = () => narrow.matches && toggleSidebar(false);
   live.addEventListener("state", drawLinks);

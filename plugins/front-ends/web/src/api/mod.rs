@@ -4,6 +4,7 @@ mod commands;
 mod extensions;
 mod feed;
 mod plugins;
+mod providers;
 mod requests;
 mod sessions;
 mod setup;
@@ -40,6 +41,7 @@ pub fn router(guard: &Guard) -> Router<Arc<App>> {
         .merge(commands::routes())
         .merge(feed::routes())
         .merge(plugins::routes())
+        .merge(providers::routes())
         .merge(requests::routes())
         .merge(sessions::routes())
         .merge(setup::routes())
