@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::{Reply, Routes, Shared};
 use crate::app::App;
 use crate::providers::overview::{Overview, Provider};
+use crate::providers::restarts::ask_llm;
 use crate::providers::save::{self, Change};
 use crate::{env_file, providers};
 
@@ -20,7 +21,7 @@ pub fn routes() -> Routes {
 
 /// The route of a new session, or why there is none. A loop need not use `llm` at all, so only one fault counts.
 pub async fn usual_route(app: &App) -> Result<Option<Route>, Fault> {
-    match app.client.call(Resolve::default()).await {
+    match ask_llm(&app.client, Resolve::default()).await {
         Err(fault) if fault.code == llm::UNCONFIGURED => Err(fault),
         resolved => Ok(resolved.ok()),
     }

@@ -1,20 +1,16 @@
 //! Each provider with its key, address and model, from the adapters' entries, their manifests and the config in force.
 
-use std::time::Duration;
-
-use dsh_sdk::control::{Dump, Inspect, Inspection, RowStatus, Rows, State};
-use dsh_sdk::{Class, Client, Entry, Fault, Point, Service};
-use dsh_services::llm::{self, Adapters, Llm, Offer, Overrides, Resolve};
+use dsh_sdk::control::{Dump, RowStatus};
+use dsh_sdk::{Class, Entry, Fault};
+use dsh_services::llm::{self, Adapters, Offer, Overrides, Resolve};
 use serde::Serialize;
 use serde_json::Value;
-use tokio::time::{Instant, timeout_at};
 
+use super::restarts::{ask_llm, provides_llm, rows_and_adapters};
 use super::setting::{Setting, Source};
 use crate::api::{Error, Reply};
 use crate::app::App;
 use crate::env_file;
-
-const RESTART_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The plugin that has a table for each of its providers, and takes further ones.
 const MANY_PROVIDERS: &str = "llm-providers";
@@ -80,14 +76,13 @@ impl Overview {
         let client = &app.client;
         let (rows, adapters) = rows_and_adapters(client).await?;
         let dump = client.call(Dump {}).await?;
-        let offers = client.call(llm::List {}).await?;
+        let offers = ask_llm(client, llm::List {}).await?;
         let table = |is_wanted: &dyn Fn(&RowStatus) -> bool| {
             let is_enabled = |row: &&RowStatus| dump["plugins"][&row.id]["enabled"]["value"] != false;
             let row = rows.iter().filter(is_enabled).find(|row| is_wanted(row))?;
             Some(Table { row: row.clone(), dump: dump["plugins"][&row.id].clone(), path: Vec::new() })
         };
-        let llm =
-            table(&|row| row.manifest.provides.iter().any(|name| name == Llm::NAME)).unwrap_or_default();
+        let llm = table(&provides_llm).unwrap_or_default();
         let many = table(&|row| row.manifest.name == MANY_PROVIDERS);
         let first_configured = adapters.iter().find(|adapter| adapter.meta.configured);
         let chosen = llm.setting(app, "adapter").and_then(|setting| setting.value);
@@ -138,22 +133,6 @@ impl Overview {
             let shares = other.key.variables.iter().any(|name| provider.key.variables.contains(name));
             shares && other.name() != provider.name()
         })
-    }
-}
-
-/// Waits for the rows that are restarting, whose providers would otherwise seem to be gone.
-async fn rows_and_adapters(client: &Client) -> Result<(Vec<RowStatus>, Vec<Entry<Adapters>>), Fault> {
-    let deadline = Instant::now() + RESTART_TIMEOUT;
-    let mut changes = client.watch::<Rows>();
-    loop {
-        let _ = timeout_at(deadline, changes.next()).await;
-        let adapters = client.list::<Adapters>(None).await?;
-        let Inspection { rows, entries, .. } = client.call(Inspect {}).await?;
-        let is_changing = rows.iter().any(|row| matches!(row.state, State::Starting | State::Stopping));
-        let is_whole = entries.iter().filter(|entry| entry.point == Adapters::NAME).count() == adapters.len();
-        if is_whole && !is_changing || Instant::now() >= deadline {
-            return Ok((rows, adapters));
-        }
     }
 }
 
@@ -252,7 +231,7 @@ impl Provider {
         }
         let route = Some(self.name().to_owned());
         let overrides = Overrides { route, model: Some("any".to_owned()), ..Overrides::default() };
-        Some(match app.client.call(Resolve { overrides }).await {
+        Some(match ask_llm(&app.client, Resolve { overrides }).await {
             Ok(_) => Lack::Model,
             Err(_) if self.key.setting.is_none() => Lack::Key,
             Err(_) => Lack::Other,
