@@ -21,6 +21,7 @@ mod location;
 mod lock;
 mod mcp;
 mod pack;
+mod packages_api;
 mod page;
 mod plugin_file;
 mod remove;
@@ -42,6 +43,7 @@ pub fn plugins() -> Vec<dsh_sdk::Plugin> {
         cli_doctor::plugin(),
         cli_mcp::plugin(),
         web_settings::plugin(),
+        packages_api::plugin(),
     ]
 }
 

@@ -21,6 +21,7 @@ const VIEWS = {
   trajectory: () => import("./trajectory/view.js"),
   settings: () => import("./settings/view.js"),
   plugins: () => import("./plugins/view.js"),
+  packages: () => import("./packages/view.js"),
   setup: () => import("./setup/view.js"),
 };
 

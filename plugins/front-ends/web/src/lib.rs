@@ -13,6 +13,7 @@ mod guard;
 mod markdown;
 mod masking;
 mod notices;
+mod providers;
 mod questions;
 mod queue;
 mod servers;
@@ -88,7 +89,7 @@ fn server(name: &str, window: Window) -> Plugin {
         .starts("a browser")
         .starts("another dsh, for a folder with a project config of its own")
         .writes("what you have not sent yet, in the data folder")
-        .writes("your .env file, when the page sets up a model")
+        .writes("your .env file and config.toml, when the page sets up a model")
 }
 
 fn flags(window: Window) -> clap::Command {
@@ -147,6 +148,7 @@ async fn serve(host: &Host, config: &Config, window: Window, args: Vec<String>) 
     let guard = Arc::new(Guard::new(other_hosts.into_iter().chain([address.to_string()]), token)?);
 
     let app = App::start(host, config.idle, is_local);
+    providers::verdicts::watch_turns(host, &app);
     host.spawn(failed_turns::follow(Arc::clone(&app)));
     let (servers, parent_gone) = Servers::start(host, &app, &guard, address, parent_folder)?;
     let api = api::router(&guard).layer(from_fn_with_state(Arc::clone(&guard), guard::check_token));

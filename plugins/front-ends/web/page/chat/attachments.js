@@ -30,24 +30,6 @@ const chip = (name, detail) =>
     detail && h("small", {}, detail),
   );
 
-/**
- * The files that were uploaded with a message of the log.
- * @param {{type: string, text?: string}[]} [content]
- */
-export function attachedFiles(content = []) {
-  const names = content.flatMap(
-    ({ text = "" }) => /^<attachment from=".*[/\\]attached-\d+-(.*)">\n/.exec(text)?.[1] ?? [],
-  );
-  return (
-    names.length > 0 &&
-    h(
-      "div",
-      { class: "file-chips" },
-      names.map((name) => chip(name)),
-    )
-  );
-}
-
 /** @type {Map<number, Blob>} The images that this page has uploaded and still shows, by id. */
 const uploaded = new Map();
 

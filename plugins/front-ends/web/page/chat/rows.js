@@ -58,7 +58,7 @@ function userMessage({ event: { data, turn }, opensTurn }, session) {
     const summary = [
       icon("plug"),
       h("span", {}, data.source),
-      h("span", { class: "clip" }, text.slice(0, 200)),
+      h("span", { class: "clip" }, wordsOf(data.content).slice(0, 200)),
     ];
     return fold(summary, () => h("pre", {}, text));
   }

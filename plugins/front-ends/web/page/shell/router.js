@@ -2,7 +2,7 @@
 
 /**
  * @typedef {object} Route
- * @property {"chat" | "trajectory" | "settings" | "plugins" | "setup" | "panel" | "missing"} view
+ * @property {"chat" | "trajectory" | "settings" | "plugins" | "packages" | "setup" | "panel" | "missing"} view
  * @property {string | null} id The session.
  * @property {string} panel
  */
@@ -19,8 +19,9 @@ export function currentRoute() {
   if (panel) return { view: "panel", id: null, panel };
   const views = /** @type {const} */ ({
     "": "chat",
-    "/settings": "settings",
+    "/packages": "packages",
     "/plugins": "plugins",
+    "/settings": "settings",
     "/setup": "setup",
   });
   return { view: views[/** @type {keyof views} */ (path)] ?? "missing", id: null, panel: "" };

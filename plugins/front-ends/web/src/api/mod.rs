@@ -7,6 +7,7 @@ mod feed;
 mod folders;
 mod plugins;
 mod projects;
+mod providers;
 mod render;
 mod requests;
 mod sessions;
@@ -48,6 +49,7 @@ pub fn router(guard: &Guard) -> Router<Arc<App>> {
         .merge(folders::routes())
         .merge(plugins::routes())
         .merge(projects::routes())
+        .merge(providers::routes())
         .merge(render::routes())
         .merge(requests::routes())
         .merge(sessions::routes())
