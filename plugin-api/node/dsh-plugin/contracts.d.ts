@@ -62,6 +62,75 @@ export namespace control {
     /** The file. A relative path is looked up in the workspace, and then in its repository's root. An absolute one means that file alone. */
     path: string;
   };
+  /** Asks for the `Difference` between the project config in force and the one that a dsh in another folder would have. The folder need not exist. */
+  type Compare = {
+    /** The other folder. */
+    folder: string;
+  };
+  /** The project files that count on one side of a `Compare` only. With none, the config is the same. */
+  type Difference = {
+    /** Those that count in this process. */
+    here: Array<string>;
+    /** Those that would count in the other folder. */
+    there: Array<string>;
+  };
+  /** Asks which project files of a folder, and of its repository's root, wait for the user's trust. */
+  type Untrusted = {
+    /** The folder. */
+    folder: string;
+  };
+  /** A folder whose project files do not count as they are now. */
+  type UntrustedFolder = {
+    /** The folder. */
+    folder: string;
+    /** The files, by their paths from it. */
+    files: Array<string>;
+    /** Whether an earlier state of it is trusted, and stays in force. */
+    was_trusted: boolean;
+  };
+  /** Asks what a `Trust` of a folder would put in force, and gives a `TrustOffer`. It runs none of that code. So the files that a plugin of the folder asks for are offered only once that plugin is trusted. */
+  type Review = {
+    /** The folder. */
+    folder: string;
+  };
+  /** What a user reads before trusting a folder. */
+  type TrustOffer = {
+    /** Stands for exactly these files with these contents. */
+    digest: string;
+    /** The files. A program's folder is given as its source files. */
+    files: Array<control.OfferedFile>;
+    /** The trusted files that would no longer count, by their paths from the folder. */
+    dropped: Array<string>;
+    /** Whether all this is trusted already. */
+    is_trusted: boolean;
+  };
+  /** One file of a `TrustOffer`. */
+  type OfferedFile = {
+    /** Its path from the folder. */
+    name: string;
+    /** Its size in bytes. */
+    size: number;
+    /** Its content, with any secrets in it; none if it is binary or too large. */
+    text: string | null;
+    /** Whether it is trusted as it is. */
+    is_trusted: boolean;
+  };
+  /** Does what `dsh trust` does, so ask for it only when the user has agreed. It fails as `OFFER_CHANGED` if the files are not those of the offer. A `Reload` applies it at once. */
+  type Trust = {
+    /** The folder. */
+    folder: string;
+    /** That of the `TrustOffer` which the user has read. */
+    digest: string;
+  };
+  /** Asks for the `Invocation`. */
+  type Invoked = {};
+  /** How to start another dsh with this one's profile, patches, flags and command. */
+  type Invocation = {
+    /** The working directory, where the paths in the flags start. */
+    base: string;
+    /** The arguments, without `--cwd` and without the command's own. */
+    args: Array<string>;
+  };
   /** Asks for every setting in force with its origin, as `dsh --dump-config --json` prints them. A row that goes on with its earlier settings has those, and in `rejected` the reason. One that has failed has an `error`. */
   type Dump = {};
   /** Asks for a JSON Schema of a layer's file, with the keys of every plugin that the user's profile can name. */
@@ -2080,7 +2149,7 @@ export namespace log {
   type LiveOutput = {
     /** The `seq` of its `tool.call`. */
     call: number;
-    /** Whole lines, each with its line feed. */
+    /** Whole lines, each with its line feed. If it begins with a carriage return, its first line replaces the last one before it, as in a progress bar. */
     text: string;
   };
   /** Streams a session's stored events, and then what happens, until the session is closed. A slow subscriber holds up nobody and misses no event. It may miss the last deltas of a reply, and any live output. */
@@ -2531,6 +2600,8 @@ export namespace sessions {
     cwd: string;
     /** The session that opened it. */
     parent: string | null;
+    /** The session that it is a copy of. */
+    forked_from?: string | null;
     /** When it began, in milliseconds since 1970. */
     created: number;
     /** When it was last written, likewise. */
@@ -3039,6 +3110,11 @@ export interface Services {
     secrets: { request: control.Secrets; reply: control.SecretList; item: never };
     missing: { request: control.Missing; reply: Array<string>; item: never };
     trusted: { request: control.Trusted; reply: string | null; item: never };
+    compare: { request: control.Compare; reply: control.Difference; item: never };
+    untrusted: { request: control.Untrusted; reply: Array<control.UntrustedFolder>; item: never };
+    review: { request: control.Review; reply: control.TrustOffer; item: never };
+    trust: { request: control.Trust; reply: null; item: never };
+    invoked: { request: control.Invoked; reply: control.Invocation; item: never };
     confinement: { request: control.Confinement; reply: string; item: never };
     inspect: { request: control.Inspect; reply: control.Inspection; item: never };
     dump: { request: control.Dump; reply: any; item: never };

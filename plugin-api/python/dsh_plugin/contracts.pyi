@@ -86,6 +86,79 @@ class control:
         """The file. A relative path is looked up in the workspace, and then in its repository's root. An absolute
         one means that file alone."""
 
+    class Compare(TypedDict, total=False):
+        """Asks for the `Difference` between the project config in force and the one that a dsh in another folder
+        would have. The folder need not exist."""
+        folder: str
+        """The other folder."""
+
+    class Difference(TypedDict, total=False):
+        """The project files that count on one side of a `Compare` only. With none, the config is the same."""
+        here: builtins.list[str]
+        """Those that count in this process."""
+        there: builtins.list[str]
+        """Those that would count in the other folder."""
+
+    class Untrusted(TypedDict, total=False):
+        """Asks which project files of a folder, and of its repository's root, wait for the user's trust."""
+        folder: str
+        """The folder."""
+
+    class UntrustedFolder(TypedDict, total=False):
+        """A folder whose project files do not count as they are now."""
+        folder: str
+        """The folder."""
+        files: builtins.list[str]
+        """The files, by their paths from it."""
+        was_trusted: bool
+        """Whether an earlier state of it is trusted, and stays in force."""
+
+    class Review(TypedDict, total=False):
+        """Asks what a `Trust` of a folder would put in force, and gives a `TrustOffer`. It runs none of that code.
+        So the files that a plugin of the folder asks for are offered only once that plugin is trusted."""
+        folder: str
+        """The folder."""
+
+    class TrustOffer(TypedDict, total=False):
+        """What a user reads before trusting a folder."""
+        digest: str
+        """Stands for exactly these files with these contents."""
+        files: builtins.list[_c.control.OfferedFile]
+        """The files. A program's folder is given as its source files."""
+        dropped: builtins.list[str]
+        """The trusted files that would no longer count, by their paths from the folder."""
+        is_trusted: bool
+        """Whether all this is trusted already."""
+
+    class OfferedFile(TypedDict, total=False):
+        """One file of a `TrustOffer`."""
+        name: str
+        """Its path from the folder."""
+        size: int
+        """Its size in bytes."""
+        text: str | None
+        """Its content, with any secrets in it; none if it is binary or too large."""
+        is_trusted: bool
+        """Whether it is trusted as it is."""
+
+    class Trust(TypedDict, total=False):
+        """Does what `dsh trust` does, so ask for it only when the user has agreed. It fails as `OFFER_CHANGED` if the
+        files are not those of the offer. A `Reload` applies it at once."""
+        folder: str
+        """The folder."""
+        digest: str
+        """That of the `TrustOffer` which the user has read."""
+
+    class Invoked(TypedDict, total=False):
+        """Asks for the `Invocation`."""
+
+    class Invocation(TypedDict, total=False):
+        """How to start another dsh with this one's profile, patches, flags and command."""
+        base: str
+        """The working directory, where the paths in the flags start."""
+        args: builtins.list[str]
+        """The arguments, without `--cwd` and without the command's own."""
+
     class Dump(TypedDict, total=False):
         """Asks for every setting in force with its origin, as `dsh --dump-config --json` prints them. A row that goes
         on with its earlier settings has those, and in `rejected` the reason. One that has failed has an `error`."""
@@ -2231,7 +2304,8 @@ class log:
         call: int
         """The `seq` of its `tool.call`."""
         text: str
-        """Whole lines, each with its line feed."""
+        """Whole lines, each with its line feed. If it begins with a carriage return, its first line replaces the last
+        one before it, as in a progress bar."""
 
     Subscribe = TypedDict("Subscribe", {"session": str, "from": int}, total=False)
     """Streams a session's stored events, and then what happens, until the session is closed.
@@ -2721,6 +2795,8 @@ class sessions:
         """Its folder."""
         parent: str | None
         """The session that opened it."""
+        forked_from: str | None
+        """The session that it is a copy of."""
         created: int
         """When it began, in milliseconds since 1970."""
         updated: int
@@ -3260,6 +3336,11 @@ class _HostService:
     def secrets(self, request: _c.control.Secrets = ..., /) -> Call[_c.control.SecretList, Never]: ...
     def missing(self, request: _c.control.Missing = ..., /) -> Call[builtins.list[str], Never]: ...
     def trusted(self, request: _c.control.Trusted = ..., /) -> Call[str | None, Never]: ...
+    def compare(self, request: _c.control.Compare = ..., /) -> Call[_c.control.Difference, Never]: ...
+    def untrusted(self, request: _c.control.Untrusted = ..., /) -> Call[builtins.list[_c.control.UntrustedFolder], Never]: ...
+    def review(self, request: _c.control.Review = ..., /) -> Call[_c.control.TrustOffer, Never]: ...
+    def trust(self, request: _c.control.Trust = ..., /) -> Call[None, Never]: ...
+    def invoked(self, request: _c.control.Invoked = ..., /) -> Call[_c.control.Invocation, Never]: ...
     def confinement(self, request: _c.control.Confinement = ..., /) -> Call[str, Never]: ...
     def inspect(self, request: _c.control.Inspect = ..., /) -> Call[_c.control.Inspection, Never]: ...
     def dump(self, request: _c.control.Dump = ..., /) -> Call[Any, Never]: ...
@@ -3276,7 +3357,7 @@ class _HostService:
     def describe(self, request: _c.control.Describe = ..., /) -> Call[builtins.list[_c.manifest.Manifest], Never]: ...
     def check(self, request: _c.control.Check = ..., /) -> Call[_c.control.CheckReport, Never]: ...
     def wait(self, request: _c.control.Wait = ..., /) -> Call[None, Never]: ...
-    def provide(self, *, list: _Handler[_c.control.List, builtins.list[_c.control.Listed], Never] = ..., watch: _Handler[_c.control.Watch, None, Never] = ..., caller: _Handler[_c.control.Caller, _c.control.Identity, Never] = ..., secrets: _Handler[_c.control.Secrets, _c.control.SecretList, Never] = ..., missing: _Handler[_c.control.Missing, builtins.list[str], Never] = ..., trusted: _Handler[_c.control.Trusted, str | None, Never] = ..., confinement: _Handler[_c.control.Confinement, str, Never] = ..., inspect: _Handler[_c.control.Inspect, _c.control.Inspection, Never] = ..., dump: _Handler[_c.control.Dump, Any, Never] = ..., schema: _Handler[_c.control.Schema, Any, Never] = ..., propose: _Handler[_c.control.Propose, _c.control.Proposal, Never] = ..., preview: _Handler[_c.control.Preview, _c.control.Effect, Never] = ..., written: _Handler[_c.control.Written, Any, Never] = ..., mount: _Handler[_c.control.Mount, _c.control.Ticket, Never] = ..., unmount: _Handler[_c.control.Unmount, _c.control.Ticket, Never] = ..., restart: _Handler[_c.control.Restart, _c.control.Ticket, Never] = ..., revert: _Handler[_c.control.Revert, _c.control.Ticket, Never] = ..., reload: _Handler[_c.control.Reload, _c.control.Ticket, Never] = ..., survey: _Handler[_c.control.Survey, _c.control.Ticket, Never] = ..., describe: _Handler[_c.control.Describe, builtins.list[_c.manifest.Manifest], Never] = ..., check: _Handler[_c.control.Check, _c.control.CheckReport, Never] = ..., wait: _Handler[_c.control.Wait, None, Never] = ...) -> Registration: ...
+    def provide(self, *, list: _Handler[_c.control.List, builtins.list[_c.control.Listed], Never] = ..., watch: _Handler[_c.control.Watch, None, Never] = ..., caller: _Handler[_c.control.Caller, _c.control.Identity, Never] = ..., secrets: _Handler[_c.control.Secrets, _c.control.SecretList, Never] = ..., missing: _Handler[_c.control.Missing, builtins.list[str], Never] = ..., trusted: _Handler[_c.control.Trusted, str | None, Never] = ..., compare: _Handler[_c.control.Compare, _c.control.Difference, Never] = ..., untrusted: _Handler[_c.control.Untrusted, builtins.list[_c.control.UntrustedFolder], Never] = ..., review: _Handler[_c.control.Review, _c.control.TrustOffer, Never] = ..., trust: _Handler[_c.control.Trust, None, Never] = ..., invoked: _Handler[_c.control.Invoked, _c.control.Invocation, Never] = ..., confinement: _Handler[_c.control.Confinement, str, Never] = ..., inspect: _Handler[_c.control.Inspect, _c.control.Inspection, Never] = ..., dump: _Handler[_c.control.Dump, Any, Never] = ..., schema: _Handler[_c.control.Schema, Any, Never] = ..., propose: _Handler[_c.control.Propose, _c.control.Proposal, Never] = ..., preview: _Handler[_c.control.Preview, _c.control.Effect, Never] = ..., written: _Handler[_c.control.Written, Any, Never] = ..., mount: _Handler[_c.control.Mount, _c.control.Ticket, Never] = ..., unmount: _Handler[_c.control.Unmount, _c.control.Ticket, Never] = ..., restart: _Handler[_c.control.Restart, _c.control.Ticket, Never] = ..., revert: _Handler[_c.control.Revert, _c.control.Ticket, Never] = ..., reload: _Handler[_c.control.Reload, _c.control.Ticket, Never] = ..., survey: _Handler[_c.control.Survey, _c.control.Ticket, Never] = ..., describe: _Handler[_c.control.Describe, builtins.list[_c.manifest.Manifest], Never] = ..., check: _Handler[_c.control.Check, _c.control.CheckReport, Never] = ..., wait: _Handler[_c.control.Wait, None, Never] = ...) -> Registration: ...
 
 class _CommandEntry(Listed[None]):
     def main(self, request: _c.control.Main = ..., /) -> Call[int, Never]: ...

@@ -75,6 +75,14 @@ pub async fn reload(client: &Client) -> Result<(), Fault> {
     if failures.is_empty() { Ok(()) } else { Err(Fault::new(Fault::FAILED, failures.join("\n"))) }
 }
 
+/// Applies the config's files now, and not when the host next looks at them. Unlike [`reload`], it leaves those that
+/// sandboxed code could have written.
+pub async fn reread(client: &Client) -> Result<(), Fault> {
+    // A revert reads the files. No row has this id, so it drops nothing.
+    let ticket = client.call(Revert { id: String::new() }).await?.ticket;
+    client.call(Wait { ticket }).await
+}
+
 fn describe_failure(row: &RowStatus) -> Option<String> {
     let outcome = if row.is_up() { "goes on as it was" } else { "cannot start" };
     Some(format!("row `{}` {outcome}: {}", row.id, row.failure()?))

@@ -271,7 +271,8 @@ pub struct Publish {
 pub struct LiveOutput {
     /// The `seq` of its `tool.call`.
     pub call: u64,
-    /// Whole lines, each with its line feed.
+    /// Whole lines, each with its line feed. If it begins with a carriage return, its first line replaces the last
+    /// one before it, as in a progress bar.
     pub text: String,
 }
 

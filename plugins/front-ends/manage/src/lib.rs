@@ -21,7 +21,6 @@ mod location;
 mod lock;
 mod mcp;
 mod pack;
-mod packages_api;
 mod page;
 mod plugin_file;
 mod remove;
@@ -43,7 +42,6 @@ pub fn plugins() -> Vec<dsh_sdk::Plugin> {
         cli_doctor::plugin(),
         cli_mcp::plugin(),
         web_settings::plugin(),
-        packages_api::plugin(),
     ]
 }
 

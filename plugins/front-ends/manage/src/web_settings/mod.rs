@@ -1,5 +1,6 @@
-//! `web-settings`: what `dsh config` and `dsh mcp` do, as routes of the web app below `/api/x/settings`.
+//! `web-settings`: what `dsh config`, `dsh mcp` and `dsh plugin` do, as routes of the web app.
 
+mod packages;
 mod servers;
 mod values;
 
@@ -9,6 +10,7 @@ use anyhow::ensure;
 use dsh_sdk::{Fault, Host, NoConfig, Plugin, Result};
 use dsh_services::http::{Request, Response, Routes};
 use dsh_services::mcp::Mcp;
+use dsh_services::sandbox::Sandbox;
 use dsh_services::sessions::NOT_FOUND;
 use serde::de::DeserializeOwned;
 
@@ -16,14 +18,19 @@ use crate::config::MASK;
 
 pub fn plugin() -> Plugin {
     Plugin::new("web-settings", start)
-        .description("Lets the web app edit settings and MCP servers")
+        .description("Lets the web app edit settings and MCP servers, and install plugins")
         .uses::<Mcp>()
-        .writes("your config.toml, or a project's .dsh/config.toml and .mcp.json")
+        .uses::<Sandbox>()
+        .contacts("your indexes, and the URL that you install from")
+        .writes("your config.toml and plugins folder, or a project's .dsh/config.toml and .mcp.json")
+        .starts("dsh plugin")
         .dormant()
 }
 
 async fn start(host: Host, _: NoConfig) -> Result<()> {
-    host.entry::<Routes>("settings", ()).state(Rc::new(host.clone())).on(handle).add();
+    let state = Rc::new(host.clone());
+    host.entry::<Routes>("settings", ()).state(Rc::clone(&state)).on(handle).add();
+    host.entry::<Routes>("packages", ()).state(state).on(packages::handle).add();
     Ok(())
 }
 
@@ -33,14 +40,19 @@ async fn handle(host: &Host, request: Request) -> Result<Response> {
         ("GET", ["files"]) => values::files(host).await?,
         ("GET", ["host-schema"]) => values::host_schema(host).await?,
         ("POST", ["edit"]) => values::change(host, body(&request)?).await?,
+        ("POST", ["write"]) => values::write(host, body(&request)?).await?,
         ("GET", ["mcp"]) => servers::list(host, false).await?,
         ("GET", ["mcp", "settled"]) => servers::list(host, true).await?,
         ("POST", ["mcp", "add"]) => servers::add(host, body(&request)?).await?,
         ("POST", ["mcp", "edit"]) => servers::change(host, body(&request)?).await?,
         ("POST", ["mcp", "remove"]) => servers::remove(host, body(&request)?).await?,
-        _ => return Err(Fault::new(NOT_FOUND, "there is no such route").into()),
+        _ => return Err(no_route()),
     };
     Ok(Response { body: reply.to_string(), ..Response::default() })
+}
+
+fn no_route() -> anyhow::Error {
+    Fault::new(NOT_FOUND, "there is no such route").into()
 }
 
 fn body<T: DeserializeOwned>(request: &Request) -> Result<T> {

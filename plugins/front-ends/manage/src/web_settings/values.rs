@@ -23,6 +23,20 @@ pub struct EditParams {
     value: Option<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WriteParams {
+    key: String,
+    /// As in [`EditParams`].
+    #[serde(deserialize_with = "Option::deserialize")]
+    value: Option<String>,
+}
+
+/// Only writes the user's file. It is for a change of several keys, whose row need not start in between.
+pub async fn write(host: &Host, WriteParams { key, value }: WriteParams) -> Result<Value> {
+    Ok(serde_json::to_value(edit(host, &Target::User, &key, value.as_deref()).await?)?)
+}
+
 pub async fn host_schema(host: &Host) -> Result<Value> {
     Ok(host.call(Schema {}).await?["properties"]["host"].take())
 }

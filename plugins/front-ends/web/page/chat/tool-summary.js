@@ -50,6 +50,7 @@ function subject({ args, start }, cwd) {
 export function statusOf({ start, result }) {
   if (!result) return start ? "running" : "waiting";
   if (result.data.ended === "refused" || result.data.ended === "stopped") return result.data.ended;
+  if (result.data.denied) return "refused";
   if (!troubleOf(result.data)) return "done";
   return start ? "failed" : "refused";
 }

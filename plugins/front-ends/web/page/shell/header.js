@@ -15,7 +15,13 @@ import { toggleSidebar } from "./sidebar.js";
 /** @import { Session } from "./session.js" */
 
 /** @type {Partial<Record<Route["view"], string>>} */
-const TITLES = { settings: t("Settings"), plugins: t("Plugins"), packages: t("Packages"), setup: t("Models"), missing: t("Not found") };
+const TITLES = {
+  settings: t("Settings"),
+  plugins: t("Plugins"),
+  packages: t("Packages"),
+  setup: t("Models"),
+  missing: t("Not found"),
+};
 
 /**
  * @param {HTMLElement} header

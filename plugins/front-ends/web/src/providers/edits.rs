@@ -2,9 +2,9 @@
 
 use anyhow::Context;
 use dsh_sdk::Fault;
-use dsh_sdk::control::{Restart, Revert, Wait};
+use dsh_sdk::control::{self, Restart, Wait};
 use dsh_services::http::{Request, Routes};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::overview::Field;
@@ -14,15 +14,13 @@ use crate::app::App;
 use crate::env_file;
 
 /// The route that does what `dsh config set` does.
-const CONFIG_ROUTE: &str = "config-key";
-/// No row has this id, so its revert drops nothing.
-const NO_ROW: &str = "";
+const SETTINGS_ROUTE: &str = "settings";
 
 /// Begins a change, which then goes by the files as they are now. Two tabs that save at once take turns.
 pub async fn lock(app: &App) -> Result<MutexGuard<'static, ()>, Fault> {
     static SAVING: Mutex<()> = Mutex::const_new(());
     let guard = SAVING.lock().await;
-    read_files(app).await?;
+    control::reread(&app.client).await?;
     Ok(guard)
 }
 
@@ -65,7 +63,7 @@ impl Edits {
             write_key(app, key, value.as_deref()).await?;
         }
         env_file::amend(app, &self.variables)?;
-        read_files(app).await?;
+        control::reread(&app.client).await?;
         if let Some(id) = self.restarted_row {
             let queued = app.client.call(Restart { id }).await?;
             app.client.call(Wait { ticket: queued.ticket }).await?;
@@ -75,20 +73,12 @@ impl Edits {
     }
 }
 
-/// A revert reads the files at once. Unlike a reload, it leaves those that sandboxed code could have written.
-async fn read_files(app: &App) -> Result<(), Fault> {
-    let queued = app.client.call(Revert { id: NO_ROW.to_owned() }).await?;
-    app.client.call(Wait { ticket: queued.ticket }).await
-}
-
 async fn write_key(app: &App, key: &str, value: Option<&str>) -> anyhow::Result<()> {
-    let route = app.client.list::<Routes>(None).await?.into_iter().find(|route| route.name == CONFIG_ROUTE);
+    let route = app.client.list::<Routes>(None).await?.into_iter().find(|route| route.name == SETTINGS_ROUTE);
     let route = route.context(Fault::new(Fault::UNAVAILABLE, "no running plugin can edit config.toml"))?;
     let body = json!({ "key": key, "value": value }).to_string();
-    let response = route.call(Request { method: "POST".to_owned(), body, ..Request::default() }).await?;
-    let mut answer: Value = serde_json::from_str(&response.body)?;
-    match answer["error"].take() {
-        Value::Null => Ok(()),
-        error => Err(serde_json::from_value::<Fault>(error)?.into()),
-    }
+    route
+        .call(Request { method: "POST".to_owned(), path: "write".to_owned(), body, ..Request::default() })
+        .await?;
+    Ok(())
 }

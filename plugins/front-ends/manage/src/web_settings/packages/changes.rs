@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, bail};
 use dsh_child::{Child, Pipes};
 use dsh_front_end::terminal::revealed;
-use dsh_sdk::control::{Revert, Wait};
+use dsh_sdk::control;
 use dsh_sdk::{Environment, Fault, Host, Result};
 use dsh_services::CallContext;
 use dsh_services::sandbox::check_read;
@@ -122,15 +122,9 @@ pub fn reveal(value: &mut Value) {
     }
 }
 
-/// A revert reads the files at once. Unlike a reload, it leaves those that sandboxed code could have written.
 async fn wait_until_applied(host: &Host) -> Result<()> {
-    let queued = host.call(Revert { id: NO_ROW.to_owned() }).await?;
-    let applied = host.call(Wait { ticket: queued.ticket }).await;
-    applied.context("it is saved, but this dsh has not applied it")
+    control::reread(host).await.context("it is saved, but this dsh has not applied it")
 }
-
-/// No row has this id, so its revert drops nothing.
-const NO_ROW: &str = "";
 
 /// Gives the JSON that `dsh plugin COMMAND` prints. The child is killed if the client leaves, which leaves the old
 /// state or the new.
