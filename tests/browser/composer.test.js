@@ -43,7 +43,7 @@ test("a message takes mentions, a command's output, any file and an effort", asy
   await looksRight(page, "composer-files");
   await box(page).press("Enter");
   await ended(page, 1);
-  assert.deepEqual(await page.locator(".bubble .file-chip").allInnerTexts(), [
+  assert.deepEqual(await page.locator(".bubble .attached-files button").allInnerTexts(), [
     "笔记.txt",
     "paper.pdf",
     "data.bin",
