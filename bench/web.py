@@ -13,6 +13,7 @@ from .rig import Figures, Rig, expect, rig
 
 TURNS = 2000
 ROUNDS = 5
+CHANGED_FILES = (500, 5000)
 CODE = """pub fn parse(line: &str) -> Option<u32> {
     // The header is "v1".
     line.trim().parse().ok()
@@ -106,6 +107,36 @@ def store_long_chat(dsh: Rig) -> float:
     return len(json.dumps(events)) / 1e6
 
 
+def large_diff(dsh: Rig) -> Figures:
+    summary = "[data-slot=changes-summary] button"
+    with browser(dsh) as chromium:
+        for files in CHANGED_FILES:
+            folder = dsh.work / f"part{files}"
+            folder.mkdir()
+            for number in range(files):
+                (folder / f"{number}.rs").write_text(f"// File {number}.\n{CODE * 20}")
+            change = call("bash", command=f"sed -i 's/u32/u64/' {folder.name}/*.rs")
+            dsh.model.script = in_turn(change, text("Done."))
+            session = chromium.web.post("sessions")["id"]
+            chromium.web.turn(session, "go")
+            times = []
+            for _ in range(ROUNDS):
+                chromium.web.post(f"sessions/{session}/close")
+                page = chromium.open(f"/sessions/{session}", Sight(summary, "files changed"))
+                pane = chromium.click(summary, Sight(".changes-list[aria-busy=false] .diff-lines", "u64"))
+                expect(chromium.count(".change") == files, "each file in the pane")
+                times.append((page, pane))
+            page, pane = (median(column) for column in zip(*times, strict=True))
+            yield (
+                f"A closed chat that changed {files:,} files: from a cold page to their count; from a click to the diff",
+                f"{page:,.0f} ms; {pane:,.0f} ms",
+            )
+
+
+def in_turn(*replies: bytes) -> Callable[[bytes, int], bytes]:
+    return lambda _body, at: replies[at % len(replies)]
+
+
 def streaming(dsh: Rig) -> Figures:
     dsh.model.bytes_per_second = STREAM_BYTES_PER_SECOND
     with browser(dsh) as chromium:
@@ -132,4 +163,4 @@ def always(reply: bytes) -> Callable[[bytes, int], bytes]:
     return lambda _body, _at: reply
 
 
-CASES = [long_chat, streaming]
+CASES = [long_chat, large_diff, streaming]
