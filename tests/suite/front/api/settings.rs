@@ -212,3 +212,18 @@ fn each_route_needs_the_token_and_the_own_origin() {
     }
     assert_eq!(config_of(&dsh), "");
 }
+
+#[test]
+fn the_servers_are_listed_while_their_row_restarts() {
+    let dsh = obedient();
+    dsh.configure("plugins.mcp.config.servers.mine.command = 'no-such-program'");
+    let web = Web::start(&dsh, &[]);
+    std::thread::scope(|scope| {
+        let restarts = scope.spawn(|| (0..20).for_each(|_| drop(web.post("plugins/mcp/restart"))));
+        while !restarts.is_finished() {
+            assert_eq!(column(&web.get("x/settings/mcp")["servers"], "name"), ["mine"]);
+        }
+    });
+    web.post("plugins/mcp/disable");
+    web.send("GET x/settings/mcp", Value::Null).fails(503);
+}

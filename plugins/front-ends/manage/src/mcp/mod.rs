@@ -7,6 +7,7 @@ mod shared;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
+use dsh_front_end::restarts::call_when_up;
 use dsh_sdk::Host;
 use dsh_services::mcp::List;
 use serde::{Deserialize, Serialize};
@@ -83,7 +84,8 @@ pub async fn remove(host: &Host, scope: Option<Scope>, name: &str) -> Result<Cha
 
 /// The folder whose `.mcp.json` has the server: the workspace, or else the one that it is read from.
 async fn project_folder_with(host: &Host, name: &str) -> Result<Option<PathBuf>> {
-    let listed = host.call(List::default()).await?.servers.into_iter().find(|server| server.name == name);
+    let listing = call_when_up(host, List::default()).await?;
+    let listed = listing.servers.into_iter().find(|server| server.name == name);
     let read_from = listed.and_then(|server| Some(server.file?.parent()?.to_owned()));
     for folder in [host.environment().cwd.clone()].into_iter().chain(read_from) {
         if McpJson::read(&folder)?.has(name) {

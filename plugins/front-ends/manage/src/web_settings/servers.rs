@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
+use dsh_front_end::restarts::call_when_up;
 use dsh_sdk::Host;
 use dsh_services::mcp::List;
 use serde::Deserialize;
@@ -46,7 +47,7 @@ pub struct RemoveParams {
 
 /// The servers in force, and those that the `.mcp.json` files have now. With `check`, none is still starting.
 pub async fn list(host: &Host, check: bool) -> Result<Value> {
-    let mut listing = host.call(List { check }).await?;
+    let mut listing = call_when_up(host, List { check }).await?;
     let shared = mcp::shared_servers(host, &listing).await.unwrap_or_else(|error| {
         listing.warnings.push(format!("{error:#}"));
         Vec::new()

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::routing::get;
+use dsh_front_end::restarts::call_when_up;
 use dsh_sdk::Fault;
 use dsh_services::llm::{self, Resolve, Route};
 use serde::Deserialize;
@@ -11,7 +12,6 @@ use serde_json::{Value, json};
 use super::{Reply, Routes, Shared};
 use crate::app::App;
 use crate::providers::overview::{Overview, Provider};
-use crate::providers::restarts::ask_llm;
 use crate::providers::save::{self, Change};
 use crate::{env_file, providers};
 
@@ -21,7 +21,7 @@ pub fn routes() -> Routes {
 
 /// The route of a new session, or why there is none. A loop need not use `llm` at all, so only one fault counts.
 pub async fn usual_route(app: &App) -> Result<Option<Route>, Fault> {
-    match ask_llm(&app.client, Resolve::default()).await {
+    match call_when_up(&app.client, Resolve::default()).await {
         Err(fault) if fault.code == llm::UNCONFIGURED => Err(fault),
         resolved => Ok(resolved.ok()),
     }

@@ -7,7 +7,7 @@ pub mod custom;
 mod default;
 mod edits;
 pub mod overview;
-pub mod restarts;
+mod restarts;
 pub mod save;
 mod setting;
 pub mod verdicts;

@@ -1,12 +1,13 @@
 //! Each provider with its key, address and model, from the adapters' entries, their manifests and the config in force.
 
+use dsh_front_end::restarts::{call_when_up, provides};
 use dsh_sdk::control::{Dump, RowStatus};
 use dsh_sdk::{Class, Entry, Fault};
 use dsh_services::llm::{self, Adapters, Offer, Overrides, Resolve};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::restarts::{ask_llm, provides_llm, rows_and_adapters};
+use super::restarts::rows_and_adapters;
 use super::setting::{Setting, Source};
 use crate::api::{Error, Reply};
 use crate::app::App;
@@ -76,13 +77,13 @@ impl Overview {
         let client = &app.client;
         let (rows, adapters) = rows_and_adapters(client).await?;
         let dump = client.call(Dump {}).await?;
-        let offers = ask_llm(client, llm::List {}).await?;
+        let offers = call_when_up(client, llm::List {}).await?;
         let table = |is_wanted: &dyn Fn(&RowStatus) -> bool| {
             let is_enabled = |row: &&RowStatus| dump["plugins"][&row.id]["enabled"]["value"] != false;
             let row = rows.iter().filter(is_enabled).find(|row| is_wanted(row))?;
             Some(Table { row: row.clone(), dump: dump["plugins"][&row.id].clone(), path: Vec::new() })
         };
-        let llm = table(&provides_llm).unwrap_or_default();
+        let llm = table(&provides::<llm::Llm>).unwrap_or_default();
         let many = table(&|row| row.manifest.name == MANY_PROVIDERS);
         let first_configured = adapters.iter().find(|adapter| adapter.meta.configured);
         let chosen = llm.setting(app, "adapter").and_then(|setting| setting.value);
@@ -231,7 +232,7 @@ impl Provider {
         }
         let route = Some(self.name().to_owned());
         let overrides = Overrides { route, model: Some("any".to_owned()), ..Overrides::default() };
-        Some(match ask_llm(&app.client, Resolve { overrides }).await {
+        Some(match call_when_up(&app.client, Resolve { overrides }).await {
             Ok(_) => Lack::Model,
             Err(_) if self.key.setting.is_none() => Lack::Key,
             Err(_) => Lack::Other,
