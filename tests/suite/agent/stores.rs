@@ -133,7 +133,37 @@ fn a_store_in_which_another_process_went_on_is_not_spliced() {
         assert_eq!(fs::read(&dsh.logs()[0]).unwrap(), theirs);
         swap("session-memory");
         assert_eq!(session.run("again")["outcome"], "done");
+        assert!(!dsh.requests().pop().unwrap().texts("user").contains(&"refused".to_owned()));
     }
+}
+
+#[test]
+fn a_message_that_was_stored_although_its_write_failed_stays_in_the_conversation() {
+    let dsh = answering();
+    let remote = Remote::start(&dsh, &[]);
+    let store_in = |folder| {
+        remote.change("mount", json!({ "id": "sessions", "config": { "path": folder } })).unwrap();
+    };
+    let session = Session::create(&remote, json!({}));
+    session.run("first");
+    store_in(dsh.file("not-a-folder", ""));
+    assert_eq!(session.run("doubtful")["outcome"], "failed");
+
+    // As if the store had taken the write, and only its answer was lost.
+    let log = dsh.logs().remove(0);
+    let id = log.file_stem().unwrap().to_str().unwrap();
+    let latest = |kind: &str| remote.call("log", "latest", json!({ "session": id, "type": kind })).unwrap();
+    let mut message = latest("user.unstored");
+    message["type"] = json!("user.message");
+    message["data"] = latest("user.message")["data"].take();
+    assert_eq!(message["data"]["content"][0]["text"], "first");
+    message["data"]["content"][0]["text"] = json!("doubtful");
+    let stored = fs::read_to_string(&log).unwrap();
+    fs::write(&log, format!("{stored}{}\n{message}\n", latest("turn.start"))).unwrap();
+
+    store_in(dsh.home.join("sessions"));
+    assert_eq!(session.run("last")["outcome"], "done");
+    assert_eq!(dsh.requests()[1].texts("user"), ["first", "doubtful", "last"]);
 }
 
 #[test]

@@ -205,10 +205,14 @@ impl Agent {
     pub async fn admit(&self) -> Result<bool> {
         self.scale_waiting_images().await;
         let inbox = self.inbox.take();
-        for waiting in &inbox {
-            self.log.push(&waiting.message)?;
+        for Waiting { message, delivery, .. } in &inbox {
+            if *delivery == Delivery::Steer && message.source.is_none() {
+                self.log.push_returnable(message)?;
+            } else {
+                self.log.push(message)?;
+            }
         }
-        self.log.flush(false).await?;
+        self.log.flush_or_take_back(false).await?;
         self.check_config().await?;
         Ok(any_steers(&inbox))
     }
@@ -344,7 +348,7 @@ impl Agent {
         }
         let logged = async {
             self.end_turn(&result).await?;
-            self.log.flush(true).await
+            self.log.flush_or_take_back(true).await
         };
         match logged.await {
             Ok(()) => ended,

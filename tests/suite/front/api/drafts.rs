@@ -200,3 +200,28 @@ fn an_orderly_end_starts_no_queued_message_and_loses_none() {
     assert_eq!(draft_of(&web, &id)["text"], "queued");
     assert_eq!(dsh.requests().len(), 1);
 }
+
+#[test]
+fn a_message_that_the_store_refused_reaches_the_model_once_when_it_is_sent_again() {
+    let dsh = obedient();
+    let web = Web::start(&dsh, &[]);
+    let id = web.create();
+    let store_in = |folder: Option<&str>| {
+        let path = ["plugins", "sessions", "config", "path"];
+        web.ok("POST x/settings/edit", json!({ "scope": "user", "path": path, "value": folder }));
+    };
+    web.run(&id, "first");
+    store_in(dsh.file("not-a-folder", "").to_str());
+    web.queue(&id, "refused");
+    until("the draft", || draft_of(&web, &id)["text"] == "refused");
+    web.ok(&format!("POST sessions/{id}/messages"), json!({ "text": "steered", "how": "steer" }));
+    until("the draft", || draft_of(&web, &id)["text"] == "steered\n\nrefused");
+
+    store_in(None);
+    web.run(&id, "refused");
+    assert_eq!(dsh.requests()[1].texts("user"), ["first", "refused"]);
+    assert_eq!(said(&web.export(&id)), ["first", "refused"]);
+    web.post(&format!("sessions/{id}/close"));
+    web.run(&id, "last");
+    assert_eq!(dsh.requests()[2].texts("user"), ["first", "refused", "last"]);
+}

@@ -2,6 +2,7 @@
 //!
 //! The older ones wait in a file that has no name, and so goes with the process.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
@@ -25,6 +26,8 @@ pub struct EventList {
     ranges: Vec<Range<u64>>,
     /// The events that follow those.
     recent: Vec<RawEvent>,
+    /// By `seq`, the events that are given in the place of others.
+    pub substitutes: BTreeMap<usize, RawEvent>,
     /// How many bytes have come since the last attempt to move events to the file.
     added_bytes: usize,
     /// How many have come since [`has_grown`](Self::has_grown) last said so.
@@ -87,6 +90,11 @@ impl EventList {
     }
 
     pub fn get(&self, seq: usize) -> Result<RawEvent> {
+        self.substitutes.get(&seq).map_or_else(|| self.original(seq), |event| Ok(event.clone()))
+    }
+
+    /// The event as it was pushed, even if it has a substitute.
+    pub fn original(&self, seq: usize) -> Result<RawEvent> {
         let (Some(range), Some(mut file)) = (self.ranges.get(seq), self.file.as_ref()) else {
             let event = self.recent.get(seq - self.ranges.len());
             return event.cloned().with_context(|| format!("there is no event {seq}"));

@@ -2,12 +2,13 @@
 //!
 //! An event enters memory first and the store second, and is neither acted on nor shown before it is
 //! there. So a write that is cancelled or fails leaves nothing to undo: the next one catches up, in
-//! whichever store is mounted then.
+//! whichever store is mounted then. Only the user's own messages are [taken back](unstored).
 
 mod events;
 mod feed;
 mod messages;
 mod store;
+mod unstored;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -69,6 +70,8 @@ pub struct OpenLog {
     topics: RefCell<HashMap<String, Topic>>,
     /// How many events the store has; none until it has opened the session. Held while writing.
     stored: Mutex<Option<usize>>,
+    /// The latest messages that are taken back if the store refuses them, by `seq`.
+    returnable: RefCell<Vec<usize>>,
     /// Is told of each new bill and denial of the session's own.
     listener: OnceCell<Box<dyn Fn(Notice)>>,
 }
@@ -112,6 +115,7 @@ impl OpenLog {
             derived: RefCell::default(),
             topics: RefCell::default(),
             stored: Mutex::default(),
+            returnable: RefCell::default(),
             listener: OnceCell::new(),
         }
     }

@@ -137,6 +137,7 @@ impl OpenLog {
         let known = self.len();
         let Opened { events, last, .. } =
             self.client.call(Open { session: self.id.clone(), create: true }).await?;
+        self.restore_stored_messages(events as usize).await?;
         let is_ours = |last: RawEvent| {
             let ours = self.state.borrow().events.get(events as usize - 1);
             ours.is_ok_and(|ours| is_same_event(&last, &ours))

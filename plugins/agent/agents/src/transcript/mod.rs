@@ -100,6 +100,11 @@ impl Transcript {
         Ok(transcript)
     }
 
+    /// Has callers drop the messages that they have cached, since the event `seq` has changed.
+    pub fn begin_epoch(&mut self, seq: u64) {
+        self.epoch = seq;
+    }
+
     /// Whether it has met a rewind, which only a [replay](Self::replay) can follow.
     pub fn is_stale(&self) -> bool {
         self.stale
