@@ -295,3 +295,20 @@ test("a tab that is locked by a restart with a new token shows nothing of its se
     await exited;
   }
 });
+
+test("the Files pane and the picker say why they show nothing of a folder with another config", async (t) => {
+  const app = await start(t, { files: { "here.txt": "" }, tolerate: /status of 409/ });
+  const { page } = app;
+  const config = "plugins.sandbox.config.hidden = ['vault']";
+  const strict = project(app, "strict", { ".dsh/config.toml": config, "vault/key": "" });
+  trust(app, strict);
+  await button(page, "Show or hide the side pane").click();
+  await button(page.getByRole("complementary", { name: "Side pane" }), "Files").click();
+  await page.getByRole("treeitem", { name: "here.txt" }).waitFor();
+  await folderButton(page).click();
+  await page.getByLabel("Path", { exact: true }).fill(`${strict}/`);
+  await page.getByText("may hide some of its subfolders").waitFor();
+  await page.keyboard.press("Enter");
+  await page.getByText("Continue in its own dsh to see its files.").waitFor();
+  assert.equal(await page.getByRole("treeitem").count(), 0);
+});

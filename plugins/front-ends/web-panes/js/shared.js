@@ -89,7 +89,12 @@ export function note({ ui }, text) {
  * @param {unknown} error
  */
 export function problem({ ui }, error) {
-  return ui.h("p", { class: "pane-note pane-problem", role: "alert" }, ui.messageOf(error));
+  const { h, t, messageOf } = ui;
+  if (error instanceof Error && "code" in error && error.code === "other_config") {
+    const text = t("This folder has another config than this dsh. Continue in its own dsh to see its files.");
+    return h("p", { class: "pane-note", role: "status" }, text);
+  }
+  return h("p", { class: "pane-note pane-problem", role: "alert" }, messageOf(error));
 }
 
 /**

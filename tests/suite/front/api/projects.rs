@@ -283,7 +283,7 @@ fn folders_are_listed_by_their_real_paths_without_hidden_ones() {
     symlink(home.join(".ssh"), home.join("keys")).unwrap();
     symlink(home.join("Code"), dsh.work.join("link")).unwrap();
     let web = Web::start(&dsh, &[]);
-    let listing = json!({ "path": home, "parent": home.parent(), "folders": ["Code"], "more": false });
+    let listing = json!({ "path": home, "parent": home.parent(), "folders": ["Code"], "more": false, "other_config": false });
     assert_eq!(web.get("folders?path=~"), listing);
     assert_eq!(web.get("folders?path=~&prefix=c"), listing);
     assert_eq!(web.get("folders?path=~&prefix=.")["folders"], json!([".local"]));
@@ -330,4 +330,46 @@ fn each_store_lists_whole_names_and_a_forks_original() {
         assert_eq!(column(&listed, "title"), [name.as_str(); 2], "{store}");
         assert!(column(&listed, "forked_from").contains(&json!(id)), "{store}");
     }
+}
+
+#[test]
+fn a_new_chat_is_shown_nothing_of_a_hidden_folder_or_of_one_with_another_config() {
+    let dsh = obedient();
+    dsh.configure("plugins.sandbox.config.hidden = ['vault', 'secrets/**']");
+    let skill = (".dsh/skills/walrus/SKILL.md", "---\nname: walrus\ndescription: Dives.\n---\nDive.");
+    let config = (".dsh/config.toml", "plugins.sandbox.config.hidden = ['walrus']");
+    for name in ["work/vault", "work/secrets", "strict"] {
+        project(&dsh, name, &[("walrus/key", ""), skill]);
+    }
+    let strict = project(&dsh, "strict", &[config]);
+    let web = Web::start(&dsh, &[]);
+    let open = create_in(&web, &strict);
+    let offers = |mut place: Value, text: &str| {
+        place["text"] = text.into();
+        web.ok("POST completions", place)["choices"].to_string()
+    };
+    let commands = || web.get(&format!("commands?session={open}")).to_string();
+    for text in ["@wal", "/wal"] {
+        assert_has(&offers(json!({ "cwd": strict }), text), &["walrus"]);
+    }
+    assert_has(&commands(), &["walrus"]);
+    assert_eq!(web.get("folders?path=../strict")["folders"], json!(["walrus"]));
+
+    trust(&dsh, &strict);
+    for (cwd, status, code) in
+        [("../strict", 409, "other_config"), ("vault", 422, "hidden"), ("secrets", 422, "hidden")]
+    {
+        for route in ["folder?path=.", "file?path=walrus/key"] {
+            let refusal =
+                web.send(&format!("GET folder/x/panes/{route}&cwd={cwd}"), Value::Null).fails(status);
+            assert!(refusal.starts_with(code), "{refusal}");
+        }
+        for text in ["@wal", "/wal"] {
+            assert_eq!(offers(json!({ "cwd": cwd }), text), "[]", "{cwd}");
+        }
+    }
+    assert_eq!(offers(json!({ "session": open }), "@wal"), "[]");
+    let listing = web.get("folders?path=../strict");
+    assert_eq!([&listing["folders"], &listing["other_config"]], [&json!([]), &json!(true)]);
+    assert!(!commands().contains("walrus"));
 }

@@ -8,7 +8,7 @@ import { t } from "../core/language.js";
 import { dialog, isComposing, moveFocus } from "../core/overlays.js";
 import { opened, shortNames, splitTyped } from "./folders.js";
 
-/** @typedef {{path: string, parent: string | null, folders: string[], more: boolean}} Listing */
+/** @typedef {{path: string, parent: string | null, folders: string[], more: boolean, other_config: boolean}} Listing */
 
 /** @type {(params: {path: string, prefix?: string}) => Promise<Listing>} */
 const listFolders = (params) => request("GET", `folders?${new URLSearchParams(params)}`);
@@ -67,7 +67,7 @@ export async function pickFolder(start, recent) {
     let complaint = "";
     try {
       listing = await listFolders({ path, prefix });
-      if (prefix && prefix !== "." && !listing.folders.length)
+      if (prefix && prefix !== "." && !listing.folders.length && !listing.other_config)
         complaint = t("There is no folder {path}", { path: typed });
     } catch (error) {
       listing = null;
@@ -89,7 +89,13 @@ export async function pickFolder(start, recent) {
       list,
       listing?.folders.map(entry),
       listing?.more && h("p", {}, t("There are more. Type the start of a name.")),
-      !complaint && !listing?.folders.length && h("p", {}, t("It has no subfolders.")),
+      listing?.other_config
+        ? h(
+            "p",
+            {},
+            t("It has a config of its own, which may hide some of its subfolders. Type a name in full."),
+          )
+        : !complaint && !listing?.folders.length && h("p", {}, t("It has no subfolders.")),
     );
   });
 

@@ -18,6 +18,7 @@ use dsh_services::user::Choice;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::folders::new_chats_folder;
 use super::{Error, Reply, Routes, Shared};
 use crate::app::App;
 
@@ -44,6 +45,8 @@ pub async fn list(
     Query(CommandParams { session, .. }): Query<CommandParams>,
 ) -> Reply<Json<Value>> {
     let _in_use = wake(&app, session.as_deref()).await;
+    let cwd = usable_folder_of(&app, session.as_deref()).await?;
+    let session = session.filter(|_| cwd.is_some());
     let commands = slash::list(&app.client, session.as_deref()).await?;
     let mut listed = Vec::new();
     for command in &commands {
@@ -52,12 +55,9 @@ pub async fn list(
         described["looks_without_args"] = command.meta.looks_without_args.into();
         listed.push(described);
     }
-    if let Some(session) = session {
-        let cwd = app.folder_of(&session).await?;
-        let context = CallContext { session: Some(session), cwd, ..CallContext::default() };
-        for Choice { value, description, .. } in unlisted_skills(&commands, context).await {
-            listed.push(json!({ "name": value, "usage": "", "description": description }));
-        }
+    let context = CallContext { session, cwd, ..CallContext::default() };
+    for Choice { value, description, .. } in unlisted_skills(&commands, context).await {
+        listed.push(json!({ "name": value, "usage": "", "description": description }));
     }
     Ok(Json(listed.into()))
 }
@@ -70,6 +70,13 @@ async fn unlisted_skills(commands: &[Entry<Slash>], context: CallContext) -> Vec
     let mut choices = context.scope(skills.call(Complete::default())).await.unwrap_or_default();
     choices.retain(|choice| commands.iter().all(|command| command.name != choice.value));
     choices
+}
+
+/// An open session's folder, unless that has got another config than this server's meanwhile.
+async fn usable_folder_of(app: &App, session: Option<&str>) -> Result<Option<PathBuf>, Fault> {
+    let Some(session) = session else { return Ok(None) };
+    let Some(folder) = app.folder_of(session).await? else { return Ok(None) };
+    Ok(app.sessions.check_config(&folder).await.is_ok().then_some(folder))
 }
 
 /// A session has its own commands only while it is open.
@@ -88,10 +95,7 @@ pub async fn complete(
     Query(line): Query<CommandParams>,
 ) -> Reply<Json<Vec<Choice>>> {
     let _in_use = wake(&app, line.session.as_deref()).await;
-    let cwd = match &line.session {
-        Some(session) => app.folder_of(session).await?,
-        None => None,
-    };
+    let cwd = usable_folder_of(&app, line.session.as_deref()).await?;
     let command = find(&app, &name, line.session.as_deref()).await?;
     let open_session = if cwd.is_some() { line.session } else { None };
     let context = CallContext { session: open_session, cwd, ..CallContext::default() };
@@ -119,8 +123,12 @@ pub async fn offers(State(app): Shared, Json(input): Json<CompletionParams>) -> 
         None => None,
     };
     let session = if folder.is_some() { session } else { None };
-    let workspace = &app.environment.cwd;
-    let cwd = folder.or(cwd.map(|cwd| workspace.join(cwd))).unwrap_or_else(|| workspace.clone());
+    let cwd = match folder {
+        Some(folder) => app.sessions.check_config(&folder).await.map(|()| folder),
+        None => new_chats_folder(&app, cwd.unwrap_or_default()).await,
+    };
+    // No message can be sent in such a folder either, and that is where the user learns why.
+    let Ok(cwd) = cwd else { return Ok(Json(Offers::default())) };
     let context = CallContext { session, cwd: Some(cwd), ..CallContext::default() };
     let mut offers = context.clone().scope(completion::offers(&app.client, &text)).await;
     if context.session.is_none()

@@ -19,6 +19,7 @@ use dsh_services::lineage::{End, Lineage};
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 
+use super::folders::new_chats_folder;
 use super::sessions::refuse_move_with_shared_store;
 use super::{Error, Reply, Shared};
 use crate::app::App;
@@ -91,7 +92,7 @@ async fn handle(
         (context, in_use) = open_with_parents(&app, session).await?;
     } else if in_folder.is_some() {
         let folder = query.remove("cwd").ok_or_else(|| Error::invalid("give the folder as `cwd`"))?;
-        context.cwd = Some(app.environment.cwd.join(folder));
+        context.cwd = Some(new_chats_folder(&app, folder.into()).await?);
     }
     // It may have a ticket in the token's place.
     headers.remove(AUTHORIZATION);

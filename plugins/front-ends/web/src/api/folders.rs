@@ -8,6 +8,7 @@ use axum::extract::{Query, State};
 use axum::routing::get;
 use dsh_sdk::Fault;
 use dsh_services::files::Stat;
+use dsh_services::project;
 use dsh_services::sandbox::check_read;
 use serde::{Deserialize, Serialize};
 
@@ -43,10 +44,31 @@ pub async fn real_folder(app: &App, path: PathBuf) -> Result<PathBuf, Fault> {
 
 /// As [`real_folder`], for one that is to be looked into.
 pub async fn visible_folder(app: &App, path: PathBuf) -> Result<PathBuf, Fault> {
-    let real = real_path(app, path).await?;
     // First, so that the answer does not tell what a hidden folder has in it.
-    check_read(&app.client, &real).await.map_err(|fault| Fault::new(HIDDEN, fault.message))?;
+    let real = visible_path(app, path).await?;
     real_folder(app, real).await
+}
+
+async fn visible_path(app: &App, path: PathBuf) -> Result<PathBuf, Fault> {
+    let real = real_path(app, path).await?;
+    check_read(&app.client, &real).await.map_err(|fault| Fault::new(HIDDEN, fault.message))?;
+    Ok(real)
+}
+
+/// The real path of a folder for which plugins may be called before it has a session.
+///
+/// It must not be hidden, since the sandbox's patterns would then start inside it. And it must have this server's
+/// config, since another may hide more.
+pub async fn new_chats_folder(app: &App, path: PathBuf) -> Result<PathBuf, Fault> {
+    let real = visible_path(app, path).await?;
+    app.sessions.check_config(&real).await?;
+    Ok(real)
+}
+
+/// Whether the folder has trusted settings that this server lacks, and that may hide some of what is in it.
+async fn has_other_settings(app: &App, folder: &Path) -> Result<bool, Fault> {
+    let mismatch = project::mismatch(&app.client, &app.environment.cwd, folder).await?;
+    Ok(mismatch.is_some_and(|it| it.difference.there.iter().any(|file| !file.ends_with(".env"))))
 }
 
 fn not_a_folder(path: &Path) -> Fault {
@@ -67,14 +89,23 @@ struct Listing {
     parent: Option<PathBuf>,
     folders: Vec<String>,
     more: bool,
+    /// Whether `folders` is empty because only the folder's own dsh knows which are hidden.
+    other_config: bool,
 }
 
 async fn list(State(app): Shared, Query(params): Query<ListParams>) -> Reply<Json<Listing>> {
     let path = visible_folder(&app, params.path).await?;
-    let folder = path.clone();
-    let names = tokio::task::spawn_blocking(move || subfolders(&folder, &params.prefix)).await??;
-    let mut listing =
-        Listing { parent: path.parent().map(Path::to_owned), path, folders: Vec::new(), more: false };
+    let mut listing = Listing {
+        parent: path.parent().map(Path::to_owned),
+        other_config: has_other_settings(&app, &path).await?,
+        path: path.clone(),
+        folders: Vec::new(),
+        more: false,
+    };
+    if listing.other_config {
+        return Ok(Json(listing));
+    }
+    let names = tokio::task::spawn_blocking(move || subfolders(&path, &params.prefix)).await??;
     for name in names {
         if check_read(&app.client, &listing.path.join(&name)).await.is_err() {
             continue;
