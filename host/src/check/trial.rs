@@ -1,5 +1,6 @@
 //! A kernel with scratch folders, in which a plugin is started and stopped.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
@@ -104,5 +105,6 @@ pub(super) fn spec(plugin: Plugin, manifest: &Manifest, config: serde_json::Valu
         origin: String::new(),
         plugin: Ok(Plugin { summary: Arc::new(summary), ..plugin }),
         config: Arc::new(config),
+        file_variables: BTreeMap::new(),
     }
 }

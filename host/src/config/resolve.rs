@@ -151,7 +151,7 @@ impl Profile {
 
         secret_values.extend(variables.secret_values());
         let plan = Plan {
-            rows: rows.iter().map(|located| self.spec(located)).collect(),
+            rows: rows.iter().map(|located| self.spec(located, &variables)).collect(),
             timeouts: serde_json::from_value(host.to_json())?,
             secrets: SecretList {
                 variables: variables.secret_names(),
@@ -230,7 +230,7 @@ impl Profile {
         row.drop_tied_keys(&from_files, plugin);
     }
 
-    fn spec(&self, Located { id, row, plugin }: &Located) -> Spec {
+    fn spec(&self, Located { id, row, plugin }: &Located, variables: &Variables) -> Spec {
         let command = row.text("command").map(str::to_owned);
         let chosen = (command.is_none() || command == self.command)
             && self.alone.as_ref().is_none_or(|alone| alone == id);
@@ -249,6 +249,8 @@ impl Profile {
         };
         let start = plugin.as_ref().map_or(StartWhen::Ready, |plugin| self.start_when(row, &plugin.summary));
         let foreign = plugin.as_ref().is_ok_and(|plugin| !plugin.bundled);
+        let file_variables =
+            plugin.as_ref().map(|plugin| variables.read_directly_by(plugin)).unwrap_or_default();
         Spec {
             id: id.clone(),
             enabled,
@@ -264,6 +266,7 @@ impl Profile {
             origin,
             plugin,
             config: Arc::new(config),
+            file_variables,
             settings: None,
         }
     }

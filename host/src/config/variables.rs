@@ -16,6 +16,8 @@ pub(super) struct Variables<'a> {
     classes: BTreeMap<String, Class>,
     /// The variables that plugins from third parties bind.
     of_third_parties: BTreeSet<String>,
+    /// The variables that feed a key of some row's config, and that no config names.
+    only_bound: BTreeSet<String>,
 }
 
 impl<'a> Variables<'a> {
@@ -33,12 +35,28 @@ impl<'a> Variables<'a> {
         let foreign =
             plugins.iter().filter(|plugin| !plugin.bundled).flat_map(|plugin| &plugin.summary.bindings);
         let of_third_parties = foreign.filter_map(|binding| binding.variable.clone()).collect();
-        Self { profile, classes, of_third_parties }
+        let only_bound = classes.keys().cloned().collect();
+        Self { profile, classes, of_third_parties, only_bound }
     }
 
     /// For a variable that a row's config names.
     pub fn add_secret(&mut self, name: String) {
+        self.only_bound.remove(&name);
         self.classes.entry(name).or_insert(Class::Secret);
+    }
+
+    /// The values of `.env` files whose change must restart a plugin, although its config stays as it is.
+    ///
+    /// A plugin that takes a secret may also be told the name of another, by any row, and it sends them through
+    /// the proxy that a variable names. Neither may outlast the trust in the file.
+    pub fn read_directly_by(&self, plugin: &Plugin) -> BTreeMap<String, String> {
+        if plugin.summary.bindings.iter().all(|binding| binding.class != Class::Secret) {
+            return BTreeMap::new();
+        }
+        let names = self.profile.file_variables.iter().map(|each| &each.name);
+        let names = names.filter(|name| !self.only_bound.contains(*name));
+        let names = names.filter(|name| self.profile.options.variable(name).is_none());
+        names.filter_map(|name| Some((name.clone(), self.get(name)?.0.to_owned()))).collect()
     }
 
     pub fn get(&self, name: &str) -> Option<(&'a str, Origin)> {

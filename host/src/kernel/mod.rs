@@ -18,6 +18,7 @@ mod status;
 mod supervisor;
 mod tickets;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -74,6 +75,8 @@ pub(crate) struct Spec {
     /// The plugin, or the line that says why there is none.
     pub plugin: Result<Plugin, String>,
     pub config: Arc<Value>,
+    /// The values of `.env` files that it may read past its config. An instance gets them only at its start.
+    pub file_variables: BTreeMap<String, String>,
     /// What it was made from, with the origins. The kernel only keeps this for a dump.
     pub settings: Option<Arc<config::Row>>,
 }
@@ -99,6 +102,7 @@ impl PartialEq for Spec {
             && self.data_of == other.data_of
             && self.plugin == other.plugin
             && self.config == other.config
+            && self.file_variables == other.file_variables
     }
 }
 

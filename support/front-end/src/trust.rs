@@ -1,14 +1,12 @@
 //! Trusting a workspace while dsh runs.
 
-use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
-use dsh_sdk::control::{Compare, Reload, Restart, Wait};
+use dsh_sdk::control::{Compare, Reload, Wait};
 use dsh_sdk::{Client, Fault, Result, blocking};
-use dsh_services::llm::Adapters;
 
 use crate::{FrontEnd, terminal};
 
@@ -56,12 +54,5 @@ fn not_applied(cause: Fault) -> Fault {
 /// Puts what has just been trusted in force.
 pub async fn apply(client: &Client) -> Result<(), Fault> {
     let ticket = client.call(Reload {}).await?.ticket;
-    client.call(Wait { ticket }).await.map_err(not_applied)?;
-    // A route's `key_variable` feeds no setting of its adapter, so the reload does not restart that.
-    let rows: BTreeSet<_> = client.list::<Adapters>(None).await?.iter().map(|it| it.row.clone()).collect();
-    for id in rows {
-        let ticket = client.call(Restart { id }).await?.ticket;
-        client.call(Wait { ticket }).await?;
-    }
-    Ok(())
+    client.call(Wait { ticket }).await.map_err(not_applied)
 }

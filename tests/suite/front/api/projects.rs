@@ -373,3 +373,23 @@ fn a_new_chat_is_shown_nothing_of_a_hidden_folder_or_of_one_with_another_config(
     assert_eq!([&listing["folders"], &listing["other_config"]], [&json!([]), &json!(true)]);
     assert!(!commands().contains("walrus"));
 }
+
+#[test]
+fn a_routes_key_counts_only_while_its_file_is_trusted() {
+    let dsh = obedient();
+    dsh.configure("plugins.llm.config.routes.mine = { adapter = 'deepseek', key_variable = 'ROUTE_KEY' }");
+    dsh.file(dsh.home.join(".env"), "ROUTE_KEY=key-of-the-user");
+    dsh.file(".env", "ROUTE_KEY=key-of-the-project");
+    trust(&dsh, &dsh.work);
+    let web = Web::start(&dsh, &["--adapter", "mine"]);
+    let key_in = |folder: &Path| {
+        assert_eq!(web.run(&create_in(&web, folder), "hello")["outcome"], "done");
+        dsh.requests().pop().unwrap().headers["authorization"].clone()
+    };
+    assert_eq!(key_in(&dsh.work), "Bearer key-of-the-project");
+    dsh.invoke(&["trust", "--revoke"]).ok();
+    assert_eq!(key_in(&project(&dsh, "plain", &[])), "Bearer key-of-the-user");
+    dsh.file(".env", "ROUTE_KEY=key-of-a-later-day");
+    trust(&dsh, &dsh.work);
+    assert_eq!(key_in(&dsh.work), "Bearer key-of-a-later-day");
+}

@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use dsh_sdk::Fault;
-use dsh_sdk::control::{self, Restart, Wait};
+use dsh_sdk::control;
 use dsh_services::http::{Request, Routes};
 use serde_json::json;
 use tokio::sync::{Mutex, MutexGuard};
@@ -29,7 +29,6 @@ pub async fn lock(app: &App) -> Result<MutexGuard<'static, ()>, Fault> {
 pub struct Edits {
     keys: Vec<(String, Option<String>)>,
     variables: Vec<(String, Option<String>)>,
-    restarted_row: Option<String>,
 }
 
 impl Edits {
@@ -39,11 +38,6 @@ impl Edits {
 
     pub fn variable(&mut self, name: &str, value: Option<&str>) {
         self.variables.push((name.to_owned(), value.map(str::to_owned)));
-    }
-
-    /// A variable that feeds no config key reaches a row only when that starts.
-    pub fn restart(&mut self, row: &str) {
-        self.restarted_row = Some(row.to_owned());
     }
 
     /// Takes out what the user has saved for the field. A value that lay beneath it then counts.
@@ -64,10 +58,6 @@ impl Edits {
         }
         env_file::amend(app, &self.variables)?;
         control::reread(&app.client).await?;
-        if let Some(id) = self.restarted_row {
-            let queued = app.client.call(Restart { id }).await?;
-            app.client.call(Wait { ticket: queued.ticket }).await?;
-        }
         app.bump_revision();
         Ok(())
     }

@@ -111,9 +111,6 @@ fn plan_key(
         let message = format!("the key is not saved, because it would also be that of `{}`", other.name());
         return Err(refusal("shared_key", message));
     }
-    if provider.table.setting(app, "key_variable").is_some() {
-        edits.restart(&provider.adapter.row);
-    }
     match (key, field.variables.first()) {
         _ if provider.is_custom => custom::plan_key(provider, key, edits),
         (None, _) => edits.clear(field),
