@@ -1,4 +1,6 @@
 //! The files that hold the whole of long results: `spill/SESSION/SEQ.txt` in the data folder.
+//!
+//! A front end may keep the files that the user attaches to a message beside them, and they are removed alike.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -10,15 +12,19 @@ use anyhow::Context;
 use dsh_sdk::{Host, Result, blocking};
 use dsh_services::claim::private_file;
 use dsh_services::cleanup::{Clean, Cleaner, Cleaners, References};
-use dsh_services::content::text_of;
-use dsh_services::events::ToolResult;
+use dsh_services::content::{Block, text_of};
+use dsh_services::events::{ToolResult, UserMessage};
 use dsh_services::sessions::check_id;
 
 /// What follows a file's path in a result.
 pub const ADVICE: &str = "; read or search that";
 
+/// The folder's name. Each event that refers to a file has it, as part of the path.
+const FOLDER: &str = "spill";
+const MAX_NAME_BYTES: usize = 255;
+
 pub fn folder(host: &Host) -> PathBuf {
-    host.environment().folders.data.join("spill")
+    host.environment().folders.data.join(FOLDER)
 }
 
 /// Writes a text as it comes, with a marker in the place of each secret.
@@ -86,7 +92,7 @@ impl SpillFile {
 }
 
 pub fn add_cleaner(host: &Host) {
-    host.entry::<Cleaners>("spill", Cleaner { marker: Some(ADVICE.to_owned()) })
+    host.entry::<Cleaners>("spill", Cleaner { marker: Some(FOLDER.to_owned()) })
         .state(Rc::new(folder(host)))
         .on(async |_: &PathBuf, request| Ok(references(request)))
         .on(async |folder: &PathBuf, request| {
@@ -96,22 +102,39 @@ pub fn add_cleaner(host: &Host) {
         .add();
 }
 
-/// The files that results point to, each as `SESSION/SEQ.txt`.
+/// The files that results and attachments point to, each as `SESSION/FILE`.
 fn references(References { events }: References) -> Vec<String> {
     let mut names = Vec::new();
     for result in events.iter().filter_map(|event| event.read::<ToolResult>()) {
         let text = text_of(&result.content);
         names.extend(text.match_indices(ADVICE).filter_map(|(at, _)| name_at_end(&text[..at])));
     }
+    for message in events.iter().filter_map(|event| event.read::<UserMessage>()) {
+        names.extend(message.content.iter().filter_map(attached_name));
+    }
     names
+}
+
+/// An attachment's first line ends with its quoted path.
+fn attached_name(block: &Block) -> Option<String> {
+    match block {
+        Block::Text { text } if block.is_attachment() => {
+            name_at_end(text.lines().next()?.strip_suffix("\">")?)
+        }
+        _ => None,
+    }
 }
 
 /// The log may be anybody's, so the name must not lead out of the folder.
 fn name_at_end(text: &str) -> Option<String> {
-    let mut parts = text.rsplit(['/', '\\']);
-    let seq: u64 = parts.next()?.strip_suffix(".txt")?.parse().ok()?;
+    let mut parts = text.rsplit(['/', '\\']).filter(|part| !part.is_empty());
+    let file = parts.next().filter(|file| is_plain_name(file))?;
     let session = parts.next().filter(|session| check_id(session).is_ok())?;
-    Some(format!("{session}/{seq}.txt"))
+    (parts.next()? == FOLDER).then(|| format!("{session}/{file}"))
+}
+
+fn is_plain_name(file: &str) -> bool {
+    file.len() <= MAX_NAME_BYTES && !file.starts_with('.') && !file.contains(['\0', ':'])
 }
 
 fn clean(folder: &Path, Clean { sessions, unused, needed, .. }: Clean) -> Result<()> {

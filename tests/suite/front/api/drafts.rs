@@ -225,3 +225,28 @@ fn a_message_that_the_store_refused_reaches_the_model_once_when_it_is_sent_again
     web.run(&id, "last");
     assert_eq!(dsh.requests()[2].texts("user"), ["first", "refused", "last"]);
 }
+
+#[test]
+fn an_attached_file_stays_until_the_last_fork_with_its_message_is_deleted() {
+    let dsh = obedient();
+    let web = Web::start(&dsh, &[]);
+    let id = web.create();
+    let attach = |name: &str| {
+        let files = [upload(&web, &id, name, b"\0binary")];
+        web.ok(&format!("POST sessions/{id}/messages"), json!({ "files": files, "wait": true }));
+    };
+    // The name has a combining mark, which quoting would escape.
+    attach("%E0%A4%95%E0%A5%81.bin");
+    let fork = web.post(&format!("sessions/{id}/fork"))["id"].as_str().unwrap().to_owned();
+    attach("later.bin");
+    web.ok(&format!("DELETE sessions/{id}"), Value::Null);
+
+    let folder = dsh.home.join(format!("spill/{id}"));
+    let kept: Vec<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert_eq!(kept.len(), 1);
+    web.run(&fork, &format!("$ tail -c 6 {}", kept[0].display()));
+    assert_has(&dsh.results()[0], &["binary"]);
+    assert_eq!(column(&web.post(&format!("drafts/{fork}/turns/1/files")), "size"), [7]);
+    web.ok(&format!("DELETE sessions/{fork}"), Value::Null);
+    assert!(!folder.exists());
+}

@@ -38,7 +38,7 @@ pub async fn upload(app: &App, chat: &str, name: &str, bytes: Vec<u8>) -> Result
 
 /// A name that is safe in a path, and needs no escapes between quotes.
 fn plain_name(name: &str) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || " .,-_+()".contains(c);
+    let is_plain = |c: char| c.is_alphanumeric() && c.escape_debug().len() == 1 || " .,-_+()".contains(c);
     let name: String = name.chars().map(|c| if is_plain(c) { c } else { '_' }).collect();
     name[name.ceil_char_boundary(name.len().saturating_sub(MAX_NAME_BYTES))..].to_owned()
 }
