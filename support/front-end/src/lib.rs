@@ -10,6 +10,7 @@ mod moved;
 mod output_schema;
 mod picker;
 pub mod progress;
+pub mod relaunch;
 pub mod restarts;
 pub mod run;
 pub mod settings;

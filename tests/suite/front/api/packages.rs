@@ -86,3 +86,22 @@ fn only_what_was_agreed_to_is_installed_or_updated() {
     assert!(versions(&web).is_empty());
     assert!(!column(&web.get("plugins")["rows"], "id").contains(&json!("notes")));
 }
+
+#[test]
+fn an_install_is_tried_in_the_profile_that_the_server_runs() {
+    let dsh = obedient();
+    script(&dsh, "notes", "1.0.0", "");
+    dsh.file("patch.toml", "# nothing yet");
+    dsh.file("inner/a", "");
+    let web = Web::start(&dsh, &["--patch", "patch.toml", "--cwd", "inner"]);
+    let install = |agreed: &[&Value]| {
+        web.send("POST x/packages/install", json!({ "source": "../notes", "agreed": agreed }))
+    };
+    let proposal: Value = serde_json::from_str(&install(&[]).text()).unwrap();
+    dsh.file("patch.toml", "plugins.loop.config.walrus = 1");
+    assert_has(&install(&[&proposal["proposal"]["digest"]]).fails(422), &["would not load", "walrus"]);
+    assert!(versions(&web).is_empty());
+    dsh.file("patch.toml", "plugins.modes.config.mode = 'minimal'");
+    assert_eq!(install(&[&proposal["proposal"]["digest"]]).status, 200);
+    assert_eq!(versions(&web), ["1.0.0"]);
+}

@@ -2,12 +2,11 @@
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
 use dsh_child::{Child, Pipes};
-use dsh_front_end::terminal;
+use dsh_front_end::{relaunch, terminal};
 use dsh_sdk::control::Invocation;
 use dsh_sdk::{Environment, Fault};
 use parking_lot::Mutex;
@@ -34,17 +33,12 @@ pub struct ChildServer {
 impl ChildServer {
     pub fn start(
         folder: &Path,
-        Invocation { base, args }: Invocation,
+        invocation: Invocation,
         environment: &Environment,
         incoming: mpsc::UnboundedSender<Incoming>,
     ) -> io::Result<Self> {
-        let mut command = Command::new(&environment.program);
-        command.args(args).arg("--cwd").arg(folder).arg(format!("--{PARENT_FLAG}")).arg(&environment.cwd);
-        // Not the variables of `.env` files: it reads those that count for its own folder.
-        command.env_clear().envs(&environment.variables).env_remove(TOKEN_VARIABLE);
-        if base.is_dir() {
-            command.current_dir(base);
-        }
+        let mut command = relaunch::command(environment, invocation, folder);
+        command.arg(format!("--{PARENT_FLAG}")).arg(&environment.cwd).env_remove(TOKEN_VARIABLE);
         let (process, Pipes { mut stdin, stdout, stderr }) = Child::spawn(command)?;
         let (link, mut to_write) = Link::new(incoming);
         let last_words = Arc::<Mutex<String>>::default();

@@ -2,13 +2,13 @@
 //! trial, which a dsh that is serving sessions cannot do.
 
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::{Context, bail};
 use dsh_child::{Child, Pipes};
+use dsh_front_end::relaunch;
 use dsh_front_end::terminal::revealed;
-use dsh_sdk::control;
-use dsh_sdk::{Environment, Fault, Host, Result};
+use dsh_sdk::control::{self, Invoked};
+use dsh_sdk::{Fault, Host, Result};
 use dsh_services::CallContext;
 use dsh_services::sandbox::check_read;
 use serde::Deserialize;
@@ -19,6 +19,8 @@ use crate::bundle::check_name;
 
 /// The fault for a URL without its checksum.
 const NEEDS_CHECKSUM: &str = "needs_checksum";
+/// The server's flags that make up the profile to try a plugin in. `--safe` is none: it would leave the plugin out.
+const PROFILE_FLAGS: [&str; 3] = ["--profile=", "--patch=", "--set="];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -50,7 +52,7 @@ pub async fn install(host: &Host, request: Install) -> Result<Value> {
     flags.extend(index.map(|index| format!("--index={index}")));
     flags.extend(sha256.map(|sha256| format!("--sha256={sha256}")));
     flags.extend(config.iter().map(|setting| format!("--config={setting}")));
-    conclude(host, run(host.environment(), "install", &flags, &source).await?).await
+    conclude(host, run(host, "install", &flags, &source).await?).await
 }
 
 #[derive(Deserialize)]
@@ -63,7 +65,7 @@ pub struct Update {
 
 /// Answers as [`install`] does.
 pub async fn update(host: &Host, Update { name, agreed }: Update) -> Result<Value> {
-    let batch = run(host.environment(), "update", &consent_flags(&agreed), &name).await?;
+    let batch = run(host, "update", &consent_flags(&agreed), &name).await?;
     let first = |list: &str| batch[list].get(0).cloned();
     if let Some(remark) = first("failed").or(first("unchanged")) {
         bail!("`{name}` is not updated: {}", remark["reason"].as_str().unwrap_or_default());
@@ -78,7 +80,7 @@ pub struct Remove {
 }
 
 pub async fn remove(host: &Host, Remove { name }: Remove) -> Result<Value> {
-    let removal = run(host.environment(), "remove", &[], &name).await?;
+    let removal = run(host, "remove", &[], &name).await?;
     wait_until_applied(host).await?;
     Ok(removal)
 }
@@ -128,11 +130,11 @@ async fn wait_until_applied(host: &Host) -> Result<()> {
 
 /// Gives the JSON that `dsh plugin COMMAND` prints. The child is killed if the client leaves, which leaves the old
 /// state or the new.
-async fn run(environment: &Environment, command: &str, flags: &[String], subject: &str) -> Result<Value> {
-    let mut dsh = Command::new(&environment.program);
-    // It has the keys too, or rows that need one would fail their trial.
-    dsh.env_clear().envs(&environment.variables);
-    dsh.arg("--cwd").arg(&environment.cwd);
+async fn run(host: &Host, command: &str, flags: &[String], subject: &str) -> Result<Value> {
+    let environment = host.environment();
+    let mut invocation = host.call(Invoked {}).await?;
+    invocation.args.retain(|arg| PROFILE_FLAGS.iter().any(|flag| arg.starts_with(flag)));
+    let mut dsh = relaunch::command(environment, invocation, &environment.cwd);
     dsh.args(["plugin", command, "--json"]).args(flags).args(["--", subject]);
     let (mut child, Pipes { mut stdout, mut stderr, .. }) = Child::spawn(dsh).context("cannot start dsh")?;
     let mut printed = Vec::new();
