@@ -3,13 +3,12 @@
 use std::future::pending;
 use std::time::Duration;
 
-use anyhow::ensure;
+use dsh_preview::preview;
 use dsh_screen::Screen;
 use dsh_sdk::Result;
 use dsh_services::CallContext;
-use dsh_services::filter::Occasion;
 use dsh_services::log::{LiveOutput, Publish};
-use dsh_services::tools::{Call, Preview, PreviewTool};
+use dsh_services::tools::Call;
 use tokio::time::Instant;
 
 use crate::Runner;
@@ -110,18 +109,9 @@ impl Unshown {
 
 impl Runner {
     /// Shows subscribers what the hooks leave of these lines. `seq` is that of the call's `tool.call`.
-    pub(crate) async fn show_live(&self, call: &Call, seq: u64, mut text: String) -> Result<()> {
+    pub(crate) async fn show_live(&self, call: &Call, seq: u64, text: String) -> Result<()> {
         let session = CallContext::session()?;
-        let previews = self.host.list::<PreviewTool>(Some(&session)).await?;
-        for hook in self.after.list().await? {
-            let could_withhold =
-                hook.required && self.after.applies(&hook, Occasion { call: Some(call), failed: true }).await;
-            let is_consulted = previews.iter().any(|preview| preview.row == hook.row);
-            ensure!(is_consulted || !could_withhold, "row `{}` must see the whole result first", hook.row);
-        }
-        for preview in previews {
-            text = preview.call(Preview { call: call.clone(), text }).await?;
-        }
+        let text = preview(&self.host, &self.after, call, text).await?;
         if !text.is_empty() {
             let outputs = vec![LiveOutput { call: seq, text }];
             self.host.call(Publish { session, deltas: Vec::new(), outputs }).await?;

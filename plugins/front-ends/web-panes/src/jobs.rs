@@ -1,15 +1,15 @@
 //! The routes of the Jobs pane.
 
 use anyhow::{Result, ensure};
+use dsh_preview::preview;
 use dsh_sdk::Entry;
 use dsh_services::CallContext;
 use dsh_services::agents::{Cancel, OpenSessions, RunningSessions};
 use dsh_services::content::text_of;
 use dsh_services::events::ModelReply;
-use dsh_services::filter::Occasion;
 use dsh_services::jobs::{LatestOutput, RunningJob, RunningJobs, Stop};
 use dsh_services::log;
-use dsh_services::tools::{Call, Preview, PreviewTool};
+use dsh_services::tools::Call;
 use serde::{Deserialize, Serialize};
 
 use crate::Panes;
@@ -60,7 +60,7 @@ impl Panes {
         let session = CallContext::session()?;
         let mut jobs = Vec::new();
         for job in self.host.list::<RunningJobs>(Some(&session)).await? {
-            let output = self.output_of(&job, &session).await.ok();
+            let output = self.output_of(&job).await.ok();
             jobs.push(Job { name: job.name.clone(), about: job.meta.clone(), output });
         }
         let mut subagents = Vec::new();
@@ -91,23 +91,13 @@ impl Panes {
     }
 
     /// The hooks that hide things in a command's live output get to do so here too.
-    async fn output_of(&self, job: &Entry<RunningJobs>, session: &str) -> Result<String> {
-        let mut text = job.call(LatestOutput {}).await?;
+    async fn output_of(&self, job: &Entry<RunningJobs>) -> Result<String> {
+        let text = job.call(LatestOutput {}).await?;
         if text.is_empty() {
             return Ok(text);
         }
         let call = Call { name: "job_output".to_owned(), read_only: true, ..Call::default() };
-        let previews = self.host.list::<PreviewTool>(Some(session)).await?;
-        for hook in self.after_tool.list().await? {
-            let occasion = Occasion { call: Some(&call), failed: true };
-            let could_withhold = hook.required && self.after_tool.applies(&hook, occasion).await;
-            let is_consulted = previews.iter().any(|preview| preview.row == hook.row);
-            ensure!(is_consulted || !could_withhold, "row `{}` must see the whole result first", hook.row);
-        }
-        for preview in previews {
-            text = preview.call(Preview { call: call.clone(), text }).await?;
-        }
-        Ok(text)
+        preview(&self.host, &self.after_tool, &call, text).await
     }
 
     async fn running_subagents(&self, session: &str) -> Result<Vec<Entry<OpenSessions>>> {

@@ -1,7 +1,7 @@
 //! The user's `.env`: changing its variables, and finding where one is set.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -9,6 +9,7 @@ use dsh_lock::private_file;
 use dsh_sdk::control::Trusted;
 
 use crate::app::App;
+use crate::private_files;
 
 /// A variable and its new value, which has no `'` and no line break. None takes the variable out.
 type Assignment = (String, Option<String>);
@@ -60,11 +61,7 @@ fn replace(file: &Path, assignments: &[Assignment]) -> Result<()> {
     }
     let text = with_assignments(&read(file)?, assignments);
     // It may be a link into a folder of dotfiles.
-    let real = fs::canonicalize(file)?;
-    let mut new = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
-    new.write_all(text.as_bytes())?;
-    new.as_file().sync_all()?;
-    Ok(new.persist(&real).map(drop)?)
+    Ok(private_files::write(&fs::canonicalize(file)?, text.as_bytes())?)
 }
 
 fn read(file: &Path) -> Result<String> {

@@ -13,6 +13,7 @@ mod guard;
 mod markdown;
 mod masking;
 mod notices;
+mod private_files;
 mod providers;
 mod questions;
 mod queue;

@@ -3,8 +3,7 @@
 //! An image goes to the model. Any other file is copied to where the session's tools may read, and the message has
 //! its path. A short text is in the message too.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Context;
 use base64::Engine;
@@ -16,6 +15,7 @@ use dsh_services::images;
 
 use super::record::Attachment;
 use crate::app::App;
+use crate::private_files;
 
 pub const MAX_FILE_BYTES: usize = 24_000_000;
 pub const MAX_FILES: usize = 20;
@@ -43,7 +43,8 @@ fn plain_name(name: &str) -> String {
     name[name.ceil_char_boundary(name.len().saturating_sub(MAX_NAME_BYTES))..].to_owned()
 }
 
-/// The sandbox lets a session, its subagents and its forks read this folder, and it goes with the session.
+/// The sandbox lets a session, its subagents and its forks read this folder, and a copy goes with the last of
+/// them that has its message.
 fn copies_folder(app: &App) -> PathBuf {
     app.environment.folders.data.join("spill")
 }
@@ -75,7 +76,7 @@ pub async fn attach(
         let path = copies_folder(app).join(session).join(name);
         after.push(Block::attachment(&path.to_string_lossy(), &text));
         blocking(move || {
-            write_copy(&path, &bytes).with_context(|| format!("cannot write {}", path.display()))
+            private_files::write(&path, &bytes).with_context(|| format!("cannot write {}", path.display()))
         })
         .await?;
     }
@@ -89,12 +90,6 @@ pub async fn attach(
 
 fn as_text(bytes: &[u8]) -> Option<&str> {
     std::str::from_utf8(bytes).ok().filter(|text| !text.contains('\0') && !text.starts_with("%PDF-"))
-}
-
-fn write_copy(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    let mut file = dsh_lock::private_file(path)?;
-    file.set_len(0)?;
-    file.write_all(bytes)
 }
 
 /// Uploads the images and the attached files of a message again.

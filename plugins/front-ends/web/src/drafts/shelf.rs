@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -46,15 +46,7 @@ impl Shelf {
     /// A reader gets the old content or the new, also after a crash.
     pub fn write(&self, path: &Path, bytes: Vec<u8>) -> io::Result<()> {
         match self {
-            Self::Disk(root) => {
-                let path = root.join(path);
-                let partial = path.with_extension("new");
-                let mut file = private_file(&partial)?;
-                file.set_len(0)?;
-                file.write_all(&bytes)?;
-                file.sync_all()?;
-                fs::rename(partial, path)
-            }
+            Self::Disk(root) => crate::private_files::write(&root.join(path), &bytes),
             Self::Memory(files) => {
                 files.lock().insert(path.to_owned(), (bytes, SystemTime::now()));
                 Ok(())
