@@ -36,6 +36,7 @@ fn the_host_knows_only_the_abi_and_plugins_only_the_contracts() {
                 "dsh-lock",
                 "dsh-lookalike",
                 "dsh-permission",
+                "dsh-preview",
                 "dsh-project",
                 "dsh-screen",
                 "dsh-text",
