@@ -200,3 +200,53 @@ fn an_orderly_end_starts_no_queued_message_and_loses_none() {
     assert_eq!(draft_of(&web, &id)["text"], "queued");
     assert_eq!(dsh.requests().len(), 1);
 }
+
+#[test]
+fn a_message_that_the_store_refused_reaches_the_model_once_when_it_is_sent_again() {
+    let dsh = obedient();
+    let web = Web::start(&dsh, &[]);
+    let id = web.create();
+    let store_in = |folder: Option<&str>| {
+        let path = ["plugins", "sessions", "config", "path"];
+        web.ok("POST x/settings/edit", json!({ "scope": "user", "path": path, "value": folder }));
+    };
+    web.run(&id, "first");
+    store_in(dsh.file("not-a-folder", "").to_str());
+    web.queue(&id, "refused");
+    until("the draft", || draft_of(&web, &id)["text"] == "refused");
+    web.ok(&format!("POST sessions/{id}/messages"), json!({ "text": "steered", "how": "steer" }));
+    until("the draft", || draft_of(&web, &id)["text"] == "steered\n\nrefused");
+
+    store_in(None);
+    web.run(&id, "refused");
+    assert_eq!(dsh.requests()[1].texts("user"), ["first", "refused"]);
+    assert_eq!(said(&web.export(&id)), ["first", "refused"]);
+    web.post(&format!("sessions/{id}/close"));
+    web.run(&id, "last");
+    assert_eq!(dsh.requests()[2].texts("user"), ["first", "refused", "last"]);
+}
+
+#[test]
+fn an_attached_file_stays_until_the_last_fork_with_its_message_is_deleted() {
+    let dsh = obedient();
+    let web = Web::start(&dsh, &[]);
+    let id = web.create();
+    let attach = |name: &str| {
+        let files = [upload(&web, &id, name, b"\0binary")];
+        web.ok(&format!("POST sessions/{id}/messages"), json!({ "files": files, "wait": true }));
+    };
+    // The name has a combining mark, which quoting would escape.
+    attach("%E0%A4%95%E0%A5%81.bin");
+    let fork = web.post(&format!("sessions/{id}/fork"))["id"].as_str().unwrap().to_owned();
+    attach("later.bin");
+    web.ok(&format!("DELETE sessions/{id}"), Value::Null);
+
+    let folder = dsh.home.join(format!("spill/{id}"));
+    let kept: Vec<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert_eq!(kept.len(), 1);
+    web.run(&fork, &format!("$ tail -c 6 {}", kept[0].display()));
+    assert_has(&dsh.results()[0], &["binary"]);
+    assert_eq!(column(&web.post(&format!("drafts/{fork}/turns/1/files")), "size"), [7]);
+    web.ok(&format!("DELETE sessions/{fork}"), Value::Null);
+    assert!(!folder.exists());
+}
