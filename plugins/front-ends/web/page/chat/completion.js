@@ -2,7 +2,7 @@
 
 import { oneAtATime, request } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { t } from "../core/language.js";
+import { fromServer, t } from "../core/language.js";
 
 /** @import { Session } from "../shell/session.js" */
 /** @import { Outbox } from "./outbox.js" */
@@ -32,7 +32,8 @@ async function offersFor(text, place) {
     line: stem + value + (partial ? "" : " "),
     label: value,
     usage,
-    description,
+    // Only those of commands are fixed. Other offers may be described in a user's words.
+    description: stem === "" && value.startsWith("/") ? fromServer(description) : description,
   }));
 }
 

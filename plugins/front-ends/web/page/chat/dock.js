@@ -3,7 +3,7 @@
 
 import { fill, h } from "../core/dom.js";
 import { icon, iconButton } from "../core/icons.js";
-import { t } from "../core/language.js";
+import { fromServer, t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { attempt } from "../core/overlays.js";
 import { sessionPath } from "../shell/router.js";
@@ -126,7 +126,7 @@ export function status() {
           h(
             "li",
             { class: level === "warning" ? "badge warn" : "badge", title: `${row}: ${text}` },
-            h("span", { class: "clip" }, text),
+            h("span", { class: "clip" }, fromServer(text)),
           ),
         ),
       ),

@@ -4,7 +4,7 @@ import { request } from "../core/api.js";
 import { h, svg } from "../core/dom.js";
 import { cost, tokens } from "../core/format.js";
 import { icon } from "../core/icons.js";
-import { t } from "../core/language.js";
+import { fromServer, t } from "../core/language.js";
 import { askForLine, attempt, dialog, menu } from "../core/overlays.js";
 import { navigate } from "../shell/router.js";
 
@@ -43,7 +43,7 @@ function models(session) {
 const named = (session, key, offers = []) =>
   offers.map(({ name, description }) => ({
     label: name,
-    hint: description,
+    hint: fromServer(description),
     checked: session.settings[key] === name,
     act: () => session.change({ [key]: name }),
   }));

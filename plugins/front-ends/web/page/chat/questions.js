@@ -3,7 +3,7 @@
 import { request } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { icon } from "../core/icons.js";
-import { t } from "../core/language.js";
+import { fromServer, t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { attempt, isComposing } from "../core/overlays.js";
 import { diff, diffLines, revealed, source } from "../markdown/code.js";
@@ -18,7 +18,7 @@ const GRACE_MS = 500;
 /** @param {{kind: string, text: string}} detail */
 function drawDetail({ kind, text }) {
   if (kind === "command") return h("pre", { class: "command" }, source(text, "bash"));
-  if (kind !== "diff") return h("p", {}, revealed(text));
+  if (kind !== "diff") return h("p", {}, revealed(kind === "text" ? fromServer(text) : text));
   const lines = diffLines(text).filter(({ kind, line }) => kind !== "head" || line !== "--- /dev/null");
   return diff(lines, /^\+\+\+ .*\.(\w+)$/m.exec(text)?.[1]);
 }
@@ -61,7 +61,7 @@ function card({ id, session, title, details, choices, multiple, free_text, appro
       h(
         "span",
         {},
-        revealed(approval ? description || value : value),
+        revealed(approval ? fromServer(description) || value : value),
         !approval && description && h("small", {}, revealed(description)),
       ),
     );
@@ -100,7 +100,12 @@ function card({ id, session, title, details, choices, multiple, free_text, appro
   const subject = h(
     "div",
     { class: "question-subject", tabindex: 0, role: "group", "aria-label": t("What is asked") },
-    h("h2", {}, icon(approval ? "shield" : "alert"), h("span", {}, revealed(title))),
+    h(
+      "h2",
+      {},
+      icon(approval ? "shield" : "alert"),
+      h("span", {}, revealed(approval ? fromServer(title) : title)),
+    ),
     session && session !== shown && h("p", {}, h("a", { href: sessionPath(session) }, t("From a subagent"))),
     details.map(drawDetail),
   );

@@ -3,7 +3,7 @@
 import { request } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { messageOf } from "../core/format.js";
-import { t } from "../core/language.js";
+import { fromServer, t } from "../core/language.js";
 
 /** @import { Session } from "../shell/session.js" */
 
@@ -14,7 +14,7 @@ import { t } from "../core/language.js";
  */
 export async function rewindPreview(session, turn) {
   const asked = request("POST", "commands/rewind", { session: session.id, args: `${turn} preview` });
-  const text = await asked.then((effect) => effect.text, messageOf);
+  const text = await asked.then((effect) => effect.text.split("\n").map(fromServer).join("\n"), messageOf);
   const label = t("What becomes of the files");
   return h("div", { class: "rewind-preview", role: "group", "aria-label": label, tabindex: 0 }, text);
 }

@@ -3,7 +3,7 @@
 import { h } from "../core/dom.js";
 import { cost, duration, textOf, wordsOf } from "../core/format.js";
 import { icon, iconButton } from "../core/icons.js";
-import { t } from "../core/language.js";
+import { fromServer, t } from "../core/language.js";
 import { attempt, copyButton, dialog } from "../core/overlays.js";
 import { Markdown } from "../markdown/render.js";
 import { fork } from "../shell/sessions.js";
@@ -152,7 +152,7 @@ export function drawItem(item, session, streamed) {
     case "context.clear":
       return divider(t("Cleared: the model no longer sees what is above"));
     case "context.rewind":
-      return divider(data.notice ?? t("Rewound"));
+      return divider(data.notice ? fromServer(data.notice) : t("Rewound"));
     case "context.summary":
       return fold([icon("layers"), h("span", { class: "clip" }, data.notice ?? t("Summarized"))], () =>
         markdown(textOf(data.content)),

@@ -1,5 +1,7 @@
 // Requests to dsh, with the token.
 
+import { t } from "./language.js";
+
 const KEY = "dsh.token";
 
 export class ApiError extends Error {
@@ -41,14 +43,14 @@ export async function send(method, path, body, signal) {
   if (body !== undefined && !(body instanceof Blob)) headers.set("content-type", "application/json");
   const payload = body instanceof Blob ? body : JSON.stringify(body);
   const response = await fetch(`/api/${path}`, { method, headers, body: payload, signal }).catch((error) => {
-    throw signal?.aborted ? error : new ApiError(0, "offline", "dsh cannot be reached");
+    throw signal?.aborted ? error : new ApiError(0, "offline", t("dsh cannot be reached"));
   });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({}));
   throw new ApiError(
     response.status,
     error?.code ?? "failed",
-    error?.message ?? `dsh answered ${response.status}`,
+    error?.message ?? t("dsh answered {status}", { status: response.status }),
   );
 }
 

@@ -4,8 +4,14 @@ const preferred = navigator.languages.find((code) => /^(en|zh)\b/i.test(code)) ?
 
 export const language = /^zh/i.test(preferred) ? "zh" : "en";
 
-/** @type {Record<string, string>} */
-const translations = language === "zh" ? (await import("./strings.js")).CHINESE : {};
+const PLACE = /\{(\w+)\}/g;
+
+const strings = language === "zh" ? await import("./strings.js") : null;
+const translations = strings?.CHINESE ?? {};
+const serverTexts = Object.entries(strings?.FROM_SERVER ?? {}).map(([english, translation]) => ({
+  pattern: patternOf(english),
+  translation,
+}));
 
 document.documentElement.lang = language === "zh" ? "zh-Hans" : "en";
 
@@ -16,7 +22,7 @@ document.documentElement.lang = language === "zh" ? "zh-Hans" : "en";
  */
 export function t(english, values = {}) {
   const text = Object.hasOwn(translations, english) ? translations[english] : english;
-  return text.replace(/\{(\w+)\}/g, (place, name) => String(values[name] ?? place));
+  return fillPlaces(text, values);
 }
 
 /**
@@ -29,4 +35,33 @@ export function t(english, values = {}) {
 export function plural(count, one, many, values = {}) {
   const english = count === 1 && language === "en" ? one : many;
   return t(english, { ...values, count: count.toLocaleString(language) });
+}
+
+/**
+ * A text that dsh has sent, in the page's language if it is one of the fixed ones of `FROM_SERVER`.
+ * @param {string} text Never what a user or a model wrote, though that may stand in its places.
+ */
+export function fromServer(text) {
+  for (const { pattern, translation } of serverTexts) {
+    const match = pattern.exec(text);
+    if (match) return fillPlaces(translation, match.groups ?? {});
+  }
+  return text;
+}
+
+/**
+ * Matches the whole of a text, with a named group for each place.
+ * @param {string} english
+ */
+function patternOf(english) {
+  const escaped = english.replace(/[$()*+.?[\\\]^|]/g, "\\$&");
+  return new RegExp(`^${escaped.replace(PLACE, "(?<$1>.*)")}$`, "s");
+}
+
+/**
+ * @param {string} text
+ * @param {Record<string, string | number>} values
+ */
+function fillPlaces(text, values) {
+  return text.replace(PLACE, (place, name) => String(values[name] ?? place));
 }

@@ -3,6 +3,7 @@
 import { fill, h } from "./dom.js";
 import { messageOf } from "./format.js";
 import { icon, iconButton } from "./icons.js";
+import { t } from "./language.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { IconName } from "./icons.js" */
@@ -29,7 +30,7 @@ export function toast(text) {
     "div",
     { class: "toast", role: "alert" },
     h("span", {}, text),
-    iconButton("close", "Dismiss", () => element.remove()),
+    iconButton("close", t("Dismiss"), () => element.remove()),
   );
   document.body.append(element);
   setTimeout(() => element.remove(), TOAST_MS);
@@ -128,7 +129,7 @@ export function dialog(title, body, action, tone = "primary") {
   const cancel = h(
     "button",
     { type: "button", class: "button", onclick: () => element.close() },
-    action ? "Cancel" : "Close",
+    action ? t("Cancel") : t("Close"),
   );
   const footer = h("footer", {}, cancel, action && h("button", { class: `button ${tone}` }, action));
   const form = h("form", {}, h("h2", {}, title), body, footer);
@@ -179,7 +180,7 @@ export function copyButton(label, text) {
   return iconButton("copy", label, (button) =>
     attempt(async () => {
       if (!navigator.clipboard)
-        throw new Error("The browser lets a page copy only on localhost or over HTTPS.");
+        throw new Error(t("The browser lets a page copy only on localhost or over HTTPS."));
       await navigator.clipboard.writeText(typeof text === "string" ? text : text());
       fill(button, icon("check"));
       setTimeout(() => fill(button, icon("copy")), 1500);

@@ -2,7 +2,7 @@
 
 import { fill, h } from "../core/dom.js";
 import { messageOf } from "../core/format.js";
-import { language, t } from "../core/language.js";
+import { fromServer, language, t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { contextOf } from "./context.js";
 
@@ -19,7 +19,7 @@ export function slotsOf(kind) {
 
 /** @param {Slot} slot */
 export function titleOf({ name, title, titles }) {
-  return titles[language] || t(title) || name;
+  return titles[language] || fromServer(title) || name;
 }
 
 /**

@@ -117,7 +117,7 @@ function factsOf(step) {
     [t("Cache hits"), usage && number(usage.cache_read) + share],
     [t("Cache writes"), usage?.cache_write && number(usage.cache_write)],
     [t("Tokens out"), usage && number(usage.output)],
-    [t("Reasoning"), usage?.reasoning && number(usage.reasoning)],
+    [t("Reasoning tokens"), usage?.reasoning && number(usage.reasoning)],
     [t("Cost"), spent && (spent.cost_usd === null && !spent.priced_usd ? t("unknown") : cost(spent))],
     [t("Speed"), speed && t("{count} tokens/s", { count: number(speed) })],
     [t("Route"), kind === "model" && event.data.route],
