@@ -8,7 +8,7 @@ import path from "node:path";
 import { test } from "node:test";
 import { call, gate, start } from "./harness.js";
 import { looksRight } from "./looks.js";
-import { box, button, drafted, ended, pick, say, sees, sessionOf } from "./steps.js";
+import { attach, box, button, drafted, ended, pick, saved, say, sees, sessionOf } from "./steps.js";
 
 const READ_ONLY = "[plugins.sandbox.config]\nlevel = 'read-only'\n";
 
@@ -36,6 +36,21 @@ async function chooseFolder(page, folder) {
   await page.getByRole("dialog").waitFor({ state: "detached" });
 }
 
+/** Makes the trusted, read-only folder `strict`. */
+function strictProject(app) {
+  const folder = project(app, "strict", { ".dsh/config.toml": READ_ONLY });
+  trust(app, folder);
+  return folder;
+}
+
+/** Clicks a button that leads to another dsh. */
+async function leaveBy(page, name) {
+  const { origin } = new URL(page.url());
+  await button(page, name).click();
+  await page.waitForURL((url) => url.origin !== origin);
+  await box(page).waitFor();
+}
+
 /** Writes a session's log, in which the user has said `texts`. A higher `age` is listed later. */
 function store({ home, work }, id, texts, { age = 0, ...start } = {}) {
   const events = [
@@ -55,10 +70,9 @@ test("a folder whose trusted config says read-only gets a dsh of its own, with t
   const script = [call("bash", { command: "touch made" }), "Tried."];
   const app = await start(t, { script, tolerate: /status of 409/ });
   const { page, origin } = app;
-  const strict = project(app, "strict", { ".dsh/config.toml": READ_ONLY });
-  trust(app, strict);
-  await chooseFolder(page, "../strict");
+  const strict = strictProject(app);
   await pick(page, /^Mode:/, "minimal");
+  await chooseFolder(page, "../strict");
   await say(page, "make a file");
   await page.getByText(/config\.toml would be ignored/).waitFor();
   await drafted(page, "make a file");
@@ -87,10 +101,167 @@ test("a folder whose trusted config says read-only gets a dsh of its own, with t
   await button(page, "Permissions: read-only").waitFor();
 });
 
+test("only the settings that were picked for a draft arrive with it", async (t) => {
+  const app = await start(t, { script: ["Hello."] });
+  const { page, origin } = app;
+  const strict = strictProject(app);
+  await pick(page, /^Permissions:/, "full-access");
+  await chooseFolder(page, strict);
+  await leaveBy(page, "Continue in “strict”");
+  await button(page, "Permissions: full-access").waitFor();
+  await leaveBy(page, "Back to “work”");
+  await button(page, "Permissions: default").waitFor();
+  await say(page, "hi");
+  await ended(page, 1);
+
+  // This time the browser leaves, and the choice stays in the other dsh.
+  await page.goto(origin);
+  await pick(page, /^Permissions:/, "full-access");
+  await chooseFolder(page, strict);
+  await leaveBy(page, "Continue in “strict”");
+  await page.goto(origin);
+  await chooseFolder(page, strict);
+  await box(page).fill("make a file");
+  await button(page, "Continue in “strict”").waitFor();
+  assert(await button(page, /^Permissions:/).isHidden());
+  await leaveBy(page, "Continue in “strict”");
+  await drafted(page, "make a file");
+  await button(page, "Permissions: read-only").waitFor();
+});
+
+test("a draft with large files is in one place, however the user goes to and fro", async (t) => {
+  const app = await start(t, { script: ["Done."] });
+  const { page, api, model } = app;
+  const strict = strictProject(app);
+  const assertGone = async () =>
+    assert.deepEqual((await api("GET", "drafts/new")).draft, {
+      text: "",
+      files: [],
+      answers: {},
+      planned: { settings: {} },
+      notice: null,
+    });
+  await chooseFolder(page, strict);
+  await box(page).fill("delete the logs");
+  await attach(page, "n.txt", "the walrus");
+  await leaveBy(page, "Continue in “strict”");
+  await drafted(page, "delete the logs");
+  await assertGone();
+  await box(page).fill("delete the logs of 2024");
+  await saved(page);
+  await page.goBack();
+  await folderButton(page).getByText(app.work).waitFor();
+  await drafted(page, "");
+  await chooseFolder(page, strict);
+  await leaveBy(page, "Continue in “strict”");
+  await drafted(page, "delete the logs of 2024");
+
+  await leaveBy(page, "Back to “work”");
+  await drafted(page, "delete the logs of 2024");
+  await folderButton(page).getByText(strict).waitFor();
+  const large = ["a.pdf", "b.pdf"].map((name) => path.join(app.root, name));
+  for (const file of large) fs.writeFileSync(file, Buffer.alloc(13e6));
+  await page.locator(".composer [type=file]").setInputFiles(large);
+  await leaveBy(page, "Continue in “strict”");
+  await drafted(page, "delete the logs of 2024");
+  await box(page).press("Enter");
+  await ended(page, 1);
+  const sent = JSON.stringify(model.requests[0]);
+  assert.equal(sent.match(/the walrus/g).length, 1);
+  assert.equal(sent.match(/file of 13000000 bytes/g).length, 2);
+  await assertGone();
+});
+
+test("going back leaves another tab's draft as it is, also if drafts are in memory", async (t) => {
+  const config = "plugins.sessions.use = 'session-memory'";
+  const app = await start(t, { config, tolerate: /status of 409/ });
+  const { page } = app;
+  const [strict, other] = [strictProject(app), project(app, "other")];
+  await chooseFolder(page, strict);
+  await attach(page, "n.txt", "hi");
+  await leaveBy(page, "Continue in “strict”");
+  await button(page, "Remove n.txt").waitFor();
+  const child = page.url();
+  const tab = await app.newTab(app.origin);
+  await chooseFolder(tab, other);
+  await box(tab).fill("wipe the build folder");
+  await saved(tab);
+  const theirs = await app.api("GET", "drafts/new");
+
+  await page.bringToFront();
+  await button(page, "Back to “work”").click();
+  await page.getByRole("dialog", { name: "Another draft is waiting there" }).waitFor();
+  await looksRight(page, "other-draft");
+  await leaveBy(page, "Show the other draft");
+  await drafted(page, "wipe the build folder");
+  await page.goto(child);
+  await button(page, "Remove n.txt").click();
+  await leaveBy(page, "Back to “work”");
+  await drafted(page, "wipe the build folder");
+  await folderButton(page).getByText(other).waitFor();
+  assert.deepEqual(await app.api("GET", "drafts/new"), theirs);
+  assert(!fs.existsSync(`${app.home}/drafts`));
+});
+
+test("after a restart, a tab of a folder's dsh keeps its text and leads to the first", async (t) => {
+  const view = { permissions: ["clipboard-read", "clipboard-write"] };
+  const app = await start(t, { script: ["Hello."], view, tolerate: /status of 409/ });
+  const { page, context } = app;
+  await chooseFolder(page, strictProject(app));
+  await leaveBy(page, "Continue in “strict”");
+  await say(page, "hi");
+  await ended(page, 1);
+  await box(page).fill("before");
+  await saved(page);
+  await app.restart();
+  await page.getByText("This folder's dsh has ended").waitFor();
+  await box(page).fill("before and after");
+  await looksRight(page, "child-ended");
+  await button(page, "Copy the draft").click();
+  assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "before and after");
+
+  const opened = context.waitForEvent("page");
+  await page.getByRole("link", { name: "Open the first dsh" }).click();
+  const tab = await opened;
+  await leaveBy(tab, "Continue in “strict”");
+  await sees(tab, "Hello.");
+  await drafted(tab, "before");
+});
+
+test("a new chat follows the config, and starts with no other permissions than it shows", async (t) => {
+  const { page, api, model } = await start(t, {
+    config: READ_ONLY,
+    script: ["Hello."],
+    tolerate: /status of 409/,
+  });
+  const set = (row, key, value) =>
+    api("POST", "x/settings/edit", { scope: "user", path: ["plugins", row, "config", key], value });
+  await button(page, "Permissions: read-only").waitFor();
+  await set("llm", "model", "other-model");
+  await button(page, "Model: other-model").waitFor();
+
+  // The config changes while the message is on its way.
+  const widen = async (route) => {
+    await set("sandbox", "level", "workspace-write");
+    await route.continue();
+  };
+  const sessionsRoute = (route) => (route.request().method() === "POST" ? widen(route) : route.continue());
+  await page.route("**/api/sessions", sessionsRoute);
+  await say(page, "make a file");
+  await page.getByText("The permissions have changed, so nothing was sent.").waitFor();
+  await drafted(page, "make a file");
+  await button(page, "Permissions: default").waitFor();
+  assert.deepEqual([model.requests, await api("GET", "sessions")], [[], []]);
+  await page.unroute("**/api/sessions");
+  await box(page).press("Enter");
+  await ended(page, 1);
+  await set("sandbox", "level", "read-only");
+  await button(page, "Permissions: read-only").waitFor();
+});
+
 test("over ssh, the page gives the command that starts a folder's dsh", async (t) => {
   const app = await start(t, { env: { SSH_CONNECTION: "a login" }, tolerate: /status of 409/ });
-  const strict = project(app, "strict", { ".dsh/config.toml": READ_ONLY });
-  trust(app, strict);
+  const strict = strictProject(app);
   await chooseFolder(app.page, strict);
   await button(app.page, "Continue in “strict”").click();
   await app.page.getByRole("dialog").getByText(`dsh web --cwd '${strict}' --port 0`).waitFor();
@@ -123,11 +294,12 @@ test("a config is read and trusted in the page, and counts at once in every tab"
   await button(page, "Trust").click();
   await dialog.getByText("nothing was trusted").waitFor();
   await dialog.getByText("level = 'read-only'").waitFor();
-  await button(page, "Trust").click();
+  await button(page, "Trust").press("Enter");
   for (const tab of [page, other]) {
     await button(tab, "Permissions: read-only").waitFor();
     await button(tab, "Review…").waitFor({ state: "detached" });
   }
+  await page.locator("#message:focus").waitFor();
 
   fs.writeFileSync(`${work}/.dsh/config.toml`, `${READ_ONLY}walrus = 1`);
   await page.reload();
@@ -137,6 +309,7 @@ test("a config is read and trusted in the page, and counts at once in every tab"
   await button(page, "Trust").click();
   await page.getByText(/No chat runs here until .*walrus/).waitFor();
   assert(await box(page).isHidden());
+  await page.locator(".project-notice:focus").waitFor();
 });
 
 test("the folder picker browses, completes, and reports a wrong path at once", async (t) => {

@@ -47,7 +47,7 @@ pub fn is_valid_token(token: &str) -> bool {
 }
 
 /// A secret that goes into an address as it is.
-pub fn random() -> Result<String> {
+fn random() -> Result<String> {
     let mut bytes = [0; 24];
     getrandom::fill(&mut bytes).map_err(|error| anyhow!("the system gives no random numbers: {error}"))?;
     Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))

@@ -37,12 +37,13 @@ use tokio::net::TcpListener;
 
 use self::app::App;
 use self::guard::Guard;
-use self::servers::Servers;
+use self::servers::{Parent, Servers};
 
 const PORT: u16 = 3080;
 const TOKEN_VARIABLE: &str = "DSH_WEB_TOKEN";
 /// Makes this the child of the server in the given folder; see [`servers`].
 const PARENT_FLAG: &str = "child-of";
+const PARENT_ADDRESS_FLAG: &str = "parent-address";
 
 /// The plugins of this crate. They are not unmappable: a thread waits for the browser's opener.
 pub fn plugins() -> Vec<Plugin> {
@@ -107,16 +108,19 @@ fn flags(window: Window) -> clap::Command {
             .value_name("NAME")
             .action(ArgAction::Append),
         flag("no-open", "Only print the address").action(ArgAction::SetTrue).hide(window == Window::Own),
-        flag(PARENT_FLAG, "").value_parser(value_parser!(PathBuf)).hide(true),
+        flag(PARENT_FLAG, "").value_parser(value_parser!(PathBuf)).hide(true).requires(PARENT_ADDRESS_FLAG),
+        flag(PARENT_ADDRESS_FLAG, "").value_parser(value_parser!(SocketAddr)).hide(true),
     ])
 }
 
 async fn serve(host: &Host, config: &Config, window: Window, args: Vec<String>) -> Result<()> {
     let flags = flags(window).try_get_matches_from(args)?;
     let parent_folder = flags.get_one::<PathBuf>(PARENT_FLAG).cloned();
+    let parent_address = flags.get_one::<SocketAddr>(PARENT_ADDRESS_FLAG).copied();
+    let parent = parent_folder.zip(parent_address).map(|(folder, address)| Parent { folder, address });
     // A child is for this machine's browser alone, whatever its config says.
     let child_config = Config { port: Some(0), idle: config.idle, ..Config::default() };
-    let config = if parent_folder.is_some() { &child_config } else { config };
+    let config = if parent.is_some() { &child_config } else { config };
     let bind = flags.get_one("bind").copied().or(config.bind).unwrap_or(Ipv4Addr::LOCALHOST.into());
     let default_port = if window == Window::Tab { PORT } else { 0 };
     let address =
@@ -150,7 +154,7 @@ async fn serve(host: &Host, config: &Config, window: Window, args: Vec<String>) 
     let app = App::start(host, config.idle, is_local);
     providers::verdicts::watch_turns(host, &app);
     host.spawn(failed_turns::follow(Arc::clone(&app)));
-    let (servers, parent_gone) = Servers::start(host, &app, &guard, address, parent_folder)?;
+    let (servers, parent_gone) = Servers::start(host, &app, &guard, address, parent)?;
     let api = api::router(&guard).layer(from_fn_with_state(Arc::clone(&guard), guard::check_token));
     let router = Router::new()
         .nest("/api", api)

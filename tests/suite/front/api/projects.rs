@@ -187,13 +187,28 @@ fn a_child_serves_another_folder_with_the_same_flags_and_ends_with_its_parent() 
     let tunnelled = web.raw("POST /api/visits", &[("host", "localhost:1")], body.as_bytes());
     assert_has(&tunnelled.fails(409), &["remote: ", &format!("dsh web --cwd '{}'", strict.display())]);
 
-    let path = follow(&mut web, json!({ "cwd": "../strict/", "draft": { "text": "private" } }));
+    let write = |web: &Web, text: &str| {
+        let draft = json!({ "text": text, "planned": { "cwd": strict } });
+        let revision = web.get("drafts/new")["revision"].take();
+        web.ok("PUT drafts/new", json!({ "key": text, "revision": revision, "draft": draft }));
+    };
+    let written = |web: &Web| web.get("drafts/new")["draft"]["text"].take();
+    write(&web, "private");
+    web.ok("POST visits", json!({ "cwd": ".", "with_draft": true }));
+    assert_eq!(written(&web), "private");
+    web.ok("POST visits", json!({ "cwd": strict, "with_draft": true }));
+    assert_eq!(written(&web), "");
+    write(&web, "another");
+    let refusal = web.send("POST visits", json!({ "cwd": strict, "with_draft": true })).fails(409);
+    assert_has(&refusal, &["other_draft"]);
+    assert_eq!(written(&web), "another");
+
+    assert_eq!(follow(&mut web, json!({ "cwd": "../strict/" })), "");
     let child = web.address.clone();
     assert!(child != first && web.token != "the-first-servers-token");
     assert!(!web.running.err().contains("other machines") && !web.running.out().contains(&web.token));
-    let arrival = format!("arrivals/{}", path.strip_prefix("?arrival=").unwrap());
-    assert_eq!(web.post(&arrival), json!({ "cwd": strict, "draft": { "text": "private" } }));
-    web.send(&format!("POST {arrival}"), Value::Null).fails(404);
+    assert_eq!(written(&web), "private");
+    assert_eq!(web.get("project")["parent_url"], format!("http://{first}/"));
     assert_eq!(web.get("project")["parent"], json!(dsh.work));
     let session = web.post("sessions");
     let settings = ["mode", "model", "plan"].map(|name| session["settings"][name].clone());
@@ -250,7 +265,7 @@ fn exactly_what_was_shown_is_trusted_and_counts_at_once() {
     dsh.invoke(&["trust", "--revoke"]).ok();
     assert_eq!(web.post("sessions")["settings"]["permissions"], "default");
 
-    for route in ["GET project", "GET trust", "POST trust", "POST visits", "POST arrivals/a", "GET folders"] {
+    for route in ["GET project", "GET trust", "POST trust", "POST visits", "GET folders"] {
         let line = route.replace(' ', " /api/");
         web.raw(&line, &[("authorization", "")], b"").fails(401);
         web.raw(&line, &[("origin", "http://other.test")], b"").fails(403);

@@ -107,15 +107,14 @@ export function composer(session, outbox, { view, signal, onsend }) {
 
   function draw() {
     const { running } = session;
-    const { text, files } = draft.content;
-    const isEmpty = !text.trim() && !files.length;
-    showText(text);
+    showText(draft.content.text);
+    input.readOnly = outbox.isMoving;
     input.placeholder = running
       ? t("Steer the turn, or queue a message")
       : t("Ask anything, or type / for commands");
     send.title = send.ariaLabel = running ? t("Steer") : t("Send");
     // They are disabled and not hidden, so that no other button moves under the pointer after a click.
-    send.disabled = queue.disabled = isEmpty;
+    send.disabled = queue.disabled = draft.isBlank || outbox.isMoving;
     queue.hidden = !running;
     stop.hidden = !canStop();
     bar.classList.toggle("busy", running);

@@ -76,6 +76,16 @@ export class Draft extends EventTarget {
     });
   }
 
+  /** Whether there is nothing to send. */
+  get isBlank() {
+    return !this.content.text.trim() && !this.content.files.length;
+  }
+
+  /** Whether dsh has the draft as it is here. */
+  get isSaved() {
+    return isSame(this.content, this.#base);
+  }
+
   /** @param {Partial<Content>} changes */
   set(changes) {
     this.content = { ...this.content, ...changes };
@@ -129,7 +139,7 @@ export class Draft extends EventTarget {
         await this.#takeOverInherited();
         for (const message of this.#leaving.filter(({ isInDoubt }) => isInDoubt)) await this.#settle(message);
         while (!(await this.#exchange()));
-        if (!isSame(this.content, this.#base)) this.#saveSoon();
+        if (!this.isSaved) this.#saveSoon();
       } catch (error) {
         if (isOffline(error)) return;
         // dsh has refused this save, so the next one need not repeat it.
@@ -144,7 +154,7 @@ export class Draft extends EventTarget {
 
   /** One request. Gives false if another's change came first, so that the merged draft is still to be saved. */
   async #exchange() {
-    if (!this.#saving && !isSame(this.content, this.#base)) {
+    if (!this.#saving && !this.isSaved) {
       this.#saving = { key: newKey(), revision: this.#revision, draft: this.content };
       this.#record();
     }
@@ -206,7 +216,7 @@ export class Draft extends EventTarget {
 
   get #hasUnsaved() {
     const isBusy = this.#saving || this.#leaving.length || this.#inherited.length;
-    return Boolean(isBusy) || !isSame(this.content, this.#base);
+    return Boolean(isBusy) || !this.isSaved;
   }
 
   #saveSoon() {

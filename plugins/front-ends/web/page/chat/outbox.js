@@ -1,7 +1,7 @@
 // Sends a chat's draft, as a message or a command. It outlives the view, and whatever dsh does not take comes back
 // into the draft.
 
-import { request } from "../core/api.js";
+import { ApiError, request } from "../core/api.js";
 import { messageOf } from "../core/format.js";
 import { t } from "../core/language.js";
 import { live } from "../core/live.js";
@@ -11,7 +11,7 @@ import { Draft } from "./draft.js";
 import { newKey } from "./journal.js";
 import { isSame, paragraphs } from "./merge.js";
 
-/** @import { Session } from "../shell/session.js" */
+/** @import { Blueprint, Session } from "../shell/session.js" */
 /** @import { Effect } from "./commands.js" */
 /** @import { Message } from "./draft.js" */
 
@@ -39,6 +39,8 @@ export class Outbox extends EventTarget {
   note = null;
   /** @type {Set<Promise<void>>} The files that are on their way into the draft. */
   uploads = new Set();
+  /** Whether the draft is on its way to another dsh. */
+  isMoving = false;
   /** @type {string | undefined} The one that has been told. */
   #failure;
   #last = Promise.resolve();
@@ -126,14 +128,35 @@ export class Outbox extends EventTarget {
   }
 
   /**
+   * Saves the draft, and keeps the user from changing or sending it while dsh moves it.
+   * @param {() => Promise<void>} move
+   */
+  async handOver(move) {
+    if (this.isMoving) return;
+    this.isMoving = true;
+    this.dispatchEvent(new Event("change"));
+    try {
+      while (this.uploads.size) await Promise.all(this.uploads);
+      await this.draft.sync();
+      if (!this.draft.isSaved) throw new Error(t("The draft is not saved yet, so it cannot come along."));
+      await move();
+    } finally {
+      this.isMoving = false;
+      this.dispatchEvent(new Event("change"));
+    }
+  }
+
+  /**
    * Sends the draft, as a message or a command.
    * @param {Session} session
    * @param {"queue" | "steer"} how
    */
   async submit(session, how) {
     while (this.uploads.size) await Promise.all(this.uploads);
+    if (this.draft.isBlank || this.isMoving) return;
     const { text, files } = this.draft.content;
-    if (!text.trim() && !files.length) return;
+    // It is taken now, since another tab may change the choices before the session is made.
+    const { blueprint } = session;
     const [opening, name] = COMMAND.exec(text) ?? [];
     const message = { key: newKey(), text, files: opening ? [] : files };
     this.#hold(message);
@@ -143,8 +166,8 @@ export class Outbox extends EventTarget {
       // dsh may give the message back at once, and must not find it still in the draft then.
       await this.draft.sync();
       const outbox = successors.get(session) ?? this;
-      if (opening) return outbox.#command(session, name, text.slice(opening.length), message);
-      const target = outbox.id ? outbox : this.#become(session, await this.#create(session));
+      if (opening) return outbox.#command(session, blueprint, name, text.slice(opening.length), message);
+      const target = outbox.id ? outbox : this.#become(session, await this.#create(session, blueprint));
       await target.#post(message, { text, files, how, origin: "typed" });
     };
     const finish = async () => {
@@ -169,7 +192,7 @@ export class Outbox extends EventTarget {
    * @param {string} args
    */
   async command(session, name, args) {
-    await this.#command(session, name, args, null).catch((error) => this.complain(error));
+    await this.#command(session, session.blueprint, name, args, null).catch((error) => this.complain(error));
   }
 
   /**
@@ -185,10 +208,10 @@ export class Outbox extends EventTarget {
     await request("POST", `sessions/${this.id}/cancel`);
   }
 
-  /** @type {(session: Session, name: string, args: string, typed: Message | null) => Promise<void>} */
-  #command = async (session, name, args, typed) => {
+  /** @type {(session: Session, blueprint: Blueprint, name: string, args: string, typed: Message | null) => Promise<void>} */
+  #command = async (session, blueprint, name, args, typed) => {
     // Even in a new chat a command runs in a session, which has the chosen folder and settings.
-    const id = this.id ?? (await this.#create(session));
+    const id = this.id ?? (await this.#create(session, blueprint));
     /** @type {Outbox} */
     let outbox = this;
     const keepSession = () => {
@@ -247,10 +270,19 @@ export class Outbox extends EventTarget {
 
   /**
    * @param {Session} session A new chat.
+   * @param {Blueprint} blueprint
    * @returns {Promise<string>}
    */
-  async #create(session) {
-    return (await request("POST", "sessions", session.planned)).id;
+  async #create(session, blueprint) {
+    try {
+      return (await request("POST", "sessions", blueprint)).id;
+    } catch (error) {
+      if (!(error instanceof ApiError && error.code === "permissions_changed")) throw error;
+      await session.loadOptions();
+      throw new Error(t("The permissions have changed, so nothing was sent. Check them, and send again."), {
+        cause: error,
+      });
+    }
   }
 
   /**

@@ -4,10 +4,8 @@ import { eachFrame, fill, h } from "../core/dom.js";
 import { icon } from "../core/icons.js";
 import { t } from "../core/language.js";
 import { live } from "../core/live.js";
-import { attempt } from "../core/overlays.js";
 import { projectNotices } from "../projects/notices.js";
 import { pickFolder } from "../projects/picker.js";
-import { arrive } from "../projects/visit.js";
 import { takeNextFolder } from "../shell/session.js";
 import { sessions } from "../shell/sessions.js";
 import { slotRow } from "../slots/slots.js";
@@ -60,7 +58,7 @@ export function mount(element, session, signal) {
   const top = transcript ?? welcome(session);
   const writer = composer(session, outbox, { view, signal, onsend: () => transcript?.stick() });
   const parts = [
-    projectNotices(session),
+    projectNotices(session, writer.focus),
     questions(session.id, writer.focus),
     dock.goal(outline),
     dock.todos(outline),
@@ -116,7 +114,6 @@ export function mount(element, session, signal) {
   if (!session.id) {
     const folder = takeNextFolder();
     if (folder) session.moveTo(folder);
-    attempt(() => arrive(session));
   }
   // The focus stays in the search's hits, so that the user can go on to the next.
   if (!document.activeElement?.matches(".sidebar-hit")) writer.focus();

@@ -17,7 +17,13 @@ import { visit } from "./visit.js";
  * @param {HTMLElement} [action]
  */
 function notice(symbol, text, action) {
-  return h("div", { class: "project-notice", role: "status" }, icon(symbol), h("span", {}, text), action);
+  return h(
+    "div",
+    { class: "project-notice", role: "status", tabindex: -1 },
+    icon(symbol),
+    h("span", {}, text),
+    action,
+  );
 }
 
 /**
@@ -36,13 +42,13 @@ function actionButton(label, act) {
   return button;
 }
 
-/** @type {(session: Session, untrusted: UntrustedFolder) => HTMLElement} */
-function trustNotice(session, { folder, files, was_trusted }) {
+/** @type {(session: Session, untrusted: UntrustedFolder, ondone: () => void) => HTMLElement} */
+function trustNotice(session, { folder, files, was_trusted }, ondone) {
   const values = { folder: baseName(folder), files: files.join(", ") };
   const text = was_trusted
     ? t("The config of “{folder}” has changed: {files}. What you trusted before stays in force.", values)
     : t("The config of “{folder}” is not trusted, and is ignored: {files}", values);
-  const review = () => reviewAndTrust(folder).finally(session.loadProject);
+  const review = () => reviewAndTrust(folder).finally(session.loadProject).finally(ondone);
   return notice("shield", text, actionButton(t("Review…"), review));
 }
 
@@ -58,21 +64,35 @@ function otherConfigNotice(session, { cwd, other_config }) {
   return notice("folder", text, action);
 }
 
-/** @param {Session} session */
-export function projectNotices(session) {
+/**
+ * @param {Session} session
+ * @param {() => void} focusComposer
+ */
+export function projectNotices(session, focusComposer) {
   const element = h("div", { class: "dock-part" });
+
+  /** If the button that had the focus has gone, gives it to the first of these that can take it. */
+  function rescueFocus() {
+    const isLost = () => document.activeElement === document.body;
+    if (isLost()) element.querySelector("button")?.focus();
+    if (isLost()) focusComposer();
+    if (isLost()) element.querySelector("div")?.focus();
+  }
+
   let drawn = "";
   function draw() {
     const { project } = session;
     const wanted = JSON.stringify(project);
     if (wanted === drawn) return;
     drawn = wanted;
+    // By then the view has shown or hidden the composer.
+    if (element.contains(document.activeElement)) queueMicrotask(rescueFocus);
     if (!project) return fill(element);
     if (project.exists === false)
       return fill(element, notice("alert", t("There is no folder {path}", { path: project.cwd })));
     fill(
       element,
-      project.untrusted.map((untrusted) => trustNotice(session, untrusted)),
+      project.untrusted.map((untrusted) => trustNotice(session, untrusted, rescueFocus)),
       project.not_applied &&
         notice(
           "alert",

@@ -1,23 +1,28 @@
-// Going to the dsh that has a folder's config, and arriving from another.
+// Going to the dsh that has a folder's config. dsh itself moves a new chat's draft there.
 
 import { outboxOf } from "../chat/outbox.js";
-import { ApiError, request, send } from "../core/api.js";
+import { ApiError, request } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { t } from "../core/language.js";
 import { copyButton, dialog } from "../core/overlays.js";
+import { currentRoute } from "../shell/router.js";
 
 /** @import { Session } from "../shell/session.js" */
 
-/** The text that this tab has taken to another dsh. It also stays here, in case the browser never gets there. */
-const CARRIED = "dsh.carried";
+/**
+ * Another dsh's address, with the name by which this one was reached: what a browser keeps for a page goes by that.
+ * @param {string} address
+ */
+export function urlOfOther(address) {
+  const url = new URL(address);
+  if (location.hostname === "localhost" && url.hostname === "127.0.0.1") url.hostname = "localhost";
+  return url;
+}
 
-/** @param {{cwd?: string, session?: string, draft?: unknown}} visit */
+/** @param {{cwd?: string, session?: string, with_draft?: boolean}} visit */
 async function go(visit) {
   try {
-    const url = new URL((await request("POST", "visits", visit)).url);
-    // What the browser keeps for a page goes by its name.
-    if (location.hostname === "localhost" && url.hostname === "127.0.0.1") url.hostname = "localhost";
-    location.assign(url);
+    location.assign(urlOfOther((await request("POST", "visits", visit)).url));
   } catch (error) {
     if (!(error instanceof ApiError && error.code === "remote")) throw error;
     const command = error.message.slice(error.message.indexOf("dsh web "));
@@ -33,61 +38,38 @@ async function go(visit) {
   }
 }
 
+/** @param {string | undefined} cwd */
+async function goWithDraft(cwd) {
+  try {
+    await outboxOf(null).handOver(() => go({ cwd, with_draft: true }));
+  } catch (error) {
+    if (!(error instanceof ApiError && error.code === "other_draft")) throw error;
+    const advice = t("Yours stays here. To take it along, first send or clear the other one.");
+    if (await dialog(t("Another draft is waiting there"), [h("p", {}, advice)], t("Show the other draft")))
+      await go({ cwd });
+  }
+}
+
 /**
  * Goes on with a session, or a new chat and its draft, in the dsh of its folder.
  * @param {Session} session
  */
-export async function visit(session) {
-  if (session.id) return go({ session: session.id });
-  const { content, path } = outboxOf(null).draft;
-  const files = [];
-  for (const { id, name } of content.files)
-    files.push({ name, data: await base64Of(await (await send("GET", `${path}/files/${id}`)).blob()) });
-  sessionStorage.setItem(CARRIED, JSON.stringify([content.text, content.files]));
-  return go({ cwd: session.cwd, draft: { text: content.text, files, settings: session.planned.settings } });
+export function visit(session) {
+  return session.id ? go({ session: session.id }) : goWithDraft(session.cwd);
 }
 
 /**
- * @param {Blob} blob
- * @returns {Promise<string>}
+ * Goes to the first dsh. A new chat that is shown comes along, and is still meant for its own folder.
+ * @param {string} cwd That dsh's folder.
  */
-function base64Of(blob) {
-  const reader = new FileReader();
-  reader.readAsDataURL(blob);
-  return new Promise((resolve, reject) => {
-    reader.onload = () => resolve(String(reader.result).replace(/^.*,/, ""));
-    reader.onerror = () => reject(reader.error);
-  });
-}
-
-/** @param {string} cwd */
-export function visitFolder(cwd) {
+export async function goBack(cwd) {
+  const { view, id } = currentRoute();
+  if (view !== "chat" || id) return go({ cwd });
+  const { draft, uploads } = outboxOf(null);
+  await draft.sync();
+  if (!draft.isBlank || uploads.size) return goWithDraft(cwd);
+  // The user gives this chat up, and its choices must not wait for a later one.
+  draft.set({ planned: { settings: {} } });
+  await draft.sync();
   return go({ cwd });
-}
-
-/**
- * Gives a new chat what has come along from another dsh, if the address says that something has.
- * @param {Session} session
- */
-export async function arrive(session) {
-  const arrival = new URLSearchParams(location.search).get("arrival");
-  if (!arrival) return;
-  history.replaceState(null, "", location.pathname);
-  const { cwd, draft } = await request("POST", `arrivals/${encodeURIComponent(arrival)}`);
-  const outbox = outboxOf(null);
-  const own = outbox.draft;
-  await own.sync();
-  // The user is back, so the draft did get there.
-  if (JSON.stringify([own.content.text, own.content.files]) === sessionStorage.getItem(CARRIED))
-    own.set({ text: "", files: [] });
-  sessionStorage.removeItem(CARRIED);
-  session.moveTo(cwd);
-  if (!draft) return;
-  await session.change(draft.settings);
-  if (draft.text !== own.content.text) outbox.append(draft.text);
-  for (const { name, data } of draft.files) {
-    const bytes = new Blob([Uint8Array.from(atob(data), (letter) => letter.charCodeAt(0))]);
-    const stored = await request("POST", `${own.path}/files?${new URLSearchParams({ name })}`, bytes);
-    own.set({ files: [...own.content.files, stored] });
-  }
 }

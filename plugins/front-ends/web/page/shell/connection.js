@@ -1,19 +1,50 @@
 // What the page says when dsh is gone, or does not know this browser.
 
+import { outboxOf } from "../chat/outbox.js";
 import { signIn } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { fill, h } from "../core/dom.js";
 import { t } from "../core/language.js";
 import { live } from "../core/live.js";
+import { copyButton } from "../core/overlays.js";
+import { urlOfOther } from "../projects/visit.js";
+import { currentRoute, onNavigation } from "./router.js";
+import { sessions } from "./sessions.js";
+
+/**
+ * A dsh that another has started never comes back at the same address, so there is no use in waiting.
+ * @param {string} parentUrl
+ */
+function wayOn(parentUrl) {
+  const url = urlOfOther(parentUrl);
+  url.pathname = location.pathname;
+  return [
+    h(
+      "span",
+      {},
+      t(
+        "This folder's dsh has ended, and what you type here is no longer saved. Copy it, and continue in this folder from the first dsh.",
+      ),
+    ),
+    copyButton(t("Copy the draft"), () => outboxOf(currentRoute().id).draft.content.text),
+    // In a new tab, so that this one keeps the text.
+    h("a", { href: url.href, target: "_blank" }, t("Open the first dsh")),
+  ];
+}
 
 export function connectionBanner() {
-  const banner = h(
-    "div",
-    { class: "strip", role: "status" },
-    h("span", { class: "spin" }),
-    t("dsh cannot be reached. Trying again…"),
-  );
-  const draw = () => (banner.hidden = live.connection !== "down");
+  const banner = h("div", { class: "strip", role: "status" });
+  let drawn = "";
+  function draw() {
+    const { parentUrl } = sessions;
+    banner.hidden = live.connection !== "down";
+    const wanted = JSON.stringify([parentUrl, location.pathname]);
+    if (wanted === drawn) return;
+    drawn = wanted;
+    if (parentUrl) fill(banner, wayOn(parentUrl));
+    else fill(banner, h("span", { class: "spin" }), t("dsh cannot be reached. Trying again…"));
+  }
   live.addEventListener("state", draw);
+  onNavigation(draw);
   draw();
   return banner;
 }

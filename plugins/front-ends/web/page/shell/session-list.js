@@ -6,7 +6,7 @@ import { icon, iconButton } from "../core/icons.js";
 import { plural, t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { attempt, moveFocus } from "../core/overlays.js";
-import { visitFolder } from "../projects/visit.js";
+import { goBack } from "../projects/visit.js";
 import { currentRoute, onNavigation } from "./router.js";
 import { newChatIn } from "./session.js";
 import { matching } from "./session-groups.js";
@@ -185,7 +185,7 @@ export function sessionList() {
 /** In a dsh that another has started, the way to that one. */
 function wayBack() {
   const label = h("span", { class: "clip" });
-  const onclick = () => attempt(() => visitFolder(sessions.parentFolder ?? ""));
+  const onclick = () => attempt(() => goBack(sessions.parentFolder ?? ""));
   const button = h("button", { class: "button quiet", hidden: true, onclick }, icon("rewind"), label);
   sessions.addEventListener("change", () => {
     button.hidden = !sessions.parentFolder;

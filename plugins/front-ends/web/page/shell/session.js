@@ -28,6 +28,13 @@ import { sessions } from "./sessions.js";
  * @property {UntrustedFolder[]} untrusted
  */
 
+/**
+ * @typedef {object} Blueprint What `POST /sessions` takes.
+ * @property {string} [cwd]
+ * @property {Settings} settings
+ * @property {{permissions?: string | null}} [shown]
+ */
+
 /** @param {Project} project */
 const canRun = (project) => !project.other_config && !project.not_applied;
 
@@ -69,6 +76,7 @@ export class Session extends EventTarget {
   #leaving = new AbortController();
   #resumed = false;
   #revision = -1;
+  #rowsRevision = -1;
   #seen = 0;
 
   /** @param {string | null} id */
@@ -88,7 +96,16 @@ export class Session extends EventTarget {
 
   /** @returns {Settings} */
   get settings() {
-    return this.id ? (this.details.settings ?? {}) : { ...this.options?.settings, ...this.planned.settings };
+    if (this.id) return this.details.settings ?? {};
+    // Another dsh will run it, with defaults of its own.
+    const defaults = this.project?.other_config ? {} : this.options?.settings;
+    return { ...defaults, ...this.planned.settings };
+  }
+
+  /** @returns {Blueprint} A new chat's session, as the page shows it now. */
+  get blueprint() {
+    const shown = this.options ? { permissions: this.options.settings.permissions } : undefined;
+    return { cwd: this.planned.cwd, settings: { ...this.planned.settings }, shown };
   }
 
   /** @returns {string | undefined} */
@@ -192,13 +209,16 @@ export class Session extends EventTarget {
   });
 
   #onState() {
+    const { revision, rows_revision } = live.state;
     if (live.connection !== "up") {
       // It may be another dsh that comes back.
       this.#resumed = false;
-      this.#revision = -1;
-    } else if (this.#revision !== live.state.revision) {
-      if (this.#revision < 0) this.loadOptions();
-      this.#revision = live.state.revision;
+      this.#revision = this.#rowsRevision = -1;
+    } else if (this.#revision !== revision || this.#rowsRevision !== rows_revision) {
+      // The config gives the settings that the user has not picked.
+      if (this.#rowsRevision !== rows_revision) this.loadOptions();
+      this.#revision = revision;
+      this.#rowsRevision = rows_revision;
       this.#refresh();
       this.loadProject();
       this.#onLog();

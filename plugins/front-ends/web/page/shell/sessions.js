@@ -24,6 +24,8 @@ class Sessions extends EventTarget {
   groups = [];
   /** @type {string | null | undefined} The folder of the dsh that has started this one. */
   parentFolder;
+  /** @type {string | null} That dsh's address. */
+  parentUrl = null;
   /** @type {Map<string | null, Summary>} */
   #byId = new Map();
 
@@ -31,7 +33,11 @@ class Sessions extends EventTarget {
     this.all = await request("GET", "sessions");
     this.#byId = new Map(this.all.map((summary) => [summary.id, summary]));
     this.groups = groupByFolder(this.all);
-    if (this.parentFolder === undefined) this.parentFolder = (await request("GET", "project")).parent;
+    if (this.parentFolder === undefined) {
+      const { parent, parent_url } = await request("GET", "project");
+      this.parentFolder = parent;
+      this.parentUrl = parent_url;
+    }
     /** @type {{problem: string | null}[]} */
     const stores = await request("GET", "stores");
     this.problems = stores.flatMap(({ problem }) => problem ?? []);

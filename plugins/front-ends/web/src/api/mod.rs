@@ -30,6 +30,7 @@ use serde_json::json;
 pub use self::folders::real_path;
 use crate::app::App;
 use crate::guard::Guard;
+use crate::servers::OTHER_DRAFT;
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 /// A message can have images.
@@ -118,6 +119,7 @@ impl<E: Into<anyhow::Error>> From<E> for Error {
             NOT_FOUND => StatusCode::NOT_FOUND,
             LOCKED | CONFLICT | NOT_OPEN | sessions::ELSEWHERE => StatusCode::CONFLICT,
             dsh_services::project::OTHER_CONFIG | dsh_sdk::control::OFFER_CHANGED => StatusCode::CONFLICT,
+            OTHER_DRAFT | sessions::PERMISSIONS_CHANGED => StatusCode::CONFLICT,
             Fault::TOO_LARGE => StatusCode::PAYLOAD_TOO_LARGE,
             Fault::UNAVAILABLE | Fault::GONE => StatusCode::SERVICE_UNAVAILABLE,
             Fault::PANIC => StatusCode::INTERNAL_SERVER_ERROR,

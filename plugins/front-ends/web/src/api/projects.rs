@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use axum::extract::{ConnectInfo, DefaultBodyLimit, Path, Query, State};
+use axum::extract::{ConnectInfo, Query, State};
 use axum::http::header::HOST;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
@@ -19,10 +19,10 @@ use serde_json::{Value, json};
 
 use super::folders::{real_folder, real_path, visible_folder};
 use super::sessions::stored_folder;
-use super::{Error, MAX_MESSAGE_BYTES, Reply, Routes, Shared};
+use super::{Error, Reply, Routes, Shared};
 use crate::app::App;
 use crate::masking::masked;
-use crate::servers::{Servers, Visit};
+use crate::servers::{Servers, Visit, url_of};
 
 /// The fault for a visit by a browser that could not reach another port on loopback.
 const REMOTE: &str = "remote";
@@ -31,8 +31,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .route("/project", get(show))
         .route("/trust", get(review).post(trust))
-        .route("/visits", post(visit).layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES)))
-        .route("/arrivals/{id}", post(arrive))
+        .route("/visits", post(visit))
 }
 
 #[derive(Default, Deserialize)]
@@ -61,7 +60,8 @@ async fn show(
         "other_config": mismatch.map(|mismatch| mismatch.difference),
         "not_applied": rejection.map(|fault| fault.message),
         "untrusted": untrusted,
-        "parent": servers.parent_folder(),
+        "parent": servers.parent.as_ref().map(|parent| &parent.folder),
+        "parent_url": servers.parent.as_ref().map(|parent| url_of(parent.address)),
     })))
 }
 
@@ -109,7 +109,7 @@ async fn trust(
 struct VisitParams {
     cwd: Option<PathBuf>,
     session: Option<String>,
-    draft: Value,
+    with_draft: bool,
 }
 
 async fn visit(
@@ -117,12 +117,12 @@ async fn visit(
     Extension(servers): Extension<Arc<Servers>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
-    Json(VisitParams { cwd, session, draft }): Json<VisitParams>,
+    Json(VisitParams { cwd, session, with_draft }): Json<VisitParams>,
 ) -> Reply<Json<Value>> {
     let cwd = match (cwd, &session) {
         (Some(cwd), None) => cwd,
-        (None, Some(session)) => stored_folder(&app, session).await?,
-        _ => return Err(Error::invalid("give either a `cwd` or a `session`")),
+        (None, Some(session)) if !with_draft => stored_folder(&app, session).await?,
+        _ => return Err(Error::invalid("give either a `cwd` and any `with_draft`, or a `session`")),
     };
     let cwd = real_folder(&app, cwd).await?;
     if !peer.ip().to_canonical().is_loopback() || is_through_tunnel(&app, &headers, servers.address.port()) {
@@ -139,7 +139,7 @@ async fn visit(
         // It may have been opened before trust changed, and the other server needs its lock.
         app.sessions.close(session).await?;
     }
-    Ok(Json(json!({ "url": servers.visit(Visit { cwd, session, draft }).await? })))
+    Ok(Json(json!({ "url": servers.visit(Visit { cwd, session, with_draft }).await? })))
 }
 
 /// A tunnel looks like loopback. It is told by its other name or port, or else by the ssh login that dsh runs in.
@@ -151,9 +151,4 @@ fn is_through_tunnel(app: &App, headers: &HeaderMap, port: u16) -> bool {
         name == "localhost" || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
     let is_over_ssh = app.environment.variables.get("SSH_CONNECTION").is_some_and(|value| !value.is_empty());
     !is_loopback || host.port_u16().unwrap_or(80) != port || is_over_ssh
-}
-
-async fn arrive(Extension(servers): Extension<Arc<Servers>>, Path(id): Path<String>) -> Reply<Json<Value>> {
-    let Visit { cwd, draft, .. } = servers.take_arrival(&id).ok_or_else(|| Error::missing("arrival"))?;
-    Ok(Json(json!({ "cwd": cwd, "draft": draft })))
 }

@@ -28,6 +28,8 @@ use crate::app::App;
 
 /// The fault for viewing a session when opening it would move it into a shared store, or out of one.
 pub const ELSEWHERE: &str = "elsewhere";
+/// The fault for a new session that would have other permissions than its user has seen.
+pub const PERMISSIONS_CHANGED: &str = "permissions_changed";
 const HITS: u32 = 100;
 const HITS_PER_SESSION: u32 = 3;
 
@@ -86,10 +88,27 @@ pub async fn search(
 pub struct CreateParams {
     cwd: Option<PathBuf>,
     settings: Settings,
+    shown: Option<Shown>,
+}
+
+/// What the client has shown of [`options`].
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Shown {
+    permissions: Option<String>,
+}
+
+/// It refuses, and does not choose what was shown: that may be wider than the config now is, and would outlast it.
+async fn check_shown(app: &App, shown: Option<Shown>) -> Result<(), Fault> {
+    let Some(Shown { permissions }) = shown else { return Ok(()) };
+    if Settings::current(&app.client).await.permissions == permissions {
+        return Ok(());
+    }
+    Err(Fault::new(PERMISSIONS_CHANGED, "a new session's permissions are no longer those that were shown"))
 }
 
 pub async fn create(State(app): Shared, new: Option<Json<CreateParams>>) -> Reply<impl IntoResponse> {
-    let Json(CreateParams { cwd, settings }) = new.unwrap_or_default();
+    let Json(CreateParams { cwd, settings, shown }) = new.unwrap_or_default();
     let cwd = match cwd {
         Some(cwd) => Some(real_folder(&app, cwd).await?),
         None => None,
@@ -97,7 +116,13 @@ pub async fn create(State(app): Shared, new: Option<Json<CreateParams>>) -> Repl
     let (opened, _in_use) = app.sessions.create(cwd).await?;
     let session = opened.session.clone();
     let context = context_of(&opened);
-    if let Err(error) = context.clone().scope(settings.apply(&app.client)).await {
+    let set_up = async {
+        if settings.permissions.is_none() {
+            check_shown(&app, shown).await?;
+        }
+        context.clone().scope(settings.apply(&app.client)).await
+    };
+    if let Err(error) = set_up.await {
         // Or it would be left with other permissions than were asked for.
         let _ = remove(&app, session).await;
         return Err(error.into());

@@ -46,9 +46,9 @@ pub struct Draft {
 #[serde(default, deny_unknown_fields)]
 pub struct Planned {
     #[serde(skip_serializing_if = "Option::is_none")]
-    cwd: Option<PathBuf>,
+    pub cwd: Option<PathBuf>,
     /// They are checked when the session is made.
-    settings: Map<String, Value>,
+    pub settings: Map<String, Value>,
 }
 
 /// A file that has been uploaded for a message.
@@ -110,6 +110,11 @@ pub enum KeyState {
 }
 
 impl Draft {
+    /// Whether there is nothing to send.
+    pub fn is_blank(&self) -> bool {
+        self.text.trim().is_empty() && self.files.is_empty()
+    }
+
     /// Puts earlier words before those that are there.
     pub fn prepend(&mut self, text: &str, files: Vec<Attachment>) {
         let parts = [text, &self.text];

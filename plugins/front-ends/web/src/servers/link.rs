@@ -11,14 +11,24 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
-use super::Visit;
+use crate::drafts::record::Draft;
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    /// The answer is the address to go to.
-    Visit(Visit),
+    /// For the server that has this folder's config.
+    Errand(PathBuf, Errand),
     /// The user has just trusted this folder.
     ApplyTrust(PathBuf),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Errand {
+    /// The answer is the address of this session or of the new chat, with a ticket.
+    Admit { session: Option<String> },
+    /// An attachment of the draft that follows.
+    StoreFile { id: u64, base64: String },
+    /// The new chat's draft.
+    StoreDraft(Draft),
 }
 
 pub type Answer = Result<String, Fault>;

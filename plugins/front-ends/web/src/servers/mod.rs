@@ -4,12 +4,13 @@
 //! starts a child there, and sends the browser to it with a ticket. A child passes each such request to its
 //! parent, so a folder never has two. They talk over pipes, and none learns another's token.
 
+mod drafts;
 mod link;
 mod process;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -19,32 +20,29 @@ use dsh_sdk::{Fault, Host};
 use dsh_services::project;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use self::link::{Answer, Incoming, Link, Request};
+pub use self::drafts::OTHER_DRAFT;
+use self::link::{Answer, Errand, Incoming, Link, Request};
 use self::process::{ChildServer, SERVER_FAILED};
 use crate::app::App;
-use crate::guard::{self, Guard};
+use crate::guard::Guard;
 
 const MAX_CHILDREN: usize = 32;
-/// How many drafts wait for their browser. Past that, the oldest is dropped.
-const MAX_ARRIVALS: usize = 8;
 
 /// Where the user wants to work.
-#[derive(Serialize, Deserialize)]
 pub struct Visit {
     pub cwd: PathBuf,
     /// The session to show; none for a new chat.
     pub session: Option<String>,
-    /// What the page takes along. Only the page reads it.
-    pub draft: Value,
+    /// Whether the new chat's draft moves there too.
+    pub with_draft: bool,
 }
 
-struct Parent {
-    folder: PathBuf,
-    link: Arc<Link>,
+/// The server that has started this one.
+pub struct Parent {
+    pub folder: PathBuf,
+    pub address: SocketAddr,
 }
 
 pub struct Servers {
@@ -52,28 +50,27 @@ pub struct Servers {
     guard: Arc<Guard>,
     /// This server's own.
     pub address: SocketAddr,
-    parent: Option<Parent>,
+    pub parent: Option<Parent>,
+    parent_link: Option<Arc<Link>>,
     children: Mutex<HashMap<PathBuf, Arc<ChildServer>>>,
     incoming: mpsc::UnboundedSender<Incoming>,
-    /// The visits whose browser is on its way here, each with its id.
-    arrivals: Mutex<VecDeque<(String, Visit)>>,
 }
 
 impl Servers {
-    /// `parent_folder` is given to a child. Its receiver then tells when the parent has gone.
+    /// `parent` is given to a child. Its receiver then tells when the parent has gone.
     pub fn start(
         host: &Host,
         app: &Arc<App>,
         guard: &Arc<Guard>,
         address: SocketAddr,
-        parent_folder: Option<PathBuf>,
+        parent: Option<Parent>,
     ) -> Result<(Arc<Self>, Option<oneshot::Receiver<()>>)> {
         let (incoming, requests) = mpsc::unbounded_channel();
-        let mut parent = None;
+        let mut parent_link = None;
         let mut parent_gone = None;
-        if let Some(folder) = parent_folder {
+        if parent.is_some() {
             let (link, gone) = process::link_to_parent(incoming.clone())?;
-            parent = Some(Parent { folder, link });
+            parent_link = Some(link);
             parent_gone = Some(gone);
         }
         let servers = Arc::new(Self {
@@ -81,9 +78,9 @@ impl Servers {
             guard: Arc::clone(guard),
             address,
             parent,
+            parent_link,
             children: Mutex::default(),
             incoming,
-            arrivals: Mutex::default(),
         });
         host.spawn(Arc::clone(&servers).answer_all(requests));
         let stopping = Arc::clone(&servers);
@@ -93,14 +90,13 @@ impl Servers {
         Ok((servers, parent_gone))
     }
 
-    /// The folder of the server that has started this one.
-    pub fn parent_folder(&self) -> Option<&PathBuf> {
-        self.parent.as_ref().map(|parent| &parent.folder)
-    }
-
     /// The address, with a ticket, of the server that has the config of the visit's folder.
-    pub async fn visit(&self, visit: Visit) -> Answer {
-        self.submit(Request::Visit(visit)).await
+    pub async fn visit(&self, Visit { cwd, session, with_draft }: Visit) -> Result<String> {
+        let url = self.send(&cwd, Errand::Admit { session }).await?;
+        if with_draft && !url.starts_with(&url_of(self.address)) {
+            self.move_draft(&cwd).await?;
+        }
+        Ok(url)
     }
 
     /// Has each server for which `folder` counts read what is trusted there now.
@@ -108,17 +104,14 @@ impl Servers {
         self.submit(Request::ApplyTrust(folder)).await.map(drop)
     }
 
-    /// Gives a visit to the browser that has come for it, once.
-    pub fn take_arrival(&self, id: &str) -> Option<Visit> {
-        let mut arrivals = self.arrivals.lock();
-        let at = arrivals.iter().position(|(other, _)| other == id)?;
-        arrivals.remove(at).map(|(_, visit)| visit)
+    async fn send(&self, cwd: &Path, errand: Errand) -> Answer {
+        self.submit(Request::Errand(cwd.to_owned(), errand)).await
     }
 
     async fn submit(&self, request: Request) -> Answer {
-        let Some(parent) = &self.parent else { return self.distribute(request).await };
+        let Some(link) = &self.parent_link else { return self.distribute(request).await };
         let gone = || Err(Fault::new(SERVER_FAILED, "the dsh that started this one has ended"));
-        parent.link.ask(request).await.unwrap_or_else(gone)
+        link.ask(request).await.unwrap_or_else(gone)
     }
 
     async fn answer_all(self: Arc<Self>, mut requests: mpsc::UnboundedReceiver<Incoming>) {
@@ -137,10 +130,10 @@ impl Servers {
     /// The first server's part: it hands a request to the servers that it is for.
     async fn distribute(&self, request: Request) -> Answer {
         match request {
-            Request::Visit(visit) => {
-                match project::mismatch(&self.app.client, &self.app.environment.cwd, &visit.cwd).await? {
-                    Some(mismatch) => self.child_in(mismatch.folder).await?.ask(Request::Visit(visit)).await,
-                    None => self.carry_out(Request::Visit(visit)).await,
+            Request::Errand(ref cwd, _) => {
+                match project::mismatch(&self.app.client, &self.app.environment.cwd, cwd).await? {
+                    Some(mismatch) => self.child_in(mismatch.folder).await?.ask(request).await,
+                    None => self.carry_out(request).await,
                 }
             }
             Request::ApplyTrust(folder) => {
@@ -155,9 +148,9 @@ impl Servers {
 
     async fn carry_out(&self, request: Request) -> Answer {
         match request {
-            Request::Visit(visit) => {
-                self.admit(visit).map_err(|error| Fault::new(Fault::FAILED, format!("{error:#}")))
-            }
+            Request::Errand(_, errand) => self.run_errand(errand).await.map_err(|error| {
+                error.downcast().unwrap_or_else(|error| Fault::new(Fault::FAILED, format!("{error:#}")))
+            }),
             Request::ApplyTrust(folder) => {
                 let applied = if self.app.environment.cwd.starts_with(folder) {
                     trust::apply(&self.app.client).await
@@ -170,19 +163,16 @@ impl Servers {
         }
     }
 
-    fn admit(&self, visit: Visit) -> Result<String> {
-        let ticket = self.guard.ticket()?;
-        if let Some(session) = &visit.session {
-            return Ok(format!("http://{}/sessions/{session}#token={ticket}", self.address));
+    async fn run_errand(&self, errand: Errand) -> Result<String> {
+        match errand {
+            Errand::Admit { session } => {
+                let path = session.map(|id| format!("sessions/{id}")).unwrap_or_default();
+                return Ok(format!("{}{path}#token={}", url_of(self.address), self.guard.ticket()?));
+            }
+            Errand::StoreFile { id, base64 } => self.store_file(id, &base64).await?,
+            Errand::StoreDraft(draft) => self.store_draft(draft).await?,
         }
-        // The draft stays out of the address, which the browser keeps and any site can make up.
-        let id = guard::random()?;
-        let mut arrivals = self.arrivals.lock();
-        if arrivals.len() == MAX_ARRIVALS {
-            arrivals.pop_front();
-        }
-        arrivals.push_back((id.clone(), visit));
-        Ok(format!("http://{}/?arrival={id}#token={ticket}", self.address))
+        Ok(String::new())
     }
 
     fn children(&self) -> Vec<Arc<ChildServer>> {
@@ -202,8 +192,19 @@ impl Servers {
         if children.len() >= MAX_CHILDREN {
             return Err(failed(format!("{MAX_CHILDREN} other folders are served already; restart dsh")));
         }
-        let child = ChildServer::start(&folder, invocation, &self.app.environment, self.incoming.clone())
-            .map_err(|error| failed(format!("cannot start dsh in {}: {error}", folder.display())))?;
+        let child = ChildServer::start(
+            &folder,
+            invocation,
+            &self.app.environment,
+            self.address,
+            self.incoming.clone(),
+        )
+        .map_err(|error| failed(format!("cannot start dsh in {}: {error}", folder.display())))?;
         Ok(Arc::clone(children.entry(folder).or_insert(Arc::new(child))))
     }
+}
+
+/// The address of a server's page.
+pub fn url_of(address: SocketAddr) -> String {
+    format!("http://{address}/")
 }

@@ -1,6 +1,7 @@
 //! The two ends of the pipes between the first server and one that it starts.
 
 use std::io::{self, Write};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, oneshot};
 
 use super::link::{Answer, Incoming, Link, Request};
-use crate::{PARENT_FLAG, TOKEN_VARIABLE};
+use crate::{PARENT_ADDRESS_FLAG, PARENT_FLAG, TOKEN_VARIABLE};
 
 /// The fault for a folder's server that could not start, or has ended.
 pub const SERVER_FAILED: &str = "server_failed";
@@ -36,10 +37,12 @@ impl ChildServer {
         folder: &Path,
         Invocation { base, args }: Invocation,
         environment: &Environment,
+        parent_address: SocketAddr,
         incoming: mpsc::UnboundedSender<Incoming>,
     ) -> io::Result<Self> {
         let mut command = Command::new(&environment.program);
         command.args(args).arg("--cwd").arg(folder).arg(format!("--{PARENT_FLAG}")).arg(&environment.cwd);
+        command.arg(format!("--{PARENT_ADDRESS_FLAG}")).arg(parent_address.to_string());
         // Not the variables of `.env` files: it reads those that count for its own folder.
         command.env_clear().envs(&environment.variables).env_remove(TOKEN_VARIABLE);
         if base.is_dir() {
