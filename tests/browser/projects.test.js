@@ -192,7 +192,7 @@ test("going back leaves another tab's draft as it is, also if drafts are in memo
   await button(page, "Back to “work”").click();
   await page.getByRole("dialog", { name: "Another draft is waiting there" }).waitFor();
   await looksRight(page, "other-draft");
-  await leaveBy(page, "Show the other draft");
+  await leaveBy(page, "Show that draft");
   await drafted(page, "wipe the build folder");
   await page.goto(child);
   await button(page, "Remove n.txt").click();

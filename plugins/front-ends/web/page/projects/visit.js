@@ -45,7 +45,7 @@ async function goWithDraft(cwd) {
   } catch (error) {
     if (!(error instanceof ApiError && error.code === "other_draft")) throw error;
     const advice = t("Yours stays here. To take it along, first send or clear the other one.");
-    if (await dialog(t("Another draft is waiting there"), [h("p", {}, advice)], t("Show the other draft")))
+    if (await dialog(t("Another draft is waiting there"), [h("p", {}, advice)], t("Show that draft")))
       await go({ cwd });
   }
 }

@@ -17,17 +17,14 @@ import { sessions } from "./sessions.js";
 function wayOn(parentUrl) {
   const url = urlOfOther(parentUrl);
   url.pathname = location.pathname;
+  const advice = t(
+    "This folder's dsh has ended, and what you type here is no longer saved. Copy it, and continue in this folder from the first dsh.",
+  );
+  // In a new tab, so that this one keeps the text.
+  const link = h("a", { href: url.href, target: "_blank" }, t("Open the first dsh"));
   return [
-    h(
-      "span",
-      {},
-      t(
-        "This folder's dsh has ended, and what you type here is no longer saved. Copy it, and continue in this folder from the first dsh.",
-      ),
-    ),
+    h("span", {}, advice, " ", link),
     copyButton(t("Copy the draft"), () => outboxOf(currentRoute().id).draft.content.text),
-    // In a new tab, so that this one keeps the text.
-    h("a", { href: url.href, target: "_blank" }, t("Open the first dsh")),
   ];
 }
 
