@@ -1,6 +1,7 @@
 //! The two ends of the pipes between the first server and one that it starts.
 
 use std::io::{self, Write};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +15,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, oneshot};
 
 use super::link::{Answer, Incoming, Link, Request};
-use crate::{PARENT_FLAG, TOKEN_VARIABLE};
+use crate::{PARENT_ADDRESS_FLAG, PARENT_FLAG, TOKEN_VARIABLE};
 
 /// The fault for a folder's server that could not start, or has ended.
 pub const SERVER_FAILED: &str = "server_failed";
@@ -35,10 +36,12 @@ impl ChildServer {
         folder: &Path,
         invocation: Invocation,
         environment: &Environment,
+        parent_address: SocketAddr,
         incoming: mpsc::UnboundedSender<Incoming>,
     ) -> io::Result<Self> {
         let mut command = relaunch::command(environment, invocation, folder);
         command.arg(format!("--{PARENT_FLAG}")).arg(&environment.cwd).env_remove(TOKEN_VARIABLE);
+        command.arg(format!("--{PARENT_ADDRESS_FLAG}")).arg(parent_address.to_string());
         let (process, Pipes { mut stdin, stdout, stderr }) = Child::spawn(command)?;
         let (link, mut to_write) = Link::new(incoming);
         let last_words = Arc::<Mutex<String>>::default();
