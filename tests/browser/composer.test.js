@@ -47,6 +47,7 @@ test("a message takes mentions, a command's output, any file and an effort", asy
     "笔记.txt",
     "paper.pdf",
     "data.bin",
+    "walrus.txt",
   ]);
   const said = saidIn(model.requests[0]).join("\n");
   for (const part of ["The user ran: echo", "tusks", "chosen words"]) assert(said.includes(part), said);

@@ -43,7 +43,10 @@ fn no_front_end_names_a_bundled_tool() {
     assert!(names.contains(&"bash") && names.contains(&"todo_write"), "{names:?}");
 
     // The same words in another sense: a language, a kind, an icon and a style.
-    let homonyms = [", \"bash\")", "edit: \"edit\"", "icon: \"edit\"", "class: \"subagent\""];
+    let homonyms =
+        [", \"bash\")", "edit: \"edit\"", "icon: \"edit\"", "icon(\"edit\")", "class: \"subagent\""];
+    // The hooks that guard a job's output know it by this name, and the jobs' pane must consult them.
+    let homonyms = [&homonyms[..], &["Call { name: \"job_output\""]].concat();
     let mut paths = vec![repository().join("plugins/front-ends"), repository().join("support/front-end")];
     while let Some(path) = paths.pop() {
         // `dsh plugin new` keeps new plugins from taking a bundled tool's name, and `dsh doctor` runs the shell.

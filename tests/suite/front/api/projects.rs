@@ -263,7 +263,8 @@ fn exactly_what_was_shown_is_trusted_and_counts_at_once() {
     assert_has(&accept().fails(422), &["not_applied", "walrus"]);
     assert_has(&web.send("POST sessions", Value::Null).fails(422), &["not_applied", "walrus"]);
     dsh.invoke(&["trust", "--revoke"]).ok();
-    assert_eq!(web.post("sessions")["settings"]["permissions"], "default");
+    let session = format!("sessions/{}", web.post("sessions")["id"].as_str().unwrap());
+    dsh_tests::until("the rows to restart", || web.get(&session)["settings"]["permissions"] == "default");
 
     for route in ["GET project", "GET trust", "POST trust", "POST visits", "GET folders"] {
         let line = route.replace(' ', " /api/");

@@ -82,7 +82,7 @@ fn the_routes_are_guarded_and_a_refusal_saves_nothing() {
     let web = Web::start(&dsh, &[]);
     assert_guarded(&web, &["GET /api/providers", "POST /api/providers", "PATCH /api/providers/groq"]);
     assert_guarded(&web, &["DELETE /api/providers/twin", "GET /api/providers/groq/models"]);
-    assert_guarded(&web, &["POST /api/providers/groq/check", "POST /api/x/settings/write"]);
+    assert_guarded(&web, &["POST /api/providers/groq/check", "POST /api/x/settings/write-key"]);
 
     let elsewhere = format!("{}/elsewhere", dsh.model.url);
     for (line, body, code) in [

@@ -40,7 +40,7 @@ async fn handle(host: &Host, request: Request) -> Result<Response> {
         ("GET", ["files"]) => values::files(host).await?,
         ("GET", ["host-schema"]) => values::host_schema(host).await?,
         ("POST", ["edit"]) => values::change(host, body(&request)?).await?,
-        ("POST", ["write"]) => values::write(host, body(&request)?).await?,
+        ("POST", ["write-key"]) => values::write(host, body(&request)?).await?,
         ("GET", ["mcp"]) => servers::list(host, false).await?,
         ("GET", ["mcp", "settled"]) => servers::list(host, true).await?,
         ("POST", ["mcp", "add"]) => servers::add(host, body(&request)?).await?,

@@ -68,7 +68,7 @@ async fn write_key(app: &App, key: &str, value: Option<&str>) -> anyhow::Result<
     let route = route.context(Fault::new(Fault::UNAVAILABLE, "no running plugin can edit config.toml"))?;
     let body = json!({ "key": key, "value": value }).to_string();
     route
-        .call(Request { method: "POST".to_owned(), path: "write".to_owned(), body, ..Request::default() })
+        .call(Request { method: "POST".to_owned(), path: "write-key".to_owned(), body, ..Request::default() })
         .await?;
     Ok(())
 }
