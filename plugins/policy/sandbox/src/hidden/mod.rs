@@ -129,6 +129,8 @@ pub struct Finder {
     config: PathBuf,
     /// The skills and workflows in dsh's own folders.
     users_own: [PathBuf; 3],
+    /// The workspace of dsh itself, which a session need not have.
+    own_workspace: PathBuf,
     hidden: Vec<Pattern>,
     readable: Vec<Pattern>,
     /// The matches of those two.
@@ -158,6 +160,7 @@ impl Finder {
                 folders.config.join("workflows"),
                 folders.data.join("plugins/skills"),
             ],
+            own_workspace: environment.cwd.clone(),
             hidden: parse(hidden).context("in `hidden`")?,
             readable: parse(readable).context("in `readable`")?,
             workspaces: Mutex::default(),
@@ -197,14 +200,32 @@ impl Finder {
         Ok(Hidden { links, ..Hidden::new(hidden, exceptions) })
     }
 
-    /// The real paths that `hidden` and `readable` name.
+    /// The real paths that `hidden` and `readable` name. What they hide from dsh's own workspace is hidden in
+    /// every session, or a session in a subfolder would be a way around them.
     fn configured(&self, fence: &Fence) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
         if !self.has_patterns() {
             return Ok((Vec::new(), Vec::new()));
         }
         // The trees of the globs keep track of changes by themselves.
         observations::skip();
-        let workspace = fence.workspace.as_path();
+        let (mut paths, mut exceptions) = self.matches_from(&fence.workspace, fence)?;
+        let own_workspace = real(&self.own_workspace);
+        if own_workspace == fence.workspace {
+            return Ok((paths, exceptions));
+        }
+        let (own_paths, own_exceptions) = self.matches_from(&own_workspace, fence)?;
+        let from_session = Hidden::new(paths.clone(), exceptions.clone());
+        let from_own = Hidden::new(own_paths.clone(), own_exceptions.clone());
+        // An exception from one folder opens nothing that is hidden from the other.
+        exceptions.retain(|path| !from_own.covers(path));
+        let still_applies = |path: &PathBuf| lies_in_any(path, &own_paths) && !from_session.covers(path);
+        exceptions.extend(own_exceptions.into_iter().filter(still_applies));
+        paths.extend(own_paths);
+        Ok((paths, exceptions))
+    }
+
+    /// The hidden paths and the exceptions, if relative patterns start at `workspace`.
+    fn matches_from(&self, workspace: &Path, fence: &Fence) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
         let repository = Repository::around(workspace, fence.home.as_deref());
         let top = repository.as_ref().map_or(workspace, |repository| &repository.top);
         let mut workspaces = self.workspaces.lock();
@@ -225,7 +246,8 @@ impl Finder {
         let exceptions: Vec<_> = exceptions.into_iter().filter_map(resolve).collect();
 
         let mut paths = existing(&hidden.found());
-        if let Some(folder) = hidden.too_large() {
+        // An editor may start dsh in a huge folder in which no session works, and that must not stop the others.
+        if let Some(folder) = hidden.too_large().filter(|_| workspace == fence.workspace) {
             bail!(
                 "a glob in `sandbox.hidden` cannot be applied: {} has more than {MAX_FOLDERS} folders. \
                  Start the pattern with the folder that it is meant for",
