@@ -64,6 +64,10 @@ pub fn mentions(text: &str) -> impl Iterator<Item = Vec<Target>> {
             if begins_word && !is_decorator(before, rest) {
                 let readings = readings(rest);
                 if !readings.is_empty() {
+                    // A backtick or an `@` in a quoted name begins nothing.
+                    if let Some((_, after)) = quoted(rest).filter(|(path, _)| !path.contains('\n')) {
+                        at = text.len() - after.len();
+                    }
                     return Some(readings);
                 }
             }
@@ -77,12 +81,14 @@ pub fn written(path: &str) -> Option<String> {
     if path.contains(char::is_control) {
         return None;
     }
-    if !path.contains(|c: char| c.is_whitespace() || WIDE_STOPS.contains(c)) && !path.starts_with(['"', '\''])
-    {
+    let needs_quotes = |c: char| c.is_whitespace() || c == '`' || WIDE_STOPS.contains(c);
+    if !path.contains(needs_quotes) && !path.starts_with(['"', '\'']) {
         return Some(format!("@{path}"));
     }
-    let quote = ['"', '\''].into_iter().find(|quote| !path.contains(*quote))?;
-    Some(format!("@{quote}{path}{quote}"))
+    if path.contains('"') && !path.contains('\'') {
+        return Some(format!("@'{path}'"));
+    }
+    Some(format!("@\"{}\"", path.replace('"', "\"\"")))
 }
 
 /// The length of the code span or the fenced block that `text` begins with, or else of its first marks.
@@ -121,7 +127,7 @@ fn readings(text: &str) -> Vec<Target> {
     let text = &text[..text.floor_char_boundary(MAX_PATH_BYTES)];
     if let Some((path, rest)) = quoted(text) {
         let lines = lines(word(rest).trim_end_matches(|c| CLOSERS.contains(c)));
-        return vec![Target { path: path.to_owned(), lines }];
+        return vec![Target { path, lines }];
     }
     let mut word = word(text).replace("\\ ", " ");
     let mut readings = Vec::new();
@@ -138,10 +144,21 @@ fn readings(text: &str) -> Vec<Target> {
     readings
 }
 
-/// What is between the quotes that `text` begins with, and what follows them.
-fn quoted(text: &str) -> Option<(&str, &str)> {
+/// What is between the quotes that `text` begins with, and what follows them. A doubled quote stands for one.
+fn quoted(text: &str) -> Option<(String, &str)> {
     let quote = text.chars().next().filter(|first| ['"', '\''].contains(first))?;
-    text[1..].split_once(quote).filter(|(path, _)| !path.is_empty() && !path.contains('\n'))
+    let mut path = String::new();
+    let mut rest = &text[1..];
+    loop {
+        let (piece, after) = rest.split_once(quote)?;
+        path.push_str(piece);
+        match after.strip_prefix(quote) {
+            Some(more) => rest = more,
+            None if path.is_empty() => return None,
+            None => return Some((path, after)),
+        }
+        path.push(quote);
+    }
 }
 
 /// Up to the first white space that has no backslash before it.
@@ -197,8 +214,8 @@ mod tests {
 
     #[test]
     fn what_is_written_is_read_back() {
-        for path in ["a", "a b", "\"a\" b", "'a", "一，二"] {
-            assert_eq!(found(&written(path).unwrap()), [path]);
+        for path in ["a", "a b", "\"a\" b", "'a", "一，二", "it's \"q\".txt", "\"'\"", "a`b", "a @b"] {
+            assert_eq!(found(&format!("{0} {0}", written(path).unwrap())), [path, path]);
         }
     }
 }

@@ -21,13 +21,14 @@ function mention(path) {
   if (/^[\w./-]+$/.test(path) && !path.endsWith(".")) return `@${path}`;
   // A bare `~` would stand for the home folder.
   const literal = path.startsWith("~") ? `./${path}` : path;
-  return path.includes('"') ? `@'${literal}'` : `@"${literal}"`;
+  return `@"${literal.replaceAll('"', '""')}"`;
 }
 
 export class Preview {
   #context;
   #onClose;
   #body;
+  #mention;
   /** @type {string | null} As the tree has it, with `./` before it. */
   #path = null;
   /** @type {LongText | undefined} */
@@ -48,6 +49,7 @@ export class Preview {
       "aria-label": t("Preview"),
       tabindex: 0,
     });
+    this.#mention = h("button", { class: "button" }, t("Mention"));
     this.element = h("div", { class: "files-preview", hidden: true });
   }
 
@@ -59,7 +61,7 @@ export class Preview {
     this.#path = path;
     this.#shown = "";
     this.#code = new LongText(this.#context, (lines) => this.#numbered(lines, languageOf(path)));
-    const addMention = () => session.addToDraft(mention(name));
+    this.#mention.onclick = () => session.addToDraft(mention(name));
     const close = () => {
       this.close();
       this.#onClose();
@@ -68,7 +70,7 @@ export class Preview {
       "div",
       { class: "pane-bar" },
       pathLabel(this.#context, name),
-      !session.readOnly && h("button", { class: "button", onclick: addMention }, t("Mention")),
+      this.#mention,
       ui.iconButton("close", t("Close the preview"), close),
     );
     fill(this.#body);
@@ -86,6 +88,7 @@ export class Preview {
     const path = this.#path;
     if (path === null) return;
     const { fill } = this.#context.ui;
+    this.#mention.hidden = this.#context.session.readOnly;
     try {
       /** @type {Content} */
       const content = await get(this.#context, "file", { path });
