@@ -1,11 +1,13 @@
 // The side panes: Changes, Files and Jobs.
 
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import fs from "node:fs";
 import { test } from "node:test";
 import { call, gate, start } from "./harness.js";
 import { looksRight } from "./looks.js";
-import { box, button, drafted, ended, saidIn, say, sees } from "./steps.js";
+import { box, button, drafted, ended, pick, saidIn, say, sees, sessionOf } from "./steps.js";
 
 const paneOf = (page) => page.getByRole("complementary", { name: "Side pane" });
 const change = (page, path) => page.locator(`.change[data-path="${path}"]`);
@@ -261,4 +263,122 @@ test("the pane can be resized, keeps the focus, covers a narrow chat, and goes w
   await toggle.waitFor({ state: "hidden" });
   await box(page).waitFor();
   assert.equal(await page.locator("[data-slot], link[href^='/slot-code']").count(), 0);
+});
+
+test("Changes tells of subagents, endings, odd names, rewound turns and a refused revert", async (t) => {
+  const { page, work } = await start(t, {
+    files: { "a.txt": "old\n", "eol.txt": "a\nb\n" },
+    tolerate: /status of 4\d\d/,
+    script: [
+      call("subagent", { description: "tidy", prompt: "tidy" }),
+      bash(String.raw`echo new > a.txt; printf 'a\r\nb\r\n' > eol.txt; echo x > $'bad\xff.txt'`),
+      "Tidied.",
+      "Done.",
+      "Two.",
+    ],
+  });
+  await say(page, "one");
+  await ended(page, 1);
+  await say(page, "two");
+  await ended(page, 2);
+  const pane = await openPane(page, "Changes");
+  await change(page, "eol.txt").getByText("Line endings have changed from LF to CRLF.").waitFor();
+  // Other systems refuse such a name.
+  if (process.platform === "linux")
+    await change(page, "bad%FF.txt").getByText("its name is not UTF-8").waitFor();
+
+  await page
+    .getByRole("link", { name: /Subagent/ })
+    .first()
+    .click();
+  await pane.getByText("A subagent's changes are listed in the session that started it.").waitFor();
+  assert.doesNotMatch(await pane.innerText(), /No file has changed|no checkpoint/);
+  await pane.getByRole("link", { name: "Open that session" }).click();
+  await change(page, "a.txt").getByText("+new").waitFor();
+
+  await pick(page, /^Permissions:/, "read-only");
+  await button(page, "Permissions: read-only").waitFor();
+  await button(pane, "Revert a.txt").click();
+  await button(page.getByRole("dialog"), "Revert").click();
+  const refusal = await page.locator(".toast").innerText();
+  assert.match(refusal, /read-only/);
+  assert.doesNotMatch(refusal, /escalate/);
+  assert.equal(fs.readFileSync(`${work}/a.txt`, "utf8"), "new\n");
+
+  await button(page, "Rewind to here").last().click();
+  await button(page.getByRole("dialog"), /^Rewind/)
+    .first()
+    .click();
+  await pane.getByRole("option", { name: "(Rewound) Turn 2: two" }).waitFor({ state: "attached" });
+  assert.equal(await pane.getByRole("option", { name: "Turn 1: one", exact: true }).count(), 1);
+  assert(await pane.getByText("You have put files back.").isHidden());
+});
+
+test("a subfolder's session mentions any name, and sees nothing that dsh's own folder hides", async (t) => {
+  const names = [`it's "q".txt`, "new\nline", "a`b", "c`d"];
+  const { page, model } = await start(t, {
+    config: "plugins.sandbox.config = { hidden = ['app/secrets', 'private'], readable = ['secrets/key'] }",
+    files: {
+      "app/secrets/key": "DUMMY",
+      "private/key": "DUMMY",
+      ...Object.fromEntries(names.map((name, at) => [`app/${name}`, `body ${at}`])),
+    },
+    script: [
+      call("read", { file_path: "../private/key" }),
+      call("read", { file_path: "secrets/key" }),
+      bash("cat ../private/key secrets/key"),
+      "Done.",
+    ],
+  });
+  await page.getByTitle("The folder to work in").click();
+  await page.getByLabel("Path", { exact: true }).fill("app");
+  await page.keyboard.press("Enter");
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+  const pane = await openPane(page, "Files");
+  for (const [at, name] of names.entries()) {
+    await pane.getByRole("treeitem", { name }).click();
+    await pane.getByText(`body ${at}`).waitFor();
+    await button(pane, "Mention").click();
+  }
+  await box(page).press("Enter");
+  await ended(page, 1);
+  const sent = JSON.stringify(model.requests.at(-1).messages);
+  for (const at of names.keys()) assert(sent.includes(`body ${at}`), names[at]);
+  assert(sent.match(/the sandbox hides it/g).length >= 2);
+  assert.doesNotMatch(sent, /DUMMY/);
+});
+
+test("the panes work at once when another process has let go of the session", async (t) => {
+  const app = await start(t, {
+    files: { "a.txt": "old\n" },
+    tolerate: /status of 409/,
+    script: [bash("echo new > a.txt"), "Done."],
+  });
+  await say(app.page, "go");
+  await ended(app.page, 1);
+  const id = sessionOf(app.page);
+  const second = spawn(app.binary, ["web", "--no-open", "--port", "0"], {
+    cwd: app.work,
+    env: app.environment,
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  try {
+    const page = await app.newTab(String((await once(second.stdout, "data"))[0]).trim());
+    await page.getByRole("link", { name: "go", exact: true }).click();
+    await button(page, "Try again").waitFor();
+    // No timer runs, so the pane does not get there by its next try.
+    await page.clock.install();
+    await page.clock.pauseAt(Date.now() + 60_000);
+    const pane = await openPane(page, "Changes");
+    await pane.getByText(/in use by process/).waitFor();
+    await app.page.goto(app.origin);
+    await app.api("POST", `sessions/${id}/close`);
+    await button(page, "Try again").click();
+    await change(page, "a.txt").getByText("+new").waitFor();
+    assert.doesNotMatch(await pane.innerText(), /in use by process/);
+    await page.close();
+  } finally {
+    second.kill();
+    await once(second, "exit");
+  }
 });

@@ -236,6 +236,7 @@ impl Rewind {
         let subject = turn.map_or_else(|| "This session".to_owned(), |turn| format!("Turn {turn}"));
         let files = diffs.len() + left_out.len();
         let title = match files {
+            0 if timeline.gap(turn).is_some() => format!("{subject} has no known change."),
             0 => format!("{subject} has changed no file."),
             _ => format!("{subject}: {}, +{added} -{removed}", count(files, "file")),
         };

@@ -91,6 +91,8 @@ pub struct Folders {
     earlier: Vec<PathBuf>,
     /// How many events were written in another folder altogether.
     pub imported_events: u64,
+    /// Whether it is a subagent's session. Only the outermost one has checkpoints.
+    pub is_nested: bool,
 }
 
 impl Folders {
@@ -99,7 +101,8 @@ impl Folders {
         let root = real(&start.cwd);
         // The folder that the log names may have become a link to the moved one.
         let earlier = [start.moved_from, vec![start.cwd]].concat();
-        Ok(Self { root, earlier, imported_events: start.imported_events.unwrap_or(0) })
+        let imported_events = start.imported_events.unwrap_or(0);
+        Ok(Self { root, earlier, imported_events, is_nested: start.parent.is_some() })
     }
 
     /// Where the file is now that an event names by its absolute path.

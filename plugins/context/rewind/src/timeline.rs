@@ -104,6 +104,9 @@ impl Timeline {
     /// Why the changes of commands are not all known, in one turn or in any.
     pub fn gap(&self, turn: Option<u64>) -> Option<String> {
         let (turn, why) = self.gaps.iter().find(|(number, _)| turn.is_none_or(|turn| turn == **number))?;
+        if self.folders.is_nested {
+            return Some("a subagent's checkpoints are those of the session that started it".to_owned());
+        }
         Some(format!("turn {turn} has no checkpoint: {why}"))
     }
 

@@ -11,6 +11,31 @@ import { get, lineCounts, note, pathLabel, problem } from "./shared.js";
 const EXTRA_LINES = 4;
 const MAX_RESERVED_LINES = 400;
 
+/**
+ * Sentences on the lines that look the same on both sides.
+ * @param {Context} context
+ * @param {string} hunks
+ */
+function unseenChanges({ ui: { t } }, hunks) {
+  const lines = hunks.split("\n");
+  /** @param {string} sign */
+  const side = (sign) => new Set(lines.filter((line) => line.startsWith(sign)).map((line) => line.slice(1)));
+  const removed = side("-");
+  const added = side("+");
+  /** @type {(from: Set<string>, to: Set<string>, edit: (line: string) => string) => boolean} */
+  const becomes = (from, to, edit) => [...from].some((line) => to.has(edit(line)));
+  const withReturn = (/** @type {string} */ line) => `${line}\r`;
+  const withMark = (/** @type {string} */ line) => `\ufeff${line}`;
+  /** @type {(from: string, to: string) => string} */
+  const endings = (from, to) => t("Line endings have changed from {from} to {to}.", { from, to });
+  return [
+    becomes(removed, added, withReturn) && endings("LF", "CRLF"),
+    becomes(added, removed, withReturn) && endings("CRLF", "LF"),
+    becomes(removed, added, withMark) && t("A byte order mark was added."),
+    becomes(added, removed, withMark) && t("A byte order mark was removed."),
+  ].filter((words) => words !== false);
+}
+
 export class ChangedFileView {
   #context;
   #file;
@@ -23,6 +48,8 @@ export class ChangedFileView {
   #diff;
   /** @type {string | null} */
   #shownText = null;
+  /** Whether the diff was drawn without a way to comment. */
+  #wasReadOnly = false;
   #shownHead = "";
   #isInSight = false;
   /** Whether the diff may have changed since it was asked for. */
@@ -122,7 +149,9 @@ export class ChangedFileView {
 
   /** @param {{file: ChangedFile, text: string, cut: boolean}} diff */
   #show({ file, text, cut }) {
-    if (text === this.#shownText) return;
+    const { readOnly } = this.#context.session;
+    if (text === this.#shownText && readOnly === this.#wasReadOnly) return;
+    this.#wasReadOnly = readOnly;
     this.#shownText = text;
     const context = this.#context;
     const { fill, t } = context.ui;
@@ -137,6 +166,7 @@ export class ChangedFileView {
         note(context, t("Its mode has changed from {from} to {to}.", { from: modes[1], to: modes[2] })),
       file.note && note(context, t("It has no diff: {reason}", { reason: file.note })),
       !start && !modes && !file.note && note(context, t("No line has changed.")),
+      unseenChanges(context, text.slice(start)).map((words) => note(context, words)),
       start > 0 && this.#diff.element,
       cut && note(context, t("The rest of this diff is too large to show.")),
     );

@@ -5,7 +5,7 @@ import { Comments } from "./comments.js";
 import { undoStrip } from "./revert.js";
 import { get, keepFresh, mayChangeFiles, note, problem, summary } from "./shared.js";
 
-/** @import { ChangedFile, Context } from "./shared.js" */
+/** @import { ChangedFile, Context, LogEvent } from "./shared.js" */
 
 const MESSAGE_CHARS = 60;
 
@@ -67,8 +67,9 @@ export function mount(element, context) {
     }
   }
 
+  let shownNotes = "";
   const refresh = keepFresh(context, {
-    isDueAfter: mayChangeFiles,
+    isDueAfter: (event) => event.seq === 0 || mayChangeFiles(event),
     // Commands and subagents change files without an event in this log.
     isMoving: () => session.running || session.hasRunningSubagents,
     async load() {
@@ -80,53 +81,91 @@ export function mount(element, context) {
       showFiles(files, turn);
       const words = h("span", {}, files.length > 0 && summary(context, files));
       if (words.textContent !== total.textContent) fill(total, words);
-      fill(
-        notes,
-        incomplete &&
-          note(
-            context,
-            t("The changes of commands and subagents are missing: {reason}", { reason: incomplete }),
-          ),
-        files.length === 0 && note(context, t("No file has changed.")),
-      );
+      const parent = session.events[0]?.data.parent?.session;
+      const noted = JSON.stringify([parent, incomplete, files.length === 0]);
+      // Drawing the link anew would take the focus from it.
+      if (noted !== shownNotes) fill(notes, remarkOn(context, { parent, incomplete, files }));
+      shownNotes = noted;
       list.ariaBusy = "false";
     },
-    fail: (error) => fill(notes, problem(context, error)),
+    fail(error) {
+      shownNotes = "";
+      fill(notes, problem(context, error));
+    },
   });
 
   picker.addEventListener("change", () => {
     showFiles([], null);
     fill(total);
     fill(notes);
+    shownNotes = "";
     list.ariaBusy = "true";
     refresh();
   });
 }
 
 /**
+ * Says what the list lacks, or else that it is empty.
+ * @param {Context} context
+ * @param {{parent?: string, incomplete: string | null, files: ChangedFile[]}} listing
+ */
+function remarkOn(context, { parent, incomplete, files }) {
+  const { h, t } = context.ui;
+  if (parent) {
+    const link = h("a", { href: `/sessions/${encodeURIComponent(parent)}` }, t("Open that session"));
+    const text = t("A subagent's changes are listed in the session that started it.");
+    return h("p", { class: "pane-note" }, text, " ", link);
+  }
+  if (incomplete)
+    return note(
+      context,
+      t("The changes of commands and subagents are missing: {reason}", { reason: incomplete }),
+    );
+  return files.length === 0 && note(context, t("No file has changed."));
+}
+
+/**
  * Its value is a turn's number, or empty for the whole session. The latest turn comes first.
  * @param {Context} context
  */
-function turnPicker({ session, ui: { h, t, wordsOf } }) {
+function turnPicker({ session, ui: { h, t, wordsOf, rewoundBy } }) {
   const whole = h("option", { value: "" }, t("Whole session"));
   const picker = h("select", { class: "field", "aria-label": t("Show the changes of") }, whole);
-  /** @type {HTMLOptionElement | null} The latest turn's, until its message is known. */
-  let unnamed = null;
+  /** @type {{seq: number, turn: number, option: HTMLOptionElement, message?: string}[]} */
+  const turns = [];
+  /** @type {LogEvent[]} */
+  const rewinds = [];
   let seen = 0;
+
+  function drawNames() {
+    const isRewound = rewoundBy(rewinds);
+    for (const { seq, turn, option, message } of turns) {
+      const name = message ? t("Turn {turn}: {message}", { turn, message }) : t("Turn {turn}", { turn });
+      const text = isRewound(seq) ? t("(Rewound) {name}", { name }) : name;
+      if (option.textContent !== text) option.textContent = text;
+    }
+  }
+
   function catchUp() {
-    for (const { type, turn = 0, data } of session.events.slice(seen)) {
+    let hasNews = false;
+    for (const event of session.events.slice(seen)) {
+      const { type, seq, turn = 0, data } = event;
+      const latest = turns.at(-1);
       if (type === "turn.start") {
-        unnamed = h("option", { value: turn }, t("Turn {turn}", { turn }));
-        whole.after(unnamed);
-      } else if (type === "user.message" && !data.source && unnamed) {
-        unnamed.text = t("Turn {turn}: {message}", {
-          turn,
-          message: wordsOf(data.content).slice(0, MESSAGE_CHARS),
-        });
-        unnamed = null;
+        const option = h("option", { value: turn });
+        whole.after(option);
+        turns.push({ seq, turn, option });
+      } else if (type === "user.message" && !data.source && latest) {
+        latest.message ??= wordsOf(data.content).slice(0, MESSAGE_CHARS);
+      } else if (type === "context.rewind") {
+        rewinds.push(event);
+      } else {
+        continue;
       }
+      hasNews = true;
     }
     seen = session.events.length;
+    if (hasNews) drawNames();
   }
   session.onChange(catchUp);
   catchUp();

@@ -65,11 +65,14 @@ export function undoStrip({ session, request, ui }) {
     h("span", {}, t("You have put files back.")),
     button,
   );
+  /** @type {number | null} One that has begun. It may yet be refused, and then there is nothing to undo. */
+  let begun = null;
   let seen = 0;
   function catchUp() {
     for (const { type, data } of session.events.slice(seen)) {
-      if (type === "rewind.restoring") number = data.number;
-      else if (type === "turn.start") number = null;
+      if (type === "rewind.restoring") begun = data.number;
+      else if (type === "rewind.after") number = begun;
+      else if (type === "turn.start") number = begun = null;
     }
     seen = session.events.length;
     strip.hidden = number === null || session.readOnly;

@@ -59,11 +59,13 @@ export function keepFresh({ session, signal, ui }, { load, fail, isDueAfter, isM
   });
 
   let seen = session.events.length;
-  let wasRunning = session.running;
+  // A session that another process had is read-only until it has been opened here.
+  const standing = () => `${session.running} ${session.readOnly}`;
+  let stood = standing();
   session.onChange(() => {
-    const isDue = wasRunning !== session.running || session.events.slice(seen).some(isDueAfter);
+    const isDue = stood !== standing() || session.events.slice(seen).some(isDueAfter);
     seen = session.events.length;
-    wasRunning = session.running;
+    stood = standing();
     if (isDue) refresh();
   });
   document.addEventListener("visibilitychange", refresh, { signal });

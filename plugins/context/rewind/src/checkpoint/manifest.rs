@@ -62,6 +62,8 @@ pub enum Kind {
     Copied([u8; 32]),
     /// A file whose content the repository has, by git's id.
     InGit([u8; 20]),
+    /// Its name is not Unicode, which the log cannot hold. So its path is only a likeness, and it is never read.
+    Misnamed,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -316,7 +316,7 @@ fn refer_to_git(manifest: &mut Manifest, repository: &Repository, index: &[Track
 fn is_same(old: Option<&Entry>, new: Option<&Entry>) -> bool {
     let Some((old, new)) = old.zip(new) else { return false };
     match old.kind {
-        Kind::Unread | Kind::Large => old.stat == new.stat,
+        Kind::Unread | Kind::Large | Kind::Misnamed => old.stat == new.stat,
         _ => old.kind == new.kind && old.stat.mode == new.stat.mode,
     }
 }
@@ -352,6 +352,7 @@ fn content_of(entry: Option<&Entry>, from_git: &HashMap<ObjectId, String>) -> Co
             None => unknown("only the repository had its content, and has it no longer"),
         },
         Kind::Large => unknown(TOO_LARGE),
+        Kind::Misnamed => unknown("its name is not UTF-8"),
         Kind::Unread | Kind::Skipped => unknown("no copy was kept"),
     }
 }

@@ -78,12 +78,25 @@ pub fn walk(workspace: &Workspace, repository: Option<&Repository>, tracked: &[&
         }
     }
     // A folder that cannot be listed has a second entry, which says so and is the one that stays.
-    let order = |entry: &Entry| entry.kind != Kind::Skipped;
+    // A real name beats a likeness that is spelled the same.
+    let order = |entry: &Entry| (entry.kind != Kind::Skipped, entry.kind == Kind::Misnamed);
     entries
         .sort_unstable_by(|a: &Entry, b: &Entry| a.path.cmp(&b.path).then_with(|| order(a).cmp(&order(b))));
     entries.dedup_by(|a, b| a.path == b.path);
     ensure!(entries.first().is_none_or(|first| !first.path.is_empty()), "the workspace cannot be listed");
     Ok(Manifest(entries))
+}
+
+/// A byte that is not UTF-8 is written as in `%FF`.
+fn name_of(child: &DirEntry) -> String {
+    child.file_name().into_string().unwrap_or_else(|bytes| {
+        let mut name = String::new();
+        for chunk in bytes.as_encoded_bytes().utf8_chunks() {
+            name.push_str(chunk.valid());
+            name.extend(chunk.invalid().iter().map(|byte| format!("%{byte:02X}")));
+        }
+        name
+    })
 }
 
 fn skipped(path: String) -> Entry {
@@ -105,9 +118,7 @@ impl Walk<'_> {
         let Ok(children) = fs::read_dir(&place).and_then(Iterator::collect::<Result<Vec<_>, _>>) else {
             return (vec![skipped(own_path.to_owned())], Vec::new());
         };
-        // The log is JSON, and cannot name a file whose name is not Unicode.
-        let named = |child: DirEntry| Some((child.file_name().into_string().ok()?, child));
-        let children: Vec<_> = children.into_iter().filter_map(named).collect();
+        let children: Vec<_> = children.into_iter().map(|child| (name_of(&child), child)).collect();
         let has = |wanted: &str| children.iter().any(|(name, _)| name == wanted);
         let repository = if has(".git") { Repository::at(&place) } else { None };
         let mut ignores = repository.as_ref().map_or_else(|| folder.ignores.clone(), Ignores::of);
@@ -146,7 +157,9 @@ impl Walk<'_> {
     fn describe(&self, child: &DirEntry) -> Option<(Kind, Stat)> {
         let metadata = child.metadata().ok()?;
         let stat = Stat::of(&metadata);
-        if metadata.is_dir() {
+        if child.file_name().to_str().is_none() {
+            Some((Kind::Misnamed, stat))
+        } else if metadata.is_dir() {
             // Its times change with each file in it.
             Some((Kind::Folder, Stat { mode: stat.mode, ..Stat::default() }))
         } else if metadata.is_symlink() {

@@ -10,6 +10,7 @@ import { live } from "../core/live.js";
 import { attempt, dialog, isComposing, toast } from "../core/overlays.js";
 import { diff, diffLines, source } from "../markdown/code.js";
 import { Markdown } from "../markdown/render.js";
+import { rewoundBy } from "../trajectory/rewinds.js";
 
 /** @import { Session } from "../shell/session.js" */
 
@@ -26,6 +27,7 @@ const ui = {
   wordsOf,
   isComposing,
   oneAtATime,
+  rewoundBy,
   t,
   plural,
   /** @type {(text: string) => HTMLElement} */

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use dsh_sdk::{Fault, blocking};
+use dsh_services::CallContext;
 use dsh_services::approval::Decide;
 use dsh_services::files::{DENIED, Version};
 use dsh_services::user::{Detail, DetailKind};
@@ -42,11 +43,13 @@ pub async fn check(
         bail!(Fault::new(DENIED, frozen));
     }
     let objection = fence.as_ref().and_then(|fence| fence.objection(real));
+    // Outside a turn it is the user who reads the refusal, and who has no call to repeat.
+    let is_in_turn = CallContext::current().turn.is_some();
     match objection.map(Objection::reason) {
         Some(_) if fence.as_ref().is_some_and(|fence| is_in_lost_workspace(fence, real)) => {
             bail!("the workspace has been deleted or moved")
         }
-        Some(why) if new.is_none() && reason.is_none() => bail!(Fault::new(DENIED, why)),
+        Some(why) if reason.is_none() && (new.is_none() || !is_in_turn) => bail!(Fault::new(DENIED, why)),
         Some(why) if reason.is_none() => bail!(Fault::new(DENIED, format!("{why}. {HOW_TO_ASK}"))),
         None if !gate.is_overseen().await? => return Ok(None),
         _ => {}
