@@ -6,6 +6,7 @@ import { fill, h } from "./core/dom.js";
 import { messageOf } from "./core/format.js";
 import { t } from "./core/language.js";
 import { live } from "./core/live.js";
+import { waitingBanner } from "./plugins/restarts.js";
 import { connectionBanner, signInScreen } from "./shell/connection.js";
 import { drawHeader } from "./shell/header.js";
 import { listenForKeys } from "./shell/keys.js";
@@ -115,7 +116,11 @@ live.addEventListener("state", () => {
     if (!locked.isConnected) fill(document.body, locked);
   } else if (live.connection === "up" && !shell.isConnected) {
     if (!shell.hasChildNodes()) {
-      fill(shell, sidebar(), h("main", {}, header, connectionBanner(), noticesBanner(), workbench));
+      fill(
+        shell,
+        sidebar(),
+        h("main", {}, header, connectionBanner(), noticesBanner(), waitingBanner, workbench),
+      );
       onNavigation(show);
       listenForKeys();
     }

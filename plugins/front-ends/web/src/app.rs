@@ -7,12 +7,13 @@ use std::sync::{Arc, Weak};
 
 use dsh_front_end::context_of;
 use dsh_front_end::idle::{IdleLimits, InUse, Purpose, SessionPool};
-use dsh_sdk::control::Rows;
+use dsh_sdk::control::{Inspect, Rows};
 use dsh_sdk::{Client, Entry, Environment, Fault, Host, Next, Point};
 use dsh_services::CallContext;
 use dsh_services::agents::{OpenSessions, RunningSessions};
 use dsh_services::events::now;
 use dsh_services::http::{Panels, Slot, Slots};
+use dsh_services::jobs::RunningJobs;
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::watch;
@@ -192,6 +193,15 @@ impl App {
     /// Tells the pages to list the sessions again.
     pub fn bump_revision(&self) {
         self.state.send_modify(|state| state.revision += 1);
+    }
+
+    /// Whether a turn or a job runs, or a message waits for its turn.
+    pub async fn is_busy(&self) -> Result<bool, Fault> {
+        let has_queue = !self.state.borrow().queued.is_empty();
+        // Unlike a listing, an inspection has the jobs of every session.
+        let entries = self.client.call(Inspect {}).await?.entries;
+        let points = [RunningSessions::NAME, RunningJobs::NAME];
+        Ok(has_queue || entries.iter().any(|entry| points.contains(&entry.point.as_str())))
     }
 
     /// The session's folder, if it is open.

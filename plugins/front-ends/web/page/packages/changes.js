@@ -5,6 +5,7 @@ import { h } from "../core/dom.js";
 import { messageOf } from "../core/format.js";
 import { t } from "../core/language.js";
 import { dialog } from "../core/overlays.js";
+import { restarting } from "../plugins/restarts.js";
 import { askForConsent } from "./consent.js";
 
 /** @import { Outcome } from "../setup/forms.js" */
@@ -24,11 +25,13 @@ export function packageChanges(outcome, refresh) {
    * @param {string} name
    */
   async function agreeAndApply(action, wanted, name) {
+    /** @type {string[]} */
     const agreed = [];
     outcome.progress(t("Fetching {package}…", { package: name }));
     for (;;) {
-      /** @type {{proposal: Proposal} | {installed: Proposal}} */
-      const answer = await request("POST", `x/packages/${action}`, { ...wanted, agreed });
+      const send = () => request("POST", `x/packages/${action}`, { ...wanted, agreed });
+      /** @type {{proposal: Proposal} | {installed: Proposal}} Until something is agreed to, nothing changes. */
+      const answer = await (agreed.length > 0 ? restarting(send) : send());
       if ("installed" in answer) {
         await refresh();
         const installed = [answer.installed.name, answer.installed.version].join(" ").trim();
@@ -51,7 +54,7 @@ export function packageChanges(outcome, refresh) {
     );
     if (!(await dialog(t("Remove {package}?", values), [effect], t("Remove"), "danger"))) return;
     outcome.progress(t("Removing {package}…", values));
-    const { saved } = await request("POST", "x/packages/remove", { name });
+    const { saved } = await restarting(() => request("POST", "x/packages/remove", { name }));
     await refresh();
     if (saved)
       outcome.say(t("{package} is removed. Its settings are kept in {file}.", { ...values, file: saved }));

@@ -5,11 +5,12 @@ import { focusOnSlash, fill, h } from "../core/dom.js";
 import { messageOf } from "../core/format.js";
 import { t } from "../core/language.js";
 import { live } from "../core/live.js";
-import { attempt } from "../core/overlays.js";
+import { attempt, toast } from "../core/overlays.js";
 import { detail } from "./detail.js";
 import { mayDisable } from "./disabling.js";
 import { picture, steer } from "./graph.js";
 import { STATES, stateOf } from "./model.js";
+import { restarting } from "./restarts.js";
 
 /** @import { Action } from "./detail.js" */
 /** @import { Inspection, Row } from "./model.js" */
@@ -135,7 +136,8 @@ export function mount(element, { signal }) {
     busy = true;
     clearTimeout(fading);
     tell(t("Applying…"));
-    const failure = await request("POST", path).catch((error) => error);
+    const failure = await restarting(() => request("POST", path)).catch((error) => error);
+    if (failure && signal.aborted) toast(messageOf(failure));
     await refresh();
     busy = false;
     tell(failure?.message ?? done, failure ? "bad" : "good");

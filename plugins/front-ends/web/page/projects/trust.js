@@ -4,6 +4,7 @@ import { ApiError, request } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { plural, t } from "../core/language.js";
 import { dialog } from "../core/overlays.js";
+import { Declined, restarting } from "../plugins/restarts.js";
 
 /**
  * @typedef {{name: string, size: number, text: string | null, is_trusted: boolean}} OfferedFile
@@ -70,10 +71,12 @@ export async function reviewAndTrust(folder) {
     const offer = await request("GET", `trust?${new URLSearchParams({ cwd: folder })}`);
     if (!(await ask(folder, offer, remark))) return;
     try {
-      const { more } = await request("POST", "trust", { cwd: folder, digest: offer.digest });
+      const trust = () => request("POST", "trust", { cwd: folder, digest: offer.digest });
+      const { more } = await restarting(trust, folder);
       if (!more) return;
       remark = t("What you have trusted needs more files. Read them too.");
     } catch (error) {
+      if (error instanceof Declined) return;
       if (!(error instanceof ApiError && error.code === "offer_changed")) throw error;
       remark = t("The files changed while you were reading, so nothing was trusted. Read them again.");
     }

@@ -4,6 +4,7 @@ import { request } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { t } from "../core/language.js";
 import { form, refusal } from "./parts.js";
+import { editing } from "./store.js";
 import { linesOf } from "./values.js";
 
 /** @import { Store } from "./store.js" */
@@ -34,7 +35,8 @@ export function newServerForm(store, refresh) {
     const server = isAddress()
       ? { url: given, headers: pairs(headers.value, ":") }
       : { command: given, args: linesOf(args.value), env: pairs(env.value, "=") };
-    await request("POST", "x/settings/mcp/add", { scope: store.scope, name: name.value.trim(), ...server });
+    const wanted = { scope: store.scope, name: name.value.trim(), ...server };
+    await editing(wanted.scope, () => request("POST", "x/settings/mcp/add", wanted));
     element.reset();
     drawKind();
     await refresh();

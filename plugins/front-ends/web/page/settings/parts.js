@@ -4,6 +4,7 @@ import { ApiError } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { messageOf } from "../core/format.js";
 import { t } from "../core/language.js";
+import { toast } from "../core/overlays.js";
 
 /** @import { Child } from "../core/dom.js" */
 
@@ -57,15 +58,20 @@ export function refusal() {
   async function attempt(edit) {
     if (isBusy) return false;
     isBusy = true;
+    const form = element.closest("form") ?? element.parentElement?.querySelector(":scope > form");
+    form?.setAttribute("data-sending", "");
     show(null);
     try {
       await edit();
       return true;
     } catch (error) {
       show(reasonOf(error));
+      // The user may have left the view while the edit waited.
+      if (!element.isConnected) toast(reasonOf(error));
       return false;
     } finally {
       isBusy = false;
+      form?.removeAttribute("data-sending");
     }
   }
   return { element, attempt, clear: () => show(null) };

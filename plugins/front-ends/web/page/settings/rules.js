@@ -68,17 +68,14 @@ function patternsSection(store) {
   });
 
   /**
-   * Starts from the file as it is now, so that a rule that was added elsewhere a moment ago is not lost.
    * @param {Scope} scope
    * @param {Effect} effect
    * @param {(patterns: string[]) => string[]} change
    */
   const edit = (scope, effect, change) =>
-    error.attempt(async () => {
-      await store.refresh();
-      const value = /** @type {string[] | undefined} */ (store.read(scope, pathOf(effect)).value);
-      await store.write(scope, pathOf(effect), { value: change([value ?? []].flat()) });
-    });
+    error.attempt(() =>
+      store.update(scope, pathOf(effect), (value) => change(/** @type {string[]} */ ([value ?? []].flat()))),
+    );
 
   async function add() {
     const typed = pattern.value;

@@ -6,10 +6,12 @@ import { messageOf } from "../core/format.js";
 import { plural, t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { dialog } from "../core/overlays.js";
+import { restarting } from "../plugins/restarts.js";
 import { fields, hasDraft } from "./form.js";
 import { newServerForm } from "./new-server.js";
 import { arrange, quietButton, redrawn, refusal } from "./parts.js";
 import { shapeOf } from "./schema.js";
+import { editing } from "./store.js";
 import { keysOf, valueAt } from "./values.js";
 
 /** @import { Part, Place } from "./form.js" */
@@ -156,15 +158,16 @@ function card(store, server, reload) {
   }
 
   async function restartServer() {
-    await request("POST", "commands/mcp", { args: `restart ${name}` });
+    await restarting(() => request("POST", "commands/mcp", { args: `restart ${name}` }));
     await reload();
   }
 
   async function removeServer() {
     const text = h("p", {}, t("It is taken out of {file}, with all its settings.", { file: origin() }));
     if (!(await dialog(t("Remove {name}?", { name }), [text], t("Remove"), "danger"))) return;
+    const from = file ? "project" : "user";
     if (!file && scope() === "project") await store.write("project", path, null);
-    else await request("POST", "x/settings/mcp/remove", { scope: file ? "project" : "user", name });
+    else await editing(from, () => request("POST", "x/settings/mcp/remove", { scope: from, name }));
     await reload();
   }
 

@@ -4,6 +4,7 @@ import { oneAtATime, request } from "../core/api.js";
 import { messageOf } from "../core/format.js";
 import { t } from "../core/language.js";
 import { live } from "../core/live.js";
+import { restarting } from "../plugins/restarts.js";
 import { MASK, isSame, keysOf, toToml, valueAt } from "./values.js";
 
 /** @import { Inspection } from "../plugins/model.js" */
@@ -43,14 +44,12 @@ export class Store extends EventTarget {
   hostSchema = null;
   /** @type {string | null} Why it could not be read the last time. */
   outage = null;
-  #signal;
   #asked = 0;
   #shown = 0;
 
   /** @param {AbortSignal} signal */
   constructor(signal) {
     super();
-    this.#signal = signal;
     const refresh = oneAtATime(() => this.refresh());
     let seen = live.state.rows_revision;
     const onState = () => {
@@ -66,7 +65,7 @@ export class Store extends EventTarget {
   async refresh() {
     const turn = ++this.#asked;
     /** @param {string} path */
-    const get = (path) => request("GET", path, undefined, this.#signal);
+    const get = (path) => request("GET", path);
     try {
       const [inspection, config, files, hostSchema] = await Promise.all([
         get("plugins"),
@@ -191,9 +190,41 @@ export class Store extends EventTarget {
    * @param {string[]} path
    * @param {Input | null} input
    */
-  async write(scope, path, input) {
+  write(scope, path, input) {
+    return editing(scope, () => this.#send(scope, path, input));
+  }
+
+  /**
+   * Starts from the file as it is at the write, so that what was added elsewhere until then is not lost.
+   * @param {Scope} scope
+   * @param {string[]} path
+   * @param {(value: unknown) => unknown} change
+   */
+  update(scope, path, change) {
+    return editing(scope, async () => {
+      await this.refresh();
+      if (this.outage) throw new Error(this.outage);
+      await this.#send(scope, path, { value: change(this.read(scope, path).value) });
+    });
+  }
+
+  /**
+   * @param {Scope} scope
+   * @param {string[]} path
+   * @param {Input | null} input
+   */
+  async #send(scope, path, input) {
     const value = input && ("toml" in input ? input.toml : toToml(input.value));
     await request("POST", "x/settings/edit", { scope, path, value });
     await this.refresh();
   }
+}
+
+/**
+ * Makes an edit of a file. One of the project's restarts nothing until it is trusted.
+ * @param {Scope} scope
+ * @param {() => Promise<unknown>} edit
+ */
+export function editing(scope, edit) {
+  return scope === "project" ? edit() : restarting(edit);
 }

@@ -2,6 +2,8 @@
 
 import { fill, h } from "../core/dom.js";
 import { t } from "../core/language.js";
+import { guardLeaving, replaceAddress } from "../shell/router.js";
+import { hasDraft } from "./form.js";
 import { generalSection } from "./general.js";
 import { rulesSection } from "./rules.js";
 import { serversSection } from "./servers.js";
@@ -27,7 +29,7 @@ export function mount(element, { signal }) {
   const tabs = sections.map((section) => {
     const onclick = () => {
       shown = section;
-      history.replaceState(null, "", `/settings?section=${section.name}`);
+      replaceAddress(`/settings?section=${section.name}`);
       draw();
     };
     return h("button", { onclick }, section.label);
@@ -74,5 +76,18 @@ export function mount(element, { signal }) {
   );
   fill(element, h("div", { class: "settings" }, bar, h("div", { class: "settings-scroller" }, sheet)));
   store.addEventListener("change", draw);
+  guardLeaving(() => [...element.querySelectorAll("form")].some(isUnsaved), signal);
   draw();
+}
+
+/**
+ * A form whose text is on its way, or waits for the turns to end, loses nothing.
+ * @param {HTMLFormElement} form
+ */
+function isUnsaved(form) {
+  if (form.hasAttribute("data-sending")) return false;
+  if (form.matches(".settings-field")) return hasDraft({ element: form });
+  return [...form.querySelectorAll("input"), ...form.querySelectorAll("textarea")].some(({ value }) =>
+    value.trim(),
+  );
 }

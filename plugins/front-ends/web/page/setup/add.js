@@ -4,6 +4,7 @@ import { request } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { icon } from "../core/icons.js";
 import { t } from "../core/language.js";
+import { restarting } from "../plugins/restarts.js";
 import { field, Outcome } from "./forms.js";
 import { faultOf } from "./words.js";
 
@@ -22,12 +23,13 @@ export function addProviderForm(added) {
   async function add() {
     const chosen = name.input.value.trim();
     outcome.progress(t("Saving…"));
-    await request("POST", "providers", {
+    const provider = {
       name: chosen,
       base_url: address.input.value,
       key: key.input.value,
       model: model.input.value,
-    });
+    };
+    await restarting(() => request("POST", "providers", provider));
     form.reset();
     outcome.say();
     element.open = false;

@@ -5,6 +5,7 @@ import { fill, h } from "../core/dom.js";
 import { icon } from "../core/icons.js";
 import { t } from "../core/language.js";
 import { dialog, menu } from "../core/overlays.js";
+import { restarting } from "../plugins/restarts.js";
 import { button, field, Outcome } from "./forms.js";
 import { checkProblemOf, faultOf, isSaved, isSet, lackOf, originOf, standingOf, titleOf } from "./words.js";
 
@@ -30,13 +31,13 @@ export class ProviderCard {
   #note = h("p", { class: "muted" });
   #suggestions = h("datalist");
   #clearKey = button(t("Clear key"), () => this.#run(() => this.#removeKey()));
-  #clearAddress = button(t("Clear address"), () => this.#run(() => this.#save({ base_url: "" })));
-  #clearModel = button(t("Clear model"), () => this.#run(() => this.#save({ model: "" })));
+  #clearAddress = button(t("Clear address"), () => this.#write(() => this.#save({ base_url: "" })));
+  #clearModel = button(t("Clear model"), () => this.#write(() => this.#save({ model: "" })));
   #pick = button(t("Pick…"), (anchor) => this.#run(() => this.#pickModel(anchor)));
   #key = field(t("API key"), { type: "password", autocomplete: "new-password" }, this.#clearKey);
   #address = field(t("Address"), { type: "url" }, this.#clearAddress);
   #model = field(t("Model"), {}, this.#pick, this.#clearModel, this.#suggestions);
-  #use = button(t("Use for new sessions"), () => this.#run(() => this.#saveAndUse()));
+  #use = button(t("Use for new sessions"), () => this.#submit(true));
   #check = button(t("Check"), () => this.#run(() => this.#ask()));
   #remove = button(t("Remove"), () => this.#run(() => this.#removeProvider()), "danger");
 
@@ -53,7 +54,7 @@ export class ProviderCard {
     /** @param {SubmitEvent} event */
     const onsubmit = (event) => {
       event.preventDefault();
-      this.#run(() => (view.start ? this.#saveAndUse() : this.#save(this.#typed())));
+      this.#submit(view.start !== null);
     };
     const submit = h("button", { class: "button primary" }, view.start ? t("Save and start") : t("Save"));
     const form = h(
@@ -159,6 +160,18 @@ export class ProviderCard {
     });
   }
 
+  /** @param {() => Promise<unknown>} act It changes the config. */
+  #write(act) {
+    return this.#run(() => restarting(act));
+  }
+
+  /** @param {boolean} makesDefault */
+  #submit(makesDefault) {
+    // The write may wait, and what is typed meanwhile has not been submitted.
+    const change = this.#typed();
+    return this.#write(() => (makesDefault ? this.#saveAndUse(change) : this.#save(change)));
+  }
+
   /** @returns {Change} */
   #typed() {
     /** @param {HTMLInputElement} input */
@@ -182,8 +195,9 @@ export class ProviderCard {
     return true;
   }
 
-  async #saveAndUse() {
-    if (!(await this.#save(this.#typed()))) return;
+  /** @param {Change} change */
+  async #saveAndUse(change) {
+    if (!(await this.#save(change))) return;
     const { start } = this.#view;
     if (start && this.#provider.verdict === "refused")
       return this.#outcome.fail(checkProblemOf("refused", this.#provider));
@@ -220,7 +234,8 @@ export class ProviderCard {
   async #removeKey() {
     const title = t("Clear the key of {provider}?", { provider: titleOf(this.#provider.name) });
     const warning = h("p", {}, t("Sessions that use this provider stop working until it has a key again."));
-    if (await dialog(title, [warning], t("Clear key"), "danger")) await this.#save({ key: "" });
+    if (await dialog(title, [warning], t("Clear key"), "danger"))
+      await restarting(() => this.#save({ key: "" }));
   }
 
   async #removeProvider() {
@@ -231,7 +246,7 @@ export class ProviderCard {
       t("Its key goes too. Sessions that use it stop until you pick another model."),
     );
     if (!(await dialog(title, [warning], t("Remove"), "danger"))) return;
-    await request("DELETE", this.#path);
+    await restarting(() => request("DELETE", this.#path));
     await this.#view.refresh();
   }
 

@@ -2,6 +2,7 @@
 
 import { fill, h } from "../core/dom.js";
 import { toast } from "../core/overlays.js";
+import { Declined } from "../plugins/restarts.js";
 
 /** @import { Child } from "../core/dom.js" */
 
@@ -73,12 +74,16 @@ export class Outcome {
   async run(act, explain) {
     if (this.#isBusy) return;
     this.#isBusy = true;
+    const form = this.element.closest("form");
+    form?.setAttribute("data-sending", "");
     try {
       await act();
     } catch (error) {
-      this.fail(...explain(error));
+      if (error instanceof Declined) this.say(error.message);
+      else this.fail(...explain(error));
     } finally {
       this.#isBusy = false;
+      form?.removeAttribute("data-sending");
     }
   }
 }

@@ -4,6 +4,7 @@ import { oneAtATime, request } from "../core/api.js";
 import { fill, focusOnSlash, h } from "../core/dom.js";
 import { t } from "../core/language.js";
 import { live } from "../core/live.js";
+import { guardLeaving } from "../shell/router.js";
 import { addProviderForm } from "./add.js";
 import { ProviderCard } from "./card.js";
 import { originOf, rankOf, titleOf } from "./words.js";
@@ -12,7 +13,7 @@ import { originOf, rankOf, titleOf } from "./words.js";
 
 /**
  * @param {HTMLElement} element
- * @param {{signal: AbortSignal, navigate: (path: string) => void}} context
+ * @param {{signal: AbortSignal, navigate: (path: string, how?: {unasked?: boolean}) => void}} context
  */
 export async function mount(element, { signal, navigate }) {
   const revisions = () => `${live.state.revision} ${live.state.rows_revision}`;
@@ -20,7 +21,10 @@ export async function mount(element, { signal, navigate }) {
   /** @type {Overview} */
   let overview = await request("GET", "providers", undefined, signal);
   const isFirstRun = !overview.ready;
-  const view = { refresh, start: isFirstRun ? () => void (signal.aborted || navigate("/")) : null };
+  const view = {
+    refresh,
+    start: isFirstRun ? () => void (signal.aborted || navigate("/", { unasked: true })) : null,
+  };
   /** @type {Map<string, ProviderCard>} */
   const cards = new Map();
   const lead = h("div", { class: "sheet-lead" });
@@ -78,6 +82,12 @@ export async function mount(element, { signal, navigate }) {
   }
   live.addEventListener("state", followChanges, { signal });
   followChanges();
+  /** @returns {HTMLInputElement[]} */
+  const inputs = () =>
+    [...element.querySelectorAll(`form:not([data-sending]) input`)].filter(
+      (it) => it instanceof HTMLInputElement,
+    );
+  guardLeaving(() => inputs().some((input) => input.value.trim() !== input.defaultValue), signal);
   search.addEventListener("input", draw);
   focusOnSlash(search, signal);
   draw();

@@ -6,6 +6,7 @@ import { iconButton } from "../core/icons.js";
 import { t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { attempt } from "../core/overlays.js";
+import { restarting } from "../plugins/restarts.js";
 
 /** @import { Notice } from "../core/types.js" */
 
@@ -31,7 +32,7 @@ export function noticesBanner() {
     const { kind, reason } = notice;
     const isError = kind !== "held" && kind !== "warning";
     const headline = headlineOf(notice);
-    const reload = () => attempt(() => request("POST", "reload"));
+    const reload = () => attempt(() => restarting(() => request("POST", "reload")));
     const dismiss = () => {
       dismissed.add(keyOf(notice));
       draw();

@@ -1,21 +1,27 @@
 //! The host's rows and settings.
 
-use axum::Json;
-use axum::extract::{Path, State};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::routing::{get, post};
+use axum::{Extension, Json};
 use dsh_sdk::control::{Dump, Inspect, Inspection, Mount, Restart, Ticket, Unmount, Wait};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::folders::real_path;
 use super::{Error, Reply, Routes, Shared};
 use crate::app::App;
+use crate::servers::Servers;
 
 pub fn routes() -> Routes {
     Routes::new()
         .route("/plugins", get(inspect))
         .route("/plugins/{row}/{action}", post(change))
         .route("/reload", post(reload))
+        .route("/busy", get(busy))
         .route("/config", get(config))
 }
 
@@ -55,6 +61,24 @@ pub async fn reload(State(app): Shared) -> Reply<StatusCode> {
     let reloaded = dsh_sdk::control::reload(&app.client).await;
     app.bump_revision();
     Ok(reloaded.map(|()| StatusCode::NO_CONTENT)?)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct BusyParams {
+    cwd: Option<PathBuf>,
+}
+
+async fn busy(
+    State(app): Shared,
+    Extension(servers): Extension<Arc<Servers>>,
+    Query(BusyParams { cwd }): Query<BusyParams>,
+) -> Reply<Json<Value>> {
+    let folder = match cwd {
+        Some(cwd) => Some(real_path(&app, cwd).await?),
+        None => None,
+    };
+    Ok(Json(json!({ "busy": servers.is_busy(folder).await? })))
 }
 
 async fn settle(app: &App, Ticket { ticket }: Ticket) -> Reply<StatusCode> {

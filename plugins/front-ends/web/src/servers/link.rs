@@ -19,6 +19,9 @@ pub enum Request {
     Visit(Visit),
     /// The user has just trusted this folder.
     ApplyTrust(PathBuf),
+    /// The answer is the folder of a server in which a turn or a job runs, or empty. With a folder, only the
+    /// servers for which that counts are meant.
+    FindBusy(Option<PathBuf>),
 }
 
 pub type Answer = Result<String, Fault>;

@@ -108,6 +108,12 @@ impl Servers {
         self.submit(Request::ApplyTrust(folder)).await.map(drop)
     }
 
+    /// Whether a turn or a job runs in any server, since all follow the user's config. With a `folder`, only in
+    /// those for which its trust counts.
+    pub async fn is_busy(&self, folder: Option<PathBuf>) -> Result<bool, Fault> {
+        Ok(!self.submit(Request::FindBusy(folder)).await?.is_empty())
+    }
+
     /// Gives a visit to the browser that has come for it, once.
     pub fn take_arrival(&self, id: &str) -> Option<Visit> {
         let mut arrivals = self.arrivals.lock();
@@ -150,6 +156,14 @@ impl Servers {
                 let (own, others) = tokio::join!(self.carry_out(request()), others);
                 others.into_iter().find(Result::is_err).unwrap_or(own)
             }
+            Request::FindBusy(folder) => {
+                let request = || Request::FindBusy(folder.clone());
+                let children = self.children();
+                let others = join_all(children.iter().map(|child| child.ask(request())));
+                let (own, others) = tokio::join!(self.carry_out(request()), others);
+                let is_idle = |answer: &Answer| answer.as_ref().is_ok_and(String::is_empty);
+                others.into_iter().find(|answer| !is_idle(answer)).unwrap_or(own)
+            }
         }
     }
 
@@ -166,6 +180,12 @@ impl Servers {
                 };
                 self.app.bump_revision();
                 applied.map(|()| String::new())
+            }
+            Request::FindBusy(folder) => {
+                let cwd = &self.app.environment.cwd;
+                let is_meant = folder.is_none_or(|folder| cwd.starts_with(folder));
+                let is_busy = is_meant && self.app.is_busy().await?;
+                Ok(if is_busy { cwd.display().to_string() } else { String::new() })
             }
         }
     }
