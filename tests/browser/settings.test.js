@@ -85,7 +85,7 @@ test("a mistake in config.toml shows in every tab until it is mended, and is nev
 
     configure(dsh, persona("Early"));
     for (const tab of [chat, plugins, settings]) await notices(tab).waitFor({ state: "hidden" });
-    await plugins.getByText(reason).waitFor({ state: "detached" });
+    await plugins.getByText(reason).first().waitFor({ state: "detached" });
   }
 
   configure(dsh, "plugins.extra.use = 'none'\nplugins.web.config.idle_seconds = 61");
