@@ -1,15 +1,20 @@
 //! Listing, adding, changing and removing MCP servers.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
-use dsh_sdk::Host;
-use dsh_services::mcp::List;
+use dsh_sdk::control::{Inspect, RowStatus, Rows, State};
+use dsh_sdk::{Host, Service};
+use dsh_services::mcp::{List, Listing, Mcp};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::{Instant, timeout_at};
 
 use super::values::apply;
 use crate::mcp::{self, Change, NewServer, Scope, Transport};
+
+const RESTART_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,9 +49,29 @@ pub struct RemoveParams {
     name: String,
 }
 
+/// Each edit restarts the row, and pages list the servers as soon as its state changes.
+async fn list_after_restart(host: &Host, check: bool) -> Result<Listing> {
+    let deadline = Instant::now() + RESTART_TIMEOUT;
+    let is_coming = |row: &RowStatus| {
+        row.manifest.provides.iter().any(|name| name == Mcp::NAME)
+            && !matches!(row.state, State::Failed | State::Stopped)
+    };
+    let mut changes = host.watch::<Rows>();
+    loop {
+        let fault = match host.call(List { check }).await {
+            Err(fault) if fault.is_absence() && Instant::now() < deadline => fault,
+            answer => return Ok(answer?),
+        };
+        if !host.call(Inspect {}).await?.rows.iter().any(is_coming) {
+            bail!(fault);
+        }
+        let _ = timeout_at(deadline, changes.next()).await;
+    }
+}
+
 /// The servers in force, and those that the `.mcp.json` files have now. With `check`, none is still starting.
 pub async fn list(host: &Host, check: bool) -> Result<Value> {
-    let mut listing = host.call(List { check }).await?;
+    let mut listing = list_after_restart(host, check).await?;
     let shared = mcp::shared_servers(host, &listing).await.unwrap_or_else(|error| {
         listing.warnings.push(format!("{error:#}"));
         Vec::new()
