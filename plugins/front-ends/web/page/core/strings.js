@@ -123,7 +123,8 @@ export const FROM_SERVER = {
 /** @type {Record<string, string>} */
 export const CHINESE = {
   // The built-in panes
-  "This folder has another config than this dsh. Continue in its own dsh to see its files.": "此文件夹的配置与当前 dsh 不同。请在它自己的 dsh 中继续，以查看其文件。",
+  "This folder has another config than this dsh. Continue in its own dsh to see its files.":
+    "此文件夹的配置与当前 dsh 不同。请在它自己的 dsh 中继续，以查看其文件。",
   "A subagent's changes are listed in the session that started it.": "子智能体的更改列在启动它的会话中。",
   "Open that session": "打开该会话",
   "(Rewound) {name}": "（已回退）{name}",
@@ -491,14 +492,18 @@ export const CHINESE = {
 
   // Folders and trust
   "Another draft is waiting there": "那里已有另一份草稿",
-  "Yours stays here. To take it along, first send or clear the other one.": "你的草稿会留在这里。要带上它，请先发送或清空另一份。",
+  "Yours stays here. To take it along, first send or clear the other one.":
+    "你的草稿会留在这里。要带上它，请先发送或清空另一份。",
   "Show that draft": "查看那份草稿",
   "The draft is not saved yet, so it cannot come along.": "草稿尚未保存，因此无法带过去。",
-  "The permissions have changed, so nothing was sent. Check them, and send again.": "权限已更改，因此未发送任何内容。请检查权限后重新发送。",
-  "This folder's dsh has ended, and what you type here is no longer saved. Copy it, and continue in this folder from the first dsh.": "此文件夹的 dsh 已结束，在这里输入的内容不再保存。请复制内容，然后从最初的 dsh 进入此文件夹继续。",
+  "The permissions have changed, so nothing was sent. Check them, and send again.":
+    "权限已更改，因此未发送任何内容。请检查权限后重新发送。",
+  "This folder's dsh has ended, and what you type here is no longer saved. Copy it, and continue in this folder from the first dsh.":
+    "此文件夹的 dsh 已结束，在这里输入的内容不再保存。请复制内容，然后从最初的 dsh 进入此文件夹继续。",
   "Open the first dsh": "打开最初的 dsh",
   "Copy the draft": "复制草稿",
-  "It has a config of its own, which may hide some of its subfolders. Type a name in full.": "它有自己的配置，可能隐藏了部分子文件夹。请输入完整名称。",
+  "It has a config of its own, which may hide some of its subfolders. Type a name in full.":
+    "它有自己的配置，可能隐藏了部分子文件夹。请输入完整名称。",
   "The config of “{folder}” has changed: {files}. What you trusted before stays in force.":
     "“{folder}”的配置已更改：{files}。你之前信任的配置仍然有效。",
   "The config of “{folder}” is not trusted, and is ignored: {files}":
@@ -548,14 +553,16 @@ export const CHINESE = {
   // Settings
   "Nothing was changed.": "未做任何更改。",
   "A turn or a job is running": "有轮次或任务正在运行",
-  "This change can restart plugins, which may end the turns and jobs that are running.": "此更改可能重启插件，从而中止正在运行的轮次和任务。",
+  "This change can restart plugins, which may end the turns and jobs that are running.":
+    "此更改可能重启插件，从而中止正在运行的轮次和任务。",
   "Wait until they have ended": "等待它们结束",
   "Do it now": "立即执行",
-  "Continue": "继续",
-  "{count} changes wait until all turns and jobs have ended. Keep this tab open.": "{count} 项更改正在等待所有轮次和任务结束。请保持此标签页打开。",
+  Continue: "继续",
+  "{count} changes wait until all turns and jobs have ended. Keep this tab open.":
+    "{count} 项更改正在等待所有轮次和任务结束。请保持此标签页打开。",
   "Leave without saving?": "不保存就离开？",
   "What you have typed here is not saved, and would be lost.": "此处输入的内容尚未保存，离开后将丢失。",
-  "Leave": "离开",
+  Leave: "离开",
   "One on each line": "每行一项",
   "A TOML value": "TOML 值",
   "Not set": "未设置",

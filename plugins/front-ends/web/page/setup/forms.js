@@ -73,17 +73,23 @@ export class Outcome {
    */
   async run(act, explain) {
     if (this.#isBusy) return;
-    this.#isBusy = true;
-    const form = this.element.closest("form");
-    form?.setAttribute("data-sending", "");
+    this.#setBusy(true);
     try {
       await act();
     } catch (error) {
       if (error instanceof Declined) this.say(error.message);
       else this.fail(...explain(error));
     } finally {
-      this.#isBusy = false;
-      form?.removeAttribute("data-sending");
+      this.#setBusy(false);
     }
+  }
+
+  /** @param {boolean} isBusy */
+  #setBusy(isBusy) {
+    this.#isBusy = isBusy;
+    const form = this.element.closest("form");
+    form?.toggleAttribute("data-sending", isBusy);
+    // Not `disabled`, which would take the focus away.
+    for (const button of form?.querySelectorAll("button") ?? []) button.ariaDisabled = isBusy ? "true" : null;
   }
 }
