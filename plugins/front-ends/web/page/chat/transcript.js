@@ -180,10 +180,12 @@ export class Transcript {
   /** @param {AbortSignal} signal */
   #followScrolling(signal) {
     let top = 0;
+    let width = 0;
     this.#scroller.addEventListener("scroll", () => {
-      // Growth also takes the end out of sight, but only the user scrolls up.
+      // Growth also takes the end out of sight, but only the user or a new width scrolls up.
+      const isResized = this.#scroller.offsetWidth !== width;
       if (this.#isAtEnd()) this.#stuck = true;
-      else if (this.#scroller.scrollTop < top) this.#stuck = false;
+      else if (this.#scroller.scrollTop < top && !isResized) this.#stuck = false;
       top = this.#scroller.scrollTop;
       this.#jump.hidden = this.#stuck;
       if (!this.#stuck && top < this.#scroller.clientHeight && this.#from > 0)
@@ -193,7 +195,10 @@ export class Transcript {
     this.#list.addEventListener("click", ({ target }) => {
       if (target instanceof Element && target.closest("summary")) this.#stuck = false;
     });
-    const sizes = new ResizeObserver(() => this.#settle());
+    const sizes = new ResizeObserver(() => {
+      width = this.#scroller.offsetWidth;
+      this.#settle();
+    });
     sizes.observe(this.#content);
     sizes.observe(this.#scroller);
     signal.addEventListener("abort", () => sizes.disconnect());
