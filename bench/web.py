@@ -128,7 +128,7 @@ def large_diff(dsh: Rig) -> Figures:
                 times.append((page, pane))
             page, pane = (median(column) for column in zip(*times, strict=True))
             yield (
-                f"A closed chat that changed {files:,} files: from a cold page to their count; from a click to the diff",
+                f"A change of {files:,} files: from a cold page to their count; from a click to the diff",
                 f"{page:,.0f} ms; {pane:,.0f} ms",
             )
 
