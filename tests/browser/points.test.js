@@ -41,6 +41,7 @@ test("a plugin completes, consumes and rewrites the input, and its status and vi
   await page.locator(".tool summary", { hasText: "on <u>cats</u>" }).click();
   const body = page.locator(".tool-body");
   await body.getByRole("cell", { name: "a|<b>" }).waitFor();
+  await body.locator("strong", { hasText: "bold" }).waitFor();
   assert.deepEqual(await body.locator("strong").allInnerTexts(), ["Report on <u>cats</u>", "bold"]);
   assert.equal(await body.locator("dd").innerText(), "<u>cats</u>");
   assert.equal(await body.locator(".diff-added").count(), 1);

@@ -25,7 +25,10 @@ export async function mount(element, { signal, navigate }) {
     refresh,
     start: isFirstRun ? () => void (signal.aborted || navigate("/", { unasked: true })) : null,
   };
-  /** @type {Map<string, ProviderCard>} */
+  /**
+   * A provider is absent while its row restarts, so its card is kept, with what is typed in it.
+   * @type {Map<string, ProviderCard>}
+   */
   const cards = new Map();
   const lead = h("div", { class: "sheet-lead" });
   const label = t("Search providers");
@@ -54,8 +57,6 @@ export async function mount(element, { signal, navigate }) {
   function draw() {
     const words = search.value.toLowerCase().split(/\s+/);
     const found = [];
-    for (const name of cards.keys())
-      if (!overview.providers.some((it) => it.name === name)) cards.delete(name);
     for (const provider of overview.providers.toSorted((a, b) => rankOf(a) - rankOf(b))) {
       const card = cards.get(provider.name) ?? new ProviderCard(provider, view);
       cards.set(provider.name, card);
@@ -71,7 +72,10 @@ export async function mount(element, { signal, navigate }) {
     if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus();
     fill(lead, leadOf(overview, isFirstRun));
     nothing.hidden = found.length > 0;
-    fill(nothing, cards.size > 0 ? t("No provider matches.") : t("No running plugin offers a provider."));
+    fill(
+      nothing,
+      overview.providers.length > 0 ? t("No provider matches.") : t("No running plugin offers a provider."),
+    );
     adding.hidden = !overview.can_add;
   }
 

@@ -28,8 +28,8 @@ pub async fn real_path(app: &App, path: PathBuf) -> Result<PathBuf, Fault> {
     let path = if path.as_os_str().is_empty() { PathBuf::from(".") } else { path };
     match app.client.call(Stat { path: path.clone() }).await {
         Ok(status) => Ok(status.real_path),
-        // A profile need not have `files`, nor its provider this method.
-        Err(fault) if fault.code == Fault::UNAVAILABLE || fault.code == Fault::UNKNOWN_METHOD => {
+        // A profile need not have `files`, nor its provider this method. It may also be restarting.
+        Err(fault) if fault.is_absence() || fault.code == Fault::UNKNOWN_METHOD => {
             dunce::canonicalize(app.environment.cwd.join(&path)).map_err(|_| not_a_folder(&path))
         }
         Err(_) => Err(not_a_folder(&path)),
