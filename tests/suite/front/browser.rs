@@ -42,7 +42,7 @@ fn needs_chromium_the_page_passes_its_tests() {
     assert!(!files.is_empty(), "there are no browser tests");
 
     let mut node = Command::new("node");
-    node.args(["--test", "--test-concurrency=1"]).args(files).env("DSH_BIN", binary());
+    node.args(["--test", "--test-concurrency=2"]).args(files).env("DSH_BIN", binary());
     let output = node.output().expect("node cannot be started");
     let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success(), "{out}{err}");
