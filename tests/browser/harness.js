@@ -184,6 +184,8 @@ export async function start(t, { script = [], files = {}, config, env = {}, tole
   });
   const page = await context.newPage();
   await page.goto(link);
+  // A test may go to another address at once, which would cut the sign-in short.
+  await page.waitForFunction(() => localStorage.getItem("dsh.token"));
 
   /** Calls the API as another client would. */
   async function api(method, route, body) {
