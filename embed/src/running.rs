@@ -60,7 +60,7 @@ impl Dsh {
 
     /// Opens a new session in a folder of its own. A relative one starts at the workspace.
     pub fn create_in(&self, folder: impl Into<PathBuf>) -> Call<Agent> {
-        self.open(Create { cwd: Some(folder.into()), parent: None })
+        self.open(Create { cwd: Some(folder.into()), ..Create::default() })
     }
 
     /// Opens a stored session, by its [id](Agent::id).

@@ -7,6 +7,7 @@ mod context;
 mod front;
 mod habits;
 mod host;
+mod lab;
 mod manage;
 mod models;
 mod permissions;

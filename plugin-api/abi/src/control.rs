@@ -322,6 +322,38 @@ pub struct Written {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Confinement {}
 
+/// Asks for the [`Composition`]. The reply is cached until it changes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Composed {}
+
+/// What the process is made of: enough to tell it from another, and to make it again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Composition {
+    /// dsh's version.
+    pub version: String,
+    /// The rows that run or would start when called, in order.
+    pub rows: Vec<ComposedRow>,
+}
+
+/// One row of a [`Composition`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ComposedRow {
+    /// Its id.
+    pub id: String,
+    /// The name of its plugin.
+    pub plugin: String,
+    /// That plugin's version.
+    pub version: String,
+    /// A digest of the code and the files that it was given, unless all of that comes with dsh.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// The keys that are set, with their secrets masked. The others have the plugin's defaults.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub config: Map<String, Value>,
+}
+
 /// Asks for an [`Inspection`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inspect {}

@@ -186,6 +186,28 @@ export namespace control {
   };
   /** Asks which back end would hold a row with `isolation = "sandbox"`. The fault says why none would. */
   type Confinement = {};
+  /** Asks for the `Composition`. The reply is cached until it changes. */
+  type Composed = {};
+  /** What the process is made of: enough to tell it from another, and to make it again. */
+  type Composition = {
+    /** dsh's version. */
+    version: string;
+    /** The rows that run or would start when called, in order. */
+    rows: Array<control.ComposedRow>;
+  };
+  /** One row of a `Composition`. */
+  type ComposedRow = {
+    /** Its id. */
+    id: string;
+    /** The name of its plugin. */
+    plugin: string;
+    /** That plugin's version. */
+    version: string;
+    /** A digest of the code and the files that it was given, unless all of that comes with dsh. */
+    digest?: string | null;
+    /** The keys that are set, with their secrets masked. The others have the plugin's defaults. */
+    config?: { [key: string]: any };
+  };
   /** Asks for an `Inspection`. */
   type Inspect = {};
   /** The state of the host at one moment. */
@@ -556,6 +578,8 @@ export namespace agents {
     cwd: string | null;
     /** The activity that opens it, for a subagent. */
     parent: events.Parent | null;
+    /** Whether it begins with a copy of its parent's conversation. Paths in the parent's folder become its own. */
+    history?: boolean;
   };
   /** Opens a stored session, and ends its last turn if a crash left that open. A session that is open already is left as it is. */
   type Resume = {
@@ -595,7 +619,7 @@ export namespace agents {
   type Run = {
     /** The session's id. */
     session: string;
-    /** What starts the turn. */
+    /** What starts the turn. A `prepared` one without content is not logged, so the model goes on from the conversation as it stands. */
     message: events.UserMessage;
     /** Whether the message is one that `Prepare` gave, so that no hook sees it again. */
     prepared?: boolean;
@@ -665,6 +689,39 @@ export namespace agents {
   type Admitted = {
     /** Whether a steering message was among them, which the model should answer in this turn. */
     steered: boolean;
+  };
+  /** Runs a turn that an action drives in the place of the loop, after those that are already queued. So a plugin's change of the session and its files is one step for `/rewind`. The turn has no message and no sequel. */
+  type Act = {
+    /** The session's id. */
+    session: string;
+    /** The name of the action. */
+    action: string;
+  };
+  /** Copies the messages that a nested session has had since it was created into the running turn of its parent, which is the call's. Paths in its folder become the parent's. */
+  type Merge = {
+    /** The nested session. It must be open, and not in a turn. */
+    session: string;
+  };
+  /** Asks which loops the call's session can have. */
+  type ListLoops = {};
+  /** The loops that can be chosen. */
+  type Loops = {
+    /** The name of the one that the session's next turn gets. */
+    current: string;
+    /** All of them, that of the profile first. */
+    loops: Array<agents.LoopInfo>;
+  };
+  /** A loop that can be chosen. */
+  type LoopInfo = {
+    /** Its name. */
+    name: string;
+    /** What its plugin says of itself. */
+    description: string;
+  };
+  /** Chooses the loop of the call's session, from its next turn on. It fails if that loop cannot start. */
+  type ChooseLoop = {
+    /** The loop's name. */
+    name: string;
   };
 }
 
@@ -804,6 +861,91 @@ export namespace archive {
   type Import = {
     /** The session's events. */
     events: Array<sessions.RawEvent>;
+  };
+}
+
+/** `branches`: trying something on a copy of a session, and keeping it only if it is good. A branch is a nested session. It has the conversation so far and a private copy of the workspace, and spends from its parent's budget. Each call is made in the parent's context. */
+export namespace branches {
+  /** Opens a branch. One that is opened in a turn is discarded at that turn's end, and any other when its parent closes. */
+  type Open = {
+    /** A few words for the user, such as `attempt 2`. */
+    description: string;
+    /** The name of its loop; by default, the parent's. A loop that opens branches must name another one than itself. */
+    loop?: string | null;
+  };
+  /** An open branch. */
+  type Branch = {
+    /** The id of its session, by which the other requests name it. */
+    session: string;
+    /** Its copy of the parent's folder. */
+    cwd: string;
+  };
+  /** Runs a turn in a branch. Cancelling the call cancels it. */
+  type Run = {
+    /** The branch's session. */
+    branch: string;
+    /** What starts the turn. Without it, the model goes on from the conversation as it stands. */
+    message?: events.UserMessage | null;
+  };
+  /** Runs a shell command in a branch's folder, in its sandbox. The model is not told of it. */
+  type Exec = {
+    /** The branch's session. */
+    branch: string;
+    /** The command. */
+    command: string;
+    /** How long it may take; by default, 10 minutes. */
+    timeout_seconds?: number | null;
+  };
+  /** How an `Exec` ended. */
+  type Executed = {
+    /** Its exit code; none if a signal or the time-out ended it. */
+    code: number | null;
+    /** The end of what it printed, on stdout and stderr. */
+    output: string;
+  };
+  /** Asks what has become of a branch's files since it was opened. */
+  type Diff = {
+    /** The branch's session. */
+    branch: string;
+  };
+  /** What an `Adopt` would bring. */
+  type Difference = {
+    /** The files, by their paths from the branch's folder. */
+    files: Array<changes.ChangedFile>;
+    /** A unified diff, or the start of a long one. */
+    text: string;
+  };
+  /** Brings a branch's files and messages to the parent, all or none, and ends the branch. Between the parent's turns it is a turn of its own. So `/rewind` undoes it. */
+  type Adopt = {
+    /** The branch's session. It must not be in a turn. */
+    branch: string;
+    /** Why it is the one, for the user. */
+    reason: string;
+  };
+  /** What an `Adopt` has brought. */
+  type Adopted = {
+    /** The files that have changed, by their paths from the parent's folder. */
+    files: Array<string>;
+    /** How the branch's last turn ended. */
+    result: turn.TurnResult;
+  };
+  /** Cancels a branch and removes its files. Its log stays. */
+  type Discard = {
+    /** The branch's session. */
+    branch: string;
+    /** Why, for the user. */
+    reason: string;
+  };
+  /** `branch.end`, in the parent's log. The branch began there with a `SubagentStart`. */
+  type BranchEnd = {
+    /** The branch's session. */
+    session: string;
+    /** Whether it was adopted, and not discarded. */
+    adopted: boolean;
+    /** Why. */
+    reason: string;
+    /** How many files it has brought. */
+    files: number;
   };
 }
 
@@ -1189,6 +1331,13 @@ export namespace events {
     /** Its name. */
     title: string;
   };
+  /** `session.provenance`: what runs the session from here on. It comes before the first turn, and after each change. */
+  type Provenance = {
+    /** dsh's version. */
+    version: string;
+    /** The rows, in order. */
+    rows: Array<control.ComposedRow>;
+  };
   /** An event of another session. */
   type Parent = {
     /** That session. */
@@ -1247,6 +1396,15 @@ export namespace events {
     system: string;
     /** The tools. */
     tools: Array<content.ToolSpec>;
+  };
+  /** `context.message`: a message of another session, which the model reads as one of this session's. It is how a nested session gets its parent's conversation, and a parent that of a branch. It must be understood. */
+  type CopiedMessage = {
+    /** The session that it is copied from. */
+    session: string;
+    /** The plugin that wrote it, for a user message. */
+    source?: string | null;
+    /** The message. */
+    message: content.Message;
   };
   /** `context.clear`: later requests leave out all earlier messages. */
   type Cleared = {};
@@ -2501,6 +2659,17 @@ export namespace sandbox {
   };
   /** Asks why the call's session may change nothing, in words for the model. A fault freezes it too. */
   type Frozen = {};
+  /** Where an enclosed session works. Its level still says whether it may change anything, and with full access nothing holds it. */
+  type Enclosure = {
+    /** The only folder that it may change, but for `temp` and package caches. It has the session's folder in it. It may lie in one of dsh's own folders, the rest of which stays hidden. */
+    folder: string;
+    /** Its temp folder, in the place of the shared one. It may lie in one of dsh's own folders too. */
+    temp: string;
+    /** More files and folders that it cannot read. */
+    hidden: Array<string>;
+    /** Whether nothing goes past the sandbox, whoever would approve it. */
+    sealed: boolean;
+  };
 }
 
 /** `sessions`: where logs are stored. Only `agents` adds to a session that exists. A store keeps each event's JSON as it was given, so that it loses nothing that it does not know. It never reads or compares events: it counts them, gives back the last, and appends only at the end. From that, `agents` tells what a store lacks, and whether it has another history. `search` and `describe` are optional. Front ends go through `archive`, which also has the sessions of earlier stores, and builds forks, imports and a search on the other methods. */
@@ -2755,8 +2924,10 @@ export namespace subagents {
     description: string;
     /** What kind of agent it is to be. Only the provider `dsh` takes one. */
     role?: subagents.Role | null;
-    /** All that the subagent is told. */
+    /** What the subagent is told. */
     prompt: string;
+    /** Whether it begins with the conversation of the call's session. Only the provider `dsh` can do that. */
+    history?: boolean;
     /** Its route or model, where the provider lets one be chosen. */
     overrides: llm.Overrides;
   };
@@ -2773,6 +2944,8 @@ export namespace subagents {
     session: string;
     /** A few words on its task, or its name. */
     description: string;
+    /** Whether it is a branch, which changes none of this session's files unless it is adopted. */
+    branch?: boolean;
   };
 }
 
@@ -2933,6 +3106,13 @@ export namespace tools {
 export namespace turn {
   /** Runs the turn of the call's context. A fault fails the turn. */
   type Turn = {};
+  /** `loop.choice`: the loop of a session, and of the sessions that are nested in it and choose none. */
+  type LoopChoice = {
+    /** The name of a loop's plugin, such as `loop-reflect`, or the id of a row that has one. */
+    name: string;
+  };
+  /** Drives the turn of the call's context. A fault fails the turn. */
+  type Perform = {};
   /** How a turn ended. */
   type TurnResult = {
     /** The outcome. */
@@ -3115,6 +3295,7 @@ export interface Services {
     review: { request: control.Review; reply: control.TrustOffer; item: never };
     trust: { request: control.Trust; reply: null; item: never };
     invoked: { request: control.Invoked; reply: control.Invocation; item: never };
+    composed: { request: control.Composed; reply: control.Composition; item: never };
     confinement: { request: control.Confinement; reply: string; item: never };
     inspect: { request: control.Inspect; reply: control.Inspection; item: never };
     dump: { request: control.Dump; reply: any; item: never };
@@ -3148,6 +3329,10 @@ export interface Services {
     clear: { request: agents.Clear; reply: null; item: never };
     close: { request: agents.Close; reply: null; item: never };
     admit: { request: agents.Admit; reply: agents.Admitted; item: never };
+    act: { request: agents.Act; reply: turn.TurnResult; item: never };
+    merge: { request: agents.Merge; reply: null; item: never };
+    loops: { request: agents.ListLoops; reply: agents.Loops; item: never };
+    choose_loop: { request: agents.ChooseLoop; reply: null; item: never };
   };
   /** Decides for the call's session. */
   "approval": {
@@ -3170,6 +3355,15 @@ export interface Services {
     search: { request: archive.SearchAll; reply: Array<sessions.Hit>; item: never };
     fork: { request: archive.ForkSession; reply: archive.Fork; item: never };
     import: { request: archive.Import; reply: string; item: never };
+  };
+  /** The branches of the call's session. They run side by side. */
+  "branches": {
+    open: { request: branches.Open; reply: branches.Branch; item: never };
+    run: { request: branches.Run; reply: turn.TurnResult; item: never };
+    exec: { request: branches.Exec; reply: branches.Executed; item: never };
+    diff: { request: branches.Diff; reply: branches.Difference; item: never };
+    adopt: { request: branches.Adopt; reply: branches.Adopted; item: never };
+    discard: { request: branches.Discard; reply: null; item: never };
   };
   /** The changes of the call's session. Files that the sandbox hides are left out. */
   "changes": {
@@ -3471,6 +3665,11 @@ export interface Points {
       check: { request: sandbox.Frozen; reply: string | null; item: never };
     };
   };
+  /** The sessions that are kept apart from the user's work and from each other, such as branches. Each entry is named by a session's id, and holds for the sessions that are nested in that one too. */
+  "sandbox.enclosure": {
+    meta: sandbox.Enclosure;
+    methods: {};
+  };
   /** The commands. An entry's name is what follows the slash. Calls have the session and its folder in their context, and no turn. A fault's message is shown to the user. */
   "slash": {
     meta: slash.SlashMeta;
@@ -3528,6 +3727,13 @@ export interface Points {
       preview: { request: tools.Preview; reply: string; item: never };
     };
   };
+  /** What can drive one turn in the place of the loop, when it is named in an `Act`. */
+  "turn.action": {
+    meta: null;
+    methods: {
+      perform: { request: turn.Perform; reply: turn.TurnResult; item: never };
+    };
+  };
   /** Hooks at a turn's start, once its first message is in the log. The turn waits for them. One that fails is skipped, but fails the turn if its row is required. */
   "turn.before": {
     meta: null;
@@ -3573,10 +3779,13 @@ export interface Hooks {
 export interface Events {
   "session.start": events.SessionStart;
   "session.title": events.Titled;
+  "session.provenance": events.Provenance;
+  "loop.choice": turn.LoopChoice;
   "turn.start": events.TurnStart;
   "turn.end": events.TurnEnd;
   "user.message": events.UserMessage;
   "context.setup": events.Setup;
+  "context.message": events.CopiedMessage;
   "context.clear": events.Cleared;
   "context.prune": events.Pruned;
   "context.summary": events.Summary;
@@ -3597,4 +3806,5 @@ export interface Events {
   "subagent.start": subagents.SubagentStart;
   "subagent.usage": cost.NestedUsage;
   "subagent.denial": events.Denial;
+  "branch.end": branches.BranchEnd;
 }

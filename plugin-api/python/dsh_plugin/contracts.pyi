@@ -222,6 +222,29 @@ class control:
     class Confinement(TypedDict, total=False):
         """Asks which back end would hold a row with `isolation = \"sandbox\"`. The fault says why none would."""
 
+    class Composed(TypedDict, total=False):
+        """Asks for the `Composition`. The reply is cached until it changes."""
+
+    class Composition(TypedDict, total=False):
+        """What the process is made of: enough to tell it from another, and to make it again."""
+        version: str
+        """dsh's version."""
+        rows: builtins.list[_c.control.ComposedRow]
+        """The rows that run or would start when called, in order."""
+
+    class ComposedRow(TypedDict, total=False):
+        """One row of a `Composition`."""
+        id: str
+        """Its id."""
+        plugin: str
+        """The name of its plugin."""
+        version: str
+        """That plugin's version."""
+        digest: str | None
+        """A digest of the code and the files that it was given, unless all of that comes with dsh."""
+        config: dict[str, Any]
+        """The keys that are set, with their secrets masked. The others have the plugin's defaults."""
+
     class Inspect(TypedDict, total=False):
         """Asks for an `Inspection`."""
 
@@ -596,6 +619,8 @@ class agents:
         """Its folder; by default, the workspace."""
         parent: _c.events.Parent | None
         """The activity that opens it, for a subagent."""
+        history: bool
+        """Whether it begins with a copy of its parent's conversation. Paths in the parent's folder become its own."""
 
     class Resume(TypedDict, total=False):
         """Opens a stored session, and ends its last turn if a crash left that open. A session that is open
@@ -639,7 +664,8 @@ class agents:
         session: str
         """The session's id."""
         message: _c.events.UserMessage
-        """What starts the turn."""
+        """What starts the turn. A `prepared` one without content is not logged, so the model goes on
+        from the conversation as it stands."""
         prepared: bool
         """Whether the message is one that `Prepare` gave, so that no hook sees it again."""
 
@@ -710,6 +736,43 @@ class agents:
         """What `Admit` moved."""
         steered: bool
         """Whether a steering message was among them, which the model should answer in this turn."""
+
+    class Act(TypedDict, total=False):
+        """Runs a turn that an action drives in the place of the loop, after those that are already
+        queued. So a plugin's change of the session and its files is one step for `/rewind`. The turn has no message and
+        no sequel."""
+        session: str
+        """The session's id."""
+        action: str
+        """The name of the action."""
+
+    class Merge(TypedDict, total=False):
+        """Copies the messages that a nested session has had since it was created into the running turn
+        of its parent, which is the call's. Paths in its folder become the parent's."""
+        session: str
+        """The nested session. It must be open, and not in a turn."""
+
+    class ListLoops(TypedDict, total=False):
+        """Asks which loops the call's session can have."""
+
+    class Loops(TypedDict, total=False):
+        """The loops that can be chosen."""
+        current: str
+        """The name of the one that the session's next turn gets."""
+        loops: builtins.list[_c.agents.LoopInfo]
+        """All of them, that of the profile first."""
+
+    class LoopInfo(TypedDict, total=False):
+        """A loop that can be chosen."""
+        name: str
+        """Its name."""
+        description: str
+        """What its plugin says of itself."""
+
+    class ChooseLoop(TypedDict, total=False):
+        """Chooses the loop of the call's session, from its next turn on. It fails if that loop cannot start."""
+        name: str
+        """The loop's name."""
 
 class approval:
     """`approval`: whether an action may go ahead. Without an answer from this service, nothing goes past
@@ -862,6 +925,94 @@ class archive:
         """Stores a whole session under the id in its first event, or nothing of it. It overwrites none. The reply is the id."""
         events: builtins.list[_c.sessions.RawEvent]
         """The session's events."""
+
+class branches:
+    """`branches`: trying something on a copy of a session, and keeping it only if it is good.
+
+    A branch is a nested session. It has the conversation so far and a private copy of the workspace, and spends
+    from its parent's budget. Each call is made in the parent's context."""
+    class Open(TypedDict, total=False):
+        """Opens a branch. One that is opened in a turn is discarded at that turn's end, and any other when its parent closes."""
+        description: str
+        """A few words for the user, such as `attempt 2`."""
+        loop: str | None
+        """The name of its loop; by default, the parent's. A loop that opens branches must
+        name another one than itself."""
+
+    class Branch(TypedDict, total=False):
+        """An open branch."""
+        session: str
+        """The id of its session, by which the other requests name it."""
+        cwd: str
+        """Its copy of the parent's folder."""
+
+    class Run(TypedDict, total=False):
+        """Runs a turn in a branch. Cancelling the call cancels it."""
+        branch: str
+        """The branch's session."""
+        message: _c.events.UserMessage | None
+        """What starts the turn. Without it, the model goes on from the conversation as it stands."""
+
+    class Exec(TypedDict, total=False):
+        """Runs a shell command in a branch's folder, in its sandbox. The model is not told of it."""
+        branch: str
+        """The branch's session."""
+        command: str
+        """The command."""
+        timeout_seconds: int | None
+        """How long it may take; by default, 10 minutes."""
+
+    class Executed(TypedDict, total=False):
+        """How an `Exec` ended."""
+        code: int | None
+        """Its exit code; none if a signal or the time-out ended it."""
+        output: str
+        """The end of what it printed, on stdout and stderr."""
+
+    class Diff(TypedDict, total=False):
+        """Asks what has become of a branch's files since it was opened."""
+        branch: str
+        """The branch's session."""
+
+    class Difference(TypedDict, total=False):
+        """What an `Adopt` would bring."""
+        files: builtins.list[_c.changes.ChangedFile]
+        """The files, by their paths from the branch's folder."""
+        text: str
+        """A unified diff, or the start of a long one."""
+
+    class Adopt(TypedDict, total=False):
+        """Brings a branch's files and messages to the parent, all or none, and ends the branch. Between the parent's turns
+        it is a turn of its own. So `/rewind` undoes it."""
+        branch: str
+        """The branch's session. It must not be in a turn."""
+        reason: str
+        """Why it is the one, for the user."""
+
+    class Adopted(TypedDict, total=False):
+        """What an `Adopt` has brought."""
+        files: builtins.list[str]
+        """The files that have changed, by their paths from the parent's folder."""
+        result: _c.turn.TurnResult
+        """How the branch's last turn ended."""
+
+    class Discard(TypedDict, total=False):
+        """Cancels a branch and removes its files. Its log stays."""
+        branch: str
+        """The branch's session."""
+        reason: str
+        """Why, for the user."""
+
+    class BranchEnd(TypedDict, total=False):
+        """`branch.end`, in the parent's log. The branch began there with a `SubagentStart`."""
+        session: str
+        """The branch's session."""
+        adopted: bool
+        """Whether it was adopted, and not discarded."""
+        reason: str
+        """Why."""
+        files: int
+        """How many files it has brought."""
 
 class changes:
     """`changes`: what has become of the files in a turn or in a whole session, whoever changed them."""
@@ -1289,6 +1440,13 @@ class events:
         title: str
         """Its name."""
 
+    class Provenance(TypedDict, total=False):
+        """`session.provenance`: what runs the session from here on. It comes before the first turn, and after each change."""
+        version: str
+        """dsh's version."""
+        rows: builtins.list[_c.control.ComposedRow]
+        """The rows, in order."""
+
     class Parent(TypedDict, total=False):
         """An event of another session."""
         session: str
@@ -1349,6 +1507,16 @@ class events:
         """The system prompt."""
         tools: builtins.list[_c.content.ToolSpec]
         """The tools."""
+
+    class CopiedMessage(TypedDict, total=False):
+        """`context.message`: a message of another session, which the model reads as one of this session's. It is how a
+        nested session gets its parent's conversation, and a parent that of a branch. It must be understood."""
+        session: Required[str]
+        """The session that it is copied from."""
+        source: str | None
+        """The plugin that wrote it, for a user message."""
+        message: Required[_c.content.Message]
+        """The message."""
 
     class Cleared(TypedDict, total=False):
         """`context.clear`: later requests leave out all earlier messages."""
@@ -2686,6 +2854,19 @@ class sandbox:
     class Frozen(TypedDict, total=False):
         """Asks why the call's session may change nothing, in words for the model. A fault freezes it too."""
 
+    class Enclosure(TypedDict, total=False):
+        """Where an enclosed session works. Its level still says whether it may change anything, and with full access
+        nothing holds it."""
+        folder: str
+        """The only folder that it may change, but for `temp` and package caches. It has the session's folder in it. It
+        may lie in one of dsh's own folders, the rest of which stays hidden."""
+        temp: str
+        """Its temp folder, in the place of the shared one. It may lie in one of dsh's own folders too."""
+        hidden: builtins.list[str]
+        """More files and folders that it cannot read."""
+        sealed: bool
+        """Whether nothing goes past the sandbox, whoever would approve it."""
+
 class sessions:
     """`sessions`: where logs are stored. Only `agents` adds to a session that exists.
 
@@ -2952,7 +3133,9 @@ class subagents:
         role: _c.subagents.Role | None
         """What kind of agent it is to be. Only the provider `dsh` takes one."""
         prompt: str
-        """All that the subagent is told."""
+        """What the subagent is told."""
+        history: bool
+        """Whether it begins with the conversation of the call's session. Only the provider `dsh` can do that."""
         overrides: _c.llm.Overrides
         """Its route or model, where the provider lets one be chosen."""
 
@@ -2969,6 +3152,8 @@ class subagents:
         """The nested session."""
         description: str
         """A few words on its task, or its name."""
+        branch: bool
+        """Whether it is a branch, which changes none of this session's files unless it is adopted."""
 
 class tools:
     """`tools`: what the model can call, and the checks and hooks around each call.
@@ -3149,6 +3334,14 @@ class turn:
     a loop only decides what happens next."""
     class Turn(TypedDict, total=False):
         """Runs the turn of the call's context. A fault fails the turn."""
+
+    class LoopChoice(TypedDict, total=False):
+        """`loop.choice`: the loop of a session, and of the sessions that are nested in it and choose none."""
+        name: str
+        """The name of a loop's plugin, such as `loop-reflect`, or the id of a row that has one."""
+
+    class Perform(TypedDict, total=False):
+        """Drives the turn of the call's context. A fault fails the turn."""
 
     class TurnResult(TypedDict, total=False):
         """How a turn ended."""
@@ -3341,6 +3534,7 @@ class _HostService:
     def review(self, request: _c.control.Review = ..., /) -> Call[_c.control.TrustOffer, Never]: ...
     def trust(self, request: _c.control.Trust = ..., /) -> Call[None, Never]: ...
     def invoked(self, request: _c.control.Invoked = ..., /) -> Call[_c.control.Invocation, Never]: ...
+    def composed(self, request: _c.control.Composed = ..., /) -> Call[_c.control.Composition, Never]: ...
     def confinement(self, request: _c.control.Confinement = ..., /) -> Call[str, Never]: ...
     def inspect(self, request: _c.control.Inspect = ..., /) -> Call[_c.control.Inspection, Never]: ...
     def dump(self, request: _c.control.Dump = ..., /) -> Call[Any, Never]: ...
@@ -3357,7 +3551,7 @@ class _HostService:
     def describe(self, request: _c.control.Describe = ..., /) -> Call[builtins.list[_c.manifest.Manifest], Never]: ...
     def check(self, request: _c.control.Check = ..., /) -> Call[_c.control.CheckReport, Never]: ...
     def wait(self, request: _c.control.Wait = ..., /) -> Call[None, Never]: ...
-    def provide(self, *, list: _Handler[_c.control.List, builtins.list[_c.control.Listed], Never] = ..., watch: _Handler[_c.control.Watch, None, Never] = ..., caller: _Handler[_c.control.Caller, _c.control.Identity, Never] = ..., secrets: _Handler[_c.control.Secrets, _c.control.SecretList, Never] = ..., missing: _Handler[_c.control.Missing, builtins.list[str], Never] = ..., trusted: _Handler[_c.control.Trusted, str | None, Never] = ..., compare: _Handler[_c.control.Compare, _c.control.Difference, Never] = ..., untrusted: _Handler[_c.control.Untrusted, builtins.list[_c.control.UntrustedFolder], Never] = ..., review: _Handler[_c.control.Review, _c.control.TrustOffer, Never] = ..., trust: _Handler[_c.control.Trust, None, Never] = ..., invoked: _Handler[_c.control.Invoked, _c.control.Invocation, Never] = ..., confinement: _Handler[_c.control.Confinement, str, Never] = ..., inspect: _Handler[_c.control.Inspect, _c.control.Inspection, Never] = ..., dump: _Handler[_c.control.Dump, Any, Never] = ..., schema: _Handler[_c.control.Schema, Any, Never] = ..., propose: _Handler[_c.control.Propose, _c.control.Proposal, Never] = ..., preview: _Handler[_c.control.Preview, _c.control.Effect, Never] = ..., written: _Handler[_c.control.Written, Any, Never] = ..., mount: _Handler[_c.control.Mount, _c.control.Ticket, Never] = ..., unmount: _Handler[_c.control.Unmount, _c.control.Ticket, Never] = ..., restart: _Handler[_c.control.Restart, _c.control.Ticket, Never] = ..., revert: _Handler[_c.control.Revert, _c.control.Ticket, Never] = ..., reload: _Handler[_c.control.Reload, _c.control.Ticket, Never] = ..., survey: _Handler[_c.control.Survey, _c.control.Ticket, Never] = ..., describe: _Handler[_c.control.Describe, builtins.list[_c.manifest.Manifest], Never] = ..., check: _Handler[_c.control.Check, _c.control.CheckReport, Never] = ..., wait: _Handler[_c.control.Wait, None, Never] = ...) -> Registration: ...
+    def provide(self, *, list: _Handler[_c.control.List, builtins.list[_c.control.Listed], Never] = ..., watch: _Handler[_c.control.Watch, None, Never] = ..., caller: _Handler[_c.control.Caller, _c.control.Identity, Never] = ..., secrets: _Handler[_c.control.Secrets, _c.control.SecretList, Never] = ..., missing: _Handler[_c.control.Missing, builtins.list[str], Never] = ..., trusted: _Handler[_c.control.Trusted, str | None, Never] = ..., compare: _Handler[_c.control.Compare, _c.control.Difference, Never] = ..., untrusted: _Handler[_c.control.Untrusted, builtins.list[_c.control.UntrustedFolder], Never] = ..., review: _Handler[_c.control.Review, _c.control.TrustOffer, Never] = ..., trust: _Handler[_c.control.Trust, None, Never] = ..., invoked: _Handler[_c.control.Invoked, _c.control.Invocation, Never] = ..., composed: _Handler[_c.control.Composed, _c.control.Composition, Never] = ..., confinement: _Handler[_c.control.Confinement, str, Never] = ..., inspect: _Handler[_c.control.Inspect, _c.control.Inspection, Never] = ..., dump: _Handler[_c.control.Dump, Any, Never] = ..., schema: _Handler[_c.control.Schema, Any, Never] = ..., propose: _Handler[_c.control.Propose, _c.control.Proposal, Never] = ..., preview: _Handler[_c.control.Preview, _c.control.Effect, Never] = ..., written: _Handler[_c.control.Written, Any, Never] = ..., mount: _Handler[_c.control.Mount, _c.control.Ticket, Never] = ..., unmount: _Handler[_c.control.Unmount, _c.control.Ticket, Never] = ..., restart: _Handler[_c.control.Restart, _c.control.Ticket, Never] = ..., revert: _Handler[_c.control.Revert, _c.control.Ticket, Never] = ..., reload: _Handler[_c.control.Reload, _c.control.Ticket, Never] = ..., survey: _Handler[_c.control.Survey, _c.control.Ticket, Never] = ..., describe: _Handler[_c.control.Describe, builtins.list[_c.manifest.Manifest], Never] = ..., check: _Handler[_c.control.Check, _c.control.CheckReport, Never] = ..., wait: _Handler[_c.control.Wait, None, Never] = ...) -> Registration: ...
 
 class _CommandEntry(Listed[None]):
     def main(self, request: _c.control.Main = ..., /) -> Call[int, Never]: ...
@@ -3409,7 +3603,11 @@ class _AgentsService:
     def clear(self, request: _c.agents.Clear = ..., /) -> Call[None, Never]: ...
     def close(self, request: _c.agents.Close = ..., /) -> Call[None, Never]: ...
     def admit(self, request: _c.agents.Admit = ..., /) -> Call[_c.agents.Admitted, Never]: ...
-    def provide(self, *, create: _Handler[_c.agents.Create, _c.agents.Opened, Never] = ..., resume: _Handler[_c.agents.Resume, _c.agents.Opened, Never] = ..., prepare: _Handler[_c.agents.Prepare, _c.agents.Prepared, Never] = ..., run: _Handler[_c.agents.Run, _c.turn.TurnResult, Never] = ..., steer: _Handler[_c.agents.Steer, None, Never] = ..., inject: _Handler[_c.agents.Inject, None, Never] = ..., withdraw: _Handler[_c.agents.Withdraw, bool, Never] = ..., cancel: _Handler[_c.agents.Cancel, None, Never] = ..., halt: _Handler[_c.agents.Halt, None, Never] = ..., when_idle: _Handler[_c.agents.WhenIdle, None, Never] = ..., when_cancelled: _Handler[_c.agents.WhenCancelled, None, Never] = ..., clear: _Handler[_c.agents.Clear, None, Never] = ..., close: _Handler[_c.agents.Close, None, Never] = ..., admit: _Handler[_c.agents.Admit, _c.agents.Admitted, Never] = ...) -> Registration: ...
+    def act(self, request: _c.agents.Act = ..., /) -> Call[_c.turn.TurnResult, Never]: ...
+    def merge(self, request: _c.agents.Merge = ..., /) -> Call[None, Never]: ...
+    def loops(self, request: _c.agents.ListLoops = ..., /) -> Call[_c.agents.Loops, Never]: ...
+    def choose_loop(self, request: _c.agents.ChooseLoop = ..., /) -> Call[None, Never]: ...
+    def provide(self, *, create: _Handler[_c.agents.Create, _c.agents.Opened, Never] = ..., resume: _Handler[_c.agents.Resume, _c.agents.Opened, Never] = ..., prepare: _Handler[_c.agents.Prepare, _c.agents.Prepared, Never] = ..., run: _Handler[_c.agents.Run, _c.turn.TurnResult, Never] = ..., steer: _Handler[_c.agents.Steer, None, Never] = ..., inject: _Handler[_c.agents.Inject, None, Never] = ..., withdraw: _Handler[_c.agents.Withdraw, bool, Never] = ..., cancel: _Handler[_c.agents.Cancel, None, Never] = ..., halt: _Handler[_c.agents.Halt, None, Never] = ..., when_idle: _Handler[_c.agents.WhenIdle, None, Never] = ..., when_cancelled: _Handler[_c.agents.WhenCancelled, None, Never] = ..., clear: _Handler[_c.agents.Clear, None, Never] = ..., close: _Handler[_c.agents.Close, None, Never] = ..., admit: _Handler[_c.agents.Admit, _c.agents.Admitted, Never] = ..., act: _Handler[_c.agents.Act, _c.turn.TurnResult, Never] = ..., merge: _Handler[_c.agents.Merge, None, Never] = ..., loops: _Handler[_c.agents.ListLoops, _c.agents.Loops, Never] = ..., choose_loop: _Handler[_c.agents.ChooseLoop, None, Never] = ...) -> Registration: ...
 
 class _SessionOpenEntry(Listed[_c.agents.OpenSession]): ...
 
@@ -3459,6 +3657,16 @@ class _ArchiveService:
     def fork(self, request: _c.archive.ForkSession = ..., /) -> Call[_c.archive.Fork, Never]: ...
     def import_(self, request: _c.archive.Import = ..., /) -> Call[str, Never]: ...
     def provide(self, *, list: _Handler[_c.archive.ListAll, builtins.list[_c.sessions.Summary], Never] = ..., stores: _Handler[_c.archive.Stores, builtins.list[_c.archive.Store], Never] = ..., locate: _Handler[_c.archive.Locate, _c.archive.Store, Never] = ..., discard: _Handler[_c.archive.Discard, builtins.list[str], Never] = ..., migrate: _Handler[_c.archive.Migrate, None, _c.archive.Migrated] = ..., remember: _Handler[_c.archive.Remember, None, Never] = ..., forget: _Handler[_c.archive.Forget, None, Never] = ..., stage: _Handler[_c.archive.Stage, None, Never] = ..., search: _Handler[_c.archive.SearchAll, builtins.list[_c.sessions.Hit], Never] = ..., fork: _Handler[_c.archive.ForkSession, _c.archive.Fork, Never] = ..., import_: _Handler[_c.archive.Import, str, Never] = ...) -> Registration: ...
+
+class _BranchesService:
+    """The branches of the call's session. They run side by side."""
+    def open(self, request: _c.branches.Open = ..., /) -> Call[_c.branches.Branch, Never]: ...
+    def run(self, request: _c.branches.Run = ..., /) -> Call[_c.turn.TurnResult, Never]: ...
+    def exec(self, request: _c.branches.Exec = ..., /) -> Call[_c.branches.Executed, Never]: ...
+    def diff(self, request: _c.branches.Diff = ..., /) -> Call[_c.branches.Difference, Never]: ...
+    def adopt(self, request: _c.branches.Adopt = ..., /) -> Call[_c.branches.Adopted, Never]: ...
+    def discard(self, request: _c.branches.Discard = ..., /) -> Call[None, Never]: ...
+    def provide(self, *, open: _Handler[_c.branches.Open, _c.branches.Branch, Never] = ..., run: _Handler[_c.branches.Run, _c.turn.TurnResult, Never] = ..., exec: _Handler[_c.branches.Exec, _c.branches.Executed, Never] = ..., diff: _Handler[_c.branches.Diff, _c.branches.Difference, Never] = ..., adopt: _Handler[_c.branches.Adopt, _c.branches.Adopted, Never] = ..., discard: _Handler[_c.branches.Discard, None, Never] = ...) -> Registration: ...
 
 class _ChangesService:
     """The changes of the call's session. Files that the sandbox hides are left out."""
@@ -3731,6 +3939,15 @@ class _SandboxFreezePoint:
     async def entries(self) -> builtins.list[_SandboxFreezeEntry]: ...
     def watch(self) -> Call[None, None]: ...
 
+class _SandboxEnclosureEntry(Listed[_c.sandbox.Enclosure]): ...
+
+class _SandboxEnclosurePoint:
+    """The sessions that are kept apart from the user's work and from each other, such as branches. Each entry is
+    named by a session's id, and holds for the sessions that are nested in that one too."""
+    def add(self, name: str, meta: _c.sandbox.Enclosure = ..., /, *, priority: int = 0, scope: str | None = None) -> Registration: ...
+    async def entries(self) -> builtins.list[_SandboxEnclosureEntry]: ...
+    def watch(self) -> Call[None, None]: ...
+
 class _SessionsService:
     """A session store."""
     def open(self, request: _c.sessions.Open = ..., /) -> Call[_c.sessions.Opened, Never]: ...
@@ -3857,6 +4074,15 @@ class _LoopService:
     def turn(self, request: _c.turn.Turn = ..., /) -> Call[_c.turn.TurnResult, Never]: ...
     def provide(self, *, turn: _Handler[_c.turn.Turn, _c.turn.TurnResult, Never] = ...) -> Registration: ...
 
+class _TurnActionEntry(Listed[None]):
+    def perform(self, request: _c.turn.Perform = ..., /) -> Call[_c.turn.TurnResult, Never]: ...
+
+class _TurnActionPoint:
+    """What can drive one turn in the place of the loop, when it is named in an `Act`."""
+    def add(self, name: str, meta: None = ..., /, *, priority: int = 0, scope: str | None = None, perform: _Handler[_c.turn.Perform, _c.turn.TurnResult, Never] = ...) -> Registration: ...
+    async def entries(self) -> builtins.list[_TurnActionEntry]: ...
+    def watch(self) -> Call[None, None]: ...
+
 class _TurnBeforeEntry(Listed[None]):
     def before(self, request: _c.turn.Begin = ..., /) -> Call[None, Never]: ...
 
@@ -3912,6 +4138,8 @@ class Contracts:
     def service(self, name: Literal["approval"]) -> _ApprovalService: ...
     @overload
     def service(self, name: Literal["archive"]) -> _ArchiveService: ...
+    @overload
+    def service(self, name: Literal["branches"]) -> _BranchesService: ...
     @overload
     def service(self, name: Literal["changes"]) -> _ChangesService: ...
     @overload
@@ -3999,6 +4227,8 @@ class Contracts:
     @overload
     def point(self, name: Literal["sandbox.freeze"]) -> _SandboxFreezePoint: ...
     @overload
+    def point(self, name: Literal["sandbox.enclosure"]) -> _SandboxEnclosurePoint: ...
+    @overload
     def point(self, name: Literal["slash"]) -> _SlashPoint: ...
     @overload
     def point(self, name: Literal["status"]) -> _StatusPoint: ...
@@ -4014,6 +4244,8 @@ class Contracts:
     def point(self, name: Literal["tool.after"]) -> _ToolAfterPoint: ...
     @overload
     def point(self, name: Literal["tool.preview"]) -> _ToolPreviewPoint: ...
+    @overload
+    def point(self, name: Literal["turn.action"]) -> _TurnActionPoint: ...
     @overload
     def point(self, name: Literal["turn.before"]) -> _TurnBeforePoint: ...
     @overload

@@ -24,6 +24,7 @@ crate::contract! {
         "review": Review => TrustOffer;
         "trust": Trust => ();
         "invoked": Invoked => Invocation;
+        "composed": Composed => Composition;
         "confinement": Confinement => String;
         "inspect": Inspect => Inspection;
         "dump": Dump => Value;

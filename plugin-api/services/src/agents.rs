@@ -26,6 +26,10 @@ dsh_sdk::contract! {
         "clear": Clear => ();
         "close": Close => ();
         "admit": Admit => Admitted;
+        "act": Act => TurnResult;
+        "merge": Merge => ();
+        "loops": ListLoops => Loops;
+        "choose_loop": ChooseLoop => ();
     }
 }
 
@@ -82,6 +86,9 @@ pub struct Create {
     pub cwd: Option<PathBuf>,
     /// The activity that opens it, for a subagent.
     pub parent: Option<Parent>,
+    /// Whether it begins with a copy of its parent's conversation. Paths in the parent's folder become its own.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub history: bool,
 }
 
 /// Opens a stored session, and ends its last turn if a crash left that open. A session that is open
@@ -139,7 +146,8 @@ pub struct Prepared {
 pub struct Run {
     /// The session's id.
     pub session: String,
-    /// What starts the turn.
+    /// What starts the turn. A [`prepared`](Self::prepared) one without content is not logged, so the model goes on
+    /// from the conversation as it stands.
     pub message: UserMessage,
     /// Whether the message is one that [`Prepare`] gave, so that no hook sees it again.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -230,4 +238,57 @@ pub struct Admit {}
 pub struct Admitted {
     /// Whether a steering message was among them, which the model should answer in this turn.
     pub steered: bool,
+}
+
+/// Runs a turn that an [action](crate::turn::Actions) drives in the place of the loop, after those that are already
+/// queued. So a plugin's change of the session and its files is one step for `/rewind`. The turn has no message and
+/// no sequel.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Act {
+    /// The session's id.
+    pub session: String,
+    /// The name of the action.
+    pub action: String,
+}
+
+/// Copies the messages that a nested session has had since it was [created](Create::history) into the running turn
+/// of its parent, which is the call's. Paths in its folder become the parent's.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Merge {
+    /// The nested session. It must be open, and not in a turn.
+    pub session: String,
+}
+
+/// Asks which loops the call's session can have.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ListLoops {}
+
+/// The loops that can be chosen.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Loops {
+    /// The name of the one that the session's next turn gets.
+    pub current: String,
+    /// All of them, that of the profile first.
+    pub loops: Vec<LoopInfo>,
+}
+
+/// A loop that can be chosen.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LoopInfo {
+    /// Its [name](crate::turn::LoopChoice).
+    pub name: String,
+    /// What its plugin says of itself.
+    pub description: String,
+}
+
+/// Chooses the loop of the call's session, from its next turn on. It fails if that loop cannot start.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ChooseLoop {
+    /// The loop's [name](crate::turn::LoopChoice).
+    pub name: String,
 }

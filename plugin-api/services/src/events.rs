@@ -10,18 +10,21 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
+use dsh_sdk::control::ComposedRow;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::content::{Block, ToolSpec, Usage};
+use crate::branches::BranchEnd;
+use crate::content::{Block, Message, ToolSpec, Usage};
 use crate::cost::NestedUsage;
 use crate::limits::ExternalUsage;
 use crate::llm::{Checksum, ModelError, Overrides, Stop};
 use crate::plan::{Goal, Planning, Todos};
 use crate::subagents::SubagentStart;
 use crate::tools::ToolKind;
+use crate::turn::LoopChoice;
 use crate::view::ToolView;
 
 /// The format that this version writes, recorded in each session's first event.
@@ -103,10 +106,13 @@ macro_rules! event_types {
 event_types! {
     SessionStart = "session.start",
     Titled = "session.title",
+    Provenance = "session.provenance",
+    LoopChoice = "loop.choice",
     TurnStart = "turn.start",
     TurnEnd = "turn.end",
     UserMessage = "user.message",
     Setup = "context.setup",
+    CopiedMessage = "context.message",
     Cleared = "context.clear",
     Pruned = "context.prune",
     Summary = "context.summary",
@@ -127,6 +133,7 @@ event_types! {
     SubagentStart = "subagent.start",
     NestedUsage = "subagent.usage",
     Denial = "subagent.denial",
+    BranchEnd = "branch.end",
 }
 
 /// `session.start`: always event 0.
@@ -175,6 +182,16 @@ pub fn folder_id(folder: &Path) -> Option<String> {
 pub struct Titled {
     /// Its name.
     pub title: String,
+}
+
+/// `session.provenance`: what runs the session from here on. It comes before the first turn, and after each change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Provenance {
+    /// dsh's version.
+    pub version: String,
+    /// The rows, in order.
+    pub rows: Vec<ComposedRow>,
 }
 
 /// An event of another session.
@@ -282,6 +299,19 @@ pub struct Setup {
     pub system: String,
     /// The tools.
     pub tools: Vec<ToolSpec>,
+}
+
+/// `context.message`: a message of another session, which the model reads as one of this session's. It is how a
+/// nested session gets its parent's conversation, and a parent that of a branch. It must be understood.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CopiedMessage {
+    /// The session that it is copied from.
+    pub session: String,
+    /// The plugin that wrote it, for a user message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// The message.
+    pub message: Message,
 }
 
 /// `context.clear`: later requests leave out all earlier messages.

@@ -10,6 +10,7 @@ pub mod agents;
 pub mod approval;
 pub mod archive;
 pub mod attempts;
+pub mod branches;
 pub mod changes;
 pub mod claim;
 pub mod cleanup;

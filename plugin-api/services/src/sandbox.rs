@@ -111,3 +111,25 @@ dsh_sdk::contract! {
 /// Asks why the call's session may change nothing, in words for the model. A fault freezes it too.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Frozen {}
+
+dsh_sdk::contract! {
+    /// The sessions that are kept apart from the user's work and from each other, such as branches. Each entry is
+    /// named by a session's id, and holds for the sessions that are nested in that one too.
+    point Enclosures<Enclosure> = "sandbox.enclosure" {}
+}
+
+/// Where an enclosed session works. Its level still says whether it may change anything, and with full access
+/// nothing holds it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Enclosure {
+    /// The only folder that it may change, but for `temp` and package caches. It has the session's folder in it. It
+    /// may lie in one of dsh's own folders, the rest of which stays hidden.
+    pub folder: PathBuf,
+    /// Its temp folder, in the place of the shared one. It may lie in one of dsh's own folders too.
+    pub temp: PathBuf,
+    /// More files and folders that it cannot read.
+    pub hidden: Vec<PathBuf>,
+    /// Whether nothing goes past the sandbox, whoever would approve it.
+    pub sealed: bool,
+}

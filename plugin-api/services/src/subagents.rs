@@ -75,8 +75,11 @@ pub struct Task {
     /// What kind of agent it is to be. Only the provider `dsh` takes one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
-    /// All that the subagent is told.
+    /// What the subagent is told.
     pub prompt: String,
+    /// Whether it begins with the conversation of the call's session. Only the provider `dsh` can do that.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub history: bool,
     /// Its route or model, where the provider lets one be chosen.
     pub overrides: Overrides,
 }
@@ -99,4 +102,7 @@ pub struct SubagentStart {
     pub session: String,
     /// A few words on its task, or its name.
     pub description: String,
+    /// Whether it is a [branch](crate::branches), which changes none of this session's files unless it is adopted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub branch: bool,
 }

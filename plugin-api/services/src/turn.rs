@@ -19,6 +19,25 @@ dsh_sdk::contract! {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Turn {}
 
+/// `loop.choice`: the loop of a session, and of the sessions that are nested in it and choose none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LoopChoice {
+    /// The name of a loop's plugin, such as `loop-reflect`, or the id of a row that has one.
+    pub name: String,
+}
+
+dsh_sdk::contract! {
+    /// What can drive one turn in the place of the loop, when it is named in an [`Act`](crate::agents::Act).
+    point Actions<()> = "turn.action" {
+        "perform": Perform => TurnResult;
+    }
+}
+
+/// Drives the turn of the call's context. A fault fails the turn.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Perform {}
+
 /// How a turn ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -156,7 +156,7 @@ impl<'a> Conversation<'a> {
         let host = &self.front.host;
         match &self.session {
             Some(session) => resume(host, session).await,
-            None => retry_if_gone(|| host.call(Create { cwd: self.cwd.clone(), parent: None })).await,
+            None => retry_if_gone(|| host.call(Create { cwd: self.cwd.clone(), ..Create::default() })).await,
         }
     }
 

@@ -57,9 +57,11 @@ fn codecs() -> BTreeMap<String, Codec> {
 
     services! {
         control: List Watch Caller Secrets Missing Confinement Inspect Mount Unmount Restart Revert Reload Survey Describe Check Wait Trusted Dump
-            Schema Propose Preview Written Compare Untrusted Review Trust Invoked;
+            Schema Propose Preview Written Compare Untrusted Review Trust Invoked Composed;
         approval: Oversees Attended Decide Presets Choose;
-        agents: Create Resume Prepare Run Steer Inject Withdraw Cancel Halt WhenIdle WhenCancelled Clear Close Admit;
+        agents: Create Resume Prepare Run Steer Inject Withdraw Cancel Halt WhenIdle WhenCancelled Clear Close Admit
+            Act Merge ListLoops ChooseLoop;
+        branches: Open Run Exec Diff Adopt Discard;
         files: Read Stat Write Remove Glob Grep ListFolder;
         llm: Generate Resolve List Choose Recall Models;
         log: Append Messages Measure Spent Outline Parts Latest Read Publish Subscribe;
@@ -113,6 +115,8 @@ fn codecs() -> BTreeMap<String, Codec> {
         http::Panels: Script;
         http::Slots: Source;
         sandbox::Freezes: Frozen;
+        sandbox::Enclosures: ;
+        turn::Actions: Perform;
         subagents::Providers: Task;
         turn::BeforeTurn: Begin;
         turn::AfterTurn: Ending;
@@ -123,7 +127,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         ModelRequest ModelReply ModelFailure ToolStart ToolResult
         View Side<ModelRequest> Side<ModelReply> Side<ModelFailure>
         plan::Planning plan::Todos plan::Goal subagents::SubagentStart limits::ExternalUsage
-        cost::NestedUsage Denial
+        cost::NestedUsage Denial Provenance CopiedMessage turn::LoopChoice branches::BranchEnd
     }
     let types: &[(&str, Codec)] = &[
         ("wire::Start", codec::<wire::Start>),

@@ -258,7 +258,7 @@ impl Handles {
         Ok(self.add_open(log))
     }
 
-    async fn create(&self, Create { cwd, parent }: Create) -> Result<Opened> {
+    async fn create(&self, Create { cwd, parent, .. }: Create) -> Result<Opened> {
         let workspace = &self.host.environment().cwd;
         let cwd = cwd.map_or_else(|| workspace.clone(), |cwd| workspace.join(cwd));
         ensure!(cwd.is_dir(), "{} is not a folder", cwd.display());

@@ -85,7 +85,7 @@ impl Server {
         &self,
         CreateParams { cwd, settings, tools, answers }: CreateParams,
     ) -> Result<Value> {
-        let session = self.host.call(Create { cwd, parent: None }).await?.session;
+        let session = self.host.call(Create { cwd, ..Create::default() }).await?.session;
         let described =
             self.resume(ConfigureParams { session: session.clone(), settings, tools, answers }).await;
         if described.is_err() {

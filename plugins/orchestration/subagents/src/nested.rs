@@ -51,7 +51,8 @@ impl Nested {
     async fn run(self: Rc<Self>, task: Task) -> Result<Report> {
         let choice = self.choose_route(&task).await?;
         let CallContext { cwd, parent: event, .. } = CallContext::try_current()?;
-        let create = Create { cwd, parent: Some(Parent { session: CallContext::session()?, event }) };
+        let parent = Some(Parent { session: CallContext::session()?, event });
+        let create = Create { cwd, parent, history: task.history };
         let (mut reply, report) = oneshot::channel();
         self.host.clone().spawn(async move {
             let child = match self.host.call(create).await {
@@ -99,7 +100,8 @@ impl Nested {
     async fn work(&self, child: &Opened, task: Task, choice: Option<Overrides>) -> Result<TurnResult> {
         let host = &self.host;
         let session = child.session.clone();
-        log::append(host, &SubagentStart { session: session.clone(), description: task.description }).await?;
+        let start = SubagentStart { session: session.clone(), description: task.description, branch: false };
+        log::append(host, &start).await?;
         let mode = Mode::current(host).await?;
         let name = mode.name.clone();
         let has_role = task.role.is_some();

@@ -42,9 +42,9 @@ impl TeamState {
         ensure!(self.record.members.len() < most, "the team is full at {most} (max_teammates); dismiss one");
         self.admit(&prompt)?;
         let parent = Some(Parent { session: self.lead.clone(), event: call.parent });
-        let session = self.host.call(Create { cwd: call.cwd.clone(), parent }).await?.session;
+        let session = self.host.call(Create { cwd: call.cwd.clone(), parent, history: false }).await?.session;
         self.activity.open.borrow_mut().insert(session.clone(), name.clone());
-        let start = SubagentStart { session: session.clone(), description: name.clone() };
+        let start = SubagentStart { session: session.clone(), description: name.clone(), branch: false };
         call.scope(log::append(&self.host, &start)).await?;
         self.log(Change::Join { name: name.clone(), session, lead: self.lead.clone() }).await?;
         self.send(LEAD, &name, prompt).await?;

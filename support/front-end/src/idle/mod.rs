@@ -146,7 +146,7 @@ impl SessionPool {
         // Otherwise a burst of new sessions could outrun the closing of old ones.
         self.wait_for_sweep().await;
         self.check_config(cwd.as_deref().unwrap_or(&self.workspace)).await?;
-        let opened = self.client.call(Create { cwd, parent: None }).await?;
+        let opened = self.client.call(Create { cwd, ..Create::default() }).await?;
         let in_use = self.pin(&opened.session);
         self.set_state(&opened.session, State::Open(Purpose::Work));
         Ok((opened, in_use))

@@ -1,0 +1,3 @@
+//! What `dsh eval` stores, and the report that is made of it.
+
+pub mod format;

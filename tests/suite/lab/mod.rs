@@ -1,0 +1,1 @@
+//! Branches, the choice of a loop, and evaluations.
