@@ -1,1 +1,3 @@
 //! Branches, the choice of a loop, and evaluations.
+
+mod history;

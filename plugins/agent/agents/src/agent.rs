@@ -5,14 +5,15 @@ use std::pin::pin;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
+use anyhow::ensure;
 use dsh_jobs::JobQueue;
-use dsh_sdk::{Host, Registration, Result, context};
+use dsh_sdk::{Entry, Host, Registration, Result, context};
 use dsh_services::CallContext;
 use dsh_services::agents::{OpenSession, OpenSessions, RunningSessions, SessionHold};
 use dsh_services::events::{Cleared, EventData, Outcome, SessionStart, UserMessage, now};
 use dsh_services::images::any_in;
 use dsh_services::tools::Salvage;
-use dsh_services::turn::{Turn, TurnResult};
+use dsh_services::turn::{Actions, Perform, Turn, TurnResult};
 use tokio::sync::{MutexGuard, oneshot, watch};
 
 use crate::hooks::Hooks;
@@ -47,6 +48,14 @@ pub struct Agent {
     inbox: RefCell<Vec<Waiting>>,
     /// That of the latest turn.
     halt: RefCell<Option<HaltSwitch>>,
+}
+
+/// What a turn is for.
+pub enum Work {
+    /// The loop answers these messages, and those that wait.
+    Answer(Vec<UserMessage>),
+    /// A plugin acts in the loop's place.
+    Act(Entry<Actions>),
 }
 
 /// The state of the task that writes what nested sessions have passed on.
@@ -129,7 +138,7 @@ impl Agent {
         }
     }
 
-    pub async fn run(self: Rc<Self>, message: UserMessage) -> Result<TurnResult> {
+    pub async fn run(self: Rc<Self>, work: Work) -> Result<TurnResult> {
         let (mut reply, result) = oneshot::channel();
         self.enqueue(async move |agent, mut cancels| {
             let result = if reply.is_closed() || cancels.has_changed().unwrap_or(true) {
@@ -138,7 +147,7 @@ impl Agent {
                 let cancel = async {
                     tokio::select! { _ = cancels.changed() => {}, () = reply.closed() => {} }
                 };
-                agent.turns(vec![message], cancel).await
+                agent.turns(work, cancel).await
             };
             let _ = reply.send(result);
         });
@@ -155,7 +164,7 @@ impl Agent {
             let _hold = hold;
             let steered = any_steers(&agent.inbox.borrow());
             if steered && !cancels.has_changed().unwrap_or(true) {
-                agent.turns(Vec::new(), async { drop(cancels.changed().await) }).await;
+                agent.turns(Work::Answer(Vec::new()), async { drop(cancels.changed().await) }).await;
             } else if let Err(error) = agent.admit().await {
                 tracing::warn!("session {}: {error:#}", agent.log.id);
             }
@@ -298,12 +307,12 @@ impl Agent {
     }
 
     /// Runs a turn, and then each sequel that the hooks ask for.
-    async fn turns(&self, mut messages: Vec<UserMessage>, cancel: impl Future<Output = ()>) -> TurnResult {
+    async fn turns(&self, mut work: Work, cancel: impl Future<Output = ()>) -> TurnResult {
         let mut cancel = pin!(cancel);
         let mut round = 0;
         let running = self.host.entry::<RunningSessions>(&self.log.id, ()).add();
         loop {
-            let Ended { result, sequel } = self.turn(messages, round, cancel.as_mut()).await;
+            let Ended { result, sequel } = self.turn(work, round, cancel.as_mut()).await;
             if result.outcome == Outcome::Cancelled {
                 self.stops.send_replace(());
             }
@@ -311,13 +320,17 @@ impl Agent {
                 running.remove();
                 return result;
             }
-            messages = sequel;
+            work = Work::Answer(sequel);
             round += 1;
         }
     }
 
     /// Runs one turn until it ends, is halted or is cancelled, and logs its end.
-    async fn turn(&self, messages: Vec<UserMessage>, round: u32, cancel: impl Future<Output = ()>) -> Ended {
+    async fn turn(&self, work: Work, round: u32, cancel: impl Future<Output = ()>) -> Ended {
+        let (messages, action) = match work {
+            Work::Answer(messages) => (messages, None),
+            Work::Act(action) => (Vec::new(), Some(action)),
+        };
         // A cancel waits for this, so that a turn which has begun always has its message.
         let mut scaled = Vec::new();
         for message in messages {
@@ -328,9 +341,18 @@ impl Agent {
         let work = async {
             let turn = self.log.start_turn()?;
             self.halt.replace(Some(HaltSwitch { turn, reason: halt }));
+            if let Some(action) = action {
+                // Waiting messages stay for a turn that answers them, and no hook prolongs this one.
+                self.log.flush(false).await?;
+                return Ok(self.context(turn).scope(async { action.call(Perform {}).await }).await?.into());
+            }
             let steering = |message| Waiting { message, delivery: Delivery::Steer, needs_scaling: false };
             self.inbox.borrow_mut().extend(scaled.into_iter().map(steering));
             self.admit().await?;
+            ensure!(
+                self.log.transcript()?.awaits_reply(),
+                "there is nothing to answer: give the turn a message"
+            );
             self.context(turn).scope(self.run_loop_and_hooks(round, &answer)).await
         };
         let ended: Ended = tokio::select! {

@@ -8,6 +8,7 @@ mod input;
 mod ledger;
 mod log;
 mod nesting;
+mod relocation;
 mod transcript;
 
 use std::cell::RefCell;
@@ -15,13 +16,13 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::rc::{Rc, Weak};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use dsh_jobs::JobQueue;
 use dsh_sdk::control::Services;
 use dsh_sdk::{Fault, Host, Items, Next, Plugin, Result};
 use dsh_services::agents::{
-    Admit, Admitted, Agents, Cancel, Clear, Close, Create, Halt, Inject, Opened, Prepare, Prepared, Resume,
-    Run, Steer, WhenCancelled, WhenIdle, Withdraw,
+    Act, Admit, Admitted, Agents, Cancel, Clear, Close, Create, Halt, Inject, Merge, Opened, Prepare,
+    Prepared, Resume, Run, Steer, WhenCancelled, WhenIdle, Withdraw,
 };
 use dsh_services::cost::Costs;
 use dsh_services::events::{Event, Outcome, UserMessage};
@@ -33,12 +34,12 @@ use dsh_services::log::{
 };
 use dsh_services::sessions::{NOT_OPEN, Sessions};
 use dsh_services::tools::Tools;
-use dsh_services::turn::{Loop, TurnResult};
+use dsh_services::turn::{Actions, Loop, TurnResult};
 use dsh_services::{CallContext, project};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::agent::{Agent, Delivery};
+use self::agent::{Agent, Delivery, Work};
 use self::archive::Archive;
 use self::hooks::Hooks;
 use self::input::InputHooks;
@@ -124,6 +125,8 @@ async fn start(host: Host, config: Config) -> Result<()> {
         .on(Handles::clear)
         .on(Handles::close)
         .on(Handles::admit)
+        .on(Handles::act)
+        .on(Handles::merge)
         .add();
     host.provide::<Log>()
         .state(Rc::clone(&handles))
@@ -258,13 +261,19 @@ impl Handles {
         Ok(self.add_open(log))
     }
 
-    async fn create(&self, Create { cwd, parent, .. }: Create) -> Result<Opened> {
+    async fn create(&self, Create { cwd, parent, history }: Create) -> Result<Opened> {
         let workspace = &self.host.environment().cwd;
         let cwd = cwd.map_or_else(|| workspace.clone(), |cwd| workspace.join(cwd));
         ensure!(cwd.is_dir(), "{} is not a folder", cwd.display());
         project::check(&self.host, workspace, &cwd).await?;
         self.note_store().await;
-        let log = OpenLog::create(&self.host, cwd, parent, self.config.max_session_bytes).await?;
+        let source = match &parent {
+            _ if !history => None,
+            Some(parent) => Some(self.get(&parent.session)?),
+            None => bail!(Fault::new(Fault::INVALID, "only a session with a parent can have its history")),
+        };
+        let history = source.as_ref().map(|source| &source.log);
+        let log = OpenLog::create(&self.host, cwd, parent, history, self.config.max_session_bytes).await?;
         let opened = self.add_open(log);
         self.input_hooks.prime(&self.get(&opened.session)?.log).await;
         Ok(opened)
@@ -310,6 +319,7 @@ impl Handles {
 
     async fn run(&self, Run { session, message, prepared }: Run) -> Result<TurnResult> {
         let agent = self.get(&session)?;
+        let goes_on = prepared && message.content.is_empty();
         let Prepared { message, notice } = tokio::select! {
             biased;
             prepared = self.prepare_unless(prepared, &agent, message, InputDelivery::Run) => prepared?,
@@ -317,7 +327,8 @@ impl Handles {
         };
         drop(agent);
         let Some(message) = message else { return Ok(TurnResult::done(notice)) };
-        let result = self.get(&session)?.run(message).await;
+        let messages = if goes_on { Vec::new() } else { vec![message] };
+        let result = self.get(&session)?.run(Work::Answer(messages)).await;
         // A shared store has got the session only now.
         self.remove_stale_copies(session).await;
         result
@@ -394,6 +405,27 @@ impl Handles {
         agent.scale_waiting_images().await;
         agent.log.ensure_turn(turn)?;
         Ok(Admitted { steered: agent.admit().await? })
+    }
+
+    async fn act(&self, Act { session, action }: Act) -> Result<TurnResult> {
+        let actions = self.host.list::<Actions>(Some(&session)).await?;
+        let found = actions.into_iter().find(|entry| entry.name == action);
+        let found = found.with_context(|| format!("there is no action `{action}`"))?;
+        self.get(&session)?.run(Work::Act(found)).await
+    }
+
+    async fn merge(&self, Merge { session }: Merge) -> Result<()> {
+        let parent = self.get(&CallContext::session()?)?;
+        let nested = self.get(&session)?;
+        ensure!(
+            nested.ancestors.first() == Some(&parent.log.id),
+            "session {session} is not nested in this one"
+        );
+        ensure!(!nested.log.is_in_turn(), "session {session} is still in a turn");
+        ensure!(parent.log.is_in_turn(), "messages can be merged only during a turn");
+        parent.log.ensure_turn(CallContext::try_current()?.turn)?;
+        parent.log.merge(&nested.log)?;
+        parent.log.flush(false).await
     }
 
     async fn append(&self, request: Append) -> Result<Appended> {

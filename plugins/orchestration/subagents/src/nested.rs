@@ -25,6 +25,11 @@ pub const BRIEF: &str = "You are a subagent: another agent has given you a task,
     conversation. It reads only your last message, so put the whole result there, with the paths and facts \
     that it needs.";
 
+/// The same for one that has its parent's conversation.
+const BRIEF_WITH_HISTORY: &str = "You are a subagent. The conversation so far is that of the agent which has given you \
+    the task in the last user message. Do that task alone. That agent reads only your last message, so put the whole \
+    result there.";
+
 struct Nested {
     host: Host,
     configured: Overrides,
@@ -60,7 +65,8 @@ impl Nested {
                 Err(fault) => return drop(reply.send(Err(fault))),
             };
             self.open.borrow_mut().insert(child.session.clone());
-            let section = Section { text: Some(BRIEF.to_owned()), ..Section::default() };
+            let brief = if task.history { BRIEF_WITH_HISTORY } else { BRIEF };
+            let section = Section { text: Some(brief.to_owned()), ..Section::default() };
             let section = self.host.entry::<Sections>("subagent", section).scope(&child.session).add();
             let result = tokio::select! {
                 result = self.work(&child, task, choice) => result,

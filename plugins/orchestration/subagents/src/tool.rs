@@ -25,8 +25,10 @@ const MAX_DESCRIPTION_CHARS: usize = 80;
 struct Args {
     /// A few words for the user.
     description: String,
-    /// The whole task. The agent sees nothing of this conversation.
+    /// The whole task. The agent sees nothing of this conversation, unless `history` is set.
     prompt: String,
+    /// Give it a copy of this conversation.
+    history: Option<bool>,
     /// Return at once; the answer comes as a message.
     run_in_background: Option<bool>,
     /// Work in a new git worktree of HEAD.
@@ -105,7 +107,8 @@ impl SubagentTool {
 
 async fn run(background: &Rc<Background>, args: Args, provider: Option<String>) -> Result<Output> {
     let description = one_line(&args.description, MAX_DESCRIPTION_CHARS);
-    let task = Task { description, prompt: args.prompt, ..Task::default() };
+    let task =
+        Task { description, prompt: args.prompt, history: args.history == Some(true), ..Task::default() };
     let request = Delegate { provider, task, worktree: args.worktree == Some(true) };
     if args.run_in_background == Some(true) {
         let id = background.start(request).await?;

@@ -4,6 +4,7 @@
 //! there. So a write that is cancelled or fails leaves nothing to undo: the next one catches up, in
 //! whichever store is mounted then. Only the user's own messages are [taken back](unstored).
 
+mod copies;
 mod events;
 mod feed;
 mod messages;
@@ -21,9 +22,9 @@ use dsh_services::agents::Opened;
 use dsh_services::content::Block;
 use dsh_services::cost::{Bill, Costs, NestedUsage, Tally};
 use dsh_services::events::{
-    Denial, Ended, Event, EventData, FORMAT, ModelFailure, ModelReply, ModelRequest, Outcome, Parent, Pruned,
-    Rewound, SessionStart, Setup, Side, Summary, ToolResult, ToolStart, TurnEnd, TurnStart, UserMessage,
-    folder_id, now,
+    CopiedMessage, Denial, Ended, Event, EventData, FORMAT, ModelFailure, ModelReply, ModelRequest, Outcome,
+    Parent, Pruned, Rewound, SessionStart, Setup, Side, Summary, ToolResult, ToolStart, TurnEnd, TurnStart,
+    UserMessage, folder_id, now,
 };
 use dsh_services::llm::{Delta, Stop};
 use dsh_services::log::{Append, TURN_OVER};
@@ -43,8 +44,14 @@ use crate::transcript::Transcript;
 /// About how many bytes of events go into one call or item.
 const BATCH_BYTES: usize = 1 << 20;
 /// The types that only this plugin writes.
-const RESERVED: [&str; 5] =
-    [SessionStart::TYPE, TurnStart::TYPE, TurnEnd::TYPE, NestedUsage::TYPE, Denial::TYPE];
+const RESERVED: [&str; 6] = [
+    SessionStart::TYPE,
+    CopiedMessage::TYPE,
+    TurnStart::TYPE,
+    TurnEnd::TYPE,
+    NestedUsage::TYPE,
+    Denial::TYPE,
+];
 /// The types that a turn may add only while it lasts.
 const CONVERSATION: [&str; 9] = [
     UserMessage::TYPE,
@@ -120,11 +127,21 @@ impl OpenLog {
         }
     }
 
-    pub async fn create(host: &Host, cwd: PathBuf, parent: Option<Parent>, max_bytes: usize) -> Result<Self> {
+    /// A new log, which begins with the conversation of `history`.
+    pub async fn create(
+        host: &Host,
+        cwd: PathBuf,
+        parent: Option<Parent>,
+        history: Option<&Self>,
+        max_bytes: usize,
+    ) -> Result<Self> {
         let id = new_id();
         let log = Self::new(host, id.clone(), cwd.clone(), max_bytes);
         let folder_id = folder_id(&cwd);
         log.push(&SessionStart { format: FORMAT, id, cwd, parent, folder_id, ..SessionStart::default() })?;
+        if let Some(history) = history {
+            log.inherit(history)?;
+        }
         if let Err(error) = log.flush(false).await {
             // Or the store would keep its lock, and an empty log.
             let _ = log.close().await;
@@ -272,8 +289,10 @@ impl OpenLog {
         if kind == ModelRequest::TYPE {
             self.ensure_room()?;
         }
-        let idle = self.derived.borrow().ledger.open_turn().is_none();
-        ensure!(idle || kind != Rewound::TYPE, "the conversation cannot be rewound while a turn is running");
+        ensure!(
+            !self.is_in_turn() || kind != Rewound::TYPE,
+            "the conversation cannot be rewound while a turn is running"
+        );
         let unchanged = if if_changed { self.latest_with_data(&kind, &data) } else { None };
         let seq = match unchanged {
             Some(seq) => seq,
@@ -307,6 +326,10 @@ impl OpenLog {
             }
             _ => Ok(()),
         }
+    }
+
+    pub fn is_in_turn(&self) -> bool {
+        self.derived.borrow().ledger.open_turn().is_some()
     }
 
     pub fn start_turn(&self) -> Result<u64> {

@@ -3,6 +3,7 @@
 //! Any prefix of any log gives messages that a strict provider accepts: each call has a unique id,
 //! arguments that are a JSON object, and one result right after its message.
 
+mod copies;
 mod pages;
 mod shrink;
 mod size;
@@ -14,7 +15,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use dsh_services::content::{Block, Message, ToolCall, calls_of};
 use dsh_services::events::{
-    Cleared, Event, EventData, ModelReply, Rewound, Setup, ToolResult, TurnEnd, UserMessage,
+    Cleared, CopiedMessage, Event, EventData, ModelReply, Rewound, Setup, ToolResult, TurnEnd, UserMessage,
 };
 use dsh_services::live::Liveness;
 use dsh_services::log::{Part, Size};
@@ -46,13 +47,17 @@ pub struct Transcript {
 }
 
 /// The calls of the latest reply, while some lack their result.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Round {
     reply: u64,
     turn: Option<u64>,
     slots: Vec<Slot>,
     /// Messages that must wait until after the results.
     deferred: Vec<Part>,
+    /// Whether the reply is one of another session's.
+    is_copy: bool,
+    /// The copied messages that come after all that. They may have rounds of their own.
+    deferred_copies: Vec<Event>,
 }
 
 #[derive(Clone)]
@@ -129,6 +134,8 @@ impl Transcript {
             self.reply(event, reply);
         } else if let Some(result) = event.read() {
             self.result(event, result);
+        } else if let Some(copy) = event.read() {
+            self.add_copy(event.clone(), copy);
         } else if event.kind == TurnEnd::TYPE {
             self.end_round();
         } else if event.kind == Cleared::TYPE {
@@ -180,7 +187,8 @@ impl Transcript {
         };
         let slots: Vec<_> = logged_ids.into_iter().zip(calls_of(&content)).map(slot).collect();
         if !slots.is_empty() {
-            self.round = Some(Round { reply: seq, turn, slots, deferred: Vec::new() });
+            let is_copy = event.kind == CopiedMessage::TYPE;
+            self.round = Some(Round { reply: seq, turn, slots, is_copy, ..Round::default() });
         }
         self.settle(part(seq, turn, None, Message::Assistant { content, adapter, model }));
         self.gauge.count(usage);
@@ -212,14 +220,34 @@ impl Transcript {
             slot.result = Some((event.seq, result));
         }
         if round.slots.iter().all(|slot| slot.result.is_some()) {
-            self.end_round();
+            self.settle_round();
         }
     }
 
+    /// Ends the open round, and any that the copies behind it leave open.
     fn end_round(&mut self) {
-        let Some(round) = self.round.take() else { return };
+        while self.round.is_some() {
+            self.settle_round();
+        }
+    }
+
+    /// The messages that would be added if `round` ended now.
+    fn parts_if_ended(&self, round: Round) -> Vec<Part> {
+        let mut scratch = Self { round: Some(round), call_ids: self.call_ids.clone(), ..Self::default() };
+        scratch.end_round();
+        scratch.settled
+    }
+
+    fn settle_round(&mut self) {
+        let Some(mut round) = self.round.take() else { return };
+        let copies = std::mem::take(&mut round.deferred_copies);
         for part in round.into_parts() {
             self.settle(part);
+        }
+        for event in copies {
+            if let Some(copy) = event.read() {
+                self.add_copy(event, copy);
+            }
         }
     }
 

@@ -3,8 +3,8 @@
 use dsh_services::content::{Block, Message};
 use dsh_services::log::{MessageChanges, Part};
 
+use super::Transcript;
 use super::size::bytes_of;
-use super::{Round, Transcript};
 
 /// About how many bytes one batch of an outline has.
 const BATCH_BYTES: usize = 1 << 20;
@@ -40,7 +40,7 @@ impl Transcript {
         let end = keep + messages.len();
         let more = end < self.settled.len();
         if !more {
-            let unsettled = self.round.clone().into_iter().flat_map(Round::into_parts);
+            let unsettled = self.round.clone().into_iter().flat_map(|round| self.parts_if_ended(round));
             messages.extend(unsettled.map(|part| part.message));
         }
         MessageChanges {

@@ -13,7 +13,7 @@ fn random_event(seq: u64, random: &mut fastrand::Rng) -> Event {
     };
     let earlier = |random: &mut fastrand::Rng| (0..8).map(|_| random.u64(..=seq)).collect::<Vec<_>>();
     let text = json!([{ "type": "text", "text": format!("{seq}{}", "水".repeat(random.usize(..99))) }]);
-    let (kind, data) = match random.u8(..15) {
+    let (kind, data) = match random.u8(..19) {
         0 | 1 => ("user.message", json!({ "content": text })),
         2..=4 => (
             "model.reply",
@@ -29,6 +29,14 @@ fn random_event(seq: u64, random: &mut fastrand::Rng) -> Event {
             ("context.summary", summary)
         }
         13 if random.bool() => ("context.rewind", json!({ "before": random.u64(..seq + 3) })),
+        15..=18 => {
+            let messages = [
+                json!({ "role": "user", "content": text }),
+                json!({ "role": "assistant", "content": [call(random)], "adapter": "", "model": "" }),
+                json!({ "role": "tool", "id": id(random), "name": "t", "content": text, "is_error": false }),
+            ];
+            ("context.message", json!({ "session": "other", "message": messages[random.usize(..3)] }))
+        }
         _ => ("someone.else", json!(null)),
     };
     event(seq, kind, seq.checked_sub(random.u64(1..4)), data)

@@ -120,6 +120,11 @@ async fn start<P: Program>(host: Host, config: Config) -> Result<()> {
 
 impl<P: Program> Runner<P> {
     async fn run(&self, task: Task) -> Result<Report> {
+        ensure!(
+            !task.history,
+            "{} cannot be given this conversation; put all it needs in the prompt",
+            P::TITLE
+        );
         if P::COST_FIELD.is_none() && self.config.price.is_none() {
             limits::ensure_unpriced_is_allowed(&self.host, &format!("`{}.price`", self.host.row())).await?;
         }
