@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::contracts::{Body, CONTRACTS, Contract, Field, Shape, Type};
 use super::keep_fresh;
-use super::reference::prose;
+use super::page::prose;
 
 const FILE: &str = "plugins/scripting/creator/contracts.jsonl";
 

@@ -4,8 +4,8 @@ mod c;
 mod contracts;
 mod data;
 mod header;
+mod page;
 mod python;
-mod reference;
 mod samples;
 mod source;
 mod typescript;
@@ -17,7 +17,7 @@ use std::process::Command;
 use dsh_tests::{Dsh, Reply, fixture_row, repository};
 use serde_json::json;
 
-/// Rewrites `docs/reference.md` and the contracts of `creator` and of the SDKs, and pins what is new in the contracts.
+/// Rewrites `docs/contracts.md` and the contracts of `creator` and of the SDKs, and pins what is new in the contracts.
 const UPDATE: &str = "DSH_UPDATE=1 cargo test --workspace --test suite abi::";
 
 fn updating() -> bool {

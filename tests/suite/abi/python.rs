@@ -1,7 +1,7 @@
 //! Writes the contracts as the types of the Python SDK.
 
 use super::contracts::{Body, CONTRACTS, Contract, Field, Method, Shape, Type};
-use super::reference::prose;
+use super::page::prose;
 use super::{UPDATE, keep_fresh, read};
 
 const KEYWORDS: &str = "and as assert async await break class continue def del elif else except finally for from \

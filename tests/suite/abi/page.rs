@@ -1,9 +1,9 @@
-//! Writes `docs/reference.md` from the contracts.
+//! Writes `docs/contracts.md` from the contracts.
 
 use super::contracts::{Body, CONTRACTS, Contract, Field, Shape, Type};
 use super::{UPDATE, keep_fresh};
 
-const PAGE: &str = "docs/reference.md";
+const PAGE: &str = "docs/contracts.md";
 
 const PREFACE: &str = "\
 A **service** is called by its name. A **point** is a list of entries, each with a name and a `meta`,
@@ -15,13 +15,13 @@ know. A `path` is a string; `u64` and the like are integers of that range. Any c
 [fault](#wirefault). [`dsh.h`](../plugin-api/abi/include/dsh.h) describes the frames that carry all this.";
 
 #[test]
-fn the_reference_is_up_to_date() {
+fn the_page_of_contracts_is_up_to_date() {
     keep_fresh(PAGE, &page());
 }
 
 fn page() -> String {
     let mut blocks = vec![
-        "# Reference".to_owned(),
+        "# Contracts".to_owned(),
         format!(
             "This page is generated from the contracts in `plugin-api`. To bring it up to date, run\n`{UPDATE}`."
         ),
@@ -52,7 +52,7 @@ fn page() -> String {
     for heading in
         CONTRACTS.contracts.iter().flat_map(contract).chain(CONTRACTS.types.iter().flat_map(definition))
     {
-        assert!(page.contains(&heading), "this is in a file that the reference passes over:\n{heading}");
+        assert!(page.contains(&heading), "this is in a file that the page passes over:\n{heading}");
     }
     page
 }
