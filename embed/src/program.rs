@@ -7,6 +7,9 @@ use anyhow::{Context, Result, ensure};
 use dsh::Options;
 
 /// The `given` one, or that of `DSH_BIN`, or the first on the `PATH`.
+///
+/// Variable `DSH_BIN`: The `dsh` that an embedder, the Python package and the test kits run, in place of the one on
+/// the `PATH`.
 pub(crate) fn find(given: Option<&Path>, options: &Options) -> Result<PathBuf> {
     let variable = |name| options.variables.get(name).filter(|value| !value.is_empty());
     let own = std::env::current_exe().and_then(|own| own.canonicalize()).ok();

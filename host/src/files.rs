@@ -9,7 +9,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-/// The largest profile or `.env` file.
+/// Limit: One profile, layer or `.env` file. A larger layer is an error, and a larger `.env` is left out with a
+/// warning.
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 
 /// Reads a text file as editors save it: UTF-8, or whatever its byte-order mark says.

@@ -26,6 +26,7 @@ use crate::library::{Plugin, end_with_parent, wait_for_child};
 pub(crate) const CHECK_FLAG: &str = "--check-library";
 
 const CYCLES: usize = 5;
+/// Limit: `dsh plugin check` of one library or program. Past it, the check fails.
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The file through which the two processes talk. The child rewrites it as it goes, so that after a

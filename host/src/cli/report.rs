@@ -9,6 +9,8 @@ use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
 
 /// Warnings and errors are shown, and more if `DSH_LOG` names a lower level.
+///
+/// Variable `DSH_LOG`: `info`, `debug` or `trace` shows more of what the host and the plugins log.
 pub(super) fn install() {
     let level =
         std::env::var("DSH_LOG").ok().filter(|level| !level.is_empty()).and_then(|level| level.parse().ok());

@@ -15,7 +15,7 @@ use crate::files::read_text;
 /// A manifest's `needs`, and a row's `grants`.
 pub(crate) static NEEDS_SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     let texts = |description: &str| json!({ "type": "array", "items": { "type": "string" }, "description": description });
-    json!({ "type": "object", "description": "What a sandboxed row gets beyond its plugin's needs.", "properties": {
+    json!({ "type": "object", "description": "What a sandboxed row gets beyond its plugin's needs. They go when a later layer changes `use`.", "properties": {
         "read": texts("Files and folders to read."),
         "write": texts("Files and folders to change."),
         "network": { "type": "boolean", "description": "Whether it can connect to any address." },
@@ -28,18 +28,18 @@ pub(crate) static NEEDS_SCHEMA: LazyLock<Value> = LazyLock::new(|| {
 /// The fields of a row. Their defaults apply once all layers are merged.
 pub(super) static ROW_SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     json!({ "type": "object", "properties": {
-        "use": { "type": "string", "description": "A plugin's name, or a path relative to this file." },
-        "enabled": { "type": "boolean", "description": "Whether the row runs." },
-        "required": { "type": "boolean", "description": "Whether dsh exits if the row cannot start." },
+        "use": { "type": "string", "description": "A plugin's name, or a path relative to this file. `PATH#NAME` picks one plugin of a library." },
+        "enabled": { "type": "boolean", "description": "Whether the row runs; by default it does." },
+        "required": { "type": "boolean", "description": "Whether dsh exits with 2 if the row cannot start, and its hooks fail closed. By default it only warns." },
         "isolation": { "type": "string", "enum": ["thread", "process", "sandbox"],
-            "description": "Where the plugin's code runs." },
+            "description": "Where the plugin's code runs: in dsh, in a child process, or in one that has only what it is granted. The last is the default for a program, for what was installed by name, and for a row with `grants`." },
         "grants": *NEEDS_SCHEMA,
-        "command": { "type": "string", "description": "The row starts only for `dsh COMMAND`." },
-        "standalone": { "type": "boolean", "description": "Whether its command starts with no other row." },
-        "lazy": { "type": "boolean", "description": "Whether it starts only once a service of its is wanted." },
-        "entry_prefix": { "type": "string", "description": "Goes before the names of its services and points." },
-        "data_of": { "type": "string", "description": "The row whose data folder its plugin gets, if not its own." },
-        "config": { "type": "object", "description": "The plugin's settings. They replace an earlier layer's." },
+        "command": { "type": "string", "description": "The row starts only for `dsh COMMAND`, and gets the remaining arguments. An empty one is plain `dsh`." },
+        "standalone": { "type": "boolean", "description": "Whether its command starts with no other row. A bundled one then runs even when your profile is broken." },
+        "lazy": { "type": "boolean", "description": "With true, its library stays unopened until one of its services is wanted; that does not count for a required row, a command, or a plugin that provides nothing. With false, a plugin that could stay dormant starts at once." },
+        "entry_prefix": { "type": "string", "description": "Goes before the names of its services and points, so that a second instance can run beside the first. Its own `config` then wins over variables." },
+        "data_of": { "type": "string", "description": "The row whose data folder and stored keys its plugin gets, if not its own. So a renamed row keeps its data." },
+        "config": { "type": "object", "description": "The plugin's settings. They replace an earlier layer's. A path there may start with `~`, or be relative to this file." },
     } })
 });
 

@@ -10,6 +10,7 @@ use super::node::{Node, Origin, Shape};
 use crate::library::Plugin;
 use crate::spelling::suggestion;
 
+/// Limit: Rows in a profile with all its layers. Past it, dsh exits with 2.
 const MAX_ROWS: usize = 4096;
 
 pub(super) struct Merged {

@@ -74,6 +74,12 @@ impl Options {
         Ok(path)
     }
 
+    /// Variable `DSH_HOME`: One folder for your config and data, with the cache in its `cache/`.
+    ///
+    /// Variable `XDG_CONFIG_HOME`, `XDG_DATA_HOME`, `XDG_CACHE_HOME`: Where dsh's three folders are on Linux and
+    /// macOS, unless `DSH_HOME` is set.
+    ///
+    /// Variable `DSH_CACHE_DIR`: Moves the cache alone. Use it if the cache's file system is mounted `noexec`.
     pub(crate) fn folders(&self) -> Result<Folders> {
         let mut folders = match self.variable("DSH_HOME").map(|home| self.path(home)) {
             Some(home) => Folders { config: home.clone(), cache: home.join("cache"), data: home },

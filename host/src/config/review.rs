@@ -13,7 +13,7 @@ use crate::files::digest;
 use crate::library::program_sources;
 use crate::watch::Watch;
 
-/// The most text that an offer has of one file, and of all.
+/// Limit: A file whose text the web app shows before you trust a folder. A larger one is only named.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_BYTES: u64 = 16 << 20;
 

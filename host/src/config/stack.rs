@@ -12,9 +12,9 @@ use super::texts::Texts;
 use crate::files::resolve_path;
 use crate::spelling::suggestion;
 
-/// The most files that one boot reads, counting each time that one is included.
+/// Limit: Files in a profile with its layers, counting each time that one is included. Past it, dsh exits with 2.
 const MAX_FILES: usize = 256;
-/// The most text in all of them.
+/// Limit: All the files of a profile and its layers together. Past it, dsh exits with 2.
 const MAX_BYTES: usize = 4 << 20;
 
 /// Stands for the bundled profiles' folder in origins, since its path differs from one machine to the next.

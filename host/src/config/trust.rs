@@ -26,6 +26,8 @@ use crate::watch::Watch;
 pub(super) const CONFIG: &str = ".dsh/config.toml";
 pub(super) const DOTENV: &str = ".env";
 const FORMAT: u32 = 1;
+/// Limit: A file that `dsh trust` copies. Past it, dsh names the file and exits with 2.
+///
 /// The largest file of a snapshot, which may be a debug build of a library.
 const MAX_FILE_BYTES: u64 = 512 << 20;
 const INDEX: &str = "index.json";

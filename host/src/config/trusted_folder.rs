@@ -9,7 +9,9 @@ use crate::files::{create_private_dir, digest, digest_file};
 use crate::library::program_sources;
 use crate::watch::Watch;
 
+/// Limit: Files in a program's folder that `dsh trust` copies. Past it, the command fails.
 const MAX_ENTRIES: usize = 200_000;
+/// Limit: A program's folder that `dsh trust` copies. Past it, the command fails.
 const MAX_BYTES: u64 = 2 << 30;
 
 /// The hash of a program's source files. Its packages are left out, since each launch reads all that is in.

@@ -19,7 +19,7 @@ use crate::library::{Image, Link};
 /// Makes `dsh` the child: `dsh FLAG LIBRARY CONNECTION`.
 pub(crate) const CHILD_FLAG: &str = "--run-library";
 
-/// How long the plugin has to clean up when the parent has died.
+/// Limit: An isolated plugin's clean-up after dsh was killed. Then its process group is killed.
 const ORPHAN_TIMEOUT: Duration = Duration::from_secs(3);
 
 struct ToParent {

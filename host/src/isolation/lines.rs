@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use super::PING;
 use crate::kernel::Frame;
 
+/// Limit: A line from a plugin that is a program. A longer one fails its row.
 const MAX_LINE_BYTES: u64 = 64 << 20;
 /// How much of a bad line a message shows.
 const QUOTED_CHARS: usize = 100;

@@ -21,7 +21,7 @@ use crate::library::Link;
 /// How many pings in a row go unanswered in a hang. They are counted, not timed, so that a host that
 /// was suspended blames nobody.
 const PINGS: u32 = 4;
-/// How long a child has to exit by itself once its instance has.
+/// Limit: The wait for a plugin's process to end after its `exit` frame. Then its process group is killed.
 const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Waits for a frame. It gives none at the end of the connection, and an error for what is no frame.

@@ -17,8 +17,9 @@ use super::supervisor::Message;
 use super::{Kernel, PeerId, RawEntry, control};
 use crate::library::Link;
 
-/// What a process may pile up in the host: its entries, and its open calls with the frames that it has not read.
+/// Limit: Entries of a plugin in a process of its own. Past it, its row fails.
 const MAX_ENTRIES: usize = 10_000;
+/// Limit: Open calls and unread frames of a plugin in a process of its own. Past it, its row fails.
 const MAX_BACKLOG: usize = 100_000;
 
 pub(crate) struct Port {

@@ -8,10 +8,11 @@ use super::instance::{Instance, Phase};
 use super::{Spec, StartWhen};
 use crate::library::Summary;
 
-/// The wait before the first restart. It doubles with each further one, up to the longest.
+/// Limit: The wait before an isolated row that has crashed is restarted. It doubles with each further crash.
 const FIRST_BACK_OFF: Duration = Duration::from_millis(100);
+/// Limit: The longest wait before such a restart.
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(10);
-/// A row that ran this long before a crash starts its count of restarts anew.
+/// Limit: An isolated row that ran this long before a crash starts its count of restarts anew.
 const STABLE: Duration = Duration::from_secs(60);
 
 /// When a row that has no instance may get one.

@@ -16,6 +16,7 @@ use crate::isolation::Jailer;
 /// Makes `dsh` the child: `dsh FLAG LIBRARY REPORT`.
 pub(crate) const PROBE_FLAG: &str = "--describe-library";
 
+/// Limit: Loading a library to read its manifests. Past it, the library is refused.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 type Report = Result<Vec<Manifest>, String>;

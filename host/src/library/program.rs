@@ -14,7 +14,8 @@ use crate::files::digest;
 use crate::watch::{Watch, stamp};
 
 pub(crate) const MANIFEST_FILE: &str = "plugin.toml";
-/// The most files and folders of its own that a program may have. Each is watched.
+/// Limit: Files and folders of a plugin that is a program, apart from its packages. Each is watched, so one with more
+/// is refused.
 const MAX_SOURCES: usize = 10_000;
 /// Folders of installed packages and of what interpreters and compilers make.
 const NOT_SOURCES: [&str; 5] = ["node_modules", "venv", "site-packages", "__pycache__", "target"];

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::Watch;
 
-/// A change is applied after one to two of these.
+/// Limit: A changed file is reloaded once it has stayed the same for this long. Outside Linux and on network drives,
+/// dsh also looks this often.
 const INTERVAL: Duration = Duration::from_millis(150);
 /// How many polls in a row must find nothing before polling stops. A short run ends before that, and so is
 /// spared the milliseconds that the system takes to close a notifier.

@@ -10,7 +10,7 @@ use dsh_services::events::{
 use dsh_services::live::Liveness;
 use dsh_text::{clip, one_line};
 
-/// How much of a call's arguments, of a result or of an attachment is kept.
+/// Limit: A call's arguments, a result or an attachment in a Markdown export. The rest is cut.
 const DETAIL_CHARS: usize = 4000;
 const NAME_CHARS: usize = 100;
 

@@ -8,10 +8,11 @@ use dsh_services::completion::{Complete, Completer, Completers, Completion, Comp
 use serde::Serialize;
 use tokio::time::{Instant, timeout_at};
 
-/// How long the entries have. They are all asked at once.
+/// Limit: The wait for plugins' completions, which are all asked at once. Later ones are not shown.
 const TIMEOUT: Duration = Duration::from_secs(2);
+/// Limit: Completions that are offered. Further ones are left out.
 const MAX_CHOICES: usize = 200;
-/// A longer text is a pasted document, which is not sent anew at each key.
+/// Limit: An input that is completed. A longer one is a pasted document, and gets no completions.
 pub const MAX_TEXT_BYTES: usize = 64 << 10;
 
 /// What a front end offers.

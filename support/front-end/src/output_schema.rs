@@ -8,6 +8,7 @@ use dsh_sdk::{Host, Result};
 use dsh_services::tools::Validate;
 use serde_json::Value;
 
+/// Limit: The file of `--output-schema`. A larger one is refused.
 const MAX_SCHEMA_BYTES: u64 = 1 << 20;
 
 pub struct OutputSchema(Value);

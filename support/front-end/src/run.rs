@@ -19,10 +19,11 @@ use crate::conversation::{Conversation, conclude, print_answer, session_args};
 use crate::output_schema::{Checked, OutputSchema};
 use crate::{FrontEnd, progress, stdin, terminal};
 
+/// Limit: The piped input of `dsh run`. Past it, dsh exits with 2.
 const MAX_INPUT_BYTES: usize = 16 << 20;
 /// If the piped input has not ended by then, the user is told what dsh waits for.
 const INPUT_HINT_DELAY: Duration = Duration::from_secs(2);
-/// How often the model is asked again for an answer that fits the schema.
+/// Limit: How often the model is asked again for an answer that fits `--output-schema`. Then dsh exits with 1.
 const SCHEMA_RETRIES: usize = 2;
 
 /// The arguments that [`main`] takes.

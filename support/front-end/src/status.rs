@@ -7,7 +7,9 @@ use dsh_services::status::{Level, StatusItems};
 use dsh_text::one_line;
 use serde::Serialize;
 
+/// Limit: A status item. The rest is cut.
 const MAX_TEXT_CHARS: usize = 80;
+/// Limit: Status items that are shown. Further ones are left out.
 const MAX_ITEMS: usize = 20;
 
 /// A status item, fit to show.

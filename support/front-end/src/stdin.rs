@@ -8,6 +8,8 @@ use std::io::{self, BufRead, Read};
 use dsh_sdk::Fault;
 use tokio::sync::{mpsc, oneshot};
 
+/// Limit: A line to `dsh sdk` or `dsh remote`. A longer one gets the error `too_large`, and the next is read.
+///
 /// As much as a frame holds.
 pub const MAX_LINE_BYTES: usize = 256 << 20;
 

@@ -5,9 +5,9 @@
 
 use synoptic::TokOpt;
 
-/// A longer line stays plain.
+/// Limit: A line of code that gets syntax colours. A longer one stays plain.
 pub const MAX_LINE_BYTES: usize = 500;
-/// After so much, the rest of a text stays plain.
+/// Limit: The start of a text that gets syntax colours. The rest stays plain.
 pub const MAX_TEXT_BYTES: usize = 64 << 10;
 
 /// What a piece of code is.

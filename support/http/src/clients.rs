@@ -11,6 +11,7 @@ use reqwest::{Client, ClientBuilder, Proxy, Url};
 
 use crate::tls::{self, Trust};
 
+/// Limit: Connecting to a model or another HTTP server. Past it, the attempt fails.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const NO_CLIENT: &str = "cannot set up an HTTP client";
 

@@ -9,6 +9,13 @@ use reqwest::Url;
 const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 
 /// The proxy for `url`, if any. One that cannot be used is an error, never a direct connection.
+///
+/// Variable `https_proxy`, `http_proxy`, `all_proxy`: The proxy for an address of that scheme, or else for any. It is
+/// an `http`, `https`, `socks4`, `socks4a`, `socks5` or `socks5h` address, with `user:password@` if it needs that.
+/// Capitals work too; lower case wins.
+///
+/// Variable `no_proxy`: What goes direct, with commas between: domains with their subdomains, and addresses, each
+/// with an optional `:port`; networks such as `10.0.0.0/8`; or `*`. Loopback always goes direct.
 pub fn proxy_for(url: &Url, environment: &Environment) -> Result<Option<Url>, String> {
     let variable = |name: &str| {
         let value = |name: String| Some((environment.variable(&name)?.trim(), name));

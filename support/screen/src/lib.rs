@@ -9,7 +9,8 @@ use std::collections::VecDeque;
 
 use parser::{Action, BELL, ESCAPE, Parser};
 
-/// How many of the last lines can still be drawn over.
+/// Limit: The last lines of a command's output that a cursor movement can still draw over. Earlier ones stay as they
+/// were.
 const ROWS: usize = 100;
 /// How far past its text the cursor can go in a line.
 const COLUMNS: usize = 200;

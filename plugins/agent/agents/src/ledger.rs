@@ -12,6 +12,8 @@ use dsh_services::subagents::SubagentStart;
 use dsh_services::tools::Partial;
 use dsh_text::clip;
 
+/// Limit: Denied calls that a `turn.end` event lists. Later ones are left out.
+///
 /// A program can make any number of calls, and a turn's end must stay small.
 const MAX_DENIALS: usize = 1000;
 const REASON_CHARS: usize = 500;

@@ -70,7 +70,7 @@ dsh_sdk::export!(plugins());
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 struct Config {
-    /// The size of a conversation, which is held in memory, past which it must be compacted to go on.
+    /// The size of a conversation, which is held in memory. Past it, turns fail until `/compact` or `/clear`.
     max_session_bytes: usize,
 }
 

@@ -42,10 +42,11 @@ fn with_loop_services(plugin: Plugin) -> Plugin {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Limits {
-    /// The most model requests in one turn, not counting retries.
+    /// The most model requests in one turn, not counting retries. Then the turn ends with the outcome `limit`.
     #[schemars(range(min = 1))]
     max_steps: u32,
-    /// The most read-only tool calls that run at once.
+    /// The most calls that run at once: read-only ones, or those of a concurrent tool such as `subagent`. Others run
+    /// alone.
     #[schemars(range(min = 1))]
     max_parallel_tools: usize,
 }

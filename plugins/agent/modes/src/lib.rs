@@ -44,9 +44,13 @@ struct Config {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Table {
+    /// The usual mode, with all but the opt-in tools.
     standard: Definition,
+    /// A persistent shell and an editor, with no prompt sections.
     minimal: Definition,
+    /// One tool, `run_code`, whose programs call the others.
     code: Definition,
+    /// The usual tools, and those that write and try plugins.
     creator: Definition,
     #[serde(flatten)]
     others: BTreeMap<String, Definition>,

@@ -14,6 +14,8 @@ pub fn local(time: u64, environment: &Environment) -> Option<String> {
 }
 
 /// On Unix it reads one file. `TimeZone::system` would first list all zones, which a launch has no time for.
+///
+/// Variable `TZ`: The time zone of the prompt's date, and of schedules that name none.
 fn zone(environment: &Environment) -> Option<TimeZone> {
     if cfg!(windows) {
         return Some(TimeZone::system());

@@ -61,15 +61,18 @@ dsh_sdk::export!(plugins());
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Config {
-    /// The most bytes of text in one result. The whole of a longer one goes to a file.
+    /// The most bytes of text in one result. Of a longer one the model gets the start, the end, and a spill file with
+    /// the whole.
     #[schemars(range(min = 1000))]
     max_result_bytes: usize,
-    /// The same for a result that a program gets. The log keeps as much of that as of any other.
+    /// The most bytes of text in a result that a program gets; a longer one throws. The log keeps as much of that as
+    /// of any other.
     #[schemars(range(min = 1000))]
     max_program_bytes: usize,
-    /// The most bytes in that file.
+    /// The most bytes in a spill file.
     max_spill_bytes: usize,
-    /// The most searchable tools, such as those of MCP servers, that are all sent. Past it they are found by search.
+    /// The most searchable tools, such as those of MCP servers, that are all sent. Past it the model finds them with
+    /// `tool_search`, and is sent as many of its latest finds.
     search_threshold: usize,
 }
 

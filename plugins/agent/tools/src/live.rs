@@ -13,9 +13,9 @@ use tokio::time::Instant;
 
 use crate::Runner;
 
-/// Lines wait this long. That bounds the rate, and a command that ends meanwhile costs no call.
+/// Limit: A running command's lines are shown at most this often. One that ends sooner shows only its result.
 const DELAY: Duration = Duration::from_millis(250);
-/// The most that is shown at a time, and the longest line. Older lines give way.
+/// Limit: The output of a running command that is shown at a time, and its longest line. Older lines give way to `…`.
 const MAX_BYTES: usize = 8 << 10;
 /// A carriage return ends one state of a progress bar.
 const LINE_ENDS: [char; 2] = ['\n', '\r'];

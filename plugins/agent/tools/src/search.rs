@@ -16,6 +16,7 @@ use crate::Runner;
 pub const NAME: &str = "tool_search";
 pub const DESCRIPTION: &str =
     "Finds more tools by keywords or by name. You can call them from your next step on.";
+/// Limit: Tools that one `tool_search` finds.
 const MAX_HITS: usize = 5;
 const MAX_QUERY_WORDS: usize = 32;
 /// How many families of tools the description names.

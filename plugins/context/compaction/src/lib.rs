@@ -58,7 +58,8 @@ struct Config {
     /// How full the window, less the reserve for the reply, may get before anything is compacted.
     #[schemars(range(min = 10, max = 100))]
     threshold_percent: u64,
-    /// How much of the room for messages the recent ones, which stay as they are, may take.
+    /// How much of the room for messages the recent ones, which stay as they are, may take. The last one is always
+    /// recent, unless it is a reply too large to keep.
     #[schemars(range(max = 50))]
     recent_percent: u64,
     /// The system prompt of a request for a summary.

@@ -4,7 +4,7 @@ use dsh_services::content::Message;
 use dsh_services::events::{EventData, Summary};
 use dsh_services::log::Part;
 
-/// How much of an old result stays.
+/// Limit: What compaction keeps of an old tool result, half from its start and half from its end.
 pub const PRUNED_BYTES: usize = 200;
 /// A smaller result is not worth pruning.
 const MIN_PRUNED_TOKENS: u64 = 150;

@@ -27,7 +27,7 @@ pub const PREFACE: &str = "Earlier messages were replaced by this summary, to fi
 const DETAIL_BYTES: usize = 2000;
 /// A model that cannot take this much is of no use.
 const MIN_PIECE_BYTES: usize = 1000;
-/// The most pieces. Of a longer record, the middle is left out.
+/// Limit: Pieces in which a long conversation is summarised. Past it, its middle is left out.
 const MAX_PIECES: usize = 8;
 
 pub struct Job<'a> {

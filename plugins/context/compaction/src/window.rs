@@ -2,7 +2,8 @@
 
 use dsh_services::log::Size;
 
-/// The reserve for a route that sets no limit on output.
+/// Limit: Tokens that are reserved for the reply where a route has no `max_tokens`, but at most a quarter of the
+/// window.
 const DEFAULT_OUTPUT: u64 = 32_000;
 /// A smaller number in an error is about something else.
 const MIN_WINDOW: u64 = 512;

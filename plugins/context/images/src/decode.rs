@@ -12,6 +12,8 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 use crate::orientation::Orientation;
 use crate::pixels::Pixels;
 
+/// Limit: Pixels in an image. A larger one is left out with a note, without being decoded.
+///
 /// More than a 64-megapixel camera makes. A small file can claim any size.
 const MAX_PIXELS: usize = 80_000_000;
 

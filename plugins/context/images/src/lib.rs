@@ -17,7 +17,8 @@ use tokio::sync::Mutex;
 
 use self::decode::Decoded;
 
-/// The most pixels a side. Anthropic refuses more in a request with many images.
+/// Limit: Pixels on an image's longer side, since Anthropic refuses more in a request with many images. A larger one
+/// is scaled.
 const MAX_SIDE: usize = 2000;
 
 /// The plugins of this crate.

@@ -45,7 +45,8 @@ const HEADING: &str = "Follow these instruction files. A later one outranks an e
 struct Config {
     /// The names that are looked for in each folder, in order. One that ends in `/` is a folder of rules.
     names: Vec<String>,
-    /// The most bytes of all the files together.
+    /// The most bytes of instructions in the prompt, or in one result. Past it, the largest files are cut, with a
+    /// warning.
     #[schemars(range(min = 1, max = 16_000_000))]
     max_bytes: usize,
 }

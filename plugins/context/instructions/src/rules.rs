@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
-/// How many entries of a folder of rules are looked at, with those of its subfolders.
+/// Limit: Entries in a folder of rules, with its subfolders. Further ones are not looked at.
 pub const MAX_ENTRIES: usize = 1_000;
 /// How many patterns the braces of one may stand for.
 const MAX_EXPANSIONS: usize = 64;

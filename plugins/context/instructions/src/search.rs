@@ -11,7 +11,9 @@ use crate::{Instructions, imports, rules};
 
 /// The endings of the files that an import or a project's link may lead to. Keys and settings have others.
 const PROSE: [&str; 7] = [".md", ".markdown", ".mdc", ".rst", ".txt", "rules", "readme"];
+/// Limit: Levels of `@path` imports in instruction files. A deeper one is left out with a warning.
 const MAX_IMPORT_DEPTH: usize = 5;
+/// Limit: `@path` imports in instruction files. Further ones are left out with a warning.
 const MAX_IMPORTS: usize = 100;
 /// The names with this start are looked for in the home folder too.
 const CLAUDE_FOLDER: &str = ".claude/";

@@ -14,9 +14,11 @@ use crate::syntax::{Lines, Target, mentions};
 
 /// How many words of one message are looked up.
 const MAX_MENTIONS: usize = 200;
+/// Limit: `@path` attachments in one message. The message says what was left out.
 const MAX_ATTACHMENTS: usize = 20;
+/// Limit: The text of one `@path` attachment. The rest is cut, with a note.
 const MAX_FILE_BYTES: usize = 64_000;
-/// For the text of all of one message's attachments.
+/// Limit: The text of all of one message's `@path` attachments. The message says what was cut or left out.
 const MAX_TOTAL_BYTES: usize = 256_000;
 /// How far into a file a range of lines is looked for.
 const MAX_SCAN_BYTES: usize = 16_000_000;

@@ -12,7 +12,7 @@ use dsh_text::count;
 
 const MAX_FILES: usize = 200_000;
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// How many names a folder's attachment has.
+/// Limit: Names in the attachment of a folder. Further ones are left out.
 const MAX_NAMES: usize = 500;
 
 #[derive(Default)]

@@ -19,10 +19,11 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::secrets;
 
+/// Limit: A `!command`. Then it is ended.
 const TIMEOUT: Duration = Duration::from_secs(600);
-/// A command that writes more is ended.
+/// Limit: The output of a `!command`. Past it, the command is ended.
 const MAX_OUTPUT_BYTES: usize = 16_000_000;
-/// How much of the output's start is kept, and as much of its end.
+/// Limit: What is kept of the start of a `!command`'s output, and as much of its end.
 const KEPT_BYTES: usize = 15_000;
 const STATUS_CHARS: usize = 60;
 /// How often the status item changes, at most.

@@ -21,7 +21,7 @@ use super::timeline::{Record, Timeline};
 use super::{Rewind, TURN_RUNNING, describe, history};
 
 pub const USAGE: &str = "[TURN|all]";
-/// How much diff `/diff` shows.
+/// Limit: The diff that `/diff` shows. The files past it are only named.
 const MAX_SHOWN_BYTES: usize = 4 << 20;
 /// How many of the files past such a limit are named.
 const MAX_NAMED: usize = 200;

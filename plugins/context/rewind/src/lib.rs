@@ -90,17 +90,18 @@ enum Scope {
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 struct Config {
-    /// Whether the workspace is recorded before a turn's first change, so that commands can be undone.
+    /// Whether the workspace is recorded before a turn's first change, so that commands can be undone. Without that,
+    /// only the file tools' edits are.
     checkpoints: bool,
     /// A workspace with more files, apart from ignored ones, has no checkpoints.
     max_workspace_files: usize,
-    /// Nor has one with more bytes to copy.
+    /// A workspace with more bytes to copy has no checkpoints.
     max_workspace_bytes: u64,
-    /// The size of the largest file that is kept, in bytes.
+    /// The size of the largest file that is kept, in bytes. A change of a larger one cannot be undone.
     max_file_bytes: usize,
     /// How many bytes of copies are kept, for all sessions together. The oldest go first.
     max_total_bytes: u64,
-    /// How many days a copy is kept.
+    /// How many days a copy is kept after it was last made.
     #[schemars(range(min = 1))]
     keep_days: u32,
     /// More tools that change nothing but files, through `files`, and do not say so by their kind.

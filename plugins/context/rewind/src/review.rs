@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use super::Rewind;
 use super::changes::{Selection, USAGE};
 
-/// How much diff the reviewer is given. It can read the other files itself.
+/// Limit: The diff that `/review` gives the reviewer. The files past it are named, and it can read them.
 const MAX_DIFF_BYTES: usize = 100_000;
 const INSTRUCTIONS: &str = "Review these changes to the files of the working folder. Read the code around them as \
     you need; you can change nothing. Look for bugs, security faults, missed cases and missing tests. List what you \

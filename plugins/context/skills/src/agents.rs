@@ -24,8 +24,9 @@ const IN_A_PROJECT: [&str; 2] = [".dsh/agents", ".claude/agents"];
 /// The provider that runs them.
 const NESTED: &str = "dsh";
 const MAX_NAME_CHARS: usize = 64;
+/// Limit: Subagents that files define. Further ones are left out with a warning.
 const MAX_AGENTS: usize = 200;
-/// The most bytes of all descriptions, which are in every request.
+/// Limit: The descriptions of all defined subagents, which are in every request. The longest are cut.
 const MAX_LIST_BYTES: u64 = 8_000;
 
 #[derive(PartialEq)]

@@ -4,7 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use dsh_text::clip;
 use serde_json::{Map, Value};
 
+/// Limit: The front matter of a skill or a subagent. Past it, the file is left out with a warning.
 const MAX_FRONT_BYTES: usize = 16_384;
+/// Limit: The description of a skill or a subagent. The rest is cut.
 const MAX_DESCRIPTION_CHARS: usize = 1_024;
 const MAX_HINT_CHARS: usize = 60;
 /// The keys that mean something here, as [`plain_key`] spells them.

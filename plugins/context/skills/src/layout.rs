@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use crate::document::one_line;
 
 pub const FILE_NAMES: [&str; 4] = ["SKILL.md", "skill.md", "Skill.md", "SKILL.MD"];
+/// Limit: Entries in a folder of skills, with its categories. Past it, dsh warns and looks no further.
 const MAX_ENTRIES: usize = 1_000;
-/// How many folders may lie between a root and what is found in it.
+/// Limit: Folders of categories above a skill. A deeper one is not found.
 const MAX_DEPTH: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

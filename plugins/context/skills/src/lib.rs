@@ -54,7 +54,8 @@ struct Config {
     exclude: Vec<String>,
     /// Whether the skills that come with dsh are there.
     bundled: bool,
-    /// The most bytes of the list in the prompt.
+    /// The most bytes of the list in the prompt. Past it, with a warning, long descriptions are cut, then all are
+    /// dropped, and then the last names.
     #[schemars(range(min = 500, max = 1_000_000))]
     max_list_bytes: usize,
 }

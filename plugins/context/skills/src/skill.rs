@@ -11,9 +11,11 @@ use anyhow::{Context, Result, ensure};
 use crate::arguments::{self, Values};
 use crate::document::{self, Header, one_line};
 
+/// Limit: The file of a skill. A larger one is left out with a warning.
 const MAX_FILE_BYTES: u64 = 256 * 1024;
+/// Limit: A skill's name. Past it, its file's or folder's name is used, if that fits.
 const MAX_NAME_CHARS: usize = 64;
-/// How many of a skill's other files are named, and how many entries are looked at to find them.
+/// Limit: A skill's other files that the model is told of.
 const MAX_FILES: usize = 40;
 const MAX_VISITS: usize = 1_000;
 const NOT_FILES_OF_A_SKILL: [&str; 2] = ["node_modules", "__pycache__"];

@@ -19,7 +19,7 @@ use crate::server::Server;
 
 const EDITOR_TIMEOUT: Duration = Duration::from_secs(2);
 const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
-/// A larger file is not compared.
+/// Limit: A file whose unsaved changes in the editor the model is shown. A larger one is not compared.
 const MAX_FILE_BYTES: usize = 2_000_000;
 const MAX_DIFF_BYTES: usize = 10_000;
 

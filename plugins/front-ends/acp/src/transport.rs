@@ -7,6 +7,7 @@ use dsh_front_end::stdin;
 use dsh_sdk::Fault;
 use futures_util::StreamExt;
 
+/// Limit: A line from an editor, with its images in Base64. A longer one gets an error, and the next is read.
 const MAX_LINE_BYTES: usize = 32 << 20;
 
 /// The connection's end, and what writes its messages until it is over.

@@ -9,6 +9,8 @@ use dsh_services::sessions::RawEvent;
 use encoding_rs::{DecoderResult, UTF_8};
 use tempfile::SpooledTempFile;
 
+/// Limit: A line of `dsh session import`. Past it, nothing is stored.
+///
 /// An event travels in one frame, with room for the batch that it ends.
 const MAX_LINE_BYTES: usize = 240 << 20;
 /// A larger export waits in a temporary file that has no name.

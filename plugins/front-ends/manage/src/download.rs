@@ -12,7 +12,9 @@ use tokio::time::timeout;
 
 use crate::files::size;
 
+/// Limit: Redirects in a download. Past it, the download fails.
 const MAX_REDIRECTS: usize = 10;
+/// Limit: Silence during a download. Past it, the download fails.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Rules {

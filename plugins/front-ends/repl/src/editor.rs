@@ -14,8 +14,9 @@ use crate::clean::reveal;
 use crate::folds::Folds;
 use crate::text::{Cell, Line, PLAIN, indent, split, styled, width};
 
+/// Limit: Inputs in the terminal's history. The oldest go.
 const HISTORY_ENTRIES: usize = 1000;
-/// A longer message is not kept, since the whole file is read at each start.
+/// Limit: An input in the terminal's history, which is read whole at each start. A longer one is not kept.
 const MAX_ENTRY_BYTES: usize = 16 << 10;
 /// How much is laid out on each side of the cursor.
 const WINDOW_BYTES: usize = 4096;

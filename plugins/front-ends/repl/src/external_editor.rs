@@ -8,6 +8,8 @@ use anyhow::{Context, ensure};
 use dsh_sdk::Result;
 
 /// Blocks until the editor ends. The file is in `folder`, where no sandboxed command can change it.
+///
+/// Variable `VISUAL`, `EDITOR`: The editor that Ctrl+G opens; by default, `vi`. A `.env` file cannot set these.
 pub fn edit(text: &str, folder: &Path) -> Result<String> {
     // From the real environment, since a project's `.env` must not name a program to run.
     let named = |name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty());

@@ -1,7 +1,8 @@
 //! Long pastes, for each of which the input has a short label.
 
-/// A paste with more lines or bytes is folded.
+/// Limit: Lines in a paste that the input shows. A longer one is folded, and sent whole.
 const MAX_LINES: usize = 10;
+/// Limit: A paste that the input shows. A longer one is folded, and sent whole.
 const MAX_BYTES: usize = 1000;
 const LABEL_START: &str = "[Pasted text #";
 

@@ -9,10 +9,11 @@ use dsh_services::content::Block;
 use url::Url;
 
 const EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
+/// Limit: Images that one message in the terminal names. A message with more is refused.
 const MAX_IMAGES: usize = 8;
 /// The most words that a path may have.
 const MAX_WORDS: usize = 24;
-/// A longer message is a pasted document, whose paths are not the user's own words.
+/// Limit: A message in which the paths of images count. A longer one is a pasted document, whose paths are only text.
 const MAX_TEXT_BYTES: usize = 4096;
 
 /// A name that is no file is only a word. A file that cannot be sent is an error.

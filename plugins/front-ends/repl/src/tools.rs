@@ -13,9 +13,13 @@ use crate::text::{
     BOLD, DIM, Line, PLAIN, RED, Style, YELLOW, clip, indent, shorten, split, styled, width, wrap,
 };
 
+/// Limit: Rows that the terminal shows of a tool call's command.
 const CALL_ROWS: usize = 8;
+/// Limit: Lines that the terminal shows of a tool's result. Ctrl+O shows all.
 const RESULT_LINES: usize = 5;
+/// Limit: The last lines that the terminal shows of a running command.
 const LIVE_LINES: usize = 6;
+/// Limit: Rows that the terminal shows of a tool's diff. Ctrl+O shows all.
 const DIFF_ROWS: usize = 40;
 /// More than a screen has room for of a call or of one line.
 const MAX_BYTES: usize = 4096;

@@ -28,7 +28,7 @@ use crate::text::{
 use crate::tools;
 
 const MESSAGE_ROWS: usize = 20;
-/// How many whole results are kept for the pager.
+/// Limit: The latest results that Ctrl+O shows whole.
 const KEPT_RESULTS: usize = 100;
 /// A turn that took longer says so.
 const LONG_TURN_MS: u64 = 10_000;

@@ -7,6 +7,7 @@ use crate::code;
 use crate::markdown::Markdown;
 use crate::text::{BOLD, DIM, Line, PLAIN, Style, clip, hang, indent, shorten, split, styled, width, wrap};
 
+/// Limit: Rows that the terminal shows of a tool's own view.
 const MAX_ROWS: usize = 40;
 const GAP: usize = 2;
 

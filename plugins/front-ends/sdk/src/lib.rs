@@ -42,6 +42,7 @@ struct NoParams {}
 
 /// The latest version of the protocol.
 const PROTOCOL: u64 = 1;
+/// Limit: Open requests to `dsh sdk`. A further one fails as `busy`.
 const MAX_OPEN_REQUESTS: u32 = 1024;
 /// How long the last responses may take after the end of stdin, since the client may not be reading.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::Panes;
 use crate::route::invalid;
 
+/// Limit: A file's diff in the pane Changes. The rest is cut.
 const MAX_DIFF_BYTES: usize = 1 << 20;
 
 #[derive(Deserialize)]

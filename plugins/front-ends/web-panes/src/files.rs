@@ -10,8 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::Panes;
 
+/// Limit: Entries of a folder in the pane Files. Further ones are not listed.
 const MAX_ENTRIES: usize = 2000;
+/// Limit: A text that the pane Files previews. A larger one is not shown.
 const MAX_TEXT_BYTES: usize = 1 << 20;
+/// Limit: An image that the pane Files previews. A larger one is not shown.
 const MAX_IMAGE_BYTES: usize = 8 << 20;
 
 #[derive(Deserialize)]

@@ -22,7 +22,7 @@ use crate::drafts::Drafts;
 use crate::notices::{self, Notice};
 use crate::questions::{self, Question};
 
-/// How many [`Ending`]s the state has.
+/// Limit: The latest `endings` that the web API's state has.
 const MAX_ENDINGS: usize = 20;
 
 pub struct App {

@@ -18,6 +18,8 @@ use subtle::ConstantTimeEq;
 use crate::api::Error;
 
 const LOOPBACK: [&str; 3] = ["127.0.0.1", "localhost", "[::1]"];
+/// Limit: The ticket with which the browser is opened. It works once, and only for this long.
+///
 /// A browser that never comes for its ticket must not leave it valid on a command line.
 const TICKET_LIFETIME: Duration = Duration::from_secs(120);
 const HEADERS: [(&str, &str); 5] = [

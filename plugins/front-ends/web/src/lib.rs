@@ -69,13 +69,16 @@ enum Window {
 struct Config {
     /// The address to listen on; by default, 127.0.0.1.
     bind: Option<IpAddr>,
-    /// The port: by default 3080 for `dsh web`, and any free one for `dsh desktop`.
+    /// The port: by default 3080 for `dsh web`, and any free one for `dsh desktop`. 0 is any free one. If it is
+    /// taken, dsh says so and ends.
     port: Option<u16>,
     /// The names and addresses, beside those of loopback, by which the page may be reached.
     hosts: Vec<String>,
-    /// The API's token; by default, a new one at each start.
+    /// The API's token; by default, a new one at each start. It needs at least 16 ASCII letters, digits, `-`, `_`,
+    /// `.` or `~`.
     token: Option<Secret>,
-    /// The browser's program, and any arguments.
+    /// The browser's program and any arguments; by default, the system's opener. For `dsh desktop` it must be of
+    /// Chromium's family.
     browser: Vec<String>,
     #[serde(flatten)]
     idle: IdleLimits,

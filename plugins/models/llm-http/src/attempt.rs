@@ -20,7 +20,9 @@ use crate::plan::Plan;
 use crate::recovery::Recovery;
 use crate::{failure, listing, ollama_detour};
 
-/// The largest request. It is half a frame, so that a conversation which has just passed it can still be measured and shrunk.
+/// Limit: A model request. A larger one is not sent, and the conversation is compacted as after a refusal.
+///
+/// It is half a frame, so that a conversation which has just passed it can still be measured and shrunk.
 const MAX_BODY_BYTES: usize = 128 << 20;
 
 /// What one HTTP request had in it.

@@ -18,9 +18,9 @@ use crate::pieces::Pieces;
 use crate::plan::Plan;
 use crate::responses::Responses;
 
-/// The most text, reasoning and arguments in one reply, which is far past any model's output.
+/// Limit: The text, reasoning and arguments of one reply. Past it, the request fails and is not repeated.
 pub const MAX_REPLY_BYTES: usize = 8 << 20;
-/// The most tool calls, or other parts, in one reply.
+/// Limit: Tool calls, or other parts, in one reply. Past it, the request fails and is not repeated.
 pub const MAX_CALLS: usize = 1024;
 
 /// The key, in a signed reasoning block's `opaque`, of the address that signed it.

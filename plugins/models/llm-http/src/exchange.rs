@@ -16,7 +16,7 @@ use crate::failure;
 use crate::markup::Sieve;
 use crate::watchdog::{Watchdog, silent};
 
-/// The most that is read of a response which is not a reply.
+/// Limit: What is read of a provider's error.
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 /// The least time between two items, so that a burst of small reads costs few frames.

@@ -17,8 +17,10 @@ use crate::plan::Plan;
 use crate::portable;
 use crate::recovery::Lessons;
 
-/// Past either limit, the sessions that have waited longest are forgotten. The latest always stays.
+/// Limit: Sessions whose encoded history an adapter keeps. Those that have waited longest are dropped, and encoded
+/// again when needed.
 const MAX_SESSIONS: usize = 64;
+/// Limit: The encoded history that an adapter keeps, likewise. The latest session's always stays.
 const MAX_BYTES: usize = 64 << 20;
 
 /// What one model sees of one session.

@@ -12,9 +12,9 @@ use tokio::time::timeout;
 
 use crate::endpoint::{is_key_text, unconfigured};
 
-/// How long a key is used before its command runs again.
+/// Limit: A key from a `key_command`. After this long, or after a 401, the command runs again.
 const LIFETIME: Duration = Duration::from_secs(300);
-/// It leaves the time to unlock a password manager.
+/// Limit: A `key_command`, which may have to unlock a password manager. Past it, the request fails.
 const TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 /// How long the pipes are read after the exit. An agent that the command has started may hold them for good.

@@ -13,8 +13,9 @@ use crate::dialect::{MAX_REPLY_BYTES, Protocol, text};
 use crate::endpoint::{Endpoint, unconfigured};
 use crate::{exchange, failure};
 
-/// For a question that nobody has asked for, and that a launch waits on.
+/// Limit: A local server's answer when dsh looks for a model at its start. Past it, the server counts as absent.
 const BRIEF_TIMEOUT: Duration = Duration::from_secs(2);
+/// Limit: A server's list of models, as for `dsh models --ask`. Past it, the listing fails.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Where servers put a model's window.

@@ -48,7 +48,7 @@ pub fn declare(plugin: Plugin) -> Plugin {
 pub struct CommonConfig {
     /// Whether the model takes images, unless a route says. By default, its name or its server tells.
     pub images: Option<bool>,
-    /// How long the server may send nothing before the attempt fails.
+    /// How long the server may send nothing before the attempt fails. That holds before its first byte too.
     pub silence_seconds: NonZeroU32,
     /// Headers for each request to this provider's address. Their values are secrets.
     pub headers: Option<BTreeMap<String, Secret>>,

@@ -4,7 +4,8 @@ use dsh_services::llm::ModelError;
 
 use crate::failure;
 
-/// The most bytes in a line, and in an event's data. Some servers send a whole reply as one event.
+/// Limit: A line or an event of a model's stream, which may be a whole reply. Past it, the request fails and is not
+/// repeated.
 pub const MAX_EVENT_BYTES: usize = 8 << 20;
 
 /// Event names and ids are passed over: every dialect repeats in the data what it needs of them.

@@ -8,11 +8,12 @@ use tokio::time::Instant;
 use crate::dialect::Progress;
 use crate::failure;
 
-/// How many times `silence_seconds` a server may send only keep-alives, as it does while a request is
-/// queued or the model thinks unseen.
+/// Limit: Times `silence_seconds` that a server may send only keep-alives, as while a request is queued. Then the
+/// attempt fails and is retried.
 const KEEP_ALIVE_FACTOR: u32 = 3;
 
-/// How long to wait for the usage and the end marker, once the model has stopped.
+/// Limit: The wait for the usage and the stream's end, once the model has stopped. Then the reply counts without
+/// them.
 const TRAILER_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Watchdog {

@@ -31,7 +31,7 @@ pub struct Config {
 pub struct RouteConfig {
     /// The adapter that speaks to it.
     adapter: String,
-    /// Its address. With this set, the adapter's own key is not sent.
+    /// Its address. With this set, the adapter's own key and headers are not sent.
     base_url: Option<Address>,
     /// The variable that holds its key.
     key_variable: Option<SecretVariable>,
@@ -52,24 +52,26 @@ pub struct Settings {
     max_tokens: Option<u64>,
     /// How hard the model thinks: off, minimal, low, medium, high, xhigh or max.
     pub effort: Option<String>,
-    /// How freely the model picks its tokens.
+    /// How freely the model picks its tokens. If the model refuses this or `top_p`, dsh leaves it out and warns.
     #[schemars(range(min = 0))]
     temperature: Option<f64>,
     /// The share of the likeliest tokens that the model picks from.
     #[schemars(range(min = 0, max = 1))]
     top_p: Option<f64>,
-    /// The seed of the sampling, where the provider has one.
+    /// The seed of the sampling, where the provider has one. Elsewhere dsh leaves it out and warns.
     seed: Option<i64>,
-    /// Fields that are merged into each request's body.
+    /// Fields that are merged into each request's body, object by object, over dsh's own.
     #[schemars(extend("x-tied-to" = ["adapter"]))]
     extra_body: Option<Map<String, Value>>,
     /// Headers for each request. Their values are secrets.
     #[schemars(extend("x-tied-to" = ["adapter"]))]
     headers: Option<BTreeMap<String, Secret>>,
-    /// A shell command, or a program and its arguments, that prints the key.
+    /// A shell command, or a program and its arguments, whose first line of output is the key. It runs outside the
+    /// sandbox, in your config folder.
     #[schemars(extend("x-tied-to" = ["adapter"]))]
     key_command: Option<CommandLine>,
-    /// What the model costs, in dollars a million tokens.
+    /// What the model costs, in dollars a million tokens. It beats what the provider reports, which beats the
+    /// catalogue. Beside a `model`, it is for that model alone.
     #[schemars(extend("x-tied-to" = ["adapter", "model"]))]
     price: Option<Price>,
     /// A PEM file of certificate authorities to trust, beside the system's.

@@ -9,6 +9,9 @@ use dsh_services::{CallContext, SessionMap};
 
 use crate::routes::Router;
 
+/// Limit: How much of a fallback's smaller window the conversation may fill. Past it, the fallback is not used,
+/// unless `llm.fallback_may_compact` is set.
+///
 /// How full a window can get before compaction may begin, at its default threshold and largest reserve.
 const UNCOMPACTED_PERCENT: u64 = 60;
 

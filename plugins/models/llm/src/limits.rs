@@ -27,10 +27,11 @@ const REPORT_SOURCES: [&str; 2] = ["subagents", "team"];
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Config {
-    /// The input and output tokens that one prompt may use, with its subagents, goal rounds and searches.
+    /// The input and output tokens that one prompt may use, with its subagents, goal rounds and searches. Cached
+    /// input counts. Past it, the turn ends before its next request.
     #[schemars(extend("x-restricts" = true))]
     max_tokens: Option<NonZeroU64>,
-    /// The dollars that all that may cost. A model whose price is unknown is then refused.
+    /// The dollars that one prompt may cost, counted likewise. A model whose price is unknown is then refused.
     #[schemars(range(min = 0.000001), extend("x-restricts" = true))]
     max_cost: Option<f64>,
     /// The seconds after which all work on a prompt is ended, whatever it is doing.

@@ -13,7 +13,7 @@ use serde::Deserialize;
 pub struct Config {
     /// How often a request is tried again.
     retries: u32,
-    /// The wait before the first retry. It doubles with each one.
+    /// The wait before the first retry. It doubles with each one. Each wait is up to a quarter shorter, at random.
     first_wait_ms: u64,
     /// Where the doubling stops.
     max_wait_ms: u64,

@@ -40,6 +40,9 @@ pub fn plugins() -> Vec<Plugin> {
 dsh_sdk::export!(plugins());
 
 const TOOL: &str = "end_goal";
+/// Limit: A goal's objective. `/goal` refuses a longer one; with `--goal`, the task is sent whole and the objective
+/// is its start.
+///
 /// The objective is in every request, and no compaction can shorten it.
 const MAX_OBJECTIVE_BYTES: usize = 8000;
 const MAX_REASON_BYTES: usize = 2000;

@@ -50,13 +50,13 @@ dsh_sdk::export!(plugins());
 struct Config {
     /// The IANA zone of times that name none; by default, the system's.
     time_zone: Option<String>,
-    /// The least time between two runs of a schedule.
+    /// The least time between two runs of a schedule. It is also the least delay of what a scheduled run sets up.
     min_interval_seconds: u64,
     /// The most schedules of a session.
     max_schedules: usize,
     /// The largest prompt.
     max_prompt_bytes: usize,
-    /// The commands that open, as they start, every session that has schedules.
+    /// The commands that open, as they start, every session that has schedules. Plain `dsh` is `""`.
     reopen_in: Vec<String>,
     /// The commands in which nothing fires, because their exit would cut a run short.
     hold_in: Vec<String>,

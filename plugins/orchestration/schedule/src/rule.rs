@@ -8,11 +8,11 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-/// The longest delay or interval, and the furthest `at`: ten years.
+/// Limit: A schedule's delay or interval, and how far ahead its first run may be: ten years. A later one is refused.
 pub const MAX_SECONDS: u64 = 3653 * 86_400;
-/// The longest `at`, `cron` or `time_zone`.
+/// Limit: A schedule's `at`, `cron` or `time_zone`. A longer one is refused.
 pub const MAX_TEXT_BYTES: usize = 256;
-/// How many of a cron pattern's first runs are held against the least interval.
+/// Limit: The first runs of a cron pattern that are held against `min_interval_seconds`. Later ones are not checked.
 const SAMPLED_RUNS: usize = 200;
 
 /// What follows a schedule's first run.

@@ -27,9 +27,9 @@ use crate::control;
 use crate::delegate::Delegator;
 use crate::tool::account;
 
-/// How much of one answer goes into a message. Unlike a tool's result, a message has no cap.
+/// Limit: A background subagent's answer in a message. The rest is cut, and `subagent_control` gives the whole.
 const MAX_MESSAGE_BYTES: usize = 50_000;
-/// How many turns in a row reports may start. A model might answer each by starting another subagent.
+/// Limit: Turns in a row that subagents' reports start. Then none runs in the background until your next prompt.
 const MAX_ROUNDS: u32 = 100;
 
 /// The subagents whose reports the model is waiting for, so that a later run can say that none will come.

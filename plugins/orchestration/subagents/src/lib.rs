@@ -44,7 +44,7 @@ struct Config {
     /// How many subagents of one conversation run at once, at each depth. More wait their turn.
     #[schemars(range(min = 1, max = 1000))]
     max_running: usize,
-    /// How deep subagents nest. At 1, a subagent has none of its own.
+    /// How deep subagents nest. At 1, a subagent has none of its own. At 0 there are none.
     max_depth: usize,
     /// The route of the subagents that dsh runs itself; by default, their parent's.
     route: Option<String>,

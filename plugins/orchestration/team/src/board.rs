@@ -7,8 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::record::LEAD;
 
+/// Limit: Tasks on a team's board. A further one is refused.
 const MAX_TASKS: usize = 1000;
+/// Limit: A task's title. A longer one is refused.
 const MAX_TITLE_CHARS: usize = 200;
+/// Limit: A task's details. Longer ones are refused.
 const MAX_TEXT_BYTES: usize = 10_000;
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -40,7 +40,8 @@ struct Config {
     /// The most teammates that a lead has at once.
     #[schemars(range(min = 1))]
     max_teammates: usize,
-    /// The most messages that a team sends between two prompts to its lead.
+    /// The most messages that a team sends between two prompts to its lead. First prompts count. Past it, a sender is
+    /// told to finish; answers to the lead always pass.
     #[schemars(range(min = 1))]
     max_messages: usize,
 }

@@ -14,6 +14,7 @@ use crate::team::{TeamState, Wakes, read};
 /// The `source` of what this plugin tells a model.
 pub const SOURCE: &str = "team";
 pub const ALL: &str = "all";
+/// Limit: A message within a team. A longer one is refused.
 const MAX_MESSAGE_BYTES: usize = 50_000;
 /// What comes before a message's number. It is read back from logs, so it must stay.
 const HEADING: &str = "[Message ";

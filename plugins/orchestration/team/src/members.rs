@@ -16,6 +16,7 @@ use crate::mail::ALL;
 use crate::record::{Change, LEAD, has_failed};
 use crate::team::{TeamState, read};
 
+/// Limit: A teammate's name, of ASCII letters, digits, `-` and `_`. A longer one is refused.
 const MAX_NAME_BYTES: usize = 32;
 
 /// The session that `session` is nested in.

@@ -16,6 +16,7 @@ use crate::record::{Change, LEAD};
 use crate::registry::TeamRegistry;
 use crate::team::Team;
 
+/// Limit: The wait of `team_message`. A longer one is shortened.
 const MAX_WAIT_SECONDS: u64 = 3600;
 
 #[derive(Deserialize, JsonSchema)]

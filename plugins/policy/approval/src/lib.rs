@@ -80,10 +80,11 @@ struct Config {
     policy: Option<Policy>,
     /// Commands, such as `git push *`, and tools' names that need no approval.
     allow: Vec<String>,
-    /// Those that need your approval each time, also within the sandbox.
+    /// Commands and tools that need your approval each time, also within the sandbox. This beats `allow` and saved
+    /// rules.
     #[schemars(extend("x-restricts" = true))]
     ask: Vec<String>,
-    /// Those that are always refused.
+    /// Commands and tools that are always refused, also with full access. This beats `ask` and `allow`.
     #[schemars(extend("x-restricts" = true))]
     deny: Vec<String>,
     /// The route that reviews for `auto`; by default, the session's.

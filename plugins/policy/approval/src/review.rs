@@ -19,10 +19,14 @@ const SYSTEM: &str = "You review one action that a coding agent wants to take on
     the user's messages call for it and it is safe. Deny it if it could destroy data, reveal secrets, weaken \
     security, change the agent's own permissions or run unknown code, or if you are unsure. \
     Answer with a first line of exactly ALLOW or DENY, and one sentence of explanation on the next.";
+/// Limit: The reviewer's answer under the policy `auto`. Past it, the answer is no.
 const TIMEOUT: Duration = Duration::from_secs(120);
-/// How many of the user's messages the reviewer reads, and how many characters of each.
+/// Limit: Your latest messages that the reviewer reads.
 const MESSAGES: usize = 5;
+/// Limit: What the reviewer reads of each of those.
 const MESSAGE_CHARS: usize = 4000;
+/// Limit: An action that the reviewer judges. A larger one is refused.
+///
 /// An action is never cut to fit, since the harm could be in the rest.
 const MAX_ACTION_BYTES: usize = 100_000;
 

@@ -16,8 +16,9 @@ use crate::{Config, Trigger};
 
 /// The exit code that denies, with stderr as the reason.
 const DENY: i32 = 2;
+/// Limit: What a command hook prints. Past it, the hook has failed.
 const MAX_ANSWER_BYTES: usize = 16 << 20;
-/// How much of stderr's start becomes a reason.
+/// Limit: The start of a command hook's stderr that becomes the reason for its denial.
 const MAX_REASON_BYTES: usize = 16_000;
 /// How long the pipes are read after the exit. A daemon that the command has started may hold them for good.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);

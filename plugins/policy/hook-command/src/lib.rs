@@ -27,6 +27,7 @@ use serde_json::{Value, json};
 
 use self::command::Answer;
 
+/// Limit: Each text of a command hook that the model gets. The rest is cut.
 const MAX_TEXT_BYTES: usize = 50_000;
 
 /// The plugins of this crate.
@@ -49,26 +50,29 @@ struct Config {
     /// When it runs.
     #[schemars(extend("x-restricts" = ["tool.guard", "tool.before"]))]
     on: Trigger,
-    /// A shell command. It gets JSON on stdin, and may print JSON.
+    /// A shell command. It gets JSON on stdin, and may print JSON. It runs outside the sandbox, with `/bin/sh` (`cmd`
+    /// on Windows) in your config folder, and nothing is substituted into it.
     command: String,
-    /// A script for the command to run, which gets its path in `DSH_HOOK_FILE`.
+    /// A script for the command to run, which gets its path in `DSH_HOOK_FILE`. In a workspace's config, that is the
+    /// copy that you trusted.
     file: Option<InputFile>,
     /// Whether it runs in the session's folder, where the agent can leave code for it to load.
     #[serde(default)]
     in_workspace: bool,
-    /// The tools that it is for, with `*` as a wildcard; by default, all.
+    /// The tools that it is for, with `*` as a wildcard; by default, all. Case makes no difference, and a name that
+    /// fits no tool gives a warning.
     #[serde(default)]
     tools: Vec<String>,
     /// Whether it runs for subagents too; by default, for their tool calls and not for their turns.
     subagents: Option<bool>,
-    /// How long it may run.
+    /// How long it may run. Then it is killed, and has failed.
     #[serde(default = "default_timeout")]
     #[schemars(range(min = 1, max = 86_400_000))]
     timeout_ms: u64,
-    /// How often in a row it may refuse to let a turn end.
+    /// How often in a row it may refuse to let a turn end. One more ends the turn at a limit.
     #[serde(default = "default_denials")]
     max_denials: u32,
-    /// The secret variables that it gets all the same.
+    /// The only secret variables that it gets, from the environment or a trusted `.env`.
     #[serde(default)]
     keep_variables: Vec<String>,
 }

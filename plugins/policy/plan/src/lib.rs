@@ -41,6 +41,7 @@ pub fn plugins() -> Vec<Plugin> {
 #[cfg(feature = "library")]
 dsh_sdk::export!(plugins());
 
+/// Limit: A plan. A longer one is refused.
 const MAX_PLAN_BYTES: usize = 100_000;
 
 const REASON: &str = "plan mode is on, so nothing may be changed until the user accepts a plan";

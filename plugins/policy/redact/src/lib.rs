@@ -27,7 +27,7 @@ dsh_sdk::export!(plugins());
 
 /// What the cap and the tools put where they have left text out.
 const CUT: &str = "…";
-/// Less of a secret than this, beside a cut, tells nothing and is likely chance.
+/// Limit: The least part of a key, beside a cut in a result, that is hidden. A shorter one tells nothing, and stays.
 const MIN_PART_BYTES: usize = 5;
 
 async fn start(host: Host, _: NoConfig) -> Result<()> {

@@ -73,7 +73,7 @@ dsh_sdk::export!(plugins());
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 struct Commands {
-    /// Variables that commands get although they hold secrets, or are named as if they did.
+    /// Variables, such as `GH_TOKEN`, that commands get although they hold secrets or are named as if they did.
     keep_variables: Vec<String>,
     /// How long a command has between TERM and KILL, in milliseconds.
     kill_grace_ms: u64,
@@ -91,22 +91,24 @@ struct Config {
     /// What tools may change: read-only, workspace-write (the default) or full-access.
     #[schemars(extend("x-restricts" = ["read-only"]))]
     level: Option<Level>,
-    /// What confines commands.
+    /// What confines commands. `auto` tries bubblewrap and then Landlock on Linux, and takes Seatbelt on macOS.
     #[schemars(extend("x-restricts" = ["bubblewrap", "none"]))]
     backend: backends::Choice,
-    /// Whether confined commands may use the network.
+    /// Whether confined commands may use the network. If not, the web tools need approval.
     #[schemars(extend("x-restricts" = [false]))]
     network: bool,
     /// More folders that workspace-write lets tools change.
     writable: Vec<ConfigPath>,
-    /// More paths and globs that tools cannot read. A relative one starts at the workspace.
+    /// More paths and globs that tools cannot read. A relative one starts at the workspace. A bare name, such as
+    /// `*.pem`, matches at any depth.
     #[schemars(extend("x-restricts" = true))]
     hidden: Vec<String>,
     /// Paths and globs that tools can read although they are hidden.
     readable: Vec<String>,
-    /// Unix sockets from outside the sandbox, or folders of them, that commands may reach.
+    /// Unix sockets from outside the sandbox, or folders of them, that commands may reach. Docker's, tmux's or
+    /// D-Bus's gives them all your rights.
     sockets: Vec<ConfigPath>,
-    /// How large one workspace's caches may grow, in megabytes.
+    /// How large one workspace's caches may grow, in megabytes. Past it, the largest package cache is removed.
     cache_mb: u64,
     #[serde(flatten)]
     commands: Commands,

@@ -19,6 +19,7 @@ use crate::paths::Base;
 use crate::resolve::real;
 
 const MAX_BRANCH_CHARS: usize = 80;
+/// Limit: The prompt's list of uncommitted files. Further ones are left out.
 const MAX_LIST_BYTES: usize = 360;
 const RULES: &str = "Commit or push only if asked, and stage only your own changes. Unless told to, never discard \
     uncommitted work, amend, force-push or skip hooks.";

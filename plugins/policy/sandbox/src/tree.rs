@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 use crate::disk::{Inode, number_of};
 use crate::watcher::Watcher;
 
-/// The first walk takes the nearest folders up to this number. Those that appear later all count.
+/// Limit: Folders that a `**` in `hidden`, and the guard of git's hooks, can cover; those that appear later all
+/// count. Past it, such a glob has calls refused or needing approval, and the deepest folders are not guarded.
 pub const MAX_FOLDERS: usize = 100_000;
 /// Watches are slow to set up and to drop, so they begin only past both of these.
 const WATCH_FROM_FOLDERS: usize = 100;

@@ -4,7 +4,7 @@
 ({ names, workflow }) =>
   /** @param {(name: string, input: unknown) => Promise<any>} request @param {() => Promise<unknown>} main */
   (request, main) => {
-    /** How often an answer that does not fit its schema is handed on for repair. */
+    /** Limit: Repairs of a subagent's answer that does not fit a workflow's schema. Then `agent` throws. */
     const REPAIRS = 2;
     /** How many brackets of an answer are tried as the start of its JSON. */
     const MAX_STARTS = 50;

@@ -7,7 +7,7 @@ use dsh_services::content::{Block, text_of};
 use dsh_services::tools::Output;
 use serde_json::{Map, Value};
 
-/// The most images that are kept for one program.
+/// Limit: Images that one program can show the model. Later ones are not kept.
 const MAX_IMAGES: usize = 16;
 
 #[derive(Default)]

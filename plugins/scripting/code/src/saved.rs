@@ -12,6 +12,7 @@ use dsh_services::engine::Source;
 use dsh_services::sandbox::check_read;
 use dsh_text::one_line;
 
+/// Limit: The file of a saved workflow. A larger one is refused.
 const MAX_FILE_BYTES: u64 = 1_000_000;
 const MAX_SUMMARY_CHARS: usize = 400;
 

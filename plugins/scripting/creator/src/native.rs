@@ -11,6 +11,7 @@ use dsh_services::processes::Run;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+/// Limit: The build of a Rust plugin in creator mode. Then it is ended.
 const BUILD_TIMEOUT_MS: u64 = 20 * 60_000;
 /// A build script can print without end.
 const MAX_OUTPUT_BYTES: usize = 16_000_000;

@@ -14,7 +14,8 @@ use crate::native::{Artifact, Built};
 /// The sources of the plugin API that comes with this dsh.
 const API: &[&str] = include!(concat!(env!("OUT_DIR"), "/api.rs"));
 const API_CRATES: [&str; 5] = ["dsh_abi", "dsh_lock", "dsh_sdk", "dsh_services", "dsh_text"];
-/// Nobody reads more than this in a question.
+/// Limit: The source of a plugin that you are asked to approve in creator mode. A larger one is refused, since nobody
+/// would read it.
 const MAX_SHOWN_BYTES: u64 = 200_000;
 
 pub fn of(Built { library, artifacts }: &Built) -> Result<Vec<Detail>> {

@@ -12,10 +12,13 @@ use dsh_sdk::control::Restart;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-/// How long a thread has to notice that it must stop. One long operation of the engine does not look.
+/// Limit: A program that should have stopped, and is stuck in one long operation of the engine. Then it fails, and
+/// its thread computes on.
 pub const GRACE: Duration = Duration::from_secs(2);
-/// Each stuck thread takes a core, and script plugins never end. So past either limit, the restart comes.
+/// Limit: Such stuck threads, each of which takes a core. One more restarts the engine, which fails running programs
+/// and restarts script plugins.
 const MAX_STUCK: usize = 3;
+/// Limit: How long that restart waits for other programs to end, once a thread is stuck.
 const MAX_DELAY: Duration = Duration::from_secs(600);
 
 #[derive(Default)]

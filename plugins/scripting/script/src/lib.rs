@@ -20,9 +20,11 @@ use self::bridge::{Bridge, Milestone};
 const PRELUDE: &str = include_str!("../js/script.js");
 /// The tools that mend a script on trial. Its own hooks must not be able to block them.
 const SPARED: [&str; 3] = ["plugin_define", "plugin_inspect", "plugin_stop"];
+/// Limit: A script plugin's computing without a pause. Past it, its row fails.
+///
 /// Within the host's default limit on a start, so that an endless loop there is reported with its line.
 const BUSY_MS: u64 = 5000;
-/// How long the script's `onStop` functions have.
+/// Limit: A script plugin's `onStop` functions together. Then it is stopped.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The plugins of this crate.
@@ -42,7 +44,7 @@ dsh_sdk::export!(plugins());
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Config {
-    /// The file with the script.
+    /// The file with the script. dsh follows it like a layer, and a workspace's counts as it was trusted.
     file: Option<WatchedFile>,
     /// The script itself, in the place of a file.
     source: Option<String>,
@@ -52,7 +54,7 @@ struct Config {
     injects: Option<Vec<Injected>>,
     /// The services that it needs in order to start, and outlives.
     follows: Option<Vec<Followed>>,
-    /// What the script gets as `config`.
+    /// What the script gets as `config`. It has no schema, so nothing in it is treated as a secret.
     settings: Map<String, Value>,
     /// Set by creator mode. Its hooks do not see the tools that mend it, and it keeps a log for the model.
     trial: Option<bool>,

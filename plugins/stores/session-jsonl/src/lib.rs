@@ -45,6 +45,8 @@ pub fn plugins() -> Vec<Plugin> {
 #[cfg(feature = "library")]
 dsh_sdk::export!(plugins());
 
+/// Limit: Events in a file wait this long to be synced to the disk, unless the turn ends sooner.
+///
 /// Under a second, to leave the sync itself some time.
 const SYNC_DELAY: Duration = Duration::from_millis(800);
 

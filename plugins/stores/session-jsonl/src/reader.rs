@@ -10,6 +10,8 @@ use anyhow::Context;
 use dsh_sdk::{Fault, Result};
 use dsh_services::sessions::{RawEvent, damaged};
 
+/// Limit: A line of a session's file. A longer one counts as damage.
+///
 /// An event travels in one frame, so a longer line is none.
 pub const MAX_LINE_BYTES: u64 = 256 << 20;
 

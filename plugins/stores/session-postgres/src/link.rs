@@ -19,7 +19,7 @@ use crate::server::Server;
 
 /// The schema that this version reads and writes.
 const VERSION: i32 = 1;
-/// How long one attempt to connect may take, and how long a server that was there may be away.
+/// Limit: Connecting to PostgreSQL, and connecting again after a loss. Past it, the call fails.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The server then frees the locks of a machine that has vanished within a minute, and keeps ours.
 const SETTINGS: &str = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; \

@@ -12,7 +12,7 @@ use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::{Client, Config, Error};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-/// How long a network may be silent before its connection counts as lost.
+/// Limit: Silence of the network to PostgreSQL. Then the connection counts as lost.
 const NETWORK_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Server {

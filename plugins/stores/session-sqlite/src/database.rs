@@ -12,7 +12,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 const VERSION: i32 = 1;
 /// Tells this database from another program's: "dsh" in ASCII.
 const APPLICATION: i32 = 0x64_73_68;
-/// How long to wait for another process's write.
+/// Limit: The wait for another process's write to SQLite. Past it, the turn fails.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn connect(path: &Path) -> Result<Connection> {

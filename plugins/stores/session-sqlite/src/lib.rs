@@ -22,10 +22,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+/// Limit: Events in SQLite wait this long to be synced to the disk, unless the turn ends sooner.
+///
 /// Under a second, to leave the sync itself some time.
 const SYNC_DELAY: Duration = Duration::from_millis(800);
 
-/// After this long, the user is told that a write is waiting.
+/// Limit: After this long, you are told that a write to SQLite is waiting.
 const QUIET_WAIT: Duration = Duration::from_secs(2);
 
 /// The plugins of this crate.
@@ -45,7 +47,7 @@ dsh_sdk::export!(plugins());
 
 #[derive(Deserialize, JsonSchema)]
 struct Config {
-    /// The database; by default, `sessions/sessions.db` in the user's data folder.
+    /// The database; by default, `sessions/sessions.db` in the user's data folder. It must be on a local disk.
     path: Option<ConfigPath>,
 }
 

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use dsh_services::claim::private_file;
 use rusqlite::ErrorCode;
 
+/// Limit: The disk space that is held beside the database, and given up to list and delete sessions on a full disk. A
+/// session with a larger event may need more.
 const BYTES: usize = 1 << 20;
 
 fn path(database: &Path) -> PathBuf {

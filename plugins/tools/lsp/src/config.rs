@@ -11,7 +11,8 @@ use serde_json::{Map, Value};
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Config {
-    /// Servers by name. For clangd, gopls, pyright, rust-analyzer and typescript, give only what differs.
+    /// Servers by name. For clangd, gopls, pyright, rust-analyzer and typescript, give only what differs. One of your
+    /// own takes over its extensions.
     pub servers: BTreeMap<String, ServerConfig>,
     /// How long an edit waits for diagnostics, in milliseconds.
     pub wait_ms: u64,
@@ -21,7 +22,7 @@ pub struct Config {
     pub max_problems: usize,
     /// How many definitions or references one result lists.
     pub max_locations: usize,
-    /// How often a server that has crashed or hung is started again in one session.
+    /// How often a server that has crashed or hung is started again in one session. After that, edits go without it.
     pub max_restarts: usize,
 }
 
@@ -53,7 +54,7 @@ pub struct ServerConfig {
     settings: Option<Map<String, Value>>,
     /// Globs, from the session's folder, of files and folders whose change has it started anew.
     restart_on: Option<Vec<String>>,
-    /// Whether it may change what commands may. By default it only reads.
+    /// Whether it may change what commands may. By default only rust-analyzer and gopls may, for their builds.
     writes: Option<bool>,
 }
 

@@ -14,6 +14,8 @@ use tokio::time::timeout;
 use crate::connection::{Connection, Status};
 use crate::text::{Position, Range, uri_of};
 
+/// Limit: A server that only publishes diagnostics counts as done after this long a pause. What it finds later is
+/// missed.
 const PUBLISHING_PAUSE: Duration = Duration::from_millis(400);
 /// typescript-language-server publishes without versions, and not at all if nothing has changed. With this command
 /// it passes a request on to TypeScript's own server.

@@ -22,9 +22,9 @@ use crate::report::{self, Problem, shown_path};
 use crate::server::Server;
 use crate::{diagnostics, text};
 
-/// So many of the files that one call changes are checked.
+/// Limit: Files of one call or program that are checked. Further ones are not.
 const MAX_EDITED: usize = 20;
-/// So many more open files are checked for what the edit has broken: those that were used last.
+/// Limit: Other open files that are checked for what an edit has broken: those that were used last.
 const MAX_OTHERS: usize = 15;
 
 struct Edits {

@@ -17,7 +17,7 @@ use tokio::time::timeout;
 use crate::config::{Config, Spec};
 use crate::server::Server;
 
-/// After so many time-outs in a row, a server must show that it is alive.
+/// Limit: Time-outs in a row after which a server must show that it is alive, or is started again.
 const MAX_TIMEOUTS: usize = 2;
 
 pub struct Pool {

@@ -9,6 +9,7 @@ use encoding_rs::UTF_8;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+/// Limit: A file that a language server checks. A larger one is not checked.
 const MAX_FILE_BYTES: usize = 2_000_000;
 
 /// Reads a file through `files`, and so fails for one that the sandbox hides. A byte order mark is left out.

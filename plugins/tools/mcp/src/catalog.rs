@@ -13,7 +13,9 @@ use serde_json::Value;
 use crate::connection::Connection;
 use crate::failure;
 
+/// Limit: Pages of one of a server's lists. Further ones are not read.
 const MAX_PAGES: usize = 100;
+/// Limit: Items in one of a server's lists, such as its tools. Further ones are left out.
 const MAX_ITEMS: usize = 1000;
 
 #[derive(Clone, Copy)]

@@ -17,10 +17,10 @@ pub struct Config {
     /// How long a server may take to start and list its tools.
     #[schemars(range(min = 1))]
     pub start_timeout_ms: u64,
-    /// How long a call may take.
+    /// How long a call may take. Reports of progress do not prolong it.
     #[schemars(range(min = 1))]
     pub timeout_ms: u64,
-    /// The size of the largest message from a server.
+    /// The size of the largest message from a server. A larger answer fails its call.
     #[schemars(range(min = 1000))]
     pub max_message_bytes: usize,
     /// Variables that hold the servers' secrets. Commands do not get them, and results hide their values.
@@ -44,14 +44,14 @@ impl Default for Config {
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Settings {
-    /// Whether it is used.
+    /// Whether it is used. False also turns off the server of this name in `.mcp.json`.
     #[schemars(extend("x-restricts" = [false]))]
     pub enabled: bool,
-    /// A program that speaks MCP on stdio. It runs outside the sandbox.
+    /// A program that speaks MCP on stdio. It runs outside the sandbox. A server has either this or a `url`.
     pub command: Option<String>,
-    /// Its arguments.
+    /// The program's arguments. No shell reads them.
     pub args: Vec<String>,
-    /// Variables to set for it. Dumps mask their values.
+    /// Variables for the program, beside those that commands get. Dumps mask their values.
     #[schemars(extend("additionalProperties" = { "type": "string", "writeOnly": true }))]
     pub env: BTreeMap<String, String>,
     // Apart from `env`, since a secret is hidden wherever it occurs, and a path or a `1` must not be.
@@ -59,7 +59,7 @@ pub struct Settings {
     pub secret_env: BTreeMap<String, Secret>,
     /// Its folder, from the workspace; by default, dsh's config folder.
     pub cwd: Option<String>,
-    /// A streamable HTTP endpoint.
+    /// A streamable HTTP endpoint. Only a 307 or 308 within its origin is followed.
     pub url: Option<Address>,
     /// Headers for each request to it. Their values are secrets.
     pub headers: BTreeMap<String, Secret>,
@@ -68,10 +68,10 @@ pub struct Settings {
     /// The only tools to offer, by the server's names for them. `*` stands for any text.
     #[schemars(extend("x-restricts" = true))]
     pub allow_tools: Option<Vec<String>>,
-    /// Tools to leave out.
+    /// Tools to leave out. A name here or in `allow_tools` that fits no tool gives a warning.
     #[schemars(extend("x-restricts" = true))]
     pub deny_tools: Vec<String>,
-    /// Whether to believe the server when it says that a tool changes nothing.
+    /// Whether to believe the server's `readOnlyHint`. Such a tool is then never asked about.
     pub trust_read_only: bool,
     /// In place of the row's.
     #[schemars(range(min = 1))]

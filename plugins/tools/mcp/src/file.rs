@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::config::{OAuth, Settings, secrets};
 
 pub const NAME: &str = ".mcp.json";
+/// Limit: A `.mcp.json`. A larger one is left out with a warning.
 const MAX_BYTES: u64 = 1_000_000;
 
 /// Each server, or what is wrong with it.

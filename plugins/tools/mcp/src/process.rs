@@ -19,7 +19,7 @@ use crate::spec::Program;
 
 const TAIL_BYTES: usize = 2000;
 const TAIL_LINES: usize = 10;
-/// How long it gets to end after its input is closed, and again after TERM.
+/// Limit: A server's time to end after its input is closed, and again after TERM. Then it gets KILL.
 const GRACE: Duration = Duration::from_millis(500);
 
 pub type Stdio =

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+/// Limit: A tool's schema. Past it, the tool is left out with a warning.
 pub const MAX_SCHEMA_BYTES: usize = 64_000;
 
 /// The keywords whose values are schemas by name.

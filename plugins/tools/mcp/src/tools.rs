@@ -10,7 +10,9 @@ use crate::catalog::Listing;
 use crate::schema::{MAX_SCHEMA_BYTES, parameters};
 use crate::spec::Spec;
 
+/// Limit: Characters in the name `mcp__SERVER__TOOL`. A longer one is shortened, and ends in a hash.
 const MAX_NAME: usize = 64;
+/// Limit: A tool's description, and a server's instructions. The rest is cut.
 pub const MAX_DESCRIPTION_CHARS: usize = 2000;
 
 #[derive(PartialEq)]

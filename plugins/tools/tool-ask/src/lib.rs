@@ -26,7 +26,9 @@ pub fn plugins() -> Vec<Plugin> {
 #[cfg(feature = "library")]
 dsh_sdk::export!(plugins());
 
+/// Limit: Questions in one `ask_user_question`. A call with more fails.
 const MAX_QUESTIONS: usize = 8;
+/// Limit: Options of one question. A call with more fails.
 const MAX_OPTIONS: usize = 12;
 
 #[derive(Deserialize, JsonSchema)]

@@ -32,7 +32,7 @@ use crate::tail::Tail;
 
 /// How much of a command a warning shows.
 const COMMAND_CHARS: usize = 100;
-/// How long `job_write` waits for an answer, unless its call says otherwise.
+/// Limit: The wait of `job_write` for an answer, unless its call gives `wait_ms`. Then it gives the output so far.
 const ANSWER_WAIT_MS: u64 = 3000;
 /// An answer counts as complete after so long a pause.
 const ANSWER_PAUSE: Duration = Duration::from_millis(250);

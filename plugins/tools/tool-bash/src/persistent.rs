@@ -20,6 +20,7 @@ const SCRIPT: &str = include_str!("persistent.sh");
 const MAIN: &str = r#"eval "$1"; eval "$__dsh_command"; eval "$__dsh_end""#;
 /// Linux allows an argument 128 KiB, and all of them together at least 2 MiB.
 const ARGUMENT_BYTES: usize = 100_000;
+/// Limit: The state of the persistent `bash`. Past it, a command's changes to the state are dropped with a warning.
 const MAX_STATE_BYTES: usize = 800_000;
 
 pub async fn start(host: Host, limits: Limits) -> Result<()> {

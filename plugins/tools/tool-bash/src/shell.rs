@@ -19,7 +19,7 @@ use crate::ending;
 pub struct Limits {
     /// How long a command may run unless its call says otherwise, in milliseconds.
     timeout_ms: u64,
-    /// How many bytes a command may write before it is ended.
+    /// How many bytes a command may write before it is ended. So much of a job's unread output is kept on disk.
     pub max_output_bytes: usize,
 }
 

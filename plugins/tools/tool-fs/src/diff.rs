@@ -5,7 +5,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use similar::{DiffTag, TextDiff};
 
+/// Limit: A file whose change is logged with a diff. A larger one has none.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
+/// Limit: The diff that is logged for a write or an edit. The rest is cut.
+///
 /// Well below the cap on a result's data, past which all of that would be dropped.
 const MAX_DIFF_BYTES: usize = 16_000;
 /// After this long the diff is still right, but may not be the shortest.

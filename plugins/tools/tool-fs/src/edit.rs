@@ -9,7 +9,8 @@ use crate::{ensure_text, near_miss};
 
 /// How many line numbers a message lists.
 const LISTED_LINES: usize = 10;
-/// The most that one edit may add. A short `replace_all` can otherwise ask for more than there is memory.
+/// Limit: What one edit may add, since a short `replace_all` can ask for more than there is memory. Past it, the call
+/// fails.
 const MAX_GROWTH_BYTES: usize = 64_000_000;
 
 #[derive(Debug)]

@@ -10,7 +10,9 @@ use dsh_text::one_line;
 const MARK: &[u8] = b"%PDF-";
 /// Readers look this far for the mark.
 const MAX_LEAD_BYTES: usize = 1024;
+/// Limit: `pdftotext`, when `read` is given a PDF. Past it, the call fails.
 const TIMEOUT_MS: u64 = 60_000;
+/// Limit: The text of a PDF. Past it, `read` fails.
 const MAX_TEXT_BYTES: usize = 16_000_000;
 const MAX_COMPLAINT_CHARS: usize = 300;
 const PAGE_END: char = '\x0c';

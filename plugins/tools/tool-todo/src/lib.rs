@@ -36,7 +36,9 @@ pub fn plugins() -> Vec<Plugin> {
 #[cfg(feature = "library")]
 dsh_sdk::export!(plugins());
 
+/// Limit: Items in the to-do list. A longer list is refused.
 const MAX_ITEMS: usize = 100;
+/// Limit: An item of the to-do list. A longer one is refused.
 const MAX_ITEM_CHARS: usize = 500;
 
 #[derive(Deserialize, JsonSchema)]

@@ -32,19 +32,22 @@ dsh_sdk::export!(plugins());
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 struct Config {
-    /// Private hosts and networks that web_fetch may reach, such as `localhost:3000` or `10.0.0.0/8`.
+    /// Private hosts and networks that web_fetch may reach, such as `localhost:3000` or `10.0.0.0/8`. `*.example.com`
+    /// works too, and a name without a port allows all ports.
     allow: Vec<String>,
     /// Whether a name that cannot be looked up here may go to the proxy, which must then refuse private hosts.
     trust_proxy: bool,
     /// The largest body that web_fetch takes, also after decompression.
     max_bytes: NonZeroU32,
-    /// How long one fetch may take, with its redirects and its conversion, in milliseconds.
+    /// How long one fetch may take, with its redirects and its conversion, in milliseconds. The wait for approval
+    /// does not count.
     timeout_ms: NonZeroU32,
     /// The most redirects in one fetch.
     max_redirects: u8,
     /// How deep a page's elements may be nested.
     max_depth: NonZeroU16,
-    /// The back end of web_search, such as deepseek, exa or searxng. By default, the first that is set up.
+    /// The back end of web_search, such as deepseek, exa or searxng. By default, the first that is set up. No other
+    /// stands in when it fails.
     engine: Option<String>,
     /// The most queries in one search.
     max_queries: NonZeroU8,

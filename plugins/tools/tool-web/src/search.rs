@@ -20,6 +20,7 @@ use serde_json::json;
 use crate::permit::permit;
 use crate::{Config, one_line, untrusted};
 
+/// Limit: A query of `web_search`. A longer one is refused.
 const MAX_QUERY_CHARS: usize = 1000;
 
 #[derive(Deserialize, JsonSchema)]

@@ -58,7 +58,7 @@ struct Config {
     deepseek_api_key: Option<Secret>,
     /// DeepSeek's address. Searches go to `/anthropic` under it.
     deepseek_base_url: Address,
-    /// The address of a Messages API for DeepSeek's searches, in place of that.
+    /// The address of another Messages API for DeepSeek's searches, which then gets DeepSeek's key.
     deepseek_search_base_url: Option<Address>,
     /// The model that searches for DeepSeek.
     deepseek_model: String,

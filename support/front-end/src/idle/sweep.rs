@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::{Purpose, SessionPool, State};
 use crate::heap;
 
-/// How long a session that was only looked at stays open.
+/// Limit: A session that you have only looked at is closed this long after you leave it.
 const VIEW_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long plugins get to drop what they kept for a closed session.
 const TRIM_DELAY: Duration = Duration::from_millis(500);

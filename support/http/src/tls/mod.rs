@@ -14,6 +14,11 @@ pub use self::advice::tls_problem;
 use self::verifier::Verifier;
 
 /// The variables in which other programs are told of a company's certificate authority.
+///
+/// Variable `SSL_CERT_FILE`, `NODE_EXTRA_CA_CERTS`, `REQUESTS_CA_BUNDLE`, `CURL_CA_BUNDLE`: PEM files of certificate
+/// authorities to trust, beside the system's.
+///
+/// Variable `SSL_CERT_DIR`: On Linux, a folder of certificates that replaces the system's store.
 const VARIABLES: [&str; 4] = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
 
 /// Where the trusted certificate authorities are. The default is the system's store alone.

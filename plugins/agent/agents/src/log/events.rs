@@ -12,9 +12,10 @@ use anyhow::{Context, Result};
 use dsh_services::sessions::RawEvent;
 use serde_json::value::RawValue;
 
-/// Past this size the events in memory go to the file, even if the store keeps the session off the disk.
+/// Limit: An open session's events in memory, under a store that keeps sessions off the disk. Older ones wait in a
+/// file without a name.
 const MAX_MEMORY_BYTES: usize = 32 << 20;
-/// With any other store, they go there past this size. The transcript has what a step needs of them.
+/// Limit: An open session's events in memory, under any other store. Older ones wait in a file without a name.
 const USUAL_MEMORY_BYTES: usize = 256 << 10;
 
 #[derive(Default)]

@@ -45,7 +45,7 @@ pub struct Config {
     /// After how many repeated steps the model is told. A step counts from the third time that it is made.
     #[schemars(range(min = 1))]
     tell_after: u32,
-    /// After how many more the turn ends.
+    /// After how many more repeated steps the turn ends, with the outcome `limit`.
     #[schemars(range(min = 1))]
     stop_after: u32,
 }

@@ -26,7 +26,8 @@ use crate::copies::{Copies, hash};
 use crate::nofollow;
 use crate::record::{Content, TOO_LARGE};
 
-/// Up to so many files are copied even if git has them. That is quick, and outlasts the loss of the repository.
+/// Limit: Unmodified files that a checkpoint copies although git has them. With more, none is copied, so deleting one
+/// together with `.git` cannot be undone.
 const MAX_NEEDLESS_COPIES: usize = 200;
 
 /// Why a workspace has no checkpoints.

@@ -12,6 +12,7 @@ use super::tree::Node;
 use super::{MAX_ENTRIES, MAX_FILE_BYTES, MAX_TEXT_BYTES, MAX_UNPACKED_BYTES};
 use crate::files::size;
 
+/// Limit: A path in a bundle. A longer one is refused.
 const MAX_PATH_BYTES: usize = 1024;
 
 /// An entry whose content has not been read.

@@ -23,11 +23,15 @@ const LAYER: &str = "layer.toml";
 /// The platform of a plugin's folder that fits them all.
 pub const ANY_PLATFORM: &str = "any";
 
-/// The largest file, and the largest bundle as it is shipped.
+/// Limit: A download, a bundle as it is shipped, and each file of a plugin. A larger one is refused.
 pub const MAX_FILE_BYTES: u64 = 256 << 20;
+/// Limit: A bundle's `bundle.toml` or `layer.toml`. A larger one is refused.
 pub const MAX_TEXT_BYTES: u64 = 64 << 10;
+/// Limit: An unpacked bundle, or a plugin's folder. A larger one is refused.
 const MAX_UNPACKED_BYTES: u64 = 1 << 30;
+/// Limit: Entries in a bundle, or in a plugin's folder. One with more is refused.
 const MAX_ENTRIES: usize = 100_000;
+/// Limit: Entries in a bundle of format 1. One with more is refused.
 const MAX_ENTRIES_OF_FORMAT_1: usize = 256;
 
 /// What `bundle.toml` says, and an index repeats.

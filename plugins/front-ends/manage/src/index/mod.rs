@@ -19,6 +19,7 @@ use crate::versions::check_dsh;
 
 pub const FILE: &str = "index.json";
 const FORMAT: u64 = 1;
+/// Limit: An index of plugins. A larger one is refused.
 const MAX_BYTES: u64 = 16 << 20;
 /// Begins what is signed, so that no signature for another purpose can pass for an index's.
 const SIGNED_PREFIX: &str = "dsh plugin index\n";

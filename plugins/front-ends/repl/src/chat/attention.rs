@@ -8,7 +8,7 @@ use dsh_front_end::terminal::printable_line;
 
 use crate::screen;
 
-/// A user who has typed this recently, in a window that has the focus, needs no bell.
+/// Limit: The bell does not ring if you have typed this recently, in a window that has the focus.
 const WATCHING: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq)]

@@ -108,6 +108,9 @@ pub async fn main(front: &FrontEnd, conversation: Conversation<'_>, task: Option
 }
 
 impl<'a> Chat<'a> {
+    /// Variable `NO_COLOR`: The terminal has no colours or other styles.
+    ///
+    /// Variable `TERM`: With `dumb`, the terminal gets no escape sequences, and has no history, completion or pager.
     fn new(host: &'a Host, conversation: Conversation<'a>) -> Result<Self> {
         let environment = host.environment();
         let live = io::stdout().is_terminal() && environment.variable("TERM") != Some("dumb");

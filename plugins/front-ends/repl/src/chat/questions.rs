@@ -15,9 +15,10 @@ use crate::question::{Mode, Question};
 use crate::text::{BOLD, CYAN, hang, styled};
 use crate::tty;
 
-/// A question waits for this long a pause in the typing, so that the rest of a sentence does not answer it.
+/// Limit: A question waits for this long a pause in your typing, so that the rest of a sentence does not answer it.
 const TYPING_PAUSE: Duration = Duration::from_millis(500);
-/// A letter answers an approval if no other key follows within this time. So a word that begins with it does not.
+/// Limit: A letter answers an approval if no other key follows within this time. So a word that begins with it does
+/// not.
 const KEY_ANSWER_DELAY: Duration = Duration::from_millis(400);
 /// An Enter that follows such an answer this soon belongs to it, and sends no half-typed message.
 const LATE_ENTER: Duration = Duration::from_secs(1);

@@ -5,7 +5,11 @@ import { ApiError, send } from "./api.js";
 /** @import { Delta, LogEvent, State, StatusItem } from "./types.js" */
 
 const RETRY_MS = [250, 1000, 3000];
-/** A browser has six connections for all of a site's tabs, so only this many hidden tabs keep their stream. */
+/**
+ * Limit: Hidden tabs that stay connected. Any others check for news every few seconds.
+ *
+ * A browser has six connections for all of a site's tabs, so only this many hidden tabs keep their stream.
+ */
 const HIDDEN_STREAMS = 2;
 /** Any other hidden tab polls: it listens this long, and then rests. */
 const LISTEN_MS = 500;

@@ -7,7 +7,11 @@ import { request } from "../core/api.js";
  * @typedef {{text: Text, resolve: (result: any) => void}} Job
  */
 
-/** The most of one text, and of one batch. In UTF-8 that is within the route's limit. */
+/**
+ * Limit: A reply that the page shows as Markdown. A longer one is plain text.
+ *
+ * The most of one text, and of one batch. In UTF-8 that is within the route's limit.
+ */
 export const MAX_CHARS = 1_300_000;
 const MAX_TEXTS = 256;
 /** Two, so that one long text does not hold up all others. */

@@ -20,6 +20,7 @@ use crate::drafts::NEW_CHAT;
 use crate::drafts::attachments::{self, MAX_FILE_BYTES};
 use crate::drafts::record::{Attachment, Draft, KeyState, Record};
 
+/// Limit: The `key` of a message or a draft in the web API. A longer one is refused.
 const MAX_KEY_BYTES: usize = 64;
 
 pub fn routes() -> Routes {

@@ -24,6 +24,8 @@ use tokio::sync::mpsc;
 use super::{Error, Reply, Routes, Shared};
 use crate::app::App;
 
+/// Limit: The page follows a session that another process has at most this often, and less often for a large log.
+///
 /// The least pause between two reads of a session that a client follows and that is not open here. Another process
 /// may add to it, and a store does not tell when.
 const POLL_PAUSE: Duration = Duration::from_secs(1);

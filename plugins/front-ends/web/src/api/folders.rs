@@ -17,6 +17,7 @@ use crate::app::App;
 
 const NOT_A_FOLDER: &str = "not_a_folder";
 const HIDDEN: &str = "hidden";
+/// Limit: Folders that `GET /folders` lists. `more` says that there are others.
 const MAX_LISTED: usize = 200;
 
 pub fn routes() -> Routes {

@@ -32,8 +32,9 @@ use crate::app::App;
 use crate::guard::Guard;
 use crate::servers::OTHER_DRAFT;
 
+/// Limit: A request's body in the web API. Past it, the answer is 413.
 const MAX_BODY_BYTES: usize = 1 << 20;
-/// A message can have images.
+/// Limit: The body of a message or a draft in the web API, with its images in Base64. Past it, the answer is 413.
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
 pub type Reply<T> = Result<T, Error>;

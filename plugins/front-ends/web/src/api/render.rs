@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::{Error, Reply, Routes};
 use crate::markdown::{self, Color, Node, Partial};
 
+/// Limit: Texts in one `POST /render`. A request with more is refused.
 const MAX_TEXTS: usize = 256;
-/// Of all a request's texts together.
+/// Limit: The texts of one `POST /render` together. A larger request is refused.
 const MAX_TEXT_BYTES: usize = 4 << 20;
 
 pub fn routes() -> Routes {

@@ -30,7 +30,9 @@ use crate::app::App;
 pub const ELSEWHERE: &str = "elsewhere";
 /// The fault for a new session that would have other permissions than its user has seen.
 pub const PERMISSIONS_CHANGED: &str = "permissions_changed";
+/// Limit: Hits of a search in the web app, unless the request gives a `limit`.
 const HITS: u32 = 100;
+/// Limit: Hits of one session in such a search.
 const HITS_PER_SESSION: u32 = 3;
 
 pub fn routes() -> Routes {

@@ -29,6 +29,7 @@ use crate::queue::{self, Ticket};
 
 /// How many answered questions are remembered.
 const MAX_ANSWERED: usize = 100;
+/// Limit: Messages that wait in one session of the web app. Past it, the answer is 429.
 const MAX_QUEUED: usize = 100;
 /// How much of a queued message every page is told.
 const PREVIEW_CHARS: usize = 300;

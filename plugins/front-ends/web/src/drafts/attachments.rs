@@ -17,11 +17,13 @@ use super::record::Attachment;
 use crate::app::App;
 use crate::private_files;
 
+/// Limit: A file that you attach in the web app. A larger one is refused.
 pub const MAX_FILE_BYTES: usize = 24_000_000;
+/// Limit: Files of one message in the web app. A further one is refused.
 pub const MAX_FILES: usize = 20;
-/// A longer text is only named by its path.
+/// Limit: An attached text that goes into the message. A longer one is only named by its path.
 const MAX_INLINE_BYTES: usize = 64_000;
-/// For the texts of one message together.
+/// Limit: The attached texts in one message together. Further ones are only named by their paths.
 const MAX_TOTAL_INLINE_BYTES: usize = 256_000;
 /// A file's name keeps its end, which tells its kind.
 const MAX_NAME_BYTES: usize = 150;

@@ -12,7 +12,8 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 pub const FORMAT: u32 = 1;
-/// How many keys of messages are remembered. It is more than a queue holds.
+/// Limit: A session's latest message keys, by which a message that is sent again is known as a duplicate. It is more
+/// than a queue holds.
 const MAX_SEND_KEYS: usize = 200;
 const MAX_SAVE_KEYS: usize = 50;
 

@@ -11,7 +11,8 @@ use std::time::{Duration, SystemTime};
 use dsh_lock::{LockFile, private_file};
 use parking_lot::Mutex;
 
-/// How long a file stays once no draft has it. A message that names it may still be on its way.
+/// Limit: An uploaded file that no draft has is removed after this long. Until then, a message that names it may be
+/// on its way.
 const GRACE: Duration = Duration::from_secs(24 * 60 * 60);
 /// No chat has this name, since ids have no dot.
 const OWNERS: &str = ".owners";

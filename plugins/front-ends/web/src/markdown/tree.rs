@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::colors::{Color, color_code, color_diff};
 use super::{links, repair};
 
-/// What is nested deeper gives its text to the element at this depth.
+/// Limit: Levels of Markdown in the page. What is nested deeper is flattened.
 pub const MAX_DEPTH: usize = 32;
 /// A text that would make more elements is shown as it is.
 const MAX_ELEMENTS: usize = 300_000;

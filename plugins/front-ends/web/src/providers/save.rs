@@ -10,6 +10,7 @@ use super::{custom, default, refusal};
 use crate::api::{Error, Reply};
 use crate::app::App;
 
+/// Limit: A provider's key, address or model that the web app saves. A longer one is refused.
 const MAX_VALUE_BYTES: usize = 8192;
 
 /// What is absent stays as it is, and an empty text clears the value.

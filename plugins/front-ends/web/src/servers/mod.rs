@@ -28,6 +28,7 @@ use self::process::{ChildServer, SERVER_FAILED};
 use crate::app::App;
 use crate::guard::Guard;
 
+/// Limit: Other folders for which `dsh web` starts a dsh. A further one is refused until you restart it.
 const MAX_CHILDREN: usize = 32;
 
 /// Where the user wants to work.

@@ -16,9 +16,11 @@ pub use self::overflow::by_size;
 use self::words::words;
 use crate::endpoint::Endpoint;
 
+/// Limit: What is shown of a provider's error.
 const MAX_MESSAGE_CHARS: usize = 2000;
 
-/// A shorter key is a placeholder, such as `ollama`, and masking it would garble messages.
+/// Limit: Characters that a key needs to be masked in an error. A shorter one is taken for a placeholder, such as
+/// `ollama`.
 const MIN_MASKED_KEY: usize = 8;
 
 /// The words for a limit that counts anew each minute. DashScope gives it the code of a spent account.

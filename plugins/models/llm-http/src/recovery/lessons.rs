@@ -14,7 +14,8 @@ use serde_json::Value;
 use crate::dialect::Protocol;
 use crate::portable::digest;
 
-/// After this time the server is tried as it was at first, since it may have been updated.
+/// Limit: What dsh has learnt from a server's refusals. Then the server is tried afresh, since it may have been
+/// updated.
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

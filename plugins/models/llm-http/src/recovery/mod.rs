@@ -15,7 +15,7 @@ use crate::dialect::Protocol;
 use crate::failure::{self, Complaint};
 use crate::plan::Plan;
 
-/// The most requests that one attempt adds. Each was refused, and so is not billed.
+/// Limit: Changes by which one attempt mends a refused request. Past it, the refusal stands.
 const MAX_CHANGES: usize = 24;
 
 /// The changes of one attempt.

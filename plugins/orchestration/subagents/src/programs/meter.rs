@@ -14,12 +14,16 @@ use super::Program;
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct PriceConfig {
+    /// Input that is neither read from the cache nor written to it.
     #[schemars(range(min = 0))]
     input: f64,
+    /// Output, reasoning included.
     #[schemars(range(min = 0))]
     output: f64,
+    /// Input that is read from the cache; by default, as `input`.
     #[schemars(range(min = 0))]
     cache_read: Option<f64>,
+    /// Input that is written to the cache; by default, as `input`.
     #[schemars(range(min = 0))]
     cache_write: Option<f64>,
 }

@@ -41,6 +41,8 @@ const PROMPT_TO_STDIN: &str =
     r#"export -n DSH_SUBAGENT_PROMPT; exec "$@" < <(printf %s "$DSH_SUBAGENT_PROMPT")"#;
 /// What that shell exits with if there is no such program.
 const NOT_FOUND_CODE: i32 = 127;
+/// Limit: The prompt for Claude Code or Codex. A longer one is refused.
+///
 /// Linux takes 128 KiB in a variable.
 const MAX_PROMPT_BYTES: usize = 100_000;
 /// A shorter key is a stand-in, and hiding that would garble ordinary text.
@@ -82,9 +84,10 @@ struct Config {
     price: Option<PriceConfig>,
     /// More flags for it.
     args: Vec<String>,
-    /// The secret variables that it gets all the same, such as its API key.
+    /// The only secret variables that it gets, such as its API key, from the environment or a trusted `.env`.
     keep_variables: Vec<String>,
-    /// Another folder for its settings, login and state. Add it to `sandbox.writable` too.
+    /// Another folder for its settings, login and state, as `CLAUDE_CONFIG_DIR` or `CODEX_HOME`. Add it to
+    /// `sandbox.writable` too.
     home: Option<ConfigPath>,
     /// How long one task may take.
     #[schemars(range(min = 1))]

@@ -6,6 +6,9 @@ use std::time::Duration;
 
 /// How long a line is waited for, should it get past the other limits.
 pub const TIMEOUT: Duration = Duration::from_secs(10);
+/// Limit: A command line that is checked against patterns. A longer one fits no `allow`, and you are asked if there
+/// are `deny` or `ask` patterns.
+///
 /// A longer command cannot be passed to a shell as one argument.
 pub const MAX_BYTES: usize = 128 << 10;
 /// How many scripts within a line are parsed, such as those of `bash -c`.

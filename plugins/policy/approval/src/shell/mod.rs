@@ -13,7 +13,8 @@ use self::limits::{Budget, MAX_BYTES, TIMEOUT, stack_bytes};
 pub use self::word::{Expansion, Word};
 pub use self::wrappers::{has_short_option, may_take_value};
 
-/// How deep constructs, substitutions and wrapped scripts may be nested.
+/// Limit: Levels of constructs, substitutions and wrapped scripts in a command line. A deeper one fits no `allow`,
+/// and you are asked if there are `deny` or `ask` patterns.
 const MAX_DEPTH: usize = 40;
 
 /// A program and its arguments.

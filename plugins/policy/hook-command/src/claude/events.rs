@@ -17,7 +17,7 @@ use super::run::Answer;
 use super::settings::Event;
 use super::{ClaudeHooks, call};
 
-/// How often in a row the hooks may refuse to let a turn end.
+/// Limit: Turns in a row that Claude Code's `Stop` hooks may start. Then the work ends.
 const MAX_STOP_BLOCKS: u32 = 8;
 
 impl ClaudeHooks {

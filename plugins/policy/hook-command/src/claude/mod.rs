@@ -28,6 +28,7 @@ use self::run::Answer;
 use self::settings::{Event, Hook, Settings};
 
 const FILES: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
+/// Limit: A text from one of Claude Code's hooks. The rest is cut.
 const MAX_TEXT_CHARS: usize = 16_000;
 const MAX_WARNING_CHARS: usize = 500;
 

@@ -9,7 +9,9 @@ use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// Limit: A `.claude/settings.json`. The hooks of a larger one do not run.
 const MAX_FILE_BYTES: u64 = 1 << 20;
+/// Limit: One of Claude Code's hooks, unless it has a `timeout`. Past it, dsh warns and nothing is blocked.
 const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
 
 /// The events that have a counterpart here.

@@ -20,6 +20,8 @@ use crate::observations;
 use crate::processes::{Launch, USUAL_PATH};
 use crate::runner::{Program, Setup};
 
+/// Limit: Paths that bubblewrap can hide or guard. Past it, commands need approval.
+///
 /// bubblewrap takes 9,000 arguments, and each mount needs three.
 const MAX_MOUNTS: usize = 2500;
 const MAX_INDEX_BYTES: u64 = 256 << 20;

@@ -21,8 +21,10 @@ use crate::hidden::is_root;
 use crate::runner::{Program, Setup, Spares};
 
 const SHARED_MEMORY: &str = "/dev/shm";
-/// How much one sandbox can create beside hidden paths, and read at once.
+/// Limit: Files that a command under Landlock can create beside a hidden path and read at once. Further ones can be
+/// read from the next command on.
 const SPARE_FILES: usize = 200;
+/// Limit: Folders that it can create there and use at once, likewise.
 const SPARE_FOLDERS: usize = 50;
 
 pub fn plan(fence: &Fence, setup: Setup) -> Result<Plan> {

@@ -12,7 +12,7 @@ use crate::files::walk::Cancel;
 use crate::guard::UNDONE_FOLDER;
 use crate::nofollow;
 
-/// What has not been used for this long is removed.
+/// Limit: A workspace's unused package caches, and the copies in `undone/`. After this long they are removed.
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
 const LOCK_EXTENSION: &str = "lock";
 /// A file takes at least a block, however short it is.

@@ -16,7 +16,7 @@ use super::{near_miss, regular};
 use crate::hidden::Hidden;
 use crate::paths::Base;
 
-/// The most that one thread holds of a file. A file with a longer line is reported as skipped.
+/// Limit: A line that `grep` can search. A file with a longer one is reported as skipped.
 const BUFFER_BYTES: usize = 32 << 20;
 
 pub fn grep(base: &Base, request: &Grep, hidden: &Hidden, cancel: &Cancel) -> Result<Matches> {

@@ -12,6 +12,7 @@ use crate::paths::Base;
 use crate::resolve::real;
 
 const MAX_ENTRIES: usize = 5000;
+/// Limit: Similar names that the error for a missing file suggests.
 const MAX_SUGGESTIONS: usize = 3;
 const MIN_SIMILARITY: f64 = 0.75;
 

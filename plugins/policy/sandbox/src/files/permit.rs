@@ -18,7 +18,7 @@ use crate::fence::{Fence, Objection};
 use crate::gate::{Gate, HOW_TO_ASK, Purpose};
 use crate::grants;
 
-/// The most bytes of a file that a diff is made of.
+/// Limit: A file whose diff an approval shows. A write past the sandbox without a diff needs your own yes each time.
 const MAX_DIFF_BYTES: usize = 1 << 20;
 /// After this long the diff is still right, but may not be the shortest.
 const DIFF_TIMEOUT: Duration = Duration::from_millis(200);

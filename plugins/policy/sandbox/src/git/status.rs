@@ -13,7 +13,8 @@ use super::config::{self, Setting};
 use super::{pointer_target, program};
 use crate::disk::read_small;
 
-/// The first request waits for git, so a huge repository goes without its list of files.
+/// Limit: The wait for git's list of uncommitted files, before the first request. Past it, the prompt goes without
+/// the list.
 const TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_HEAD_BYTES: u64 = 4096;
 const SHORT_ID_CHARS: usize = 12;

@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 
 use super::os::InputPipe;
 
+/// Limit: Input that a process has not read yet. Past it, a write fails as `input_full`.
 const MAX_UNREAD_BYTES: usize = 8 << 20;
 const CHUNK_BYTES: usize = 64 << 10;
 /// Ctrl+D.

@@ -20,7 +20,7 @@ use crate::caches::InUse;
 use crate::gate::Gate;
 use crate::guard::Watch;
 
-/// How often the guard checks on processes whose end nobody waits for.
+/// Limit: While a background process runs, a change to git's hooks or settings is undone this often.
 const GUARD_INTERVAL: Duration = Duration::from_secs(2);
 
 /// How long a command and its processes may last.

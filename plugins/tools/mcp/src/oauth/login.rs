@@ -16,6 +16,7 @@ use super::client::check_secure;
 use super::store::{Grant, Record};
 use super::{SignIn, Store, new_manager};
 
+/// Limit: The wait for you to sign in to a server. Then the sign-in fails.
 const TIMEOUT_MINUTES: u64 = 10;
 const MAX_ERROR_CHARS: usize = 1000;
 
@@ -74,6 +75,8 @@ impl Pending {
     }
 
     /// A failure is no error, since the user is shown the address too.
+    ///
+    /// Variable `BROWSER`: The program that opens the sign-in to an MCP server; by default, the system's.
     pub async fn open_browser(&self, host: &Host) {
         let chosen = host.environment().variables.get("BROWSER").filter(|program| !program.is_empty());
         let chosen = Vec::from_iter(chosen.cloned());

@@ -21,8 +21,10 @@ use crate::prompts::Prompt;
 use crate::spec::{Source, Spec};
 use crate::{failure, tools};
 
-/// A server that keeps ending is started this often within `PERIOD`.
+/// Limit: Starts of a server that keeps ending, within the period below. Past it, its calls fail; `/mcp restart`
+/// still starts it.
 const MAX_STARTS: usize = 4;
+/// Limit: The period in which those starts are counted.
 const PERIOD: Duration = Duration::from_secs(300);
 /// The least time between two listings, however often a server announces changes.
 const MIN_LIST_INTERVAL: Duration = Duration::from_millis(100);

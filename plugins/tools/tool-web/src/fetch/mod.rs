@@ -25,6 +25,7 @@ use crate::permit::permit;
 use crate::{Config, one_line, untrusted};
 
 const SIZE_SETTING: &str = "tool-web.max_bytes";
+/// Limit: An address for `web_fetch`. A longer one is refused.
 const MAX_URL_BYTES: usize = 8192;
 const MAX_ERROR_CHARS: usize = 2000;
 

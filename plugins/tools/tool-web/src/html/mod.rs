@@ -18,7 +18,7 @@ use self::markdown::Scope;
 use self::styles::Styles;
 use crate::one_line;
 
-/// How far into a page its `<meta>` may name the charset.
+/// Limit: How far into a page its `<meta>` may name the charset. A later one does not count.
 const META_BYTES: usize = 4096;
 /// The converter calls itself for each level. This is generous for a debug build too.
 const STACK_PER_LEVEL: usize = 32 << 10;

@@ -15,6 +15,7 @@ use crate::search::{self, Hit, Results};
 use crate::store::Store;
 use crate::survey::problem;
 
+/// Limit: Plugins that a search in the web app lists.
 const MAX_HITS: usize = 200;
 /// For each index.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
