@@ -20,7 +20,7 @@ use crate::check;
 use crate::config::{self, Editing, Options, Profile, Resolved};
 use crate::files::lies_in;
 use crate::kernel::{Change, ChangeRequest, Deviation, Job, Kernel, Plan, Request, Spec};
-use crate::library::Catalog;
+use crate::library::{Catalog, Digests};
 use crate::watch::{Poller, Watch};
 
 pub(crate) enum Event {
@@ -46,6 +46,7 @@ pub(crate) struct Reconciler {
     /// The warnings that the user has had.
     warned: Vec<String>,
     standalone: bool,
+    digests: Digests,
 }
 
 impl Reconciler {
@@ -53,6 +54,7 @@ impl Reconciler {
         let standalone = profile.alone.is_some();
         Self {
             kernel,
+            digests: profile.catalog.digests(),
             profile,
             options,
             command: None,
@@ -107,6 +109,12 @@ impl Reconciler {
             Request::Invoked { call } => {
                 self.answer(call, self.profile.invocation().and_then(|it| Ok(to_vec(&it)?)));
             }
+            Request::Composed { call } => self.kernel.answer_from_rows(call, |rows, secrets| {
+                to_vec(&self.profile.composition(rows, secrets, &mut self.digests)).unwrap_or_default()
+            }),
+            Request::Providers { call, service } => self.kernel.answer_from_rows(call, |rows, _| {
+                to_vec(&self.profile.providers(rows, &service)).unwrap_or_default()
+            }),
             Request::Dump { call } => self.answer(call, self.dump()),
             Request::Schema { call } => {
                 self.answer(call, to_vec(&self.profile.editor_schema(&self.options)).map_err(Into::into));

@@ -3,6 +3,7 @@
 mod address;
 mod amend;
 mod baseline;
+mod composition;
 mod dotenv;
 mod dump;
 mod editing;
@@ -12,6 +13,7 @@ mod in_force;
 mod isolation;
 mod key;
 mod layer;
+mod masking;
 mod merge;
 mod node;
 mod options;

@@ -15,6 +15,7 @@ use super::PeerId;
 use super::cached::{CachedReplies, Source};
 use super::calls::Call;
 use super::frame::Frame;
+use super::in_force::InForce;
 use super::mailbox::Mailbox;
 use super::registry::{Holder, Owner, RawEntry, Registry};
 
@@ -69,8 +70,8 @@ pub(super) struct Bus {
     pub cached: CachedReplies,
     /// How long a call waits for a successor.
     pub successor_wait: Duration,
-    /// The services of lazy rows, for which any call waits.
-    pub lazy_services: BTreeSet<String>,
+    /// The services for which any call waits: those of lazy rows, and those under a prefix, which no manifest can follow.
+    pub awaited_services: BTreeSet<String>,
     /// Those of them that have been called in their absence.
     pub called_lazy: BTreeSet<String>,
     /// The dormant instances that have been called.
@@ -78,6 +79,7 @@ pub(super) struct Bus {
     secrets: SecretList,
     /// The required rows that have never been active.
     missing: Vec<String>,
+    in_force: Arc<InForce>,
 }
 
 impl Bus {
@@ -227,6 +229,15 @@ impl Bus {
             self.missing = missing;
             self.invalidate(|source| *source == Source::Missing);
         }
+    }
+
+    pub fn in_force(&self) -> &Arc<InForce> {
+        &self.in_force
+    }
+
+    pub fn set_in_force(&mut self, in_force: InForce) {
+        self.in_force = Arc::new(in_force);
+        self.invalidate(|source| *source == Source::InForce);
     }
 
     pub fn announce_row_states(&mut self) {

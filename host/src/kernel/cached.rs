@@ -18,6 +18,8 @@ pub(super) enum Source {
     Topic(PeerId, u64),
     Secrets,
     Missing,
+    /// The rows that are in force.
+    InForce,
 }
 
 impl Source {

@@ -81,7 +81,7 @@ impl Bus {
             }
             Some((Holder::Placeholder, row)) => (true, format!("the required row `{row}` is down")),
             None if frame.entry != 0 => (false, "the entry has been removed".to_owned()),
-            None if self.lazy_services.contains(service) => {
+            None if self.awaited_services.contains(service) => {
                 self.called_lazy.insert(service.clone());
                 (true, format!("the service `{service}` did not start in time"))
             }

@@ -42,6 +42,8 @@ pub(crate) enum Request {
     Compare { call: u64, question: Compare },
     Untrusted { call: u64, question: Untrusted },
     Invoked { call: u64 },
+    Composed { call: u64 },
+    Providers { call: u64, service: String },
     Dump { call: u64 },
     Schema { call: u64 },
     Propose { call: u64, edit: Propose },
@@ -111,6 +113,14 @@ fn reply(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) -> Result<Option
         }
         "invoked" => {
             (kernel.on_request)(Request::Invoked { call: id });
+            None
+        }
+        "composed" => {
+            (kernel.on_request)(Request::Composed { call: id });
+            None
+        }
+        "providers" => {
+            (kernel.on_request)(Request::Providers { call: id, service: read(frame)? });
             None
         }
         "dump" => {

@@ -7,6 +7,7 @@ mod control;
 mod frame;
 mod guest;
 mod images;
+mod in_force;
 mod instance;
 mod limits;
 mod mailbox;
@@ -33,6 +34,7 @@ use serde_json::Value;
 pub(crate) use self::control::{ChangeRequest, Job, Request};
 pub use self::frame::Frame;
 pub use self::guest::Guest;
+pub(crate) use self::in_force::InForce;
 pub use self::port::PendingCall;
 pub(crate) use self::port::Port;
 pub(crate) use self::registry::RawEntry;
@@ -77,7 +79,7 @@ pub(crate) struct Spec {
     pub config: Arc<Value>,
     /// The values of `.env` files that it may read past its config. An instance gets them only at its start.
     pub file_variables: BTreeMap<String, String>,
-    /// What it was made from, with the origins. The kernel only keeps this for a dump.
+    /// What it was made from, with the origins. The kernel only keeps this to be shown.
     pub settings: Option<Arc<config::Row>>,
 }
 

@@ -142,6 +142,11 @@ impl Row {
         if self.spec.enabled { Some(&plugin.summary) } else { None }
     }
 
+    /// Whether it is enabled, and has not failed for good.
+    pub fn can_run(&self) -> bool {
+        self.summary().is_some() && self.next_start != NextStart::Never
+    }
+
     pub fn is_up(&self) -> bool {
         self.instance.as_ref().is_some_and(Instance::is_up)
     }

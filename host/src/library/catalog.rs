@@ -12,7 +12,7 @@ use dsh_abi::wire::Folders;
 use super::copies::{Copies, Copy};
 use super::marker::Marker;
 use super::supply::Supply;
-use super::{Description, MANIFEST_FILE, Plugin, bundled, lookup, program};
+use super::{Description, Digests, MANIFEST_FILE, Plugin, bundled, lookup, program};
 use crate::config::Options;
 use crate::isolation::{JAIL_PLUGIN, Jailer};
 use crate::spelling::suggestion;
@@ -70,6 +70,15 @@ impl Catalog {
 
     pub fn bundled_names(&self) -> Vec<String> {
         self.bundled.iter().map(|plugin| plugin.summary.name.clone()).collect()
+    }
+
+    pub fn bundled_plugins(&self) -> &[Plugin] {
+        &self.bundled
+    }
+
+    /// Its records are kept in the cache, beside the libraries' copies.
+    pub fn digests(&self) -> Digests {
+        Digests::new(self.copies.folder.with_file_name("digests"))
     }
 
     pub fn bundled_plugin(&self, name: &str) -> Option<&Plugin> {

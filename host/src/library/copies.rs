@@ -56,8 +56,7 @@ impl Copies {
         let metadata = fs::metadata(source).context("cannot read it")?;
         ensure!(metadata.is_file(), "it is not a file");
         let name = source.file_name().context("it is not a file")?;
-        let settled = metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > SETTLED));
-        let stamp = if settled { Some(stamp(&metadata)) } else { None };
+        let stamp = if is_settled(&metadata) { Some(stamp(&metadata)) } else { None };
 
         let record_file =
             self.folder.join(digest(source.as_os_str().as_encoded_bytes())).with_extension("json");
@@ -116,6 +115,11 @@ impl Copies {
         }
         copies.iter().filter(|copy| !current.contains(*copy)).for_each(|copy| remove_unleased(copy));
     }
+}
+
+/// Whether a further change of the file would show in its stamp.
+pub(super) fn is_settled(metadata: &fs::Metadata) -> bool {
+    metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > SETTLED))
 }
 
 /// A crash of the machine or a cleaning program can leave a file of the cache cut or missing.

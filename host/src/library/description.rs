@@ -17,6 +17,7 @@ use crate::kernel::RawEntry;
 #[serde(default)]
 pub(crate) struct Summary {
     pub name: String,
+    pub version: String,
     pub dsh: Option<String>,
     pub command: bool,
     pub provides: Vec<String>,

@@ -4,6 +4,7 @@ mod bundled;
 mod catalog;
 mod copies;
 mod description;
+mod digests;
 mod image;
 mod lookup;
 mod marker;
@@ -21,6 +22,7 @@ use dsh_abi::manifest::Manifest;
 
 pub(crate) use self::catalog::Catalog;
 pub(crate) use self::description::{Description, Summary};
+pub(crate) use self::digests::Digests;
 pub(crate) use self::image::{HELPER_FLAG, Image, Link, run_helper};
 pub(crate) use self::lookup::{LIST_FLAG, list_bundled};
 pub(crate) use self::probe::{PROBE_FLAG, describe, end_with_parent, wait_for_child};

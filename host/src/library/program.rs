@@ -49,7 +49,7 @@ pub(crate) struct Program {
     /// What to run there, and its arguments.
     pub command: Vec<String>,
     /// What changes when one of its source files does.
-    fingerprint: String,
+    pub(super) fingerprint: String,
 }
 
 impl Program {

@@ -16,6 +16,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::frame::json;
 use super::images::Images;
+use super::in_force::{InForce, RowInForce};
 use super::instance::{Instance, Phase};
 use super::row::{NextStart, Row};
 use super::tickets::Tickets;
@@ -66,6 +67,8 @@ pub(super) struct Supervisor {
     announced_states: Vec<State>,
     /// Whether the plan or `unapplied` has changed since then.
     has_news: bool,
+    /// For each row as the bus last got it, whether it could run and whether it had failed. None after a new plan.
+    published: Option<Vec<(bool, bool)>>,
     unapplied: Unapplied,
     images: Images,
     tickets: Tickets,
@@ -86,6 +89,7 @@ impl Supervisor {
             rows: Vec::new(),
             announced_states: Vec::new(),
             has_news: false,
+            published: None,
             unapplied: Unapplied::default(),
             images: Images::default(),
             tickets: Tickets::default(),
@@ -120,11 +124,13 @@ impl Supervisor {
         let missing = self.rows.iter().filter(is_missing).map(|row| row.id().to_owned()).collect();
         self.kernel.bus.lock().set_missing(missing);
         self.enforce_deadlines();
+        self.publish_rows();
         self.stop_marked();
         self.wake_dormant();
         if !self.is_shutting_down() {
             self.wake_lazy();
             self.start_ready();
+            self.publish_rows();
             self.clean_up();
         }
 
@@ -147,6 +153,18 @@ impl Supervisor {
             return Some(Instant::now());
         }
         self.rows.iter().filter_map(Row::deadline).chain(bus.earliest_deadline()).min()
+    }
+
+    /// Gives the bus the rows in force, if a plan or a failure has changed them.
+    fn publish_rows(&mut self) {
+        let outline = Some(self.rows.iter().map(|row| (row.can_run(), row.failure.is_some())).collect());
+        if outline == self.published {
+            return;
+        }
+        self.published = outline;
+        let planned = self.rows.iter().filter(|row| !row.removed);
+        let rows = planned.map(|row| RowInForce { spec: row.spec.clone(), can_run: row.can_run() }).collect();
+        self.kernel.bus.lock().set_in_force(InForce { rows });
     }
 
     fn take(&mut self, message: Message) {
@@ -205,6 +223,7 @@ impl Supervisor {
     fn apply(&mut self, Change { ticket, mut plan, about, restart, announce }: Change) {
         self.announce |= announce;
         self.has_news = true;
+        self.published = None;
         let mut old: HashMap<_, _> = self.rows.drain(..).map(|row| (row.id().to_owned(), row)).collect();
         for spec in std::mem::take(&mut plan.rows) {
             let is_named = about.as_ref() == Some(&spec.id);

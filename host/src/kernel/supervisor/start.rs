@@ -29,8 +29,9 @@ impl Supervisor {
     pub(super) fn wake_lazy(&mut self) {
         let is_lazy = |row: &Row| row.spec.start == StartWhen::ServiceWanted;
         let mut bus = self.kernel.bus.lock();
-        let viable = self.rows.iter().filter(|row| is_lazy(row) && row.state() != State::Failed);
-        bus.lazy_services = viable.filter_map(Row::summary).flat_map(|own| own.provides.clone()).collect();
+        let is_awaited = |row: &&Row| is_lazy(row) || !row.spec.entry_prefix.is_empty();
+        let viable = self.rows.iter().filter(is_awaited).filter(|row| row.state() != State::Failed);
+        bus.awaited_services = viable.filter_map(Row::summary).flat_map(|own| own.provides.clone()).collect();
         let called = std::mem::take(&mut bus.called_lazy);
         drop(bus);
         loop {
