@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use dsh_sdk::{Fault, Method, Service};
-use dsh_services::agents::{Cancel, Clear, Close, Inject, Opened, Resume, Run, Steer, WhenIdle};
+use dsh_services::agents::{
+    Cancel, ChooseLoop, Clear, Close, Inject, ListLoops, Opened, Resume, Run, Steer, WhenIdle,
+};
 use dsh_services::content::Block;
 use dsh_services::cost::Costs;
 use dsh_services::events::UserMessage;
@@ -114,6 +116,7 @@ impl Agent {
             let presets = session.optional(&approval::Presets {}).await?.unwrap_or_default();
             Ok(Settings {
                 mode: session.optional(&modes::Current {}).await?.map(|mode| mode.name),
+                loop_name: session.call(&ListLoops {}).await?.current,
                 plan: session.optional(&plan::Current {}).await?.is_some_and(|planning| planning.on),
                 route: session.optional(&llm::Resolve::default()).await?,
                 permissions: presets.into_iter().find(|preset| preset.current).map(|preset| preset.name),
@@ -124,6 +127,11 @@ impl Agent {
     /// Puts the session in a mode, such as `minimal`.
     pub fn set_mode(&self, name: &str) -> Call<()> {
         self.call(modes::Choose { name: name.to_owned() })
+    }
+
+    /// Chooses the loop of its next turns, such as `loop-reflect`.
+    pub fn set_loop(&self, name: &str) -> Call<()> {
+        self.call(ChooseLoop { name: name.to_owned() })
     }
 
     /// Enters or leaves plan mode.
@@ -204,6 +212,8 @@ impl Session {
 pub struct Settings {
     /// Its mode.
     pub mode: Option<String>,
+    /// The name of its loop.
+    pub loop_name: String,
     /// Whether it is in plan mode.
     pub plan: bool,
     /// Its route, with the model.

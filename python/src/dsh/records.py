@@ -21,6 +21,7 @@ class Settings(TypedDict, total=False):
 
     title: str
     mode: str
+    loop: str
     plan: bool
     route: str
     model: str

@@ -4,7 +4,7 @@ use anyhow::Context;
 use dsh_sdk::{Client, Fault, Result};
 use dsh_services::llm::{self, Overrides};
 use dsh_services::modes::{self, Mode};
-use dsh_services::{CallContext, approval, archive, plan, slash};
+use dsh_services::{CallContext, agents, approval, archive, plan, slash};
 use serde::{Deserialize, Serialize};
 
 /// A session's settings. In a change, those that are absent stay as they are.
@@ -16,6 +16,9 @@ pub struct Settings {
     pub title: Option<String>,
     /// Its mode.
     pub mode: Option<String>,
+    /// The name of its loop.
+    #[serde(rename = "loop")]
+    pub loop_name: Option<String>,
     /// Whether it is in plan mode.
     pub plan: Option<bool>,
     /// Its route or adapter.
@@ -38,6 +41,7 @@ impl Settings {
         Self {
             title: None,
             mode: client.call(modes::Current {}).await.ok().map(|Mode { name, .. }| name),
+            loop_name: client.call(agents::ListLoops {}).await.ok().map(|loops| loops.current),
             plan: client.call(plan::Current {}).await.ok().map(|planning| planning.on),
             model: route.as_ref().and_then(|route| route.model.clone()),
             effort: route.as_ref().and_then(|route| route.effort.clone()),
@@ -48,7 +52,7 @@ impl Settings {
 
     /// Changes the running handler's session, as the user has asked. It stops at the first that is refused.
     pub async fn apply(self, client: &Client) -> Result<()> {
-        let Self { title, mode, plan, route, model, effort, permissions } = self;
+        let Self { title, mode, loop_name, plan, route, model, effort, permissions } = self;
         if let Some(name) = permissions {
             client.call(approval::Choose { name }).await?;
         }
@@ -60,6 +64,9 @@ impl Settings {
         }
         if let Some(name) = mode {
             client.call(modes::Choose { name }).await?;
+        }
+        if let Some(name) = loop_name {
+            client.call(agents::ChooseLoop { name }).await?;
         }
         if route.is_some() || model.is_some() {
             client

@@ -13,13 +13,15 @@ use dsh_services::agents::{OpenSession, OpenSessions, RunningSessions, SessionHo
 use dsh_services::events::{Cleared, EventData, Outcome, SessionStart, UserMessage, now};
 use dsh_services::images::any_in;
 use dsh_services::tools::Salvage;
-use dsh_services::turn::{Actions, Perform, Turn, TurnResult};
+use dsh_services::turn::{Actions, Perform, TurnResult};
 use tokio::sync::{MutexGuard, oneshot, watch};
 
 use crate::hooks::Hooks;
 use crate::images;
 use crate::log::OpenLog;
+use crate::loops::{Chosen, LoopChooser};
 use crate::nesting::{self, OpenAgents};
+use crate::provenance::ProvenanceWriter;
 
 /// How long a turn's end waits for the output of the calls that it cuts short.
 const SALVAGE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -34,6 +36,8 @@ pub struct Agent {
     flushing: Cell<Flushing>,
     host: Host,
     hooks: Rc<Hooks>,
+    loops: Rc<LoopChooser>,
+    provenance: Rc<ProvenanceWriter>,
     /// Its entry among the open sessions.
     listing: Cell<Option<Registration>>,
     /// Its turns, and the other jobs that must come between turns.
@@ -104,7 +108,14 @@ impl From<TurnResult> for Ended {
 }
 
 impl Agent {
-    pub fn new(host: Host, hooks: Rc<Hooks>, open: &Rc<OpenAgents>, log: OpenLog) -> Self {
+    pub fn new(
+        host: Host,
+        hooks: Rc<Hooks>,
+        loops: Rc<LoopChooser>,
+        provenance: Rc<ProvenanceWriter>,
+        open: &Rc<OpenAgents>,
+        log: OpenLog,
+    ) -> Self {
         let start =
             log.latest(SessionStart::TYPE).ok().flatten().and_then(|start| start.read::<SessionStart>());
         let meta = OpenSession { cwd: log.cwd.clone(), parent: start.and_then(|start| start.parent) };
@@ -129,6 +140,8 @@ impl Agent {
             queue: JobQueue::new(&host, ()),
             host,
             hooks,
+            loops,
+            provenance,
             listing,
             jobs: watch::Sender::default(),
             cancels: watch::Sender::default(),
@@ -136,6 +149,12 @@ impl Agent {
             inbox: RefCell::default(),
             halt: RefCell::default(),
         }
+    }
+
+    /// The open sessions that it is nested in, from its parent outwards.
+    pub fn open_ancestors(&self) -> Vec<Rc<Self>> {
+        let Some(open) = self.open.upgrade() else { return Vec::new() };
+        self.ancestors.iter().map_while(|id| open.borrow().get(id).cloned()).collect()
     }
 
     pub async fn run(self: Rc<Self>, work: Work) -> Result<TurnResult> {
@@ -331,11 +350,14 @@ impl Agent {
             Work::Answer(messages) => (messages, None),
             Work::Act(action) => (Vec::new(), Some(action)),
         };
+        let earlier_messages = self.inbox.borrow().len();
         // A cancel waits for this, so that a turn which has begun always has its message.
         let mut scaled = Vec::new();
         for message in messages {
             scaled.extend(images::scaled(&self.host, message).await);
         }
+        let chosen = self.loops.for_turn(&self.log, &self.open_ancestors()).await;
+        self.provenance.before_turn(&self.log, chosen.as_ref().ok().and_then(Option::as_ref)).await;
         let (halt, halted) = oneshot::channel();
         let answer = Cell::new(String::new());
         let work = async {
@@ -347,13 +369,15 @@ impl Agent {
                 return Ok(self.context(turn).scope(async { action.call(Perform {}).await }).await?.into());
             }
             let steering = |message| Waiting { message, delivery: Delivery::Steer, needs_scaling: false };
-            self.inbox.borrow_mut().extend(scaled.into_iter().map(steering));
+            // They go before those that have come while the turn was being prepared.
+            let at = earlier_messages.min(self.inbox.borrow().len());
+            self.inbox.borrow_mut().splice(at..at, scaled.into_iter().map(steering));
             self.admit().await?;
             ensure!(
                 self.log.transcript()?.awaits_reply(),
                 "there is nothing to answer: give the turn a message"
             );
-            self.context(turn).scope(self.run_loop_and_hooks(round, &answer)).await
+            self.context(turn).scope(self.run_loop_and_hooks(chosen?, round, &answer)).await
         };
         let ended: Ended = tokio::select! {
             biased;
@@ -380,9 +404,14 @@ impl Agent {
     }
 
     /// It leaves the loop's answer in `answer` too, since a hook may halt the turn after that.
-    async fn run_loop_and_hooks(&self, round: u32, answer: &Cell<String>) -> Result<Ended> {
+    async fn run_loop_and_hooks(
+        &self,
+        chosen: Option<Chosen>,
+        round: u32,
+        answer: &Cell<String>,
+    ) -> Result<Ended> {
         self.hooks.begin().await?;
-        let result = self.host.call(Turn {}).await.unwrap_or_else(|fault| failed(fault.into()));
+        let result = self.loops.run(chosen).await.unwrap_or_else(failed);
         answer.set(result.answer.clone());
         Ok(match self.hooks.end(&result, round).await {
             Ok(sequel) => Ended { result, sequel },

@@ -7,7 +7,9 @@ mod images;
 mod input;
 mod ledger;
 mod log;
+mod loops;
 mod nesting;
+mod provenance;
 mod relocation;
 mod transcript;
 
@@ -21,8 +23,8 @@ use dsh_jobs::JobQueue;
 use dsh_sdk::control::Services;
 use dsh_sdk::{Fault, Host, Items, Next, Plugin, Result};
 use dsh_services::agents::{
-    Act, Admit, Admitted, Agents, Cancel, Clear, Close, Create, Halt, Inject, Merge, Opened, Prepare,
-    Prepared, Resume, Run, Steer, WhenCancelled, WhenIdle, Withdraw,
+    Act, Admit, Admitted, Agents, Cancel, ChooseLoop, Clear, Close, Create, Halt, Inject, ListLoops, Loops,
+    Merge, Opened, Prepare, Prepared, Resume, Run, Steer, WhenCancelled, WhenIdle, Withdraw,
 };
 use dsh_services::cost::Costs;
 use dsh_services::events::{Event, Outcome, UserMessage};
@@ -44,7 +46,9 @@ use self::archive::Archive;
 use self::hooks::Hooks;
 use self::input::InputHooks;
 use self::log::OpenLog;
+use self::loops::LoopChooser;
 use self::nesting::OpenAgents;
+use self::provenance::ProvenanceWriter;
 
 /// The plugins of this crate.
 pub fn plugins() -> Vec<Plugin> {
@@ -59,6 +63,7 @@ pub fn plugins() -> Vec<Plugin> {
             .follows::<Sessions>()
             .uses::<Tools>()
             .uses::<Images>()
+            .flag("loop", "loop")
             .without_io()
             .unmappable(),
     ]
@@ -72,11 +77,14 @@ dsh_sdk::export!(plugins());
 struct Config {
     /// The size of a conversation, which is held in memory. Past it, turns fail until `/compact` or `/clear`.
     max_session_bytes: usize,
+    /// The loop; by default, the one that a session last had, or the profile's.
+    #[serde(rename = "loop")]
+    loop_name: Option<String>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { max_session_bytes: 1_000_000_000 }
+        Self { max_session_bytes: 1_000_000_000, loop_name: None }
     }
 }
 
@@ -85,6 +93,8 @@ struct Handles {
     config: Config,
     this: Weak<Self>,
     hooks: Rc<Hooks>,
+    loops: Rc<LoopChooser>,
+    provenance: Rc<ProvenanceWriter>,
     input_hooks: InputHooks,
     archive: Rc<Archive>,
     /// The store that the open sessions were last known to be in.
@@ -97,11 +107,14 @@ struct Handles {
 }
 
 async fn start(host: Host, config: Config) -> Result<()> {
+    let loops = Rc::new(LoopChooser::new(&host, config.loop_name.clone()).await?);
     let handles = Rc::new_cyclic(|this| Handles {
         host: host.clone(),
         config,
         this: this.clone(),
         hooks: Rc::new(Hooks::new(&host)),
+        loops,
+        provenance: Rc::new(ProvenanceWriter::new(&host)),
         input_hooks: InputHooks::new(&host),
         archive: Archive::start(&host),
         store: RefCell::default(),
@@ -127,6 +140,8 @@ async fn start(host: Host, config: Config) -> Result<()> {
         .on(Handles::admit)
         .on(Handles::act)
         .on(Handles::merge)
+        .on(Handles::loops)
+        .on(Handles::choose_loop)
         .add();
     host.provide::<Log>()
         .state(Rc::clone(&handles))
@@ -173,7 +188,9 @@ impl Handles {
 
     fn add_open(&self, log: OpenLog) -> Opened {
         let opened = log.opened();
-        let agent = Agent::new(self.host.clone(), Rc::clone(&self.hooks), &self.open, log);
+        let loops = Rc::clone(&self.loops);
+        let provenance = Rc::clone(&self.provenance);
+        let agent = Agent::new(self.host.clone(), Rc::clone(&self.hooks), loops, provenance, &self.open, log);
         self.open.borrow_mut().insert(opened.session.clone(), Rc::new(agent));
         opened
     }
@@ -428,8 +445,22 @@ impl Handles {
         parent.log.flush(false).await
     }
 
+    async fn loops(&self, _: ListLoops) -> Result<Loops> {
+        let Some(session) = CallContext::try_current()?.session else { return self.loops.list(&[]).await };
+        let agent = self.get(&session)?;
+        let mut lineage = agent.open_ancestors();
+        lineage.insert(0, agent);
+        self.loops.list(&lineage).await
+    }
+
+    async fn choose_loop(&self, ChooseLoop { name }: ChooseLoop) -> Result<()> {
+        self.loops.choose(&self.get(&CallContext::session()?)?.log, name).await
+    }
+
     async fn append(&self, request: Append) -> Result<Appended> {
-        Ok(Appended { seq: self.get(&request.session)?.log.append(request).await? })
+        let agent = self.get(&request.session)?;
+        self.provenance.before_event(&agent.log, &request.kind).await;
+        Ok(Appended { seq: agent.log.append(request).await? })
     }
 
     async fn messages(&self, request: Messages) -> Result<MessageChanges> {

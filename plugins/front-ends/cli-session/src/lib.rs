@@ -3,6 +3,7 @@
 mod args;
 mod export_file;
 mod import;
+mod provenance;
 mod transfer;
 mod views;
 

@@ -15,6 +15,8 @@ use dsh_text::one_line;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
+use crate::provenance::History;
+
 const PROMPT_CHARS: usize = 80;
 
 /// A line for each session. Subagents follow their parent, indented.
@@ -86,6 +88,7 @@ pub struct Outline {
     #[serde(rename = "cost", serialize_with = "costs_of")]
     tally: Tally,
     turns: Vec<Turn>,
+    provenance: History,
 }
 
 #[derive(Default, Serialize)]
@@ -147,6 +150,7 @@ impl Outline {
     pub fn apply(&mut self, event: &Event) {
         self.events += 1;
         self.count_cost(event);
+        self.provenance.apply(event, self.turns.len() as u64 + 1);
         if let Some(SessionStart { cwd, parent, forked_from, .. }) = event.read() {
             self.cwd = cwd;
             self.created = event.time;
@@ -195,6 +199,7 @@ impl Outline {
         });
         lines.push(format!("Events   {}\n\nTurn  Outcome    Calls  Cost              Prompt", self.events));
         lines.extend(self.turns.iter().map(Turn::text));
+        lines.extend(self.provenance.lines());
         lines.join("\n")
     }
 }

@@ -7,6 +7,7 @@ mod export;
 mod history;
 mod init;
 mod jobs;
+mod loops;
 mod status;
 
 use std::rc::Rc;
@@ -57,6 +58,8 @@ async fn start(host: Host, _: NoConfig) -> Result<()> {
     looking("cost", "Show what the session has cost, by model").on(cost::show).add();
     let meta = SlashMeta::listing("[ACTION]", "List, reload, restart, enable, disable or revert plugins");
     host.entry::<Slash>("plugins", meta).state(Rc::clone(&state)).on(show_plugins).on(complete).add();
+    let meta = SlashMeta::listing("[NAME]", "Show the loops, or change to one");
+    host.entry::<Slash>("loop", meta).state(Rc::clone(&state)).on(loops::run).on(loops::complete).add();
     command("init", "[WISHES]", "Have the agent write this project's AGENTS.md").on(init::init).add();
     command("export", "[FILE|-]", "Save the conversation as Markdown").on(export::export).add();
     let looking_command = |name, usage, description| {

@@ -17,7 +17,7 @@ use super::{Archive, Source, Sources};
 /// A store that could not be opened is not tried again for this long, since a try can take seconds.
 const RETRY_DELAY: Duration = Duration::from_secs(30);
 /// What the prefixes of the rows that this module mounts begin with.
-const OWN_PREFIX: &str = "earlier-store-";
+pub const EARLIER_STORE: &str = "earlier-store-";
 /// How many descriptors it may take to open a store.
 const DESCRIPTORS: usize = 16;
 
@@ -43,7 +43,7 @@ impl Archive {
             candidates.push((note, service.clone()));
         }
         for note in notes {
-            let service = format!("{OWN_PREFIX}{}/{}", note.id, Sessions::NAME);
+            let service = format!("{EARLIER_STORE}{}/{}", note.id, Sessions::NAME);
             candidates.push((note, service));
         }
         candidates.retain(|(note, _)| note.id != sources.present.note.id);
@@ -168,5 +168,5 @@ impl Archive {
 
 fn is_users_own(service: &str) -> bool {
     service.rsplit_once('/').is_some_and(|(_, name)| name == Sessions::NAME)
-        && !service.starts_with(OWN_PREFIX)
+        && !service.starts_with(EARLIER_STORE)
 }

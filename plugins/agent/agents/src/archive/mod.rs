@@ -26,6 +26,7 @@ use dsh_services::doctor::{Checks, Diagnosis, Examine};
 use dsh_services::sessions::{DAMAGED, Hit, List, NOT_FOUND, Read, Summary, not_found};
 use tokio::sync::Mutex;
 
+pub use self::earlier::EARLIER_STORE;
 use self::notes::Notes;
 
 pub struct Archive {

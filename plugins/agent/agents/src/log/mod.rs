@@ -23,8 +23,8 @@ use dsh_services::content::Block;
 use dsh_services::cost::{Bill, Costs, NestedUsage, Tally};
 use dsh_services::events::{
     CopiedMessage, Denial, Ended, Event, EventData, FORMAT, ModelFailure, ModelReply, ModelRequest, Outcome,
-    Parent, Pruned, Rewound, SessionStart, Setup, Side, Summary, ToolResult, ToolStart, TurnEnd, TurnStart,
-    UserMessage, folder_id, now,
+    Parent, Provenance, Pruned, Rewound, SessionStart, Setup, Side, Summary, ToolResult, ToolStart, TurnEnd,
+    TurnStart, UserMessage, folder_id, now,
 };
 use dsh_services::llm::{Delta, Stop};
 use dsh_services::log::{Append, TURN_OVER};
@@ -44,11 +44,12 @@ use crate::transcript::Transcript;
 /// About how many bytes of events go into one call or item.
 const BATCH_BYTES: usize = 1 << 20;
 /// The types that only this plugin writes.
-const RESERVED: [&str; 6] = [
+const RESERVED: [&str; 7] = [
     SessionStart::TYPE,
     CopiedMessage::TYPE,
     TurnStart::TYPE,
     TurnEnd::TYPE,
+    Provenance::TYPE,
     NestedUsage::TYPE,
     Denial::TYPE,
 ];
