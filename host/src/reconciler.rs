@@ -245,6 +245,9 @@ impl Reconciler {
 
     /// For the workspace itself, it fails while what is trusted there cannot be put in force.
     fn compare(&mut self, folder: &Path) -> Result<Difference> {
+        if self.is_in_cache(folder) {
+            return Ok(Difference::default());
+        }
         // The watch may not have told of a `dsh trust` yet, and the other folder is read afresh.
         if !self.standalone && self.profile.has_stale_trust() {
             match self.profile.clone().reload(&self.held()?) {
@@ -257,6 +260,14 @@ impl Reconciler {
             }
         }
         self.profile.compare(folder)
+    }
+
+    /// Only plugins make folders in the cache, such as copies of a project. One has no config of its own, whatever
+    /// files it holds, and goes with this process.
+    fn is_in_cache(&self, folder: &Path) -> bool {
+        let [_, _, cache] = self.profile.own_folders();
+        let real = |path: &Path| dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        folder != self.profile.workspace && real(folder).starts_with(real(&cache))
     }
 
     /// Keeps the command's row as it runs, unless the change is `about` it, and gives new warnings.

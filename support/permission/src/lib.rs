@@ -3,6 +3,8 @@
 //! Anyone can write a log and import it. So what the user chooses is kept in memory, and what a log
 //! says can only take permission away.
 
+mod enclosure;
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -18,6 +20,8 @@ use dsh_services::sandbox::Level;
 use dsh_services::settings::SessionSetting;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+pub use self::enclosure::{Enclosed, SEALED, SessionEnclosures};
 
 /// The values of one permission.
 pub trait Permission: Copy + Serialize + DeserializeOwned + 'static {

@@ -18,5 +18,13 @@ pub fn home(environment: &Environment) -> Option<&Path> {
 /// The [top](git::top) of the repository around the real path `folder`, or `folder` if it is in none.
 pub fn root<'a>(folder: &'a Path, environment: &Environment) -> &'a Path {
     let home = home(environment).and_then(|home| dunce::canonicalize(home).ok());
-    git::top(folder, home.as_deref(), Path::exists).unwrap_or(folder)
+    let top = git::top(folder, home.as_deref(), Path::exists).unwrap_or(folder);
+    if top == folder {
+        return top;
+    }
+    // A copy in dsh's cache is no part of a repository that the cache happens to lie in.
+    match dunce::canonicalize(&environment.folders.cache) {
+        Ok(cache) if folder.starts_with(&cache) && cache.starts_with(top) => folder,
+        _ => top,
+    }
 }

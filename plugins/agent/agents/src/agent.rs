@@ -248,7 +248,12 @@ impl Agent {
     /// Fails if the session's folder and this process no longer have the same project config. Trust can change at
     /// any time, so this comes before each message and each step.
     pub async fn check_config(&self) -> Result<()> {
-        Ok(dsh_services::project::check(&self.host, &self.host.environment().cwd, &self.log.cwd).await?)
+        let environment = self.host.environment();
+        // A folder in dsh's cache has no config that could change, and passed the check when the session opened.
+        if self.log.cwd.starts_with(&environment.folders.cache) {
+            return Ok(());
+        }
+        Ok(dsh_services::project::check(&self.host, &environment.cwd, &self.log.cwd).await?)
     }
 
     /// Cancels every job. No later one starts while the guard lives.

@@ -1,9 +1,9 @@
 //! Who decides about one action: a list, the policy, a saved rule, the reviewer or the user, in that order.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use dsh_permission::InForce;
+use dsh_permission::{Enclosed, InForce, SEALED};
 use dsh_sdk::{Next, blocking};
 use dsh_services::CallContext;
 use dsh_services::approval::Decide;
@@ -64,6 +64,14 @@ impl Approver {
     /// None if the action needs no decision after all.
     pub(super) async fn judge(&self, request: &Decide) -> Result<Option<Verdict>> {
         let InForce { bounds, root, folder, .. } = self.policies.current().await?;
+        let enclosure = match self.enclosures.current().await {
+            // With full access a session needs no enclosure, and nothing is beyond its sandbox.
+            Err(_) if !request.beyond => None,
+            found => found?,
+        };
+        if request.beyond && enclosure.as_ref().is_some_and(|enclosure| enclosure.sealed) {
+            return Ok(Some(Decider::Policy.refuses(SEALED.to_owned())));
+        }
         let case = self.case(request).await?;
         let objection = match &case.line {
             Some(line) => self.lists.objection_to_line(line, &case.tools),
@@ -89,7 +97,10 @@ impl Approver {
         if must_ask {
             return self.ask(request, objection.as_ref(), None, root).await.map(Some);
         }
-        let exact = self.exact_rule(request, folder).await?;
+        let mut exact = self.exact_rule(request, folder).await?;
+        if let Some(enclosure) = &enclosure {
+            name_originals(&mut exact, enclosure);
+        }
         if self.rules.has(&exact) {
             return Ok(Some(Decider::Rule.allows()));
         }
@@ -210,6 +221,20 @@ impl Approver {
             return Ok(Decider::User.allows());
         }
         Ok(Decider::User.refuses("the user said no".to_owned()))
+    }
+}
+
+/// A rule outlasts a copy of the workspace. So it names the user's own paths, and holds there and in each copy.
+fn name_originals(rule: &mut Rule, enclosure: &Enclosed) {
+    if let Some(original) = rule.folder.as_ref().and_then(|folder| enclosure.original_of(folder)) {
+        rule.folder = Some(original);
+    }
+    // Leave to change a guarded file of the copy must not become leave to change the user's.
+    if !rule.beyond
+        && matches!(&*rule.action, "write" | "remove")
+        && let Some(original) = enclosure.original_of(Path::new(&rule.subject))
+    {
+        rule.subject = original.to_string_lossy().into_owned();
     }
 }
 

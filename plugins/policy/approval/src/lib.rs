@@ -15,7 +15,7 @@ mod spellings;
 use std::rc::Rc;
 
 use anyhow::Result;
-use dsh_permission::{InForce, Permission, SessionPermission};
+use dsh_permission::{InForce, Permission, SessionEnclosures, SessionPermission};
 use dsh_sdk::{Class, Entry, Fault, Host, Plugin};
 use dsh_services::CallContext;
 use dsh_services::approval::{Approval, Attended, Decide, Decision, Oversees};
@@ -112,6 +112,7 @@ struct Approver {
     host: Host,
     config: Config,
     policies: SessionPermission<Policy>,
+    enclosures: SessionEnclosures,
     lists: Lists,
     rules: Rules,
 }
@@ -120,6 +121,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
     let approver = Rc::new(Approver {
         host: host.clone(),
         policies: SessionPermission::new(&host, config.policy),
+        enclosures: SessionEnclosures::new(&host),
         lists: Lists::new(&config)?,
         rules: Rules::new(host.environment()),
         config,

@@ -2,11 +2,17 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use dsh_permission::{Enclosed, SEALED};
 
 use crate::disk;
 use crate::git::{self, Repository};
 use crate::hidden::Hidden;
-use crate::resolve::{Resolved, lies_in_any, outermost, real};
+use crate::resolve::{Resolved, lies_in, lies_in_any, outermost, real};
+
+const HOW_TO_ASK: &str =
+    "If it is needed, repeat the call with `escalate` set to the reason, to ask for approval";
 
 /// In the home folder, what shells, git and the desktop run without being asked.
 const START_UP_FILES: [&str; 17] = [
@@ -33,8 +39,9 @@ const START_UP_FILES: [&str; 17] = [
 #[derive(Clone, Default, PartialEq)]
 pub struct FenceSpec {
     pub workspace: PathBuf,
-    /// Whether the workspace and its repository's `.git` may be changed.
+    /// Whether the workspace and its repository's `.git` may be changed; in an enclosure, its folder.
     pub opens_workspace: bool,
+    pub enclosure: Option<Arc<Enclosed>>,
     /// More folders that may be changed.
     pub added: Vec<PathBuf>,
     pub temp: Option<PathBuf>,
@@ -50,6 +57,7 @@ pub struct FenceSpec {
 #[derive(Clone, Debug, Default)]
 pub struct Fence {
     pub workspace: PathBuf,
+    pub enclosure: Option<Arc<Enclosed>>,
     pub home: Option<PathBuf>,
     /// The folders that may be changed. None lies in another, so confined code cannot replace one.
     pub writable: Vec<PathBuf>,
@@ -59,7 +67,7 @@ pub struct Fence {
     pub private: Option<PathBuf>,
     /// The top of the repository that the workspace is in.
     pub repository: Option<PathBuf>,
-    /// dsh's own files, which may not be changed.
+    /// dsh's own files, which may not be changed, but for an enclosure's folders among them.
     pub own: Vec<PathBuf>,
     /// What git runs or follows in the workspace's own repository. It is read-only where that can be done.
     pub git_files: Vec<PathBuf>,
@@ -108,12 +116,17 @@ impl Fence {
         let own = spec.own.iter().map(|path| Resolved::of(path)).collect::<io::Result<Vec<_>>>()?;
         let mut fence = Self {
             workspace: real(&spec.workspace),
+            enclosure: spec.enclosure.clone(),
             home: spec.home.as_deref().map(real),
             own: outermost(own.iter().map(|resolved| resolved.real.clone()).collect()),
             network: spec.network,
             is_for_helper: spec.is_for_helper,
             ..Self::default()
         };
+        // They were real when the entry was first seen. Another session may be able to put a link there.
+        if let Some(moved) = fence.enclosure_folders().find(|folder| real(folder) != **folder) {
+            return Err(io::Error::other(format!("{} has been replaced with a link", moved.display())));
+        }
         fence.open_folders(spec);
         fence.replaceable_link =
             own.into_iter().flat_map(|resolved| resolved.links).find(|link| fence.can_replace(link));
@@ -128,8 +141,13 @@ impl Fence {
         let mut projects = Vec::new();
         if spec.opens_workspace {
             repository = Repository::around(&self.workspace, self.home.as_deref());
-            projects.push(&spec.workspace);
-            projects.extend(repository.iter().flat_map(|repository| &repository.git_folder));
+            if let Some(enclosure) = &spec.enclosure {
+                repository = repository.filter(|found| found.top.starts_with(&enclosure.folder));
+                projects.push(&enclosure.folder);
+            } else {
+                projects.push(&spec.workspace);
+                projects.extend(repository.iter().flat_map(|repository| &repository.git_folder));
+            }
         }
         projects.extend(&spec.added);
         let projects: Vec<_> = projects.into_iter().flat_map(|path| Resolved::of(path)).collect();
@@ -181,7 +199,42 @@ impl Fence {
     }
 
     pub fn is_own(&self, real: &Path) -> bool {
-        lies_in_any(real, &self.own)
+        let opens = |own: &PathBuf| {
+            self.enclosure_folders().any(|folder| real.starts_with(folder) && !own.starts_with(folder))
+        };
+        self.own.iter().any(|own| lies_in(real, own) && !opens(own))
+    }
+
+    /// The enclosure's folder and its temp folder.
+    pub fn enclosure_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.enclosure.iter().flat_map(|enclosure| [&enclosure.folder, &enclosure.temp])
+    }
+
+    /// Whether `real` is in the user's folder that the enclosure stands for, or holds that.
+    pub fn touches_original(&self, real: &Path) -> bool {
+        let original = self.enclosure.as_ref().and_then(|enclosure| enclosure.original_folder());
+        original.is_some_and(|original| real.starts_with(original) || original.starts_with(real))
+    }
+
+    pub fn is_sealed(&self) -> bool {
+        self.enclosure.as_ref().is_some_and(|enclosure| enclosure.sealed)
+    }
+
+    /// How a refusal ends.
+    pub fn how_to_ask(&self) -> &'static str {
+        if self.is_sealed() { SEALED } else { HOW_TO_ASK }
+    }
+
+    /// An objection in words. No setting adds a folder to an enclosure.
+    pub fn reason(&self, objection: Objection) -> String {
+        match (&self.enclosure, objection) {
+            (Some(enclosure), Objection::Outside) => format!(
+                "this session can change only {} and its temp folder {}",
+                enclosure.folder.display(),
+                enclosure.temp.display()
+            ),
+            _ => objection.reason().to_owned(),
+        }
     }
 
     /// Why a tool may not change `real`.

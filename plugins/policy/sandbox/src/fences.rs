@@ -17,12 +17,14 @@ use crate::hidden::Finder;
 use crate::observations::{self, Observations};
 use crate::resolve::real;
 
-/// A session needs two: one for commands, and one for file tools.
+/// For each [owner](Inputs::owner). A session needs two: one for commands, and one for file tools.
 const MAX_KEPT: usize = 8;
 
 /// All that a fence depends on, beside the disk and the plugin's config.
 #[derive(Clone, PartialEq)]
 pub struct Inputs {
+    /// The enclosed session that it is kept for. The other sessions share theirs.
+    pub owner: Option<String>,
     pub spec: FenceSpec,
     pub frozen: Option<String>,
     /// What may be read although it lies in a hidden folder.
@@ -33,8 +35,8 @@ pub struct Inputs {
 
 #[derive(Clone, PartialEq)]
 pub struct CommandFolders {
-    /// Becomes [`Fence::private`].
-    pub private: PathBuf,
+    /// Becomes [`Fence::private`]. Without it, that is the enclosure's temp folder.
+    pub private: Option<PathBuf>,
     /// dsh's config, data and cache folders.
     pub own: [PathBuf; 3],
 }
@@ -81,9 +83,18 @@ impl Fences {
     fn put_first(&self, kept: Kept) -> Arc<Fence> {
         let fence = Arc::clone(&kept.fence);
         let mut all = self.kept.borrow_mut();
+        let is_alike = |other: &Kept| other.inputs.owner == kept.inputs.owner;
+        if all.iter().filter(|other| is_alike(other)).count() == MAX_KEPT
+            && let Some(oldest) = all.iter().rposition(is_alike)
+        {
+            all.remove(oldest);
+        }
         all.push_front(kept);
-        all.truncate(MAX_KEPT);
         fence
+    }
+
+    pub fn release(&self, session: &str) {
+        self.kept.borrow_mut().retain(|kept| kept.inputs.owner.as_deref() != Some(session));
     }
 }
 
@@ -107,7 +118,10 @@ fn build(inputs: &Inputs, finder: &Finder) -> Result<Fence> {
             observations::skip();
             private_folder(missing)?;
         }
-        fence.private = caches::make(private).ok();
+        fence.private = match private {
+            Some(folder) => caches::make(folder).ok(),
+            None => fence.enclosure.as_ref().map(|enclosure| enclosure.temp.clone()),
+        };
     }
     // A listed socket may lie in a hidden folder, and must not open the files beside it.
     let socket_folders = fence.sockets.iter().filter(|path| disk::is_dir(path));

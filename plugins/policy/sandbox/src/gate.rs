@@ -1,15 +1,15 @@
 //! Where a session's limits are worked out, and an action is put up for approval.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use dsh_permission::{InForce, SessionPermission};
+use dsh_permission::{Enclosed, InForce, SEALED, SessionEnclosures, SessionPermission};
 use dsh_sdk::config::ConfigPath;
 use dsh_sdk::control::{Exposed, Services};
-use dsh_sdk::{Fault, Folders, Host, Service};
+use dsh_sdk::{Fault, Folders, Host, Registration, Service};
 use dsh_services::CallContext;
 use dsh_services::approval::{Approval, Decide, Decision, Oversees};
 use dsh_services::files::DENIED;
@@ -18,28 +18,28 @@ use dsh_services::sandbox::Level;
 
 use crate::backends::Backends;
 use crate::caches::Caches;
+use crate::closing::{Closed, Closings};
 use crate::fence::{Fence, FenceSpec};
 use crate::fences::{CommandFolders, Fences, Inputs};
 use crate::freeze::Freezer;
 use crate::grants::Grants;
 use crate::guard::Guards;
-use crate::resolve::{contains_home, real};
+use crate::resolve::{contains_home, lies_in_any, real};
 use crate::spills::Spills;
 
 use crate::{Config, git, hidden, paths};
 
-/// How a refusal ends.
-pub const HOW_TO_ASK: &str =
-    "If it is needed, repeat the call with `escalate` set to the reason, to ask for approval";
 /// What in dsh's config folder decides how it behaves. Each may be a link to a file elsewhere.
 const SETTINGS_FILES: [&str; 3] = ["config.toml", ".env", "profiles"];
 
 /// What the running handler's session may do, were it not frozen.
 pub struct SessionLimits {
     pub level: Level,
+    /// The folder of the outermost session.
     pub workspace: PathBuf,
-    /// The outermost session, whose grants count.
+    /// The session whose grants count: the outermost one, or the nearest that has an enclosure.
     pub root: Option<String>,
+    pub enclosure: Option<Arc<Enclosed>>,
 }
 
 /// What a fence is for.
@@ -53,6 +53,8 @@ pub struct Gate {
     pub host: Host,
     /// None for `sandbox-none`.
     pub levels: Option<SessionPermission<Level>>,
+    enclosures: SessionEnclosures,
+    pub closings: Closings,
     pub freezer: Freezer,
     pub backends: Backends,
     pub grants: Grants,
@@ -67,15 +69,15 @@ pub struct Gate {
     temp: PathBuf,
     hidden: Arc<hidden::Finder>,
     spills: Spills,
-    exposed: RefCell<HashSet<PathBuf>>,
+    exposed: RefCell<HashMap<PathBuf, Registration>>,
 }
 
 impl Gate {
     pub fn new(host: &Host, config: &Config, confines: bool) -> Result<Self> {
         let environment = host.environment();
         let named = environment.variables.get(if cfg!(windows) { "TEMP" } else { "TMPDIR" });
-        let temp =
-            named.map(PathBuf::from).filter(|temp| temp.is_absolute()).unwrap_or_else(|| "/tmp".into());
+        let named = named.map(PathBuf::from).filter(|temp| temp.is_absolute());
+        let temp = named.unwrap_or_else(|| paths::SHARED_TEMP.into());
         let plain = |paths: &[ConfigPath]| paths.iter().map(|path| path.0.clone()).collect();
         let home = paths::home(environment);
         let hidden =
@@ -83,6 +85,8 @@ impl Gate {
         let gate = Self {
             host: host.clone(),
             levels: if confines { Some(SessionPermission::new(host, config.level)) } else { None },
+            enclosures: SessionEnclosures::new(host),
+            closings: Closings::new(host),
             freezer: Freezer::new(host),
             backends: Backends::new(environment, config.backend),
             grants: Grants::new(host),
@@ -109,18 +113,49 @@ impl Gate {
 
     /// Tells the host that tools can change the folder, so that it does not reload code from there unasked.
     fn expose(&self, folder: &Path) {
-        if self.exposed.borrow_mut().insert(folder.to_owned()) {
-            self.host.entry::<Exposed>(&folder.to_string_lossy(), ()).add();
+        let add = || self.host.entry::<Exposed>(&folder.to_string_lossy(), ()).add();
+        self.exposed.borrow_mut().entry(folder.to_owned()).or_insert_with(add);
+    }
+
+    /// Drops all that was kept for an enclosed session. Its processes must have ended.
+    pub fn release(&self, Closed { session, enclosure }: &Closed) {
+        self.fences.release(session);
+        self.spills.release(session);
+        if self.closings.is_in_use(enclosure) {
+            return;
+        }
+        self.grants.release(&enclosure.session);
+        self.guards.release(&enclosure.folder);
+        self.hidden.release(&enclosure.workspace);
+        self.caches.release(&enclosure.temp);
+        for folder in [&enclosure.folder, &enclosure.temp] {
+            // What is exposed for all sessions stays so.
+            let is_shared = [&self.temp, &self.host.environment().cwd].contains(&folder);
+            if !is_shared
+                && !self.writable.contains(folder)
+                && let Some(entry) = self.exposed.borrow_mut().remove(folder)
+            {
+                entry.remove();
+            }
         }
     }
 
     pub async fn limits(&self) -> Result<SessionLimits> {
         let Some(levels) = &self.levels else {
             let workspace = paths::Base::current(self.host.environment())?.cwd;
-            return Ok(SessionLimits { level: Level::FullAccess, workspace, root: None });
+            return Ok(SessionLimits { level: Level::FullAccess, workspace, root: None, enclosure: None });
         };
-        let InForce { bounds, folder, root } = levels.current().await?;
-        Ok(SessionLimits { level: bounds.into_iter().max().unwrap_or_default(), workspace: folder, root })
+        let InForce { bounds, folder, mut root } = levels.current().await?;
+        let level = bounds.into_iter().max().unwrap_or_default();
+        let enclosure = match self.enclosures.current().await {
+            Err(_) if level == Level::FullAccess => None,
+            found => found.map_err(|error| Fault::new(DENIED, format!("{error:#}")))?,
+        };
+        if let Some(enclosure) = &enclosure {
+            self.closings.follow(&CallContext::session()?, enclosure);
+            root = Some(enclosure.session.clone());
+        }
+        Ok(SessionLimits { level, workspace: folder, root, enclosure })
     }
 
     /// The fence of the running handler's session; none with full access.
@@ -149,9 +184,8 @@ impl Gate {
             spec.network &= matches!(purpose, Purpose::Command(run) if run.needs_network);
         }
 
-        let cache = self.caches.of_workspace(&limits.workspace);
-        let temp = self.caches.temp_of_session(limits.root.as_deref());
-        let mut exceptions = vec![cache.clone(), temp.clone()];
+        let [cache, temp] = self.private_folders(&limits);
+        let mut exceptions: Vec<_> = cache.iter().chain(&temp).cloned().collect();
         let mut for_command = None;
         match purpose {
             Purpose::Files => exceptions.extend(self.spills.for_file_tools().await?),
@@ -163,9 +197,24 @@ impl Gate {
                 for_command = Some(CommandFolders { private, own: [config, data, cache] });
             }
         }
-        let fence = self.fences.get(Inputs { spec, frozen, exceptions, for_command }, &self.hidden).await?;
-        fence.writable.iter().for_each(|folder| self.expose(folder));
+        let owner = if limits.enclosure.is_some() { Some(CallContext::session()?) } else { None };
+        let inputs = Inputs { owner, spec, frozen, exceptions, for_command };
+        let fence = self.fences.get(inputs, &self.hidden).await?;
+        // The host trusts dsh's own folders, whatever is exposed.
+        let foreign = fence.writable.iter().filter(|folder| !lies_in_any(folder, &fence.own));
+        foreign.for_each(|folder| self.expose(folder));
         Ok(Some(fence))
+    }
+
+    /// The folders in dsh's cache for a session's package caches, and for its temporary files while it is read-only.
+    /// An enclosure's temp folder serves for each that is missing.
+    fn private_folders(&self, limits: &SessionLimits) -> [Option<PathBuf>; 2] {
+        let cache = || Some(self.caches.of_workspace(&limits.workspace));
+        match &limits.enclosure {
+            None => [cache(), Some(self.caches.temp_of_session(limits.root.as_deref()))],
+            Some(enclosure) if enclosure.origin.is_some() && !enclosure.sealed => [cache(), None],
+            Some(_) => [None, None],
+        }
     }
 
     /// What a session with these limits could change with `workspace-write`.
@@ -189,7 +238,15 @@ impl Gate {
             network: self.network,
             ..FenceSpec::default()
         };
-        if writes {
+        if let Some(enclosure) = &limits.enclosure {
+            spec.workspace.clone_from(&enclosure.workspace);
+            spec.enclosure = Some(Arc::clone(enclosure));
+            if writes {
+                spec.opens_workspace = true;
+                spec.added = granted.folders;
+                spec.temp = Some(enclosure.temp.clone());
+            }
+        } else if writes {
             // A log names its session's folder, and must not open all of the user's files that way.
             spec.opens_workspace =
                 limits.workspace == environment.cwd || !self.contains_home(&limits.workspace);
@@ -228,6 +285,13 @@ impl Gate {
 
     /// Fails as denied unless `request` is approved.
     pub async fn approve(&self, request: Decide) -> Result<(), Fault> {
+        // The approval row may be of another make, which knows nothing of enclosures.
+        if request.beyond {
+            let limits = self.limits().await.map_err(|error| Fault::new(DENIED, format!("{error:#}")))?;
+            if limits.enclosure.is_some_and(|enclosure| enclosure.sealed) {
+                return Err(Fault::new(DENIED, SEALED));
+            }
+        }
         match self.host.call(request).await.map_err(|fault| unanswered(&fault))? {
             Decision { allowed: true, .. } => Ok(()),
             Decision { message, .. } => Err(Fault::new(DENIED, message)),

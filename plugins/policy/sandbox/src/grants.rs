@@ -19,7 +19,7 @@ use dsh_services::user::{Detail, DetailKind};
 
 use crate::disk::is_socket;
 use crate::fence::{Fence, Objection};
-use crate::gate::{Gate, HOW_TO_ASK, Purpose};
+use crate::gate::{Gate, Purpose};
 use crate::paths::Base;
 use crate::resolve::{Resolved, lies_in_any};
 
@@ -32,6 +32,7 @@ pub struct Granted {
 
 pub struct Grants {
     /// By the outermost session, so that its subagents have them too. They last until dsh ends.
+    /// An enclosure has its own, which end with it.
     by_session: RefCell<HashMap<String, Granted>>,
     topic: Topic,
 }
@@ -44,6 +45,12 @@ impl Grants {
     pub fn of(&self, session: Option<&str>) -> Granted {
         self.topic.read();
         session.and_then(|session| self.by_session.borrow().get(session).cloned()).unwrap_or_default()
+    }
+
+    pub fn release(&self, session: &str) {
+        if self.by_session.borrow_mut().remove(session).is_some() {
+            self.topic.changed();
+        }
     }
 
     fn add(&self, session: String, real: PathBuf) {
@@ -76,20 +83,25 @@ pub async fn ask(gate: &Gate, path: &Path, occasion: Detail, reason: Option<Stri
         }
         format!("Commands could use the socket {}, and so all that its server does for them", real.display())
     } else {
-        if !is_new_folder(&fence, &real).map_err(|why| Fault::new(DENIED, format!("{why}. {HOW_TO_ASK}")))? {
+        let refusal = |why| Fault::new(DENIED, format!("{why}. {}", fence.how_to_ask()));
+        if !is_new_folder(&fence, &real).map_err(refusal)? {
             return Ok(());
         }
         let kind = if real.exists() { "folder" } else { "new folder" };
         format!("Commands and tools could change all in the {kind} {}", real.display())
     };
     let session = gate.limits().await?.root.context("only a session can be granted more")?;
+    let mut details = vec![Detail { kind: DetailKind::Text, text }, occasion];
+    let warning = warning_about_original(&fence, &real);
+    let sensitive = gate.contains_home(&real) || warning.is_some();
+    details.extend(warning);
     let request = Decide {
         action: "grant".to_owned(),
         subject: real.to_string_lossy().into_owned(),
-        details: vec![Detail { kind: DetailKind::Text, text }, occasion],
+        details,
         beyond: true,
         reason,
-        sensitive: gate.contains_home(&real),
+        sensitive,
         ..Decide::default()
     };
     gate.approve_change(request).await?;
@@ -100,10 +112,24 @@ pub async fn ask(gate: &Gate, path: &Path, occasion: Detail, reason: Option<Stri
     Ok(())
 }
 
+/// For a change of the user's own work by a session that has a copy of it. Only the user can allow that, each time.
+pub fn warning_about_original(fence: &Fence, real: &Path) -> Option<Detail> {
+    let text =
+        "This session works on a copy. That would change your own workspace, also if the copy is discarded";
+    if fence.touches_original(real) {
+        Some(Detail { kind: DetailKind::Text, text: text.to_owned() })
+    } else {
+        None
+    }
+}
+
 /// Whether adding the folder would change anything, or why it cannot be added.
 fn is_new_folder(fence: &Fence, real: &Path) -> Result<bool, String> {
     match fence.objection(real) {
         None => Ok(false),
+        Some(Objection::Outside) if fence.enclosure_folders().any(|folder| folder.starts_with(real)) => {
+            Err(format!("{} cannot be made writable: this session's own folders lie in it", real.display()))
+        }
         Some(Objection::Outside) => Ok(true),
         Some(other) => Err(format!("{} cannot be made writable: {}", real.display(), other.reason())),
     }

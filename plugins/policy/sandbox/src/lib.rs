@@ -5,6 +5,7 @@
 
 mod backends;
 mod caches;
+mod closing;
 mod disk;
 mod fence;
 mod fences;

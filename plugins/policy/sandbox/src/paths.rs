@@ -6,6 +6,9 @@ use anyhow::{Context, Result, ensure};
 use dsh_sdk::Environment;
 use dsh_services::CallContext;
 
+/// The temp folder that programs use when they do not ask for `TMPDIR`.
+pub const SHARED_TEMP: &str = "/tmp";
+
 /// The folders that one call's paths start from.
 pub struct Base {
     /// The session's folder.

@@ -53,9 +53,14 @@ async fn render(gate: &Gate, _: Render) -> Result<String> {
     let host = &gate.host;
     let base = Base::current(host.environment())?;
     let home = base.home.as_deref().map(real);
-    let Some(repository) = Repository::around(&real(&base.cwd), home.as_deref()) else {
+    let cwd = real(&base.cwd);
+    let Some(repository) = Repository::around(&cwd, home.as_deref()) else {
         return Ok(String::new());
     };
+    // A folder in dsh's cache is no part of a repository around that.
+    if repository.top != cwd && dsh_project::root(&cwd, host.environment()) == cwd {
+        return Ok(String::new());
+    }
     let root = format!("Git root: {:?}", repository.top);
     if Lineage::current(host).await?.depth() > 0 {
         return Ok(format!("{root}\n{NESTED_RULES}"));

@@ -91,13 +91,14 @@ impl Gate {
         let list = |paths: &mut dyn Iterator<Item = &PathBuf>| -> String {
             paths.map(|path| format!(", {}", path.display())).collect()
         };
+        let configured = if limits.enclosure.is_some() { &[] } else { &self.writable[..] };
         let writing = match limits.level {
             Level::FullAccess => return Ok(String::new()),
             Level::ReadOnly => "change none. Commands can write only to $TMPDIR.".to_owned(),
             Level::WorkspaceWrite => format!(
                 "change only the working folder{} and ${{TMPDIR:-/tmp}}. Package managers and git commits work; \
                  git's hooks are read-only.{}",
-                list(&mut self.writable.iter().chain(&granted.folders)),
+                list(&mut configured.iter().chain(&granted.folders)),
                 self.about_the_repository(&limits)?,
             ),
         };
@@ -110,7 +111,8 @@ impl Gate {
             Ok(is_attended) => is_attended,
             Err(fault) => fault.code != Fault::UNAVAILABLE,
         };
-        let approval = if has_approver {
+        let is_sealed = limits.enclosure.is_some_and(|enclosure| enclosure.sealed);
+        let approval = if has_approver && !is_sealed {
             "If it refuses something that the task needs, repeat that call with `grant` or `escalate`"
         } else {
             "Nobody can approve more, so if it refuses something that the task needs, say so"
@@ -123,6 +125,9 @@ impl Gate {
 
     /// From a subfolder, git would switch branches half way and report success.
     fn about_the_repository(&self, limits: &SessionLimits) -> Result<String> {
+        if limits.enclosure.is_some() {
+            return Ok(String::new());
+        }
         self.fences.repositories.read();
         let workspace = real(&limits.workspace);
         let home = paths::home(self.host.environment()).map(|home| real(&home));
@@ -166,7 +171,8 @@ impl Gate {
                 }
             }
             Err(why) => {
-                let fate = if fence.frozen.is_some() { "is refused" } else { "needs approval" };
+                let is_final = fence.frozen.is_some() || fence.is_sealed();
+                let fate = if is_final { "is refused" } else { "needs approval" };
                 let failure = found(Grade::Fail, format!("each command {fate}, since {why}"));
                 all.push(Diagnosis { remedy: Some(REMEDY.to_owned()), ..failure });
             }

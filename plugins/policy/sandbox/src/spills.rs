@@ -61,6 +61,17 @@ impl Spills {
         Ok(ids.iter().map(|id| self.folder.join(id)).collect())
     }
 
+    /// Forgets a session that has closed, unless it has spilled something.
+    pub fn release(&self, session: &str) {
+        let own = self.folder.join(session);
+        if self.made.borrow_mut().extract_if(.., |folder| *folder == own).count() > 0 {
+            let _ = fs::remove_dir(&own);
+        }
+        if !own.exists() {
+            self.origins.borrow_mut().remove(session);
+        }
+    }
+
     /// `session` is the running handler's. Each id is safe as the name of a folder.
     async fn origins_of(&self, session: &str) -> Vec<String> {
         if let Some(known) = self.origins.borrow().get(session) {

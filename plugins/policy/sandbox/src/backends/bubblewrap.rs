@@ -10,6 +10,7 @@ use dsh_sdk::Environment;
 use memchr::memmem;
 
 use super::kept::Plan;
+use super::private_tmp::PrivateTmp;
 use super::{landlock, text};
 use crate::disk::{self, files_below, read_small};
 use crate::fence::Fence;
@@ -17,6 +18,7 @@ use crate::git::checkout_above;
 use crate::guard::Enforced;
 use crate::hidden::is_root;
 use crate::observations;
+use crate::paths::SHARED_TEMP;
 use crate::processes::{Launch, USUAL_PATH};
 use crate::runner::{Program, Setup};
 
@@ -54,13 +56,16 @@ pub fn plan(bwrap: &Path, fence: &Fence, mut setup: Setup) -> Result<Plan> {
         }
     }
     let mut mounts = mounts(bwrap, fence);
+    let private_tmp = PrivateTmp::folder_for(fence);
     // A mount over a file is lost when another program saves that file by a rename, and a Landlock rule
     // is not. In a writable folder such rules would keep commands from reading their own new files.
     let mut readable = BTreeMap::new();
     if setup.landlock > 0 {
         // `/etc` would need a rule for each of its many entries, and its secrets seldom change.
         let is_system = |path: &Path| path.starts_with("/dev") || path.starts_with("/etc");
-        let is_for_landlock = |path: &PathBuf| !fence.encloses(path) && !is_system(path);
+        // The rule of a private `/tmp` holds for all that is mounted in it.
+        let is_in_tmp = |path: &Path| private_tmp.is_some() && path.starts_with(SHARED_TEMP);
+        let is_for_landlock = |path: &PathBuf| !fence.encloses(path) && !is_system(path) && !is_in_tmp(path);
         let split = landlock::folders_above(fence, fence.hidden.paths().filter(|path| is_for_landlock(path)));
         readable = landlock::readable(fence, &split);
         setup.readable = Some(readable.keys().map(Into::into).collect());
@@ -89,6 +94,11 @@ pub fn plan(bwrap: &Path, fence: &Fence, mut setup: Setup) -> Result<Plan> {
     for folder in &pinned {
         args.mount(folder, Mount::ReadOnly)?;
     }
+    let private_tmp = private_tmp.map(|temp| PrivateTmp {
+        temp: temp.to_owned(),
+        position: args.0.len(),
+        mounted: mounts.keys().cloned().collect(),
+    });
     let (in_dev, others): (Vec<_>, Vec<_>) = mounts.iter().partition(|(path, _)| path.starts_with("/dev"));
     others.into_iter().try_for_each(|(path, mount)| args.mount(path, *mount))?;
     args.words("--dev /dev --proc /proc --ro-bind-try /proc/sys /proc/sys");
@@ -117,6 +127,7 @@ pub fn plan(bwrap: &Path, fence: &Fence, mut setup: Setup) -> Result<Plan> {
         anchors: mounts.into_keys().chain(pinned.into_iter().map(Path::to_owned)).collect(),
         readable,
         without_rule: Vec::new(),
+        private_tmp,
     })
 }
 

@@ -6,7 +6,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
@@ -16,17 +16,21 @@ use futures_util::future::join_all;
 use tempfile::TempDir;
 use tokio::sync::Mutex;
 
+use super::private_tmp::PrivateTmp;
 use super::{Backend, Confinement, bubblewrap, landlock};
 use crate::disk::{Inode, entries, number_of};
 use crate::fence::Fence;
-use crate::gate::Gate;
+use crate::gate::{Gate, SessionLimits};
 use crate::guard::Enforced;
 use crate::observations::{self, Observations};
 use crate::processes::Launch;
 use crate::runner::{Program, Runner, Setup, landlock_version};
 
-/// Each holds a few processes and a descriptor, so the least recently used go past this number.
+/// Each holds a few processes and a descriptor, so the least recently used go past this number. An enclosed
+/// session's does not count, since it goes when the session closes.
 const MAX_IDLE: usize = 4;
+/// A start with a private `/tmp` fails if a folder of the real one goes at that moment.
+const PRIVATE_TMP_ATTEMPTS: usize = 3;
 
 /// All that a sandbox is made from.
 pub struct Plan {
@@ -39,6 +43,7 @@ pub struct Plan {
     /// The writable folders where Landlock would let it read nothing new.
     pub without_rule: Vec<PathBuf>,
     pub enforced: Enforced,
+    pub private_tmp: Option<PrivateTmp>,
 }
 
 /// What must be the same for a sandbox to be used again.
@@ -82,7 +87,7 @@ impl Key {
 }
 
 /// Whose processes share a sandbox. They cannot signal another owner's.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Owner {
     session: Option<String>,
     is_helper: bool,
@@ -91,6 +96,7 @@ struct Owner {
 pub struct Sandbox {
     pub runner: Rc<Runner>,
     pub landlock: u8,
+    pub has_private_tmp: bool,
     owner: Owner,
     /// The plan that it was started with.
     origin: Rc<CheckedPlan>,
@@ -113,10 +119,16 @@ impl Sandbox {
             let numbers = entries(store.path()).map(|entry| number_of(&entry)).collect();
             spares = Some((store, numbers));
         }
-        let runner = Runner::start(program, &plan.launch, &setup).await;
+        let with_private_tmp = start_with_private_tmp(program, origin, gate).await;
+        let has_private_tmp = with_private_tmp.is_some();
+        let runner = match with_private_tmp {
+            Some(runner) => Ok(runner),
+            None => Runner::start(program, &plan.launch, &setup).await,
+        };
         Ok(Self {
             runner: Rc::new(runner.with_context(|| format!("{} fails", origin.key.backend.name()))?),
             landlock: setup.landlock,
+            has_private_tmp,
             owner,
             origin: Rc::clone(origin),
             latest: RefCell::new(Rc::clone(origin)),
@@ -127,6 +139,10 @@ impl Sandbox {
 
     fn is_busy(&self) -> bool {
         Rc::strong_count(&self.runner) > 1
+    }
+
+    fn counts_as_idle(&self) -> bool {
+        !self.is_busy() && self.origin.fence.enclosure.is_none()
     }
 
     /// Whether Landlock has a rule that lets it read `real`, as it has for all but the newest files.
@@ -172,14 +188,31 @@ impl Sandbox {
     }
 }
 
+/// None if the plan has no private `/tmp`, or must do without.
+async fn start_with_private_tmp(program: &Program, checked: &CheckedPlan, gate: &Gate) -> Option<Runner> {
+    let plan = &checked.plan;
+    let private_tmp = plan.private_tmp.as_ref()?;
+    for _ in 0..PRIVATE_TMP_ATTEMPTS {
+        let mounts = private_tmp.mounts(gate, &checked.fence).ok()??;
+        let mut launch = plan.launch.clone();
+        launch.args.splice(private_tmp.position..private_tmp.position, mounts.args);
+        let setup = Setup { expected: mounts.expected, ..plan.setup.clone() };
+        match Runner::start(program, &launch, &setup).await {
+            Ok(runner) => return Some(runner),
+            Err(error) => tracing::debug!("a sandbox with a private /tmp has not started: {error:#}"),
+        }
+    }
+    None
+}
+
 pub struct Sandboxes {
     program: Result<Program, String>,
     bwrap: OnceCell<PathBuf>,
     landlock: OnceCell<u8>,
     /// The most recently used last.
     all: RefCell<Vec<Rc<Sandbox>>>,
-    /// So that commands that begin together get the same one.
-    starting: Mutex<()>,
+    /// So that an owner's commands that begin together get the same one.
+    starting: RefCell<Vec<(Owner, Weak<Mutex<()>>)>>,
 }
 
 impl Sandboxes {
@@ -189,14 +222,15 @@ impl Sandboxes {
             bwrap: OnceCell::new(),
             landlock: OnceCell::new(),
             all: RefCell::default(),
-            starting: Mutex::default(),
+            starting: RefCell::default(),
         }
     }
 
     pub async fn confine(&self, backend: Backend, gate: &Gate, fence: &Arc<Fence>) -> Result<Confinement> {
         let program = self.program.as_ref().map_err(|reason| anyhow!("{reason}"))?;
         let owner = Owner { session: CallContext::try_current()?.session, is_helper: fence.is_for_helper };
-        let _lock = self.starting.lock().await;
+        let starting = self.lock_of(&owner);
+        let _lock = starting.lock().await;
         let previous = self.newest(|sandbox| sandbox.owner == owner);
         let plan = match previous.map(|sandbox| Rc::clone(&sandbox.latest.borrow())) {
             Some(plan) if plan.holds_for(backend, fence) => plan,
@@ -217,6 +251,19 @@ impl Sandboxes {
             enforced: plan.plan.enforced.clone(),
             sandbox: Some(sandbox),
         })
+    }
+
+    fn lock_of(&self, owner: &Owner) -> Rc<Mutex<()>> {
+        let mut locks = self.starting.borrow_mut();
+        locks.retain(|(_, lock)| lock.strong_count() > 0);
+        if let Some(lock) =
+            locks.iter().find(|(other, _)| other == owner).and_then(|(_, lock)| lock.upgrade())
+        {
+            return lock;
+        }
+        let lock = Rc::default();
+        locks.push((owner.clone(), Rc::downgrade(&lock)));
+        lock
     }
 
     fn newest(&self, is_wanted: impl Fn(&Rc<Sandbox>) -> bool) -> Option<Rc<Sandbox>> {
@@ -245,7 +292,8 @@ impl Sandboxes {
         if let Some(bwrap) = self.bwrap.get() {
             return Ok(bwrap);
         }
-        let widest = gate.widest_fence(&gate.limits().await?)?;
+        // The sessions outside an enclosure can write to more places.
+        let widest = gate.widest_fence(&SessionLimits { enclosure: None, ..gate.limits().await? })?;
         let found = bubblewrap::locate(gate.host.environment(), &widest)?;
         Ok(self.bwrap.get_or_init(|| found))
     }
@@ -254,8 +302,9 @@ impl Sandboxes {
     fn put_last(&self, used: &Rc<Sandbox>) {
         let mut all = self.all.borrow_mut();
         all.retain(|other| !Rc::ptr_eq(other, used) && (other.is_busy() || other.owner != used.owner));
-        while all.iter().filter(|other| !other.is_busy()).count() >= MAX_IDLE
-            && let Some(oldest) = all.iter().position(|other| !other.is_busy())
+        while used.origin.fence.enclosure.is_none()
+            && all.iter().filter(|other| other.counts_as_idle()).count() >= MAX_IDLE
+            && let Some(oldest) = all.iter().position(|other| other.counts_as_idle())
         {
             all.remove(oldest);
         }
@@ -265,6 +314,13 @@ impl Sandboxes {
     /// Whether a process of some command is still there.
     pub fn is_busy(&self) -> bool {
         self.all.borrow().iter().any(|sandbox| sandbox.is_busy())
+    }
+
+    pub fn release(&self, session: &str) {
+        let is_its = |sandbox: &mut Rc<Sandbox>| sandbox.owner.session.as_deref() == Some(session);
+        for sandbox in self.all.borrow_mut().extract_if(.., is_its) {
+            sandbox.runner.close();
+        }
     }
 
     pub async fn close(&self) {

@@ -33,7 +33,7 @@ pub fn plan(fence: &Fence, setup: Setup) -> Result<Plan> {
         bail!("Landlock cannot protect dsh's own {} in a writable folder", own.display());
     }
     let mut writable: Vec<_> = fence.writable.iter().chain(&fence.private).cloned().collect();
-    if !fence.writable.is_empty() && !fence.own.iter().any(|own| own.starts_with(SHARED_MEMORY)) {
+    if opens_shared_memory(fence) {
         writable.push(SHARED_MEMORY.into());
     }
     let mut split = folders_above(fence, fence.hidden.paths());
@@ -54,7 +54,15 @@ pub fn plan(fence: &Fence, setup: Setup) -> Result<Plan> {
         readable,
         without_rule: split.into_iter().filter(|folder| fence.encloses(folder)).map(Path::to_owned).collect(),
         enforced: Enforced::default(),
+        private_tmp: None,
     })
+}
+
+/// Process pools need it. But all sandboxes share it, so it would be a channel between sealed ones.
+fn opens_shared_memory(fence: &Fence) -> bool {
+    let holds_own = fence.own.iter().any(|own| own.starts_with(SHARED_MEMORY));
+    let holds_original = fence.touches_original(Path::new(SHARED_MEMORY));
+    !fence.writable.is_empty() && !holds_own && !holds_original && !fence.is_sealed()
 }
 
 /// The folders that can have no rule, since one of these `hidden` paths is below them.

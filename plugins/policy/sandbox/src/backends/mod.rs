@@ -6,6 +6,8 @@ mod bubblewrap;
 mod kept;
 #[cfg(target_os = "linux")]
 mod landlock;
+#[cfg(target_os = "linux")]
+mod private_tmp;
 pub mod refusals;
 mod report;
 pub mod seatbelt;
@@ -91,6 +93,15 @@ pub struct Confinement {
 }
 
 impl Confinement {
+    /// Whether its `/tmp` is the enclosure's temp folder.
+    pub fn has_private_tmp(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        if let Some(sandbox) = &self.sandbox {
+            return sandbox.has_private_tmp;
+        }
+        false
+    }
+
     pub async fn spawn(&self, launch: &Launch) -> io::Result<(Group, Ends)> {
         #[cfg(target_os = "linux")]
         if let Some(sandbox) = &self.sandbox {
@@ -196,6 +207,13 @@ impl Backends {
             seatbelt::try_out(&confinement).await.context("Seatbelt fails")?;
         }
         Ok(confinement)
+    }
+
+    /// Ends a session's kept sandboxes.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+    pub fn release(&self, session: &str) {
+        #[cfg(target_os = "linux")]
+        self.kept.release(session);
     }
 
     /// Ends the kept sandboxes, and waits for that.

@@ -9,7 +9,6 @@ use dsh_services::processes::Exit;
 use super::{Backend, Confinement};
 use crate::disk::is_socket;
 use crate::fence::Objection;
-use crate::gate::HOW_TO_ASK;
 use crate::processes::Launch;
 use crate::resolve::{contains_home, lies_in_any, real};
 
@@ -198,7 +197,11 @@ impl Attempt<'_> {
             return None;
         }
         let folder = if objection == Objection::Outside { self.folder_to_grant(real) } else { None };
-        let why = if fence.frozen.is_some() { "the session is read-only" } else { objection.reason() };
+        let why = if fence.frozen.is_some() {
+            "the session is read-only".to_owned()
+        } else {
+            fence.reason(objection)
+        };
         Some(format!("The sandbox refused a change of {}: {why}. {}", real.display(), self.advice(folder)))
     }
 
@@ -232,15 +235,16 @@ impl Attempt<'_> {
     }
 
     fn advice(&self, grant: Option<&Path>) -> String {
-        match (&self.confinement.fence.frozen, grant) {
+        let fence = &self.confinement.fence;
+        match (&fence.frozen, grant) {
             (Some(frozen), _) => format!("There is no way past that: {frozen}"),
-            (None, Some(path)) => {
+            (None, Some(path)) if !fence.is_sealed() => {
                 format!(
                     "If it is needed, repeat the call with `grant` set to {}, to ask for approval",
                     path.display()
                 )
             }
-            (None, None) => HOW_TO_ASK.to_owned(),
+            (None, _) => fence.how_to_ask().to_owned(),
         }
     }
 }

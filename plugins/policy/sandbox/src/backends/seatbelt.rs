@@ -79,7 +79,8 @@ pub fn wrap(launch: &Launch, fence: &Fence) -> Result<Launch> {
         profile.add("deny file-write-unlink (literal PATH)", folder)?;
     }
     // Seatbelt cannot tell who has made a socket, so those in the command's own folders count as its own.
-    for path in fence.projects.iter().chain(&fence.private).chain(&fence.sockets) {
+    let own_folder = fence.enclosure.as_ref().map(|enclosure| &enclosure.temp).or(fence.private.as_ref());
+    for path in fence.projects.iter().chain(own_folder).chain(&fence.sockets) {
         profile.add("allow network-outbound (remote unix-socket (subpath PATH))", path)?;
     }
     let mut args = profile.into_arguments();

@@ -31,6 +31,8 @@ use crate::resolve::real;
 
 const WORKSPACES: &str = "workspaces";
 const TEMP: &str = "temp";
+/// The folder of the caches that an enclosure keeps in its own temp folder.
+const IN_TEMP: &str = ".caches";
 /// A cache is measured after a command, but no more often than this many times what that takes.
 const MEASURE_PAUSE_FACTOR: u32 = 50;
 const MIN_MEASURE_PAUSE: Duration = Duration::from_millis(200);
@@ -87,8 +89,14 @@ pub struct Caches {
 
 /// Keeps a workspace's caches from being trimmed, by this dsh or another.
 pub struct InUse {
-    _lock: File,
+    lock: Option<File>,
     _pnpm: Option<pnpm::Switch>,
+}
+
+impl InUse {
+    pub fn needs_trimming(&self) -> bool {
+        self.lock.is_some()
+    }
 }
 
 impl Caches {
@@ -124,7 +132,11 @@ impl Caches {
         set: &Variables,
         fence: &Arc<Fence>,
     ) -> Result<Option<InUse>> {
-        let Some(folder) = fence.private.clone() else { return Ok(None) };
+        let Some(mut folder) = fence.private.clone() else { return Ok(None) };
+        let is_in_temp = fence.enclosure.as_ref().is_some_and(|enclosure| enclosure.temp == folder);
+        if is_in_temp {
+            folder.push(IN_TEMP);
+        }
         let writes = !fence.writable.is_empty();
         let sources = Sources::new(&launch.variables, fence.home.as_deref());
         let pnpm_home = pnpm::home(&launch.variables, fence.home.as_deref());
@@ -141,7 +153,7 @@ impl Caches {
         // Hard links cannot lead from the cache into the workspace, and uv would warn of that each time.
         launch.variables.entry("UV_LINK_MODE".to_owned()).or_insert_with(|| "copy".to_owned());
         // Seatbelt tells a command's own sockets by their folder, so they must not be in the shared one.
-        if !writes || cfg!(target_os = "macos") {
+        if fence.enclosure.is_none() && (!writes || cfg!(target_os = "macos")) {
             launch.variables.insert("TMPDIR".to_owned(), folder.display().to_string());
         }
 
@@ -156,25 +168,33 @@ impl Caches {
         let pnpm_homes = pnpm_home.zip(pnpm::home(&launch.variables, None));
         let pnpm_homes = pnpm_homes.filter(|(users, own)| writes && users != own && pnpm::uses_store(launch));
 
-        let lock = trim::open_lock(&folder)?;
+        // Caches in a temp folder go with it, so they are never trimmed.
+        let lock = if is_in_temp { None } else { Some(trim::open_lock(&folder)?) };
         if !needs_seeds
             && pnpm_homes.is_none()
-            && lock.try_lock_shared().is_ok()
+            && lock.as_ref().is_none_or(|lock| lock.try_lock_shared().is_ok())
             && folder.join(seed::MARK).exists()
         {
-            return Ok(Some(InUse { _lock: lock, _pnpm: None }));
+            return Ok(Some(InUse { lock, _pnpm: None }));
         }
         self.seeded.borrow_mut().insert(folder.clone(), lock_inode);
         let workspace = fence.workspace.clone();
         let projects = fence.projects.clone();
         blocking(move || {
-            lock.lock_shared()?;
-            lock.set_modified(std::time::SystemTime::now())?;
+            if let Some(lock) = &lock {
+                lock.lock_shared()?;
+                lock.set_modified(std::time::SystemTime::now())?;
+            }
             sources.seed(&folder, &workspace, lock_file.as_deref());
             let pnpm = pnpm_homes.map(|(users, own)| pnpm::Switch::new(projects, users, own));
-            Ok(Some(InUse { _lock: lock, _pnpm: pnpm }))
+            Ok(Some(InUse { lock, _pnpm: pnpm }))
         })
         .await
+    }
+
+    /// Forgets the caches in an enclosure's temp folder.
+    pub fn release(&self, temp: &Path) {
+        self.seeded.borrow_mut().remove(&temp.join(IN_TEMP));
     }
 
     pub fn is_trim_due(&self) -> bool {

@@ -13,6 +13,7 @@ use crate::resolve::real;
 
 impl Service {
     pub(super) async fn list(&self, ListFolder { path, limit }: ListFolder) -> Result<Folder> {
+        let path = self.locate_start(path).await?;
         let folder = self.base()?.resolve_or_cwd(path.as_deref())?;
         let failure = format!("cannot list {}", folder.display());
         let fence = self.gate.fence_for_reading().await?;

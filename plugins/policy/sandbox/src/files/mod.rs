@@ -8,6 +8,7 @@ mod list;
 mod near_miss;
 pub mod path_at;
 pub mod permit;
+mod private_tmp;
 pub mod regular;
 mod stat;
 pub mod walk;
@@ -28,6 +29,7 @@ use sha2::{Digest, Sha256};
 use crate::gate::Gate;
 use crate::paths::Base;
 use crate::resolve::Resolved;
+use private_tmp::Access;
 use walk::Cancel;
 use write::{Expect, Writer};
 
@@ -61,7 +63,7 @@ impl Service {
 
     async fn read(&self, request: Read, chunks: Items<Data>) -> Result<Version> {
         let base = self.base()?;
-        let path = base.resolve(&request.path)?;
+        let path = self.locate(&request.path, Access::Read).await?;
         let failure = format!("cannot read {}", path.display());
         let fence = self.gate.fence_for_reading().await?;
         let opening = blocking(move || {
@@ -87,7 +89,7 @@ impl Service {
     }
 
     async fn write(&self, Write { path, data, expect, expect_absent, escalate }: Write) -> Result<Written> {
-        let path = self.base()?.resolve(&path)?;
+        let path = self.locate(&path, Access::Change).await?;
         let writing = async {
             let real = Resolved::of(&path)?.real;
             let approved = permit::check(&self.gate, &real, Some(&data.0), escalate).await?;
@@ -104,7 +106,7 @@ impl Service {
     }
 
     async fn remove(&self, Remove { path, expect, escalate }: Remove) -> Result<()> {
-        let path = self.base()?.resolve(&path)?;
+        let path = self.locate(&path, Access::Change).await?;
         let removing = async {
             // Of a link, it is the link that goes.
             let (folder, name) = path.parent().zip(path.file_name()).context("it is a folder, not a file")?;
@@ -132,14 +134,16 @@ impl Service {
         hooks::around(&self.hooks, changing, change).await
     }
 
-    async fn glob(&self, request: Glob) -> Result<Found> {
+    async fn glob(&self, mut request: Glob) -> Result<Found> {
+        request.path = self.locate_start(request.path).await?;
         let base = self.base()?;
         let (cancel, _on_drop) = Cancel::new();
         let fence = self.gate.fence_for_reading().await?;
         blocking(move || glob::glob(&base, &request, &fence.hidden, &cancel)).await
     }
 
-    async fn grep(&self, request: Grep) -> Result<Matches> {
+    async fn grep(&self, mut request: Grep) -> Result<Matches> {
+        request.path = self.locate_start(request.path).await?;
         let base = self.base()?;
         let (cancel, _on_drop) = Cancel::new();
         let fence = self.gate.fence_for_reading().await?;

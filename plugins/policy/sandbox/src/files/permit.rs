@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use dsh_sdk::{Fault, blocking};
 use dsh_services::CallContext;
 use dsh_services::approval::Decide;
@@ -15,7 +15,7 @@ use similar::TextDiff;
 
 use super::{regular, version};
 use crate::fence::{Fence, Objection};
-use crate::gate::{Gate, HOW_TO_ASK, Purpose};
+use crate::gate::{Gate, Purpose};
 use crate::grants;
 
 /// Limit: A file whose diff an approval shows. A write past the sandbox without a diff needs your own yes each time.
@@ -45,14 +45,19 @@ pub async fn check(
     let objection = fence.as_ref().and_then(|fence| fence.objection(real));
     // Outside a turn it is the user who reads the refusal, and who has no call to repeat.
     let is_in_turn = CallContext::current().turn.is_some();
-    match objection.map(Objection::reason) {
-        Some(_) if fence.as_ref().is_some_and(|fence| is_in_lost_workspace(fence, real)) => {
-            bail!("the workspace has been deleted or moved")
+    let mut warning = None;
+    if let Some((fence, objection)) = fence.as_ref().zip(objection) {
+        ensure!(!is_in_lost_workspace(fence, real), "the workspace has been deleted or moved");
+        let why = fence.reason(objection);
+        if reason.is_none() && (new.is_none() || !is_in_turn) {
+            bail!(Fault::new(DENIED, why));
         }
-        Some(why) if reason.is_none() && (new.is_none() || !is_in_turn) => bail!(Fault::new(DENIED, why)),
-        Some(why) if reason.is_none() => bail!(Fault::new(DENIED, format!("{why}. {HOW_TO_ASK}"))),
-        None if !gate.is_overseen().await? => return Ok(None),
-        _ => {}
+        if reason.is_none() || fence.is_sealed() {
+            bail!(Fault::new(DENIED, format!("{why}. {}", fence.how_to_ask())));
+        }
+        warning = grants::warning_about_original(fence, real);
+    } else if !gate.is_overseen().await? {
+        return Ok(None);
     }
     let subject = real.to_string_lossy().into_owned();
     let mut details = vec![Detail { kind: DetailKind::Text, text: subject.clone() }];
@@ -66,13 +71,16 @@ pub async fn check(
         is_shown_whole = change.kind == DetailKind::Diff;
         details.push(change);
     }
+    let is_secret = matches!(objection, Some(Objection::Own | Objection::Hidden));
+    let sensitive = !is_shown_whole || is_secret || warning.is_some();
+    details.extend(warning);
     let request = Decide {
         action: if new.is_some() { "write" } else { "remove" }.to_owned(),
         subject,
         details,
         beyond: objection.is_some(),
         reason,
-        sensitive: !is_shown_whole || matches!(objection, Some(Objection::Own | Objection::Hidden)),
+        sensitive,
         ..Decide::default()
     };
     gate.approve_change(request).await?;

@@ -7,12 +7,12 @@ use anyhow::Result;
 use dsh_sdk::blocking;
 use dsh_services::files::{Stat, Status};
 
-use super::Service;
+use super::{Access, Service};
 use crate::resolve::Resolved;
 
 impl Service {
     pub(super) async fn stat(&self, request: Stat) -> Result<Status> {
-        let path = self.base()?.resolve(&request.path)?;
+        let path = self.locate(&request.path, Access::Read).await?;
         blocking(move || {
             let real_path = Resolved::of(&path)?.real;
             let metadata = fs::metadata(&real_path).ok();

@@ -41,8 +41,15 @@ pub struct Guards {
     /// dsh's cache folder.
     cache: PathBuf,
     finder: Arc<Finder>,
-    /// By the folders that each watches over.
-    all: RefCell<HashMap<Vec<PathBuf>, Shared>>,
+    all: RefCell<HashMap<Key, Shared>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    /// The folders that a guard watches over.
+    projects: Vec<PathBuf>,
+    /// The folder of the enclosure that it lasts as long as.
+    enclosure: Option<PathBuf>,
 }
 
 /// What a back end does by itself.
@@ -109,15 +116,23 @@ impl Guards {
 
     fn guard_for(&self, fence: &Arc<Fence>) -> Shared {
         let mut all = self.all.borrow_mut();
-        if let Some(guard) = all.get(&fence.projects) {
+        let enclosure = fence.enclosure.as_ref().map(|enclosure| enclosure.folder.clone());
+        let key = Key { projects: fence.projects.clone(), enclosure };
+        if let Some(guard) = all.get(&key) {
             return Arc::clone(guard);
         }
-        if all.len() >= MAX_IDLE_GUARDS {
-            all.retain(|_, guard| Arc::strong_count(guard) > 1);
+        let is_ordinary = |key: &Key| key.enclosure.is_none();
+        if is_ordinary(&key) && all.keys().filter(|key| is_ordinary(key)).count() >= MAX_IDLE_GUARDS {
+            all.retain(|key, guard| !is_ordinary(key) || Arc::strong_count(guard) > 1);
         }
         let guard = Arc::new(Mutex::new(Guard::new(fence, &self.cache, &self.finder)));
-        all.insert(fence.projects.clone(), Arc::clone(&guard));
+        all.insert(key, Arc::clone(&guard));
         guard
+    }
+
+    /// Drops the guards of the enclosure that has this folder.
+    pub fn release(&self, folder: &Path) {
+        self.all.borrow_mut().retain(|key, _| key.enclosure.as_deref() != Some(folder));
     }
 }
 

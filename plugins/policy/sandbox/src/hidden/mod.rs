@@ -3,13 +3,14 @@
 mod patterns;
 mod secrets;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail};
+use dsh_permission::Enclosed;
 use dsh_sdk::{Environment, Fault};
 use dsh_services::files::DENIED;
 use parking_lot::Mutex;
@@ -179,7 +180,17 @@ impl Finder {
 
     /// What is hidden within `fence`. The `needed` paths are exceptions.
     pub fn find(&self, fence: &Fence, needed: &[PathBuf]) -> Result<Hidden> {
-        let (mut hidden, readable) = self.configured(fence)?;
+        let (mut hidden, mut readable) = self.configured(fence)?;
+        if let Some(enclosure) = &fence.enclosure {
+            // No setting opens what an enclosure hides, nor the enclosures beside it.
+            let withheld = existing(&enclosure.hidden);
+            let is_inside = |path: &Path| path.starts_with(&enclosure.folder);
+            let is_withheld = |path: &Path| {
+                withheld.iter().any(|top| path.starts_with(top) && (is_inside(top) || !is_inside(path)))
+            };
+            readable.retain(|path| !is_withheld(path) && !fence.is_own(path));
+            hidden.extend(withheld);
+        }
         let secrets = existing(&self.known.secret);
         let (secret_files, public_keys) = self.known.files_in(&secrets);
         hidden.extend(existing(secret_files.iter().chain(&fence.own)));
@@ -193,7 +204,9 @@ impl Finder {
         exceptions.extend(existing(needed));
         exceptions.extend(readable);
         // Other agents keep worktrees in their own folders.
-        let folders = fence.writable.iter().chain([&fence.workspace]);
+        let enclosure = fence.enclosure_folders().filter(|folder| disk::is_dir(folder));
+        let workspace = if fence.enclosure.is_none() { Some(&fence.workspace) } else { None };
+        let folders = fence.writable.iter().chain(workspace).chain(enclosure);
         exceptions
             .extend(folders.filter(|folder| !hidden.contains(folder) && !fence.is_own(folder)).cloned());
         let links = links.into_iter().map(|link| (link.clone(), real(&link))).collect();
@@ -208,26 +221,42 @@ impl Finder {
         }
         // The trees of the globs keep track of changes by themselves.
         observations::skip();
-        let (mut paths, mut exceptions) = self.matches_from(&fence.workspace, fence)?;
-        let own_workspace = real(&self.own_workspace);
-        if own_workspace == fence.workspace {
-            return Ok((paths, exceptions));
+        let mut others = BTreeSet::from([real(&self.own_workspace)]);
+        if let Some(enclosure) = &fence.enclosure {
+            others.extend(enclosure.origin.iter().chain(&enclosure.outer_workspaces).cloned());
         }
-        let (own_paths, own_exceptions) = self.matches_from(&own_workspace, fence)?;
-        let from_session = Hidden::new(paths.clone(), exceptions.clone());
-        let from_own = Hidden::new(own_paths.clone(), own_exceptions.clone());
-        // An exception from one folder opens nothing that is hidden from the other.
-        exceptions.retain(|path| !from_own.covers(path));
-        let still_applies = |path: &PathBuf| lies_in_any(path, &own_paths) && !from_session.covers(path);
-        exceptions.extend(own_exceptions.into_iter().filter(still_applies));
-        paths.extend(own_paths);
+        others.remove(&fence.workspace);
+
+        let (mut paths, mut exceptions) = self.matches_from(&fence.workspace, fence)?;
+        for workspace in others {
+            let (mut other_paths, mut other_exceptions) = self.matches_from(&workspace, fence)?;
+            if let Some(enclosure) = &fence.enclosure {
+                other_paths.extend(copies(&other_paths, enclosure));
+                other_exceptions.extend(copies(&other_exceptions, enclosure));
+            }
+            let so_far = Hidden::new(paths.clone(), exceptions.clone());
+            let from_other = Hidden::new(other_paths.clone(), other_exceptions.clone());
+            // An exception from one folder opens nothing that is hidden from the other.
+            exceptions.retain(|path| !from_other.covers(path));
+            let still_applies = |path: &PathBuf| lies_in_any(path, &other_paths) && !so_far.covers(path);
+            exceptions.extend(other_exceptions.into_iter().filter(still_applies));
+            paths.extend(other_paths);
+        }
         Ok((paths, exceptions))
+    }
+
+    /// Stops keeping track of the matches in a workspace.
+    pub fn release(&self, workspace: &Path) {
+        self.workspaces.lock().remove(workspace);
     }
 
     /// The hidden paths and the exceptions, if relative patterns start at `workspace`.
     fn matches_from(&self, workspace: &Path, fence: &Fence) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
         let repository = Repository::around(workspace, fence.home.as_deref());
-        let top = repository.as_ref().map_or(workspace, |repository| &repository.top);
+        let top = match &fence.enclosure {
+            Some(enclosure) if workspace == enclosure.workspace => &enclosure.folder,
+            _ => repository.as_ref().map_or(workspace, |repository| &repository.top),
+        };
         let mut workspaces = self.workspaces.lock();
         if workspaces.len() == MAX_WORKSPACES && !workspaces.contains_key(workspace) {
             workspaces.clear();
@@ -272,6 +301,12 @@ impl Finder {
 /// The real paths of those that exist. Most do not, and one call tells that.
 fn existing<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
     paths.into_iter().filter(|path| disk::exists(path)).filter_map(|path| disk::canonicalize(path)).collect()
+}
+
+/// What stands for these paths of the user's in an enclosure's folder, if it is there and has no link in it.
+fn copies(originals: &[PathBuf], enclosure: &Enclosed) -> Vec<PathBuf> {
+    let copies = originals.iter().filter_map(|path| enclosure.copy_of(path));
+    copies.filter(|copy| disk::canonicalize(copy).as_ref() == Some(copy)).collect()
 }
 
 /// The path with its folder made real, if something is there.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use dsh_services::CallContext;
 use dsh_services::processes::Exit;
 use futures_util::future::join_all;
 use tokio::sync::oneshot;
@@ -17,6 +18,7 @@ use super::launch::Launch;
 use super::leases::LeaseHandle;
 use crate::backends::Confinement;
 use crate::caches::InUse;
+use crate::closing::Closed;
 use crate::gate::Gate;
 use crate::guard::Watch;
 
@@ -33,6 +35,7 @@ pub struct Lifetime {
 /// A job, and what is held for it until its last process has gone.
 struct Running {
     job: Job,
+    session: Option<String>,
     /// None if it is not confined, or can change nothing.
     watch: Option<Watch>,
     /// The workspace's caches, which are trimmed afterwards.
@@ -69,7 +72,23 @@ impl Jobs {
             stopping.gate.backends.close().await;
             let _ = stopping.gate.guards.check_all().await;
         });
+        let following = Rc::clone(&jobs);
+        gate.host.spawn(async move {
+            while let Some(closed) = following.gate.closings.next().await {
+                following.gate.host.spawn(Rc::clone(&following).end_session(closed));
+            }
+        });
         jobs
+    }
+
+    /// An enclosed session's processes do not outlast it, whatever lease they have.
+    async fn end_session(self: Rc<Self>, closed: Closed) {
+        let is_its = |running: &&Rc<Running>| running.session.as_ref() == Some(&closed.session);
+        let left: Vec<_> = self.all.borrow().iter().filter(is_its).cloned().collect();
+        // Their folder is about to be removed, so a sandbox's processes get no time to write there.
+        self.gate.backends.release(&closed.session);
+        join_all(left.iter().map(|running| running.job.end())).await;
+        self.gate.release(&closed);
     }
 
     /// What such a command changes counts as the user's own doing.
@@ -82,7 +101,8 @@ impl Jobs {
         self.gate.guards.check_all().await?;
         let _counted = Counted::new(&self.unconfined);
         let job = Job::start(launch, None, self.grace).await?;
-        let clean_up = self.register(Running { job, watch: None, caches: RefCell::default() });
+        let session = CallContext::current().session;
+        let clean_up = self.register(Running { job, session, watch: None, caches: RefCell::default() });
         let exit = self.run(clean_up, lifetime, emit).await;
         self.gate.guards.accept_all().await?;
         exit
@@ -107,10 +127,12 @@ impl Jobs {
         // this call does not cut short, and the guard still checks what the command has done.
         let (deliver, started) = oneshot::channel();
         let jobs = Rc::clone(self);
+        let session = CallContext::current().session;
         self.gate.host.spawn(async move {
             let job = Job::start(&launch, Some(&confinement), jobs.grace).await;
-            let _ = deliver
-                .send(job.map(|job| jobs.register(Running { job, watch, caches: RefCell::new(caches) })));
+            let _ = deliver.send(
+                job.map(|job| jobs.register(Running { job, session, watch, caches: RefCell::new(caches) })),
+            );
         });
         self.run(started.await??, lifetime, emit).await
     }
@@ -176,8 +198,9 @@ impl Jobs {
         self.all.borrow_mut().retain(|other| !Rc::ptr_eq(other, running));
         self.tell_reaper(running);
         if let Some((folder, in_use)) = running.caches.take() {
+            let needs_trimming = in_use.needs_trimming();
             drop(in_use);
-            if self.gate.caches.is_trim_due() {
+            if needs_trimming && self.gate.caches.is_trim_due() {
                 let gate = Rc::clone(&self.gate);
                 self.gate.host.spawn(async move { gate.caches.trim(folder).await });
             }

@@ -1,11 +1,12 @@
 //! From a request to the command that is started.
 
 use std::cell::RefCell;
-use std::env::{consts::EXE_SUFFIX, split_paths};
+use std::env::{consts::EXE_SUFFIX, join_paths, split_paths};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use dsh_child::variables::{self, Variables};
+use dsh_permission::Enclosed;
 use dsh_sdk::control::SecretList;
 use dsh_sdk::{Environment, Fault};
 use dsh_services::processes::{NOT_FOUND, Run};
@@ -18,7 +19,7 @@ use crate::paths::Base;
 pub const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// A command with nothing left to look up.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Launch {
     pub program: PathBuf,
     pub args: Vec<String>,
@@ -26,6 +27,22 @@ pub struct Launch {
     /// Its whole environment.
     pub variables: Variables,
     pub streams: Streams,
+}
+
+impl Launch {
+    /// Points the command at an enclosure's folders, be it confined or not.
+    pub fn enclose(&mut self, enclosure: &Enclosed) {
+        let names: &[&str] = if cfg!(windows) { &["TMPDIR", "TEMP", "TMP"] } else { &["TMPDIR"] };
+        for name in names {
+            self.variables.insert((*name).to_owned(), enclosure.temp.display().to_string());
+        }
+        // Otherwise git would take a folder without a repository for a part of one that lies around dsh's cache.
+        let ceilings = enclosure.folder.parent().into_iter().chain(enclosure.temp.parent());
+        if let Ok(ceilings) = join_paths(ceilings) {
+            self.variables
+                .insert("GIT_CEILING_DIRECTORIES".to_owned(), ceilings.to_string_lossy().into_owned());
+        }
+    }
 }
 
 /// Builds commands.

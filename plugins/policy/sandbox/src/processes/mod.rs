@@ -122,6 +122,9 @@ impl Service {
         let secrets = self.gate.host.call(Secrets {}).await?;
         let mut launch = self.launcher.prepare(request, self.gate.host.environment(), secrets)?;
         launch.streams = streams;
+        if let Some(enclosure) = self.gate.limits().await?.enclosure {
+            launch.enclose(&enclosure);
+        }
         let Permit { confinement, rights } =
             permit::check(&self.gate, &self.warnings, request, &launch).await?;
         let lifetime = Lifetime {

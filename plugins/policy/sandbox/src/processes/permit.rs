@@ -102,7 +102,8 @@ pub async fn check(gate: &Gate, warnings: &WarnOnce, request: &Run, launch: &Lau
     let confinement = match gate.backends.confine(gate, &fence).await {
         Ok(confinement) => confinement,
         Err(why) => {
-            warnings.warn(format!("each command needs approval, since {why}. {REMEDY}"));
+            let fate = if fence.is_sealed() { "is refused" } else { "needs approval" };
+            warnings.warn(format!("each command {fate}, since {why}. {REMEDY}"));
             let text = format!("It cannot be confined, since {why}");
             let mut request = asking(Reach::Unconfined);
             request.details.push(Detail { kind: DetailKind::Text, text: text.clone() });

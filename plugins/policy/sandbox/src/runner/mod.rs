@@ -27,6 +27,6 @@ mod supervisor;
 mod sys;
 
 pub use client::{Command, Program, Runner};
-pub use protocol::{Setup, SocketGuard, Spares};
+pub use protocol::{Identity, Setup, SocketGuard, Spares};
 pub use restrict::{SCOPES, landlock_version};
 pub use sys::install_filter;

@@ -37,6 +37,16 @@ pub struct Setup {
     /// Whether every socket but a local one is refused.
     pub offline: bool,
     pub spares: Option<Spares>,
+    /// Mounts whose source another sandbox could have swapped for a link while this one was starting.
+    pub expected: Vec<Identity>,
+}
+
+/// A path, and the file that must be there.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Identity {
+    pub path: OsString,
+    pub device: u64,
+    pub inode: u64,
 }
 
 /// What the [supervisor needs](super::spares) to make new files readable beside hidden ones.

@@ -9,10 +9,10 @@ use landlock::{
     ABI, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
     RulesetCreatedAttr, RulesetStatus, Scope, path_beneath_rules,
 };
-use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, lstat, openat2};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_privs};
 
-use super::protocol::{self, Setup, SocketGuard};
+use super::protocol::{self, Identity, Setup, SocketGuard};
 use super::seccomp::{self, Held};
 use super::sys;
 
@@ -44,6 +44,10 @@ pub fn lacks_socket_rules(setup: &Setup) -> bool {
 
 /// Restricts this process. The `supervisor` is sent the descriptor for the `held` calls.
 pub fn apply(setup: &Setup, held: Held, supervisor: UnixStream) -> Result<SocketGuard> {
+    for Identity { path, device, inode } in &setup.expected {
+        let is_same = lstat(path).is_ok_and(|found| found.st_dev == *device && found.st_ino == *inode);
+        ensure!(is_same, "{} was replaced while the sandbox started", path.display());
+    }
     set_no_new_privs(true)?;
     if setup.landlock > 0 {
         apply_landlock(setup).context("Landlock refuses the rules")?;
