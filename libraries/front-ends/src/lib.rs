@@ -10,5 +10,6 @@ dsh_sdk::export!(
     dsh_repl::plugins(),
     dsh_sdk_server::plugins(),
     dsh_web::plugins(),
+    dsh_web_evals::plugins(),
     dsh_web_panes::plugins(),
 );

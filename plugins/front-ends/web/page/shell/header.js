@@ -3,7 +3,7 @@
 import { fill, h } from "../core/dom.js";
 import { baseName } from "../core/format.js";
 import { iconButton } from "../core/icons.js";
-import { t } from "../core/language.js";
+import { fromServer, t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { menu } from "../core/overlays.js";
 import { sidePaneToggle } from "../slots/side-pane.js";
@@ -55,7 +55,7 @@ export function drawHeader(header, { view, id, panel }, session, signal) {
     const { panels, questions } = live.state;
     const name =
       view === "panel"
-        ? (panels.find((it) => it.name === panel)?.title ?? panel)
+        ? fromServer(panels.find((it) => it.name === panel)?.title ?? panel)
         : (TITLES[view] ?? session.title);
     title.textContent = name;
     folder.title = (id && session.cwd) ?? "";

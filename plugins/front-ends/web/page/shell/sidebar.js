@@ -2,7 +2,7 @@
 
 import { fill, h } from "../core/dom.js";
 import { icon, iconButton } from "../core/icons.js";
-import { t } from "../core/language.js";
+import { fromServer, t } from "../core/language.js";
 import { live } from "../core/live.js";
 import { pickTheme } from "../slots/theme.js";
 import { showKeys } from "./keys.js";
@@ -32,7 +32,7 @@ export function sidebar() {
     const link = (name, label, href) =>
       h("a", { href, "aria-current": href === location.pathname && "page" }, icon(name), label);
     const panels = live.state.panels.map(({ name, title }) =>
-      link("layers", title, `/panels/${encodeURIComponent(name)}`),
+      link("layers", fromServer(title), `/panels/${encodeURIComponent(name)}`),
     );
     const setup = [
       link("sliders", t("Settings"), "/settings"),

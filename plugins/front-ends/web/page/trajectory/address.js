@@ -22,7 +22,8 @@ export function addressKeeper(session, signal) {
   let timer = 0;
   signal.addEventListener("abort", () => clearTimeout(timer));
   return (step) => {
-    const address = new URL(location.pathname, location.href);
+    const address = new URL(location.pathname + location.search, location.href);
+    for (const name of ["event", "session"]) address.searchParams.delete(name);
     if (step) address.searchParams.set("event", String(step.event.seq));
     if (step && step.session !== session) address.searchParams.set("session", step.session);
     clearTimeout(timer);

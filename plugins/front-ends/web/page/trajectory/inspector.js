@@ -71,7 +71,8 @@ export class Inspector {
       stateBadge(this.tree, step),
     );
     fill(this.#facts, factsOf(step));
-    this.#tabs.hidden = step.kind !== "model";
+    // Only a session in the store can be opened to write a request again.
+    this.#tabs.hidden = step.kind !== "model" || Boolean(this.tree.archive);
     if (isNew) this.#scroller.scrollTop = 0;
     // A request never changes, and its reader should not lose the place. But its reply brings its checksum.
     const hasEnded = step.outcome !== this.#outcome;

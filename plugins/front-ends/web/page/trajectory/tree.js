@@ -11,6 +11,7 @@ import { Trace } from "./trace.js";
 /** @import { LogEvent } from "../core/types.js" */
 /** @import { Step } from "./step.js" */
 /** @typedef {{step: Step, depth: number, matches: boolean, expanded: boolean | null}} Row */
+/** @typedef {(session: string) => Promise<LogEvent[]>} Archive Reads finished logs that are not in the store. */
 
 const REFRESH_MS = 500;
 
@@ -30,8 +31,10 @@ export class Tree {
    * @param {AbortSignal} signal
    * @param {() => void} changed
    * @param {() => void} streamed Called instead when only the reply in progress has grown.
+   * @param {Archive} [archive] Where the nested sessions' logs are, if not in the store.
    */
-  constructor(log, signal, changed, streamed) {
+  constructor(log, signal, changed, streamed, archive) {
+    this.archive = archive;
     this.signal = signal;
     this.changed = changed;
     this.trace = new Trace(log.id, (step) => this.#add(step), this.spent);
@@ -63,6 +66,7 @@ export class Tree {
    * @param {Step} step
    */
   isRunning(step) {
+    if (this.archive) return false;
     const session = step.kind === "agent" ? step.event.data.session : step.session;
     return step.status === "open" && (session in live.state.open || live.state.running.includes(session));
   }
@@ -162,7 +166,8 @@ export class Tree {
       const { trace } = subagent;
       const wasBusy = this.#isBusy(trace);
       try {
-        trace.extend(ownEvents(await snapshot(trace.session, this.signal)));
+        const read = this.archive ?? snapshot;
+        trace.extend(ownEvents(await read(trace.session, this.signal)));
         // It may have ended since it was read.
         subagent.stale = wasBusy;
       } catch (error) {

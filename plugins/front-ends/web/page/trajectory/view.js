@@ -14,6 +14,7 @@ import { Tree } from "./tree.js";
 
 /** @import { Log } from "../core/live.js" */
 /** @import { Step } from "./step.js" */
+/** @import { Archive } from "./tree.js" */
 
 /** @type {Record<string, (step: Step) => boolean>} */
 const KINDS = {
@@ -35,9 +36,9 @@ const KIND_NAMES = {
 
 /**
  * @param {HTMLElement} element
- * @param {{log: Log | null, signal: AbortSignal}} context
+ * @param {{log: Log | null, signal: AbortSignal, archive?: Archive}} context
  */
-export function mount(element, { log, signal }) {
+export function mount(element, { log, signal, archive }) {
   if (!log) return;
   /** @type {Step | null} */
   let selected = null;
@@ -50,7 +51,7 @@ export function mount(element, { log, signal }) {
     list.draw();
     inspector.show(selected);
   });
-  const tree = new Tree(log, signal, redraw, retouch);
+  const tree = new Tree(log, signal, redraw, retouch, archive);
   const inspector = new Inspector(tree, close);
   const list = new List(tree, { select, inspect: () => inspector.focus(), folded: () => draw(false) });
   const timeline = new Timeline(tree, reveal, signal);
