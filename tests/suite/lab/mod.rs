@@ -1,7 +1,8 @@
 //! Branches, the choice of a loop, and evaluations.
 
-#[cfg(target_os = "linux")]
 mod enclosure;
 mod history;
 mod loop_choice;
 mod provenance;
+mod results;
+mod statistics;

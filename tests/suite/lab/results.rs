@@ -74,7 +74,9 @@ fn a_report_leaves_out_errors_and_says_only_what_the_tasks_show() {
     ];
     let report = Report::new(&plan(&["a", "b"], 2), runs);
     let value = json!(report);
-    let figures = |arm: usize| ["runs", "passed", "errors", "steps", "pass_rate", "cost_usd"].map(|key| &value["arms"][arm][key]);
+    let figures = |arm: usize| {
+        ["runs", "passed", "errors", "steps", "pass_rate", "cost_usd"].map(|key| &value["arms"][arm][key])
+    };
     assert_eq!(json!(figures(0)), json!([3, 2, 0, 6, 0.5, 0.0009]));
     assert_eq!(json!(figures(1)), json!([2, 0, 2, 4, null, null]));
     let text = "\
@@ -97,17 +99,28 @@ fn merging_takes_each_run_once_with_its_logs_and_refuses_what_has_changed() {
     let root = tempfile::tempdir().unwrap();
     let at = |name: &str| root.path().join(name);
     let first = [run("a", "old", 1, Status::Failed), run("a", "new", 1, Status::Error)];
-    let second = [run("a", "old", 1, Status::Passed), run("a", "new", 1, Status::Passed), run("b", "new", 1, Status::Failed)];
-    let shards = [store(&at("one"), plan(&["a", "b"], 1), &first), store(&at("two"), plan(&["a", "b"], 1), &second)];
+    let second = [
+        run("a", "old", 1, Status::Passed),
+        run("a", "new", 1, Status::Passed),
+        run("b", "new", 1, Status::Failed),
+    ];
+    let shards =
+        [store(&at("one"), plan(&["a", "b"], 1), &first), store(&at("two"), plan(&["a", "b"], 1), &second)];
 
     let expected = [first[0].clone(), second[1].clone(), second[2].clone()];
-    assert_has(&Merged::of(&shards).unwrap().report().to_string(), &["missing: 1 of 4 runs (b/old/1)", "Left out: 2 runs"]);
+    assert_has(
+        &Merged::of(&shards).unwrap().report().to_string(),
+        &["missing: 1 of 4 runs (b/old/1)", "Left out: 2 runs"],
+    );
     // The target may be new, merged into already, or one of the sources.
     for target in ["both", "both", "one"] {
         Merged::into_folder(&shards, &at(target)).unwrap();
         assert_eq!(Folder::open(&at(target)).unwrap().runs().unwrap(), expected);
         let files = ["a/old/1/tests.txt", "a/new/1/sessions/root.jsonl"];
-        assert_eq!(files.map(|file| fs::read_to_string(at(target).join("runs").join(file)).unwrap()), ["one", "two"]);
+        assert_eq!(
+            files.map(|file| fs::read_to_string(at(target).join("runs").join(file)).unwrap()),
+            ["one", "two"]
+        );
     }
 
     let mut changed = [plan(&["a"], 1), plan(&["a"], 1)];
@@ -115,7 +128,10 @@ fn merging_takes_each_run_once_with_its_logs_and_refuses_what_has_changed() {
     changed[1].arms[1].digest.push('!');
     for (plan, name) in changed.into_iter().zip(["task \"a\"", "arm \"new\""]) {
         let other = store(&at(&name[..3]), plan, &[]);
-        fails(Merged::into_folder(&[shards[0].clone(), other.clone()], &at("none")), &[name, &other.path().to_string_lossy()]);
+        fails(
+            Merged::into_folder(&[shards[0].clone(), other.clone()], &at("none")),
+            &[name, &other.path().to_string_lossy()],
+        );
         assert!(!at("none").exists());
     }
 }

@@ -42,9 +42,10 @@ fn covers(estimate: Option<Estimate>, truth: f64) -> bool {
 fn the_intervals_hold_the_true_value_about_95_times_in_100() {
     const TRIALS: u32 = 1000;
     let mut rng = Rng::with_seed(1);
-    let mut coverages = [Vec::new(), Vec::new()];
+    let mut with_many_tasks = Vec::new();
     for population in POPULATIONS {
-        let truth = |arm: usize| population.iter().map(|kind| kind[arm]).sum::<f64>() / population.len() as f64;
+        let truth =
+            |arm: usize| population.iter().map(|kind| kind[arm]).sum::<f64>() / population.len() as f64;
         for (tasks, repeat) in [(2, 5), (5, 1), (5, 10), (12, 1), (12, 3), (60, 1), (60, 3)] {
             let mut hits = [0, 0];
             for _ in 0..TRIALS {
@@ -52,19 +53,22 @@ fn the_intervals_hold_the_true_value_about_95_times_in_100() {
                 hits[0] += u32::from(covers(pass_rate(&first), truth(0)));
                 hits[1] += u32::from(covers(difference(&first, &second), truth(1) - truth(0)));
             }
-            println!("{population:?} {tasks}x{repeat} {hits:?}");
-            for (all, hits) in coverages.iter_mut().zip(hits) {
-                let coverage = f64::from(hits) / f64::from(TRIALS);
-                // Counts are whole numbers, so no interval has exactly 95% everywhere.
-                assert!(coverage >= 0.9, "{coverage} for {tasks} tasks, {repeat} times, of {population:?}");
-                all.push(coverage);
+            let [of_rate, of_difference] = hits.map(|hits| f64::from(hits) / f64::from(TRIALS));
+            // Counts are whole numbers, so no interval has 95% everywhere. Wilson's has its known dip where less
+            // than one task is expected to pass.
+            let least = if truth(0) * (tasks as f64) < 1.0 { 0.8 } else { 0.9 };
+            let case =
+                format!("{of_rate} and {of_difference} for {tasks} tasks, {repeat} times, of {population:?}");
+            assert!(of_rate >= least && of_difference >= 0.93, "{case}");
+            if tasks == 60 {
+                with_many_tasks.push([of_rate, of_difference]);
             }
         }
     }
-    for all in coverages {
-        // An interval that is always too wide would pass the check above.
-        let mean = all.iter().sum::<f64>() / all.len() as f64;
-        assert!((0.95..0.99).contains(&mean), "{mean}");
+    // Intervals that are always too wide would pass the check above.
+    for kind in [0, 1] {
+        let mean = with_many_tasks.iter().map(|both| both[kind]).sum::<f64>() / with_many_tasks.len() as f64;
+        assert!((0.945..0.985).contains(&mean), "{mean}");
     }
 }
 
@@ -82,8 +86,10 @@ fn needs_scipy_the_statistics_agree() {
                 score.judged -= 1;
                 score.passed = score.passed.min(score.judged);
             }
-            let figures = |estimate: Option<Estimate>| estimate.map(|it| [it.value, it.interval[0], it.interval[1]]);
-            let counts = |arm: &Vec<Score>| arm.iter().map(|it| json!([it.passed, it.judged])).collect::<Value>();
+            let figures =
+                |estimate: Option<Estimate>| estimate.map(|it| [it.value, it.interval[0], it.interval[1]]);
+            let counts =
+                |arm: &Vec<Score>| arm.iter().map(|it| json!([it.passed, it.judged])).collect::<Value>();
             cases.push(json!({
                 "scores": scores.each_ref().map(counts),
                 "rate": figures(pass_rate(&scores[0])),

@@ -8,7 +8,7 @@ use super::{Web, column, obedient, pages, said};
 #[test]
 fn routes_and_panels_come_and_go_with_their_plugin() {
     let dsh = obedient();
-    dsh.configure(&format!("{}\n[plugins.web-evals]\ndisabled = true\n", pages()));
+    dsh.configure(&format!("{}\n[plugins.web-evals]\nenabled = false\n", pages()));
     let web = Web::start(&dsh, &[]);
     let script = || web.raw("GET /panel-scripts/clock", &[], b"");
     let panel = web.state_when(|state| state["panels"][0]["title"] == "Clock")["panels"][0].take();

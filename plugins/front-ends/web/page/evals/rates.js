@@ -29,7 +29,6 @@ export function ratesTable(arms) {
   return h(
     "table",
     { class: "evals-table evals-rates" },
-    h("caption", {}, t("The rates leave out errors. Steps, tokens, cost and time are totals.")),
     head,
     h("tbody", {}, arms.map(row)),
     h("tfoot", { "aria-hidden": "true" }, h("tr", {}, h("td", { colspan: 2 }), scale)),

@@ -31,6 +31,11 @@ export function showResult(element, id, cameFrom, signal) {
     tabindex: 0,
     "aria-label": t("Pass rates"),
   });
+  const note = h(
+    "small",
+    { class: "muted" },
+    t("The rates leave out errors. Steps, tokens, cost and time are totals."),
+  );
   const verdicts = h("ul", { class: "evals-verdicts" });
   const comparisons = section(t("Comparisons"), verdicts);
   const scatter = new Scatter();
@@ -38,7 +43,7 @@ export function showResult(element, id, cameFrom, signal) {
   const body = h(
     "div",
     { hidden: true },
-    section(t("Pass rates"), rates),
+    section(t("Pass rates"), rates, note),
     h("div", { class: "evals-columns" }, comparisons, section(t("Pass rate against cost"), scatter.element)),
     section(t("Tasks"), grid.element),
   );
@@ -82,9 +87,9 @@ function progressOf({ runs, missing }) {
 
 /** @param {Pair} pair */
 function verdict({ first, second, tasks, difference, interval, better }) {
-  const names = h("b", {}, t("{second} against {first}", { first, second }));
+  const names = h("span", {}, t("{second} against {first}", { first, second }));
   if (difference === null || !interval)
-    return h("li", {}, names, h("p", {}, t("No task has been judged for both.")));
+    return h("li", {}, names, h("b", {}, t("No task has been judged for both.")));
   const figures = { difference: points(difference), low: points(interval[0]), high: points(interval[1]) };
   const conclusion = better
     ? t("{arm} is better.", { arm: better })
@@ -95,7 +100,7 @@ function verdict({ first, second, tasks, difference, interval, better }) {
     "{difference} points (95% interval {low} to {high}, {count} tasks)",
     figures,
   );
-  return h("li", {}, names, h("p", {}, conclusion), h("p", { class: "muted" }, detail));
+  return h("li", {}, names, h("b", {}, conclusion), h("p", { class: "muted" }, detail));
 }
 
 /** @param {number} share A difference of rates, which is shown in percentage points. */
