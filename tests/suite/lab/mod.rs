@@ -1,5 +1,6 @@
 //! Branches, the choice of a loop, and evaluations.
 
+#[cfg(target_os = "linux")]
 mod enclosure;
 mod history;
 mod loop_choice;
