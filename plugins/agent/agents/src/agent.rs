@@ -293,6 +293,7 @@ impl Agent {
             listing.remove();
         }
         self.end_turn(&TurnResult::ended(Outcome::Cancelled, "the agent was stopped")).await?;
+        self.log.end_branches(None, "its session was closed")?;
         self.admit().await?;
         self.log.close().await
     }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use dsh_services::branches::BranchEnd;
 use dsh_services::content::{Block, calls_of, text_of};
 use dsh_services::events::{
     Denial, Ended, Event, EventData, ModelReply, ToolResult, ToolStart, TurnEnd, TurnStart, Wait,
@@ -92,6 +93,14 @@ pub struct Ledger {
     subagents: Vec<Subagent>,
     /// A hash of the text of each reply of the open turn.
     replies: HashSet<u64>,
+    /// The branches that have no end yet.
+    branches: Vec<OpenBranch>,
+}
+
+struct OpenBranch {
+    session: String,
+    /// The turn that it ends with, if it was opened in one.
+    turn: Option<u64>,
 }
 
 pub struct Subagent {
@@ -118,6 +127,12 @@ impl Ledger {
     pub fn awaited_subagents(&self) -> impl Iterator<Item = &Subagent> {
         let is_running = |call| self.pending.iter().any(|it| it.started.is_some_and(|it| it.seq == call));
         self.subagents.iter().filter(move |subagent| is_running(subagent.call))
+    }
+
+    /// The sessions of the open branches: those of one turn, or all.
+    pub fn branches_of(&self, turn: Option<u64>) -> Vec<String> {
+        let chosen = self.branches.iter().filter(|branch| turn.is_none() || branch.turn == turn);
+        chosen.map(|branch| branch.session.clone()).collect()
     }
 
     /// Gives the denial, if the event is the result of a call that was denied.
@@ -160,8 +175,13 @@ impl Ledger {
             }
         } else if let Some(nested) = event.read() {
             self.note_denial(nested);
-        } else if let (Some(SubagentStart { session, .. }), Some(call)) = (event.read(), event.parent) {
-            self.subagents.push(Subagent { session, call });
+        } else if let Some(SubagentStart { session, branch, .. }) = event.read() {
+            if branch {
+                self.branches.push(OpenBranch { session: session.clone(), turn: event.turn });
+            }
+            self.subagents.extend(event.parent.map(|call| Subagent { session, call }));
+        } else if let Some(BranchEnd { session, .. }) = event.read() {
+            self.branches.retain(|branch| branch.session != session);
         }
         None
     }

@@ -55,24 +55,8 @@ impl Relocation {
     }
 
     fn in_text(&self, text: &str) -> String {
-        let mut relocated = String::with_capacity(text.len());
-        let mut copied = 0;
-        for (start, _) in text.match_indices(&self.from) {
-            let end = start + self.from.len();
-            // After a full stop, as at the end of a sentence, the name goes on only if more of it follows.
-            let after = text[end..].trim_start_matches('.');
-            if !text[..start].ends_with(is_in_name) && !after.starts_with(is_in_name) {
-                relocated += &text[copied..start];
-                relocated += &self.to;
-                copied = end;
-            }
-        }
-        relocated + &text[copied..]
+        dsh_nesting::relocate(text, &self.from, &self.to)
     }
-}
-
-fn is_in_name(character: char) -> bool {
-    character.is_alphanumeric() || "-_.~".contains(character)
 }
 
 #[cfg(test)]

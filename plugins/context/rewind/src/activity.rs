@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
+use dsh_services::branches::BranchEnd;
 use dsh_services::events::{
     Event, EventData, ModelReply, ModelRequest, Outcome, ToolResult, ToolStart, TurnEnd,
 };
@@ -14,13 +15,14 @@ use super::record::Before;
 /// An approval has been given or refused.
 const DECISION: &str = "approval.decision";
 /// The types of event that [`Activity::observe`] looks at.
-pub const TYPES: [&str; 8] = [
+pub const TYPES: [&str; 9] = [
     ToolStart::TYPE,
     ToolResult::TYPE,
     ModelRequest::TYPE,
     ModelReply::TYPE,
     TurnEnd::TYPE,
     SubagentStart::TYPE,
+    BranchEnd::TYPE,
     Before::TYPE,
     DECISION,
 ];
@@ -45,6 +47,8 @@ pub struct Activity {
     running: HashMap<u64, Call>,
     /// When the model was last asked or replied, and how many spans there were then.
     last_exchange: Option<(u64, usize)>,
+    /// When a change began that no tool makes, such as the adoption of a branch.
+    changing_since: Option<u64>,
 }
 
 impl Activity {
@@ -60,7 +64,12 @@ impl Activity {
             self.spans.extend(ended.filter_map(|(_, call)| Some(call.since?..=time)));
         } else if [ModelRequest::TYPE, ModelReply::TYPE].contains(&event.kind.as_str()) {
             self.last_exchange = Some((time, self.spans.len()));
+        } else if event.kind == Before::TYPE && event.turn.is_some() && event.parent.is_none() {
+            self.changing_since.get_or_insert(time);
+        } else if let Some(BranchEnd { adopted: true, .. }) = event.read() {
+            self.spans.extend(self.changing_since.take().map(|since| since..=time));
         } else if let Some(TurnEnd { outcome, reason, .. }) = event.read() {
+            self.changing_since = None;
             let Some((replied, spans)) = self.last_exchange.take() else { return };
             if outcome == Outcome::Done {
                 // The hooks after the last reply may have run a formatter.

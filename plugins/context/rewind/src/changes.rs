@@ -10,11 +10,11 @@ use dsh_services::slash::{self, Effect, Slash, SlashMeta};
 use dsh_services::user::Choice;
 use dsh_services::view::{ToolView, ViewPart};
 use dsh_services::{CallContext, files, sandbox};
+use dsh_snapshot::Content;
+use dsh_snapshot::diff::{Side, diff};
 use dsh_text::count;
 use futures_util::{StreamExt, stream};
 
-use super::diff::{Side, diff};
-use super::record::Content;
 use super::report::{Report, section};
 use super::restore::{OnConflict, RestorePlan, Restored, in_workspace};
 use super::timeline::{Record, Timeline};

@@ -10,10 +10,11 @@ use anyhow::Context;
 use dsh_sdk::{Host, Result, blocking};
 use dsh_services::cleanup::{Clean, Cleaner, Cleaners, References};
 use dsh_services::events::Event;
+use dsh_snapshot::Content;
 
 use super::checkpoint::store::Store;
 use super::checkpoint::{Checkpoint, Compared};
-use super::record::{Before, Content};
+use super::record::Before;
 
 /// The types of this plugin's events all begin so.
 const MARKER: &str = "\"rewind.";

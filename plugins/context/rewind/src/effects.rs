@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use dsh_sdk::Next;
 use dsh_services::CallContext;
+use dsh_services::branches::BranchEnd;
 use dsh_services::events::{Event, EventData, ToolStart};
 use dsh_services::sessions;
 use dsh_services::subagents::SubagentStart;
@@ -30,11 +31,21 @@ struct Work {
     calls: Vec<ToolStart>,
     /// All that it has ever started.
     subagents: Vec<SubagentStart>,
+    /// The branches among those that it has adopted.
+    adopted: Vec<String>,
     activity: Activity,
     /// How a report names it.
     who: String,
     /// Why its log cannot be read to the end.
     damage: Option<String>,
+}
+
+/// Where a nested session has worked.
+#[derive(Clone, Copy)]
+enum Place {
+    Workspace,
+    AdoptedBranch,
+    OtherBranch,
 }
 
 /// All that was done from a turn on.
@@ -55,19 +66,33 @@ impl Rewind {
         }
 
         // From the log's start, because a subagent in the background may have begun in an earlier turn.
-        let starts = history::read(&self.host, 0, &[SubagentStart::TYPE]).await?;
-        let mut subagents: VecDeque<SubagentStart> = starts.iter().filter_map(Event::read).collect();
+        let events = history::read(&self.host, 0, &[SubagentStart::TYPE, BranchEnd::TYPE]).await?;
+        let starts = events.iter().filter_map(Event::read::<SubagentStart>);
+        let mut subagents: VecDeque<_> = starts.map(|start| (start, Place::Workspace)).collect();
+        let mut adopted: BTreeSet<_> = events.iter().filter_map(adopted_branch).collect();
         let mut visited = BTreeSet::new();
-        while let Some(SubagentStart { session, description, .. }) = subagents.pop_front() {
+        while let Some((SubagentStart { session, description, branch }, outer)) = subagents.pop_front() {
             if !visited.insert(session.clone()) {
                 continue;
             }
-            let who = format!("the subagent {:?}", one_line(&description, LINE_CHARS));
+            let place = match outer {
+                _ if !branch => outer,
+                Place::Workspace | Place::AdoptedBranch if adopted.contains(&session) => Place::AdoptedBranch,
+                _ => Place::OtherBranch,
+            };
+            let kind = if branch { "branch" } else { "subagent" };
+            let who = format!("the {kind} {:?}", one_line(&description, LINE_CHARS));
             let mut work = Work { who, ..Work::default() };
             work.damage =
                 self.read_work(session, turn.time, &mut work).await.err().map(|error| format!("{error:#}"));
-            subagents.extend(work.subagents.drain(..));
-            since.activity.include(&work.activity);
+            subagents.extend(work.subagents.drain(..).map(|start| (start, place)));
+            adopted.extend(work.adopted.drain(..));
+            // The files that a branch's log names lie outside its copy, so they stay in each case.
+            match place {
+                Place::Workspace => since.activity.include(&work.activity),
+                Place::AdoptedBranch => {}
+                Place::OtherBranch => work.calls.clear(),
+            }
             since.subagents.push(work);
         }
         Ok(since)
@@ -112,6 +137,7 @@ impl Rewind {
             for raw in batch {
                 let event: Event = serde_json::from_str(raw.get())?;
                 work.subagents.extend(event.read());
+                work.adopted.extend(adopted_branch(&event));
                 if event.time < since {
                     continue;
                 }
@@ -126,6 +152,10 @@ impl Rewind {
         }
         Ok(())
     }
+}
+
+fn adopted_branch(event: &Event) -> Option<String> {
+    event.read::<BranchEnd>().filter(|end| end.adopted).map(|end| end.session)
 }
 
 /// Whether all that such a tool changes is in files or in the log, and so goes back with them.

@@ -1,6 +1,6 @@
 //! What a session's log says about its turns and its folders, and what a file's history allows.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -10,10 +10,10 @@ use dsh_services::content::words_of;
 use dsh_services::events::{Event, EventData, Rewound, SessionStart, TurnEnd, TurnStart, UserMessage};
 use dsh_services::live::Liveness;
 use dsh_services::log::{self, Read};
+use dsh_snapshot::{Content, is_history, real};
 
 use super::checkpoint::Compared;
-use super::checkpoint::store::is_history;
-use super::record::{After, Content, real};
+use super::record::{After, Before};
 
 pub struct Turn {
     pub number: u64,
@@ -38,12 +38,22 @@ pub async fn turns(client: &Client) -> Result<Vec<Turn>> {
     let events = read(
         client,
         0,
-        &[TurnStart::TYPE, TurnEnd::TYPE, UserMessage::TYPE, After::TYPE, Compared::TYPE, Rewound::TYPE],
+        &[
+            TurnStart::TYPE,
+            TurnEnd::TYPE,
+            UserMessage::TYPE,
+            Before::TYPE,
+            After::TYPE,
+            Compared::TYPE,
+            Rewound::TYPE,
+        ],
     )
     .await?;
     let liveness = Liveness::of(&events);
     let folders = Folders::current(client).await?;
     let mut turns = Vec::<Turn>::new();
+    // What each path was before its latest change.
+    let mut earlier = HashMap::new();
     for event in &events {
         if let Some(Compared { checkpoint, files, .. }) = event.read()
             && let Some(turn) = turns.iter_mut().rfind(|turn| turn.start < checkpoint)
@@ -66,8 +76,12 @@ pub async fn turns(client: &Client) -> Result<Vec<Turn>> {
         let Some(turn) = turns.last_mut() else { continue };
         if let Some(UserMessage { content, source: None }) = event.read() {
             turn.message.get_or_insert_with(|| words_of(&content));
-        } else if let Some(After { path, .. }) = event.read() {
-            turn.files.insert(folders.locate(&path));
+        } else if let Some(Before { path, content, .. }) = event.read() {
+            earlier.insert(path, content);
+        } else if let Some(After { path, content }) = event.read() {
+            if !earlier.remove(&path).is_some_and(|before| Content::are_folders(&before, &content)) {
+                turn.files.insert(folders.locate(&path));
+            }
         } else if event.kind == TurnEnd::TYPE {
             turn.ended = true;
         }

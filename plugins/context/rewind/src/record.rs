@@ -8,84 +8,16 @@ use dsh_sdk::{Next, blocking, context};
 use dsh_services::CallContext;
 use dsh_services::events::EventData;
 use dsh_services::files::{self, Changed, Changing, Data, NOT_FOUND, Version};
+use dsh_services::lineage::Lineage;
 use dsh_services::log;
+use dsh_snapshot::{Content, Literal, Stat, real};
 use serde::{Deserialize, Serialize};
 
 use super::Rewind;
-use super::checkpoint::store::Stat;
 use super::copies::hash;
-
-/// How many links that lead to nothing are followed. They may form a circle.
-const MAX_LINKS: u32 = 4;
 
 /// Why a file past `max_file_bytes` has no copy.
 pub const TOO_LARGE: &str = "it was too large to keep";
-
-/// What is at a path. A mode is the permission bits, where they are known.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "state", rename_all = "snake_case")]
-pub enum Content {
-    Absent,
-    Present {
-        sha256: String,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        mode: Option<u32>,
-    },
-    Link {
-        target: PathBuf,
-    },
-    Folder {
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        mode: Option<u32>,
-    },
-    Unknown {
-        why: String,
-    },
-}
-
-/// A mode that is not known equals any other.
-impl PartialEq for Content {
-    fn eq(&self, other: &Self) -> bool {
-        let is_same = match (self, other) {
-            (Self::Absent, Self::Absent) | (Self::Folder { .. }, Self::Folder { .. }) => true,
-            (Self::Present { sha256: a, .. }, Self::Present { sha256: b, .. }) => a == b,
-            (Self::Link { target: a }, Self::Link { target: b }) => a.as_os_str() == b.as_os_str(),
-            (Self::Unknown { why: a }, Self::Unknown { why: b }) => a == b,
-            _ => false,
-        };
-        is_same && self.mode().zip(other.mode()).is_none_or(|(a, b)| a == b)
-    }
-}
-
-impl Content {
-    /// The name of a file's copy.
-    pub fn copy(&self) -> Option<&String> {
-        if let Self::Present { sha256, .. } = self { Some(sha256) } else { None }
-    }
-
-    pub fn mode(&self) -> Option<u32> {
-        if let Self::Present { mode, .. } | Self::Folder { mode } = self { *mode } else { None }
-    }
-
-    /// A link has no mode of its own to know.
-    pub fn knows_mode(&self) -> bool {
-        self.mode().is_some() || matches!(self, Self::Link { .. })
-    }
-
-    pub fn with_mode(&self, new: Option<u32>) -> Self {
-        let mut content = self.clone();
-        if let Self::Present { mode, .. } | Self::Folder { mode } = &mut content {
-            *mode = new;
-        }
-        content
-    }
-
-    /// Whether a change between the two concerns only a folder, which no list shows.
-    pub fn are_folders(a: &Self, b: &Self) -> bool {
-        let is_no_file = |content: &Self| matches!(content, Self::Absent | Self::Folder { .. });
-        is_no_file(a) && is_no_file(b) && (*a != Self::Absent || *b != Self::Absent)
-    }
-}
 
 /// A file is about to change. If it is present, there is a copy.
 #[derive(Serialize, Deserialize)]
@@ -137,13 +69,29 @@ fn is_recorded() -> Result<bool> {
 }
 
 impl Rewind {
-    pub(super) async fn changing(&self, Changing { path, sha256, removal }: Changing) -> Result<()> {
+    /// The file that a hook is told of, as it is now. None if its change is not recorded.
+    async fn observe(&self, path: PathBuf) -> Result<Option<(PathBuf, Snapshot)>> {
         if !is_recorded()? {
-            return Ok(());
+            return Ok(None);
         }
+        let Literal { literal_path } = context::try_get()?;
         // As spelled, `new/../old` is not there until the write has made `new`.
-        let path = real(&path);
-        let Snapshot { mut content, bytes, .. } = self.snapshot(&path).await;
+        let path = if literal_path { path } else { real(&path) };
+        // A branch's own files count only once they are adopted, and then as its parent's.
+        if let Some(branch) =
+            dsh_nesting::branch_around(&self.host, &Lineage::current(&self.host).await?).await?
+            && (path.starts_with(&branch.folder) || path.starts_with(&branch.temp))
+        {
+            return Ok(None);
+        }
+        let snapshot = if literal_path { self.look_at(&path).await } else { self.snapshot(&path).await };
+        Ok(Some((path, snapshot)))
+    }
+
+    pub(super) async fn changing(&self, Changing { path, sha256, removal }: Changing) -> Result<()> {
+        let Some((path, Snapshot { mut content, bytes, .. })) = self.observe(path).await? else {
+            return Ok(());
+        };
         if let Content::Present { sha256, .. } = &content
             && let Err(error) = self.keep(sha256.clone(), bytes).await
         {
@@ -160,11 +108,7 @@ impl Rewind {
     }
 
     pub(super) async fn changed(&self, Changed { path }: Changed) -> Result<()> {
-        if !is_recorded()? {
-            return Ok(());
-        }
-        let path = real(&path);
-        let content = self.snapshot(&path).await.content;
+        let Some((path, Snapshot { content, .. })) = self.observe(path).await? else { return Ok(()) };
         log::append(&self.host, &After { path, content }).await.map(drop)
     }
 
@@ -226,21 +170,4 @@ pub fn stat(path: &Path) -> Option<Stat> {
 /// Whether one of the folders on a path that was real has become a link.
 pub fn is_behind_link(path: &Path) -> bool {
     path.parent().is_some_and(|folder| real(folder) != folder)
-}
-
-/// One name for all the ways to spell a file, which need not exist.
-pub fn real(path: &Path) -> PathBuf {
-    fn follow(path: &Path, links: u32) -> PathBuf {
-        dunce::canonicalize(path).unwrap_or_else(|_| {
-            let Some(folder) = path.parent().map(|folder| follow(folder, links)) else {
-                return path.to_owned();
-            };
-            match (path.read_link(), path.file_name()) {
-                (Ok(target), _) if links > 0 => follow(&folder.join(target), links - 1),
-                (_, Some(name)) => folder.join(name),
-                (_, None) => folder.parent().unwrap_or(&folder).to_owned(),
-            }
-        })
-    }
-    follow(path, MAX_LINKS)
 }

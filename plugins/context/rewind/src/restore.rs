@@ -10,10 +10,11 @@ use dsh_sdk::{Fault, blocking, context};
 use dsh_services::files::{Data, Remove, Version, Write};
 use dsh_services::sandbox::CheckWrite;
 use dsh_services::{CallContext, log};
+use dsh_snapshot::{Content, nofollow, real};
 
+use super::Rewind;
 use super::history::{FileHistory, Undo};
-use super::record::{After, Before, Content, Rewinding, Snapshot, is_behind_link, real, stat};
-use super::{Rewind, nofollow};
+use super::record::{After, Before, Rewinding, Snapshot, is_behind_link, stat};
 
 /// The bit of a mode that lets the owner write.
 const WRITABLE: u32 = 0o200;
@@ -204,7 +205,7 @@ impl Rewind {
                 Ok(())
             }
             Content::Folder { .. } => self.change(path, now, &Content::Absent, nofollow::remove_folder).await,
-            Content::Link { .. } => self.change(path, now, &Content::Absent, nofollow::remove_link).await,
+            Content::Link { .. } => self.change(path, now, &Content::Absent, nofollow::unlink).await,
             _ => {
                 let remove =
                     Remove { path: path.clone(), expect: expect.clone(), escalate: escalation(path) };

@@ -7,11 +7,12 @@ use anyhow::Result;
 use dsh_sdk::Client;
 use dsh_services::events::{EventData, ToolStart, TurnStart};
 use dsh_services::tools::ToolKind;
+use dsh_snapshot::Content;
 
 use super::activity::Activity;
 use super::checkpoint::{Checkpoint, Compared, FileChange};
 use super::history::{self, FileHistory, Folders};
-use super::record::{After, Before, Content};
+use super::record::{After, Before};
 
 pub enum Change {
     /// The file hook has seen a change begin.

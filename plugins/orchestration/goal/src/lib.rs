@@ -3,11 +3,13 @@
 use std::rc::Rc;
 
 use anyhow::{Context, ensure};
+use dsh_nesting::branch_around;
 use dsh_sdk::{Host, Plugin, Result};
 use dsh_services::agents::{Agents, Halt, OpenSessions, RunningSessions};
 use dsh_services::content::{Block, text_of};
 use dsh_services::events::{Outcome, SessionStart, UserMessage};
 use dsh_services::filter::{Filter, Only};
+use dsh_services::lineage::Lineage;
 use dsh_services::log::{self, Log};
 use dsh_services::plan::{self, Goal, GoalStatus, Plan};
 use dsh_services::prompt::{Render, Section, Sections};
@@ -216,7 +218,9 @@ impl Goals {
 
     /// Asks for the next round, or halts the turn if the goal cannot go on.
     async fn after_turn(&self, Ending { result, continues, .. }: Ending) -> Result<Sequel> {
-        if result.outcome != Outcome::Done {
+        // A branch works towards its parent's goal for one turn. The rounds are the parent's.
+        let branch = branch_around(&self.host, &Lineage::current(&self.host).await?).await?;
+        if result.outcome != Outcome::Done || branch.is_some() {
             return Ok(Sequel::default());
         }
         let Some(event) = log::latest_event::<Goal>(&self.host).await? else { return Ok(Sequel::default()) };

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use anyhow::Result;
-use dsh_sdk::{Fault, Host};
-use dsh_services::agents::{Close, Create, Opened, Run};
+use dsh_nesting::Inheritance;
+use dsh_sdk::Host;
+use dsh_services::agents::{Create, Opened, Run};
 use dsh_services::content::Block;
 use dsh_services::events::{Outcome, Parent, UserMessage};
-use dsh_services::llm::{self, Overrides, Route};
-use dsh_services::modes::{self, Mode};
+use dsh_services::llm::{self, Overrides};
+use dsh_services::modes::Mode;
 use dsh_services::prompt::{Section, Sections};
-use dsh_services::sessions::NOT_OPEN;
 use dsh_services::subagents::{Provider, Providers, Report, SubagentStart, Task};
 use dsh_services::turn::TurnResult;
 use dsh_services::{CallContext, log};
@@ -94,13 +94,7 @@ impl Nested {
         {
             overrides.model = role::model(&self.host, &route, wanted).await.or(overrides.model);
         }
-        match self.host.call(llm::Resolve { overrides }).await {
-            Err(fault) if fault.code == Fault::UNAVAILABLE => Ok(None),
-            route => {
-                let Route { name, model, max_tokens, effort, .. } = route?;
-                Ok(Some(Overrides { route: Some(name), model, max_tokens, effort, ..Overrides::default() }))
-            }
-        }
+        dsh_nesting::route(&self.host, overrides).await
     }
 
     async fn work(&self, child: &Opened, task: Task, choice: Option<Overrides>) -> Result<TurnResult> {
@@ -112,44 +106,18 @@ impl Nested {
         let name = mode.name.clone();
         let has_role = task.role.is_some();
         let adapt = role::adaptation(host, mode, task.role.unwrap_or_default(), &self.without_tools).await?;
-        let within = CallContext {
-            session: Some(session.clone()),
-            cwd: Some(child.cwd.clone()),
-            ..Default::default()
-        };
-        // Detached, since the parent's turn and call mean nothing in the child's log.
-        dsh_sdk::context::detached(async {
-            let work = async {
-                if let Some(overrides) = choice {
-                    host.call(llm::Choose { overrides }).await?;
-                }
-                if !name.is_empty() {
-                    host.call(modes::Choose { name }).await?;
-                }
-                match host.call(adapt).await {
-                    // Without `modes`, a plain subagent has all tools, and one with a role must not run.
-                    Err(fault)
-                        if !has_role
-                            && [Fault::UNAVAILABLE, Fault::UNKNOWN_METHOD].contains(&&*fault.code) => {}
-                    adapted => adapted?,
-                }
-                // It has no source: to this session it is the user's own message, which compaction keeps.
-                let message = UserMessage { content: vec![Block::text(task.prompt)], source: None };
-                Ok(host.call(Run { session, message, prepared: false }).await?)
-            };
-            within.scope(work).await
+        let inheritance = Inheritance { route: choice, mode: name, adapt, must_adapt: has_role };
+        dsh_nesting::within(child, async {
+            inheritance.apply(host).await?;
+            // It has no source: to this session it is the user's own message, which compaction keeps.
+            let message = UserMessage { content: vec![Block::text(task.prompt)], source: None };
+            Ok(host.call(Run { session, message, prepared: false }).await?)
         })
         .await
     }
 
     async fn close(&self, session: String) {
-        match self.host.call(Close { session: session.clone() }).await {
-            // `agents` closes all sessions when it stops.
-            Err(fault) if !fault.is_absence() && fault.code != NOT_OPEN => {
-                tracing::warn!("session {session}: {fault}");
-            }
-            _ => {}
-        }
+        dsh_nesting::close(&self.host, &session).await;
         self.open.borrow_mut().remove(&session);
     }
 }

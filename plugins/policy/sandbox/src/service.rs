@@ -39,7 +39,7 @@ pub fn provide(gate: &Rc<Gate>) {
     };
     let check_write = async |gate: &Gate, CheckWrite { path }| {
         let (folder, name) = path.parent().zip(path.file_name()).context("the path has no name")?;
-        permit::check(gate, &real(folder).join(name), None, None).await.map(drop)
+        permit::check_any_change(gate, &real(folder).join(name)).await
     };
     let list_hidden = async |gate: &Gate, _: ListHidden| {
         let mut hidden = Hidden::default();

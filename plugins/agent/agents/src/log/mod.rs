@@ -19,6 +19,7 @@ use anyhow::ensure;
 use dsh_sdk::cache::Topic;
 use dsh_sdk::{Client, Fault, Host, Items, Result};
 use dsh_services::agents::Opened;
+use dsh_services::branches::BranchEnd;
 use dsh_services::content::Block;
 use dsh_services::cost::{Bill, Costs, NestedUsage, Tally};
 use dsh_services::events::{
@@ -183,7 +184,9 @@ impl OpenLog {
 
     /// The sessions that the running calls have opened.
     pub fn awaited_subagents(&self) -> Vec<String> {
-        self.derived.borrow().ledger.awaited_subagents().map(|subagent| subagent.session.clone()).collect()
+        let ledger = &self.derived.borrow().ledger;
+        let called = ledger.awaited_subagents().map(|subagent| subagent.session.clone());
+        called.chain(ledger.branches_of(ledger.open_turn())).collect()
     }
 
     /// Sets the one listener. It hears nothing of earlier events.
@@ -365,8 +368,19 @@ impl OpenLog {
         for (parent, result) in missing {
             self.push_under(parent, &result)?;
         }
+        let turn = self.derived.borrow().ledger.open_turn();
+        self.end_branches(turn, why)?;
         let duration_ms = time.saturating_sub(began);
         self.push(&TurnEnd { duration_ms, ..self.sum_up(result, nested_requests) }).map(drop)
+    }
+
+    /// Discards the branches of one turn, or all. Their plugin then removes their files.
+    pub fn end_branches(&self, turn: Option<u64>, reason: &str) -> Result<()> {
+        let sessions = self.derived.borrow().ledger.branches_of(turn);
+        for session in sessions {
+            self.push(&BranchEnd { session, reason: reason.to_owned(), ..BranchEnd::default() })?;
+        }
+        Ok(())
     }
 
     fn sum_up(&self, TurnResult { outcome, answer, reason }: &TurnResult, nested_requests: usize) -> TurnEnd {

@@ -45,6 +45,7 @@ impl OpenLog {
         let crashed_at = log.event(log.len() - 1)?.time;
         log.note_crashed_subagents(crashed_at)?;
         log.end_turn(&interruption, &[], 0, crashed_at)?;
+        log.end_branches(None, "it did not outlast its session")?;
         log.flush(false).await?;
         Ok(log)
     }

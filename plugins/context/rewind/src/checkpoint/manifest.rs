@@ -1,52 +1,7 @@
 //! A list of all that is in a workspace at one moment.
 
-use std::fs::Metadata;
-use std::time::{SystemTime, UNIX_EPOCH};
-
+use dsh_snapshot::Stat;
 use serde::{Deserialize, Serialize};
-
-pub const SECOND: i64 = 1_000_000_000;
-
-/// What tells that a file has changed, without reading it. Times are nanoseconds since 1970.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Stat {
-    pub size: u64,
-    pub modified: i64,
-    /// When its content or its metadata last changed. No program can set this back.
-    pub changed: i64,
-    pub inode: u64,
-    pub mode: Option<u32>,
-}
-
-pub fn nanoseconds(time: SystemTime) -> i64 {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64
-}
-
-impl Stat {
-    pub fn of(metadata: &Metadata) -> Self {
-        let modified = metadata.modified().map_or(0, nanoseconds);
-        let portable = Self { size: metadata.len(), modified, changed: modified, inode: 0, mode: None };
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::MetadataExt;
-            let changed = metadata.ctime().saturating_mul(SECOND).saturating_add(metadata.ctime_nsec());
-            Self { changed, inode: metadata.ino(), mode: Some(metadata.mode() & 0o777), ..portable }
-        }
-        #[cfg(not(unix))]
-        portable
-    }
-
-    /// `changed` in milliseconds, as events have it.
-    pub fn changed_at(&self) -> Option<u64> {
-        u64::try_from(self.changed / 1_000_000).ok().filter(|time| *time > 0)
-    }
-
-    /// Whether a write after `now` could leave the same times, since a file system's clock moves in steps.
-    pub fn is_racy(&self, now: i64) -> bool {
-        let step = if self.changed % SECOND == 0 { 2 * SECOND } else { SECOND / 50 };
-        self.changed.saturating_add(step) >= now
-    }
-}
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
@@ -110,9 +65,4 @@ impl Manifest {
     pub fn copies(&self) -> impl Iterator<Item = [u8; 32]> {
         self.0.iter().filter_map(|entry| if let Kind::Copied(hash) = entry.kind { Some(hash) } else { None })
     }
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }

@@ -3,10 +3,7 @@
 //! A `rewind.checkpoint` in the outermost session's log is open until its `rewind.compared`. That comes when the
 //! turn and its subagents have ended or, after a kill, when the session next needs it.
 
-mod git;
-mod ignores;
 mod manifest;
-mod parallel;
 pub mod store;
 mod walk;
 
@@ -15,6 +12,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use dsh_nesting::branch_around;
 use dsh_sdk::{Fault, Next, blocking, context};
 use dsh_services::agents::RunningSessions;
 use dsh_services::events::{Event, EventData};
@@ -24,6 +22,7 @@ use dsh_services::sandbox::{Hidden, ListHidden};
 use dsh_services::tools::{self, BeforeTool, Verdict};
 use dsh_services::turn::{AfterTurn, Ending, Sequel};
 use dsh_services::{CallContext, log, order};
+use dsh_snapshot::{Content, real};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
@@ -31,7 +30,7 @@ use self::store::{Store, TooLarge};
 use self::walk::Workspace;
 use crate::Rewind;
 use crate::history::{self, Folders};
-use crate::record::{Before, Content, real};
+use crate::record::Before;
 
 /// How many files one event lists.
 const FILES_IN_AN_EVENT: usize = 2000;
@@ -116,6 +115,9 @@ impl Rewind {
     async fn before_tool(self: &Rc<Self>, tools::Before { call }: tools::Before) -> Result<Verdict> {
         let lineage = Lineage::current(&self.host).await?;
         let Some(root) = lineage.root().filter(|_| !call.read_only) else { return Ok(Verdict::default()) };
+        if branch_around(&self.host, &lineage).await?.is_some() {
+            return Ok(Verdict::default());
+        }
         let turn = if lineage.sessions.len() == 1 { CallContext::try_current()?.turn } else { None };
         let ensure_open = async {
             let _lock = self.lock().await?;
@@ -175,12 +177,13 @@ impl Rewind {
         });
     }
 
-    /// The running sessions among `root` and those nested in it.
+    /// The running sessions among `root` and those nested in it. A branch works elsewhere, and is left out.
     async fn running_within(&self, root: &str) -> Result<Vec<String>> {
         let mut running = Vec::new();
         for entry in self.host.list::<RunningSessions>(None).await? {
             let lineage = Lineage::of(&self.host, &entry.name).await?;
-            if lineage.root().is_some_and(|outermost| outermost.id == root) {
+            let is_within = lineage.root().is_some_and(|outermost| outermost.id == root);
+            if is_within && branch_around(&self.host, &lineage).await?.is_none() {
                 running.push(entry.name.clone());
             }
         }

@@ -13,18 +13,16 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use dsh_lock::{private_file, private_folder};
 use dsh_services::sessions::{check_id, new_id};
+use dsh_snapshot::git::{ObjectId, Repository, Tracked, hex};
+use dsh_snapshot::{Content, Stat, nanoseconds, nofollow, parallel};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::git::{ObjectId, Repository, Tracked};
-pub use super::manifest::Stat;
-use super::manifest::{Entry, Kind, Manifest, hex, nanoseconds};
-pub use super::walk::is_history;
+use super::FileChange;
+use super::manifest::{Entry, Kind, Manifest};
 use super::walk::{Workspace, walk};
-use super::{FileChange, parallel};
 use crate::copies::{Copies, hash};
-use crate::nofollow;
-use crate::record::{Content, TOO_LARGE};
+use crate::record::TOO_LARGE;
 
 /// Limit: Unmodified files that a checkpoint copies although git has them. With more, none is copied, so deleting one
 /// together with `.git` cannot be undone.

@@ -5,15 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
+use dsh_snapshot::git::Repository;
+use dsh_snapshot::ignores::Ignores;
+use dsh_snapshot::{Stat, is_history, parallel};
 
-use super::git::Repository;
-use super::ignores::Ignores;
-use super::manifest::{Entry, Kind, Manifest, Stat};
-use super::parallel;
+use super::manifest::{Entry, Kind, Manifest};
 use super::store::TooLarge;
-
-/// The folders in which version control keeps a history.
-const HISTORIES: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 
 /// A workspace and the limits of its checkpoints. Its paths are real.
 pub struct Workspace {
@@ -42,10 +39,6 @@ struct Walk<'a> {
     /// The sorted paths that count even if they are ignored.
     tracked: &'a [&'a str],
     files: AtomicUsize,
-}
-
-pub fn is_history(name: &str) -> bool {
-    HISTORIES.iter().any(|history| name.eq_ignore_ascii_case(history))
 }
 
 /// Its files are [`Kind::Unread`] or [`Kind::Large`].

@@ -31,6 +31,21 @@ pub async fn check(
     new: Option<&[u8]>,
     reason: Option<String>,
 ) -> Result<Option<Version>> {
+    check_as(gate, if new.is_some() { "write" } else { "remove" }, real, new, reason).await
+}
+
+/// The same for a change that a plugin makes by itself, and that may be of any kind.
+pub async fn check_any_change(gate: &Gate, real: &Path) -> Result<()> {
+    check_as(gate, "write", real, None, None).await.map(drop)
+}
+
+async fn check_as(
+    gate: &Gate,
+    action: &str,
+    real: &Path,
+    new: Option<&[u8]>,
+    reason: Option<String>,
+) -> Result<Option<Version>> {
     let reason = reason.filter(|reason| !reason.trim().is_empty());
     let mut fence = gate.fence(Purpose::Files).await?;
     if let Some(folder) = fence.as_ref().and_then(|fence| folder_to_grant(fence, real)) {
@@ -75,7 +90,7 @@ pub async fn check(
     let sensitive = !is_shown_whole || is_secret || warning.is_some();
     details.extend(warning);
     let request = Decide {
-        action: if new.is_some() { "write" } else { "remove" }.to_owned(),
+        action: action.to_owned(),
         subject,
         details,
         beyond: objection.is_some(),

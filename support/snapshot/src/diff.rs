@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use dsh_services::changes::{ChangeKind, ChangedFile, FileDiff};
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline, group_diff_ops};
 
-use super::record::Content;
+use crate::Content;
 
 const CONTEXT_LINES: usize = 3;
 /// After this long the diff is still right, but may not be the shortest.
@@ -16,6 +16,7 @@ const SNIFFED_BYTES: usize = 8000;
 
 /// One side of a change.
 pub struct Side {
+    /// What is there.
     pub content: Content,
     /// Its bytes, or why they cannot be had.
     pub bytes: Result<Vec<u8>, String>,
@@ -32,6 +33,7 @@ impl Side {
     }
 }
 
+/// The change of the file that is to be called `path`.
 pub fn diff(path: &Path, old: &Side, new: &Side) -> FileDiff {
     let mut file = ChangedFile { path: path.to_owned(), ..ChangedFile::default() };
     let [mut old_name, mut new_name] = ["a", "b"].map(|side| name(side, path));

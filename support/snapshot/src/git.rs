@@ -12,17 +12,21 @@ use anyhow::Result;
 use dsh_fs::{Link, open_regular};
 use dsh_project::git;
 
-use super::manifest::{SECOND, Stat, hex};
+use crate::{SECOND, Stat};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_INDEX_BYTES: u64 = 256 << 20;
 const MAX_POINTER_BYTES: u64 = 4096;
 
+/// git's name for a content.
 pub type ObjectId = [u8; 20];
 
+/// A checkout.
 pub struct Repository {
+    /// The folder that has its `.git`.
     pub top: PathBuf,
-    git_folder: PathBuf,
+    /// The folder that has its HEAD and its index.
+    pub git_folder: PathBuf,
     /// The user's, for git's global settings.
     home: Option<PathBuf>,
 }
@@ -31,6 +35,7 @@ pub struct Repository {
 pub struct Tracked {
     /// From the workspace.
     pub path: String,
+    /// Its content.
     pub id: ObjectId,
     /// How the file was when it had that content. None if a later write could have gone unseen.
     stamp: Option<Stamp>,
@@ -46,6 +51,7 @@ struct Stamp {
 }
 
 impl Tracked {
+    /// Whether a file with this `stat` surely has that content.
     pub fn describes(&self, stat: &Stat) -> bool {
         let Stat { changed, modified, inode, size, .. } = *stat;
         self.stamp == Some(Stamp { changed, modified, inode: inode as u32, size: size as u32 })
@@ -66,20 +72,26 @@ fn read_pointer(file: &Path) -> Option<PathBuf> {
 }
 
 impl Repository {
+    /// The one whose `.git` is in `top`.
     pub fn at(top: &Path) -> Option<Self> {
         let dot_git = top.join(".git");
         let git_folder = if dot_git.is_dir() { dot_git } else { read_pointer(&dot_git)? };
         Some(Self { top: top.to_owned(), git_folder, home: None })
     }
 
+    /// The one that `folder` is in.
     pub fn around(folder: &Path, home: Option<&Path>) -> Option<Self> {
         let found = Self::at(git::top(folder, home, Path::exists)?)?;
         Some(Self { home: home.map(Path::to_owned), ..found })
     }
 
-    pub fn exclude_file(&self) -> PathBuf {
-        let shared = read_pointer(&self.git_folder.join("commondir"));
-        shared.as_ref().unwrap_or(&self.git_folder).join("info/exclude")
+    /// For a linked worktree, the folder with the objects, refs and config that it shares.
+    pub fn common_folder(&self) -> Option<PathBuf> {
+        read_pointer(&self.git_folder.join("commondir"))
+    }
+
+    pub(crate) fn exclude_file(&self) -> PathBuf {
+        self.common_folder().as_ref().unwrap_or(&self.git_folder).join("info/exclude")
     }
 
     /// The files of the index that lie in `workspace`, by path. An index of an unknown form has none.
@@ -148,6 +160,12 @@ impl Repository {
         command.env("GIT_FLUSH", "0").envs(self.home.iter().map(|home| ("HOME", home)));
         git::run(command, input.as_bytes(), TIMEOUT)
     }
+}
+
+/// An id or a hash in hexadecimal.
+pub fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }
 
 fn id_lines<'a>(ids: impl Iterator<Item = &'a ObjectId>) -> String {

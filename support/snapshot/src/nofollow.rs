@@ -15,7 +15,7 @@ mod unix {
     use std::os::unix::fs::PermissionsExt;
     use std::path::Path;
 
-    use rustix::fs::{AtFlags, CWD, Mode, OFlags, mkdirat, openat, symlinkat, unlinkat};
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags, mkdirat, openat, renameat, symlinkat, unlinkat};
 
     const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
     /// A folder on the way need not be readable.
@@ -46,15 +46,32 @@ mod unix {
         Ok(file)
     }
 
+    /// Makes a new file, and opens it for writing.
+    pub fn create(path: &Path) -> io::Result<File> {
+        let (folder, name) = split(path)?;
+        let flags = NO_LINK | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+        Ok(openat(folder, name, flags, Mode::RUSR | Mode::WUSR)?.into())
+    }
+
+    /// Replaces what is at `to`, unless that is a folder.
+    pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+        let (old_folder, old_name) = split(from)?;
+        let (new_folder, new_name) = split(to)?;
+        Ok(renameat(old_folder, old_name, new_folder, new_name)?)
+    }
+
+    /// Sets the permission bits of a file or a folder.
     pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
         open_any(path)?.set_permissions(Permissions::from_mode(mode & 0o777))
     }
 
+    /// Fails if something is there.
     pub fn make_folder(path: &Path) -> io::Result<()> {
         let (folder, name) = split(path)?;
         Ok(mkdirat(folder, name, Mode::RWXU | Mode::RWXG | Mode::RWXO)?)
     }
 
+    /// Fails if something is there.
     pub fn make_link(path: &Path, target: &Path) -> io::Result<()> {
         let (folder, name) = split(path)?;
         Ok(symlinkat(target, folder, name)?)
@@ -66,7 +83,8 @@ mod unix {
         Ok(unlinkat(folder, name, AtFlags::REMOVEDIR)?)
     }
 
-    pub fn remove_link(path: &Path) -> io::Result<()> {
+    /// Removes anything but a folder.
+    pub fn unlink(path: &Path) -> io::Result<()> {
         let (folder, name) = split(path)?;
         Ok(unlinkat(folder, name, AtFlags::empty())?)
     }
@@ -79,26 +97,42 @@ mod portable {
     use std::io;
     use std::path::Path;
 
+    /// Opens a regular file for reading.
     pub fn open(path: &Path) -> io::Result<File> {
         dsh_fs::open_regular(path, dsh_fs::Link::Refuse)
     }
 
+    /// Makes a new file, and opens it for writing.
+    pub fn create(path: &Path) -> io::Result<File> {
+        File::create_new(path)
+    }
+
+    /// Replaces what is at `to`, unless that is a folder.
+    pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+        fs::rename(from, to)
+    }
+
+    /// Fails if something is there.
     pub fn make_folder(path: &Path) -> io::Result<()> {
         fs::create_dir(path)
     }
 
+    /// Fails unless it is empty.
     pub fn remove_folder(path: &Path) -> io::Result<()> {
         fs::remove_dir(path)
     }
 
-    pub fn remove_link(path: &Path) -> io::Result<()> {
+    /// Removes anything but a folder.
+    pub fn unlink(path: &Path) -> io::Result<()> {
         fs::remove_file(path)
     }
 
+    /// There are no modes to set.
     pub fn set_mode(_: &Path, _: u32) -> io::Result<()> {
         Ok(())
     }
 
+    /// Fails if something is there.
     pub fn make_link(path: &Path, target: &Path) -> io::Result<()> {
         std::os::windows::fs::symlink_file(target, path)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
-use super::git::{Repository, read_file};
+use crate::git::{Repository, read_file};
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -13,6 +13,7 @@ const MAX_BYTES: u64 = 1 << 20;
 #[derive(Clone, Default)]
 pub struct Ignores {
     files: Vec<Arc<Gitignore>>,
+    /// Whether the folder is in a repository.
     pub in_repository: bool,
 }
 
@@ -44,6 +45,7 @@ impl Ignores {
         self.files.extend(builder.build().ok().filter(|rules| !rules.is_empty()).map(Arc::new));
     }
 
+    /// Whether something that lies right in the folder is ignored.
     pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
         let mut matches = self.files.iter().rev().map(|rules| rules.matched(path, is_folder));
         match matches.find(|found| !found.is_none()) {
