@@ -196,6 +196,6 @@ impl Service {
 }
 
 /// The absolute path of a step, as far as JSON can hold it.
-fn named(&copy: &PrivateCopy, step: &Step) -> PathBuf {
+fn named(copy: &PrivateCopy, step: &Step) -> PathBuf {
     copy.original.join(&step.path).to_string_lossy().into_owned().into()
 }
