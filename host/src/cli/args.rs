@@ -14,10 +14,11 @@ pub(super) struct Flag {
 }
 
 /// Each one's name, the name of its value if it takes one, and its help.
-pub(super) const HOST_FLAGS: [[&str; 3]; 6] = [
+pub(super) const HOST_FLAGS: [[&str; 3]; 7] = [
     ["profile", "NAME|FILE", "The profile to boot [default: default]"],
     ["patch", "FILE", "A layer over the others; may be repeated"],
     ["set", "ROW.KEY=VALUE", "Set one key; may be repeated"],
+    ["pin", "FILE", "A layer whose keys win even over variables, flags and --set; may be repeated"],
     ["cwd", "FOLDER", "The workspace [default: the current folder]"],
     ["safe", "", "Boot the bundled profile, with only the restrictions of your config"],
     [

@@ -57,6 +57,7 @@ fn run() -> Result<u8> {
         profile: values("profile").pop(),
         patches: values("patch"),
         sets: values("set"),
+        pins: values("pin"),
         safe: has("safe"),
         cwd: values("cwd").pop(),
         ..Options::of_process()?

@@ -29,7 +29,7 @@ impl Profile {
     }
 
     fn without_flags(&self, profile: Option<String>) -> Self {
-        let options = Options { profile, patches: Vec::new(), sets: Vec::new(), ..self.options.clone() };
+        let options = Options { profile, ..self.options.without_changes() };
         Self { options, flags: Vec::new(), ..self.clone() }
     }
 }

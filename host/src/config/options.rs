@@ -18,6 +18,8 @@ pub struct Options {
     pub patches: Vec<String>,
     /// Single keys, as `ROW.KEY=VALUE`.
     pub sets: Vec<String>,
+    /// The last layers, whose keys win over variables and single keys too.
+    pub pins: Vec<String>,
     /// Whether to read bundled layers only, and of the others only what they forbid.
     pub safe: bool,
     /// The folder where the paths in these options start.
@@ -47,6 +49,11 @@ impl Options {
             program: std::env::current_exe().context("cannot tell where dsh is")?,
             ..Self::default()
         })
+    }
+
+    /// The same, with none of the layers and single keys that the flags add.
+    pub(super) fn without_changes(&self) -> Self {
+        Self { patches: Vec::new(), sets: Vec::new(), pins: Vec::new(), ..self.clone() }
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<&str> {

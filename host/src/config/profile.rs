@@ -29,6 +29,8 @@ pub struct Profile {
     pub(super) root: Option<PathBuf>,
     pub(super) folders: Folders,
     pub(super) layers: Vec<Layer>,
+    /// How many of the layers, at their end, come from `--pin`.
+    pub(super) pinned_layers: usize,
     /// What plugins have asked for, by row. It lies over all other layers.
     pub(super) overrides: IndexMap<String, Overrides>,
     /// The winning one first.
@@ -88,8 +90,7 @@ impl Profile {
 
     /// The bundled profile alone, for a standalone command that is to mend the user's.
     pub(crate) fn load_bare(asked: &Options) -> Result<Self> {
-        let options =
-            Options { safe: true, profile: None, patches: Vec::new(), sets: Vec::new(), ..asked.clone() };
+        let options = Options { safe: true, profile: None, ..asked.without_changes() };
         Self::load_with(options, true, None)
     }
 
@@ -100,6 +101,7 @@ impl Profile {
         let mut profile = Self {
             catalog: Catalog::new(&folders, &options, texts.watch.clone())?,
             layers: Vec::new(),
+            pinned_layers: 0,
             overrides: IndexMap::new(),
             file_variables: Vec::new(),
             config_keys: Vec::new(),
@@ -151,7 +153,29 @@ impl Profile {
             self.keep_restrictions(loaded)?;
         }
         self.layers.extend(settings);
+        self.read_pins()
+    }
+
+    fn read_pins(&mut self) -> Result<()> {
+        let folders = self.profile_folders();
+        let mut stack = Stack::new(&folders, self.options.home(), &self.texts);
+        for written in &self.options.pins {
+            stack.push_file(self.given_file(written))?;
+        }
+        self.pinned_layers = stack.layers.len();
+        self.layers.extend(stack.layers);
         Ok(())
+    }
+
+    /// Whether the row's config table is that of a `--pin`.
+    pub(super) fn has_pinned_config(&self, id: &str) -> bool {
+        let pinned = self.layers.iter().rev().take(self.pinned_layers);
+        pinned.flat_map(Layer::rows).any(|(row, fields)| row == id && fields.get("config").is_some())
+    }
+
+    /// A file that a flag names.
+    fn given_file(&self, written: &str) -> Source {
+        Source { shown: written.to_owned(), path: self.options.path(written), snapshot: None }
     }
 
     /// The copy that the user has trusted of a file of the workspace, or else of its repository's root.
@@ -265,14 +289,13 @@ impl Profile {
     /// The profile, the config files and the patches, in order.
     fn layer_files(&self, stack: &Stack) -> Vec<Result<Source>> {
         let options = &self.options;
-        let given =
-            |written: &str| Source { shown: written.to_owned(), path: options.path(written), snapshot: None };
         let profile = options.profile.as_deref().unwrap_or("default");
-        let mut files = vec![if is_path(profile) { Ok(given(profile)) } else { stack.named(profile) }];
+        let mut files =
+            vec![if is_path(profile) { Ok(self.given_file(profile)) } else { stack.named(profile) }];
         if !options.safe {
             files.extend(self.config_files(&self.snapshots).into_iter().map(Ok));
         }
-        files.extend(options.patches.iter().map(|patch| Ok(given(patch))));
+        files.extend(options.patches.iter().map(|patch| Ok(self.given_file(patch))));
         files
     }
 

@@ -200,7 +200,11 @@ impl Profile {
         let has_prefix = row.text("entry_prefix").is_some();
         let from_files = row.config.clone();
         let config = &mut row.config;
-        let mut fed: Vec<_> = plugin.summary.bindings.iter().collect();
+        let has_pins = self.has_pinned_config(id);
+        let is_pinned = |key: &str| has_pins && from_files.at(&key.split('.').collect::<Vec<_>>()).is_some();
+        let mut bindings: Vec<_> = plugin.summary.bindings.iter().collect();
+        bindings.retain(|binding| !is_pinned(&binding.key));
+        let mut fed = bindings.clone();
         fed.retain(|binding| !has_prefix || config.get(&binding.key).is_none());
         for binding in fed {
             if let Some((text, origin)) = binding.variable.as_deref().and_then(|name| variables.get(name)) {
@@ -208,9 +212,7 @@ impl Profile {
             }
         }
         for (flag, text) in &self.flags {
-            for binding in
-                plugin.summary.bindings.iter().filter(|binding| binding.flag.as_ref() == Some(flag))
-            {
+            for binding in bindings.iter().filter(|binding| binding.flag.as_ref() == Some(flag)) {
                 apply_flag(
                     config,
                     plugin.manifest(),
@@ -220,7 +222,7 @@ impl Profile {
                 );
             }
         }
-        for given in self.config_keys.iter().filter(|given| given.row == id) {
+        for given in self.config_keys.iter().filter(|given| given.row == id && !is_pinned(&given.key)) {
             set_key(config, plugin.manifest(), &given.key, &given.text, &given.origin);
         }
         // A key that a secret variable can feed is a secret wherever it was set.
