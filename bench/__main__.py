@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import calls, checkpoints, completion, crowd, grep, growth, overhead, programs, sandbox, web
+from . import calls, checkpoints, completion, crowd, evals, grep, growth, overhead, programs, sandbox, web
 
 GROUPS = {
     "overhead": overhead.measure,
@@ -15,6 +15,7 @@ GROUPS = {
     "crowd": crowd.measure,
     "grep": grep.measure,
     "checkpoints": checkpoints.measure,
+    "eval": evals.measure,
     "web": web.measure,
 }
 

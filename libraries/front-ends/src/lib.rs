@@ -2,6 +2,7 @@
 
 dsh_sdk::export!(
     dsh_acp::plugins(),
+    dsh_cli_eval::plugins(),
     dsh_cli_models::plugins(),
     dsh_cli_session::plugins(),
     dsh_manage::plugins(),

@@ -4,6 +4,8 @@ mod best_of;
 mod branches;
 #[cfg(target_os = "linux")]
 mod enclosure;
+#[cfg(target_os = "linux")]
+mod eval;
 mod history;
 mod loop_choice;
 mod provenance;

@@ -1,0 +1,70 @@
+"""dsh's own cost for a run of `dsh eval`: the scripted model answers at once, and the tests take no time."""
+
+import json
+import subprocess
+import time
+from pathlib import Path
+from threading import Event, Thread
+
+from .model import call, text
+from .rig import Figures, Rig, expect, finish, megabytes, rig
+
+TASKS = 50
+ARMS = {"plain": "", "serial": "plugins.loop.config.max_parallel_tools = 1\n"}
+# Looking at every process is work too, so it is done seldom.
+SAMPLE_SECONDS = 0.2
+
+
+def script(body: bytes, _at: int) -> bytes:
+    has_worked = json.loads(body)["messages"][-1]["role"] == "tool"
+    return text("done") if has_worked else call("bash", command="echo done > answer.txt")
+
+
+def write_tasks(folder: Path) -> None:
+    files = {
+        "instruction.md": "Write the answer.\n",
+        "workspace/notes.txt": "a line of notes\n",
+        "tests/test.sh": "test -s answer.txt\n",
+    }
+    for number in range(TASKS):
+        for name, content in files.items():
+            file = folder / f"task-{number}" / name
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(content)
+
+
+def evaluate(dsh: Rig, runs: int) -> tuple[float, float]:
+    """The milliseconds for a run, and the peak of all processes' megabytes."""
+    arms = [f"--arm={name}.toml" for name in ARMS]
+    repeat = runs // TASKS // len(ARMS)
+    began = time.perf_counter()
+    process = dsh.start(
+        "eval", "tasks", *arms, f"--repeat={repeat}", "--fresh", "--json", stderr=subprocess.PIPE
+    )
+    samples = [0.0]
+    ended = Event()
+
+    def sample() -> None:
+        while not ended.wait(SAMPLE_SECONDS):
+            samples.append(megabytes(process.pid))
+
+    Thread(target=sample, daemon=True).start()
+    try:
+        report = json.loads(finish(process))
+    finally:
+        ended.set()
+    elapsed = time.perf_counter() - began
+    expect(sum(arm["passed"] for arm in report["arms"]) == runs, f"{runs} runs to pass")
+    return elapsed * 1e3 / runs, max(samples)
+
+
+def measure(build: Path) -> Figures:
+    with rig(build) as dsh:
+        dsh.model.script = script
+        write_tasks(dsh.work / "tasks")
+        for name, layer in ARMS.items():
+            (dsh.work / f"{name}.toml").write_text(layer)
+        for runs in (100, 1000):
+            milliseconds, peak = evaluate(dsh, runs)
+            yield f"Each of {runs:,} runs with a command and a test, one at a time", f"{milliseconds:.1f} ms"
+            yield f"Peak memory of all processes in {runs:,} runs", f"{peak:.0f} MB"
