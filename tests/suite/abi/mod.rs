@@ -11,31 +11,20 @@ mod source;
 mod typescript;
 mod wire;
 
-use std::fs;
 use std::process::Command;
 
 use dsh_tests::{Dsh, Reply, fixture_row, repository};
 use serde_json::json;
 
+use crate::generated::{self, read, updating};
+
 /// Rewrites `docs/contracts.md` and the contracts of `creator` and of the SDKs, and pins what is new in the contracts.
 const UPDATE: &str = "DSH_UPDATE=1 cargo test --workspace --test suite abi::";
 
-fn updating() -> bool {
-    std::env::var_os("DSH_UPDATE").is_some_and(|value| value == "1")
-}
-
-/// A file of the checkout; nothing if it is missing.
-fn read(path: &str) -> String {
-    fs::read_to_string(repository().join(path)).unwrap_or_default().replace("\r\n", "\n")
-}
-
-/// Asserts that a generated file of the checkout has this text, and writes it first during an update.
+/// Asserts that a file which is generated from the contracts has this text.
 #[track_caller]
 fn keep_fresh(path: &str, text: &str) {
-    if updating() && read(path) != text {
-        fs::write(repository().join(path), text).unwrap();
-    }
-    assert!(read(path) == text, "{path} is stale; run `{UPDATE}`");
+    generated::keep_fresh(path, text, UPDATE);
 }
 
 /// Runs a compiler in the workspace, with the header in reach and warnings denied.

@@ -2,6 +2,7 @@
 
 use super::contracts::{Body, CONTRACTS, Contract, Field, Shape, Type};
 use super::{UPDATE, keep_fresh};
+use crate::generated::table;
 
 const PAGE: &str = "docs/contracts.md";
 
@@ -117,17 +118,6 @@ fn shape(it: &Shape) -> String {
 
 fn anchor(heading: &str) -> String {
     heading.to_lowercase().replace([':', '.'], "")
-}
-
-/// Nothing, if there are no rows.
-fn table(head: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let cell = |text: &String| text.replace("\n\n", " ").replace('\n', " ").replace('|', "\\|");
-    let rows =
-        rows.into_iter().map(|row| format!("\n| {} |", Vec::from_iter(row.iter().map(cell)).join(" | ")));
-    match rows.collect::<String>() {
-        rows if rows.is_empty() => rows,
-        rows => format!("| {} |\n|{}{rows}", head.join(" | "), "---|".repeat(head.len())),
-    }
 }
 
 /// A doc comment without its examples, and with rustdoc's links as plain text.

@@ -92,7 +92,7 @@ struct Config {
     /// What tools may change: read-only, workspace-write (the default) or full-access.
     #[schemars(extend("x-restricts" = ["read-only"]))]
     level: Option<Level>,
-    /// What confines commands. `auto` tries bubblewrap and then Landlock on Linux, and takes Seatbelt on macOS.
+    /// What confines commands.
     #[schemars(extend("x-restricts" = ["bubblewrap", "none"]))]
     backend: backends::Choice,
     /// Whether confined commands may use the network. If not, the web tools need approval.
