@@ -42,9 +42,9 @@ pub fn command() -> Command {
                 Arg::new("format")
                     .long("format")
                     .value_name("FORMAT")
-                    .value_parser(["jsonl", "markdown"])
+                    .value_parser(["jsonl", "markdown", "atif"])
                     .default_value("jsonl")
-                    .help("Markdown has the conversation alone, and cannot be imported"),
+                    .help("Markdown is for people, and ATIF for Harbor; only JSON Lines can be imported"),
             ]),
             action("import", "Store an exported session, and print its id").args([
                 Arg::new("file").value_name("FILE").help("The export; stdin if this is absent or -"),

@@ -1,6 +1,7 @@
 //! `dsh session`: the stored sessions, in the present store and in earlier ones.
 
 mod args;
+mod atif;
 mod export_file;
 mod import;
 mod provenance;

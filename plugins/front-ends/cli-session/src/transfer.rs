@@ -6,20 +6,31 @@ use dsh_front_end::FAILED;
 use dsh_sdk::{Host, Next, Result};
 use dsh_services::archive::{self, Migrate, Migrated};
 
-use super::{print_json, print_line, report_damage};
+use super::{atif, print_json, print_line, report_damage};
 use dsh_front_end::terminal::{note, out};
 
 pub async fn export(host: &Host, session: &str, flags: &ArgMatches) -> Result<u8> {
-    if flags.get_one::<String>("format").is_some_and(|format| format == "markdown") {
-        let (text, damage) = dsh_archive::markdown(host, session).await?;
-        out(&text)?;
-        return Ok(damage.map_or(0, |damage| report_damage(&damage.message)));
-    }
-    let mut export = Export::new(host, session, !flags.get_flag("no-subagents")).await?;
-    while let Some(lines) = export.next().await? {
-        out(&lines)?;
-    }
-    Ok(export.damage.map_or(0, |damage| report_damage(&damage.message)))
+    let with_subagents = !flags.get_flag("no-subagents");
+    let damage = match flags.get_one::<String>("format").map(String::as_str) {
+        Some("markdown") => {
+            let (text, damage) = dsh_archive::markdown(host, session).await?;
+            out(&text)?;
+            damage
+        }
+        Some("atif") => {
+            let (trajectory, damage) = atif::export(host, session, with_subagents).await?;
+            out(&(serde_json::to_string_pretty(&trajectory)? + "\n"))?;
+            damage
+        }
+        _ => {
+            let mut export = Export::new(host, session, with_subagents).await?;
+            while let Some(lines) = export.next().await? {
+                out(&lines)?;
+            }
+            export.damage
+        }
+    };
+    Ok(damage.map_or(0, |damage| report_damage(&damage.message)))
 }
 
 /// It fails if any session is still out of the present store, or may be.
