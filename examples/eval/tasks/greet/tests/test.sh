@@ -1,0 +1,4 @@
+#!/bin/sh
+set -eux
+test "$(sh greet.sh)" = "Hello, world!"
+test "$(sh greet.sh Ada)" = "Hello, Ada!"

@@ -1,0 +1,3 @@
+#!/bin/sh
+set -eux
+test "$(cat guests.txt)" = "$(printf 'Ada\nGrace\nLinus')"

@@ -1,0 +1,3 @@
+#!/bin/sh
+set -eux
+test "$(cat total.txt)" = 42
