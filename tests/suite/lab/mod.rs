@@ -1,5 +1,6 @@
 //! Branches, the choice of a loop, and evaluations.
 
+mod atif;
 mod best_of;
 mod branches;
 #[cfg(target_os = "linux")]
@@ -8,6 +9,7 @@ mod enclosure;
 mod eval;
 mod history;
 mod loop_choice;
+mod needs_harbor;
 mod provenance;
 mod results;
 mod statistics;
