@@ -14,6 +14,7 @@ use super::text;
 use crate::disk::{Entry, entries};
 use crate::fence::Fence;
 use crate::gate::Gate;
+use crate::git::Repository;
 use crate::paths::SHARED_TEMP;
 use crate::runner::Identity;
 
@@ -57,7 +58,12 @@ impl PrivateTmp {
         needed.extend(environment.variables.values().flat_map(split_paths));
         needed.extend(split_paths(search_path).flat_map(fs::canonicalize));
         needed.extend(fence.sockets.iter().chain(&gate.writable).chain([&environment.cwd]).cloned());
-        needed.extend(fence.enclosure.as_ref().and_then(|enclosure| enclosure.origin.clone()));
+        if let Some(origin) = fence.enclosure.as_ref().and_then(|enclosure| enclosure.origin.as_ref()) {
+            // A copy's git may read the original's objects, and those of a linked worktree lie elsewhere.
+            needed
+                .extend(Repository::around(origin, fence.home.as_deref()).and_then(|found| found.git_folder));
+            needed.push(origin.clone());
+        }
         let needed: BTreeSet<_> = needed.iter().filter_map(|path| name_in_shared(path)).collect();
 
         let mut shown = Vec::new();

@@ -181,6 +181,8 @@ impl Finder {
     /// What is hidden within `fence`. The `needed` paths are exceptions.
     pub fn find(&self, fence: &Fence, needed: &[PathBuf]) -> Result<Hidden> {
         let (mut hidden, mut readable) = self.configured(fence)?;
+        // The user's folder that the session works in, or on a copy of.
+        let mut workspace = Some(&fence.workspace);
         if let Some(enclosure) = &fence.enclosure {
             // No setting opens what an enclosure hides, nor the enclosures beside it.
             let withheld = existing(&enclosure.hidden);
@@ -189,6 +191,8 @@ impl Finder {
                 withheld.iter().any(|top| path.starts_with(top) && (is_inside(top) || !is_inside(path)))
             };
             readable.retain(|path| !is_withheld(path) && !fence.is_own(path));
+            workspace =
+                enclosure.origin.as_ref().filter(|origin| disk::is_dir(origin) && !is_withheld(origin));
             hidden.extend(withheld);
         }
         let secrets = existing(&self.known.secret);
@@ -205,7 +209,6 @@ impl Finder {
         exceptions.extend(readable);
         // Other agents keep worktrees in their own folders.
         let enclosure = fence.enclosure_folders().filter(|folder| disk::is_dir(folder));
-        let workspace = if fence.enclosure.is_none() { Some(&fence.workspace) } else { None };
         let folders = fence.writable.iter().chain(workspace).chain(enclosure);
         exceptions
             .extend(folders.filter(|folder| !hidden.contains(folder) && !fence.is_own(folder)).cloned());
