@@ -66,6 +66,19 @@ pub(crate) struct Resolved {
     pub plan: Plan,
 }
 
+/// `--set ROW.command=…` can only mean the config key of that name, if a bundled plugin has one and is no command.
+fn move_command_to_config(row: &mut Row, plugin: &Plugin) {
+    let is_from_set = |node: &Node| matches!(&node.origin, Origin::Named(name) if name.starts_with("--set "));
+    if row.fields.get("command").is_some_and(is_from_set)
+        && plugin.bundled
+        && !plugin.summary.command
+        && plugin.manifest().config["properties"].get("command").is_some()
+        && let Some(command) = row.fields.take(&["command"])
+    {
+        row.config.set(&["command"], command);
+    }
+}
+
 impl Profile {
     pub(crate) fn locate(&mut self) -> Result<Vec<Located>> {
         Ok(self.draft()?.rows)
@@ -76,8 +89,11 @@ impl Profile {
             merge(self.layers.iter().chain(self.overrides.values().map(|overrides| &overrides.layer)))?;
         let confinement = host.get("confinement").filter(|node| !is_unapproved(&node.origin));
         self.catalog.jailer.backend = confinement.and_then(Node::as_str).unwrap_or("auto").to_owned();
-        let locate = |(id, row): (String, Row)| {
+        let locate = |(id, mut row): (String, Row)| {
             let plugin = self.find_plugin(&row);
+            if let Ok(plugin) = &plugin {
+                move_command_to_config(&mut row, plugin);
+            }
             Located::new(id, row, plugin)
         };
         Ok(Draft { rows: rows.into_iter().map(locate).collect(), host })
