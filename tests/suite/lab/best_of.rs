@@ -52,6 +52,7 @@ fn the_attempt_that_passes_wins_and_all_are_paid_for() {
     assert_eq!(fs::read_to_string(dsh.work.join("out")).unwrap(), "1\n");
     let (root, copies) = sessions(&dsh);
     assert!(copies.len() == 3 && no_copy_is_left(&dsh));
+    assert_eq!(logged(&dsh, &root, "branch.end")[2]["reason"], "it was not adopted");
     let adopted: Vec<_> =
         logged(&dsh, &root, "branch.end").iter().map(|end| end["adopted"].clone()).collect();
     assert_eq!(adopted, [true, false, false]);

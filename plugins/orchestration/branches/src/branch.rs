@@ -25,6 +25,8 @@ pub struct Branch {
     pub session: Opened,
     /// The id of its parent.
     pub parent: String,
+    /// The turn that it ends with, if it was opened in one.
+    pub turn: Option<u64>,
     /// 1 for a branch that is in no other.
     pub depth: usize,
     pub family: Rc<Family>,

@@ -7,7 +7,7 @@ mod exec;
 mod lifecycle;
 mod progress;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -78,6 +78,7 @@ struct Service {
     /// By outermost session.
     families: SessionMap<Rc<Family>>,
     file_hooks: Roster<FileHooks>,
+    has_turn_hook: Cell<bool>,
 }
 
 async fn start(host: Host, config: Config) -> Result<()> {
@@ -87,6 +88,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
         branches: RefCell::default(),
         families: SessionMap::new(&host),
         file_hooks: Roster::new(&host),
+        has_turn_hook: Cell::new(false),
     });
     host.provide::<Branches>()
         .shared_state(Rc::clone(&service))

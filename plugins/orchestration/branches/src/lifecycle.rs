@@ -9,8 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use dsh_nesting::Inheritance;
-use dsh_sdk::{Next, blocking, context};
-use dsh_services::CallContext;
+use dsh_sdk::{Fault, Next, blocking, context};
 use dsh_services::agents::{ChooseLoop, Create, SessionHold};
 use dsh_services::branches::{self, BranchEnd, Discard, Open};
 use dsh_services::events::{Event, Parent, TurnEnd, TurnStart};
@@ -20,6 +19,9 @@ use dsh_services::log::{self, Append, Subscribe};
 use dsh_services::modes::{Adapt, Mode};
 use dsh_services::sandbox::{Enclosure, Enclosures};
 use dsh_services::subagents::{SubagentStart, TOO_DEEP};
+use dsh_services::turn::{AfterTurn, Ending, Sequel};
+use dsh_services::{CallContext, order};
+use futures_util::future::join_all;
 use tokio::sync::{Mutex, Semaphore};
 
 use crate::branch::{Branch, Family, Resources};
@@ -64,6 +66,7 @@ impl Service {
         let branch = Rc::new(Branch {
             session,
             parent: parent.id.clone(),
+            turn,
             depth,
             family,
             resources: RefCell::new(Some(Resources { copy, enclosure, _hold: hold, _room: room })),
@@ -73,15 +76,16 @@ impl Service {
             access: Arc::default(),
         });
         self.branches.borrow_mut().insert(branch.id().to_owned(), Rc::clone(&branch));
-        if let Err(error) = self.set_up(&branch, request, turn).await {
+        if let Err(error) = self.set_up(&branch, request).await {
             self.drop_branch(&branch, &format!("{error:#}")).await;
             return Err(error);
         }
         Ok(branch)
     }
 
-    /// Hands on the parent's settings, and logs the start of a branch that is to end with `turn`.
-    async fn set_up(self: &Rc<Self>, branch: &Rc<Branch>, request: Open, turn: Option<u64>) -> Result<()> {
+    /// Hands on the parent's settings, and logs the branch's start.
+    async fn set_up(self: &Rc<Self>, branch: &Rc<Branch>, request: Open) -> Result<()> {
+        let turn = branch.turn;
         let host = &self.host;
         let Open { description, loop_name } = request;
         let Mode { name, tools, program_tools, persona, .. } = Mode::current(host).await?;
@@ -100,9 +104,31 @@ impl Service {
         let start = SubagentStart { session: branch.id().to_owned(), description, branch: true };
         let started = host.call(Append { turn, ..Append::of(&start)? }).await?;
         branch.has_end.set(false);
+        self.add_turn_hook();
         host.spawn(context::detached(Rc::clone(self).follow_parent(Rc::clone(branch), started.seq)));
         ensure!(self.running_turn().await? == turn, "the turn ended while its branch was opened");
         Ok(())
+    }
+
+    /// A turn that ends in order waits until its branches' files are gone, since dsh may exit right after it.
+    /// The hook comes with the first branch, so that no other turn pays for it.
+    fn add_turn_hook(self: &Rc<Self>) {
+        if !self.has_turn_hook.replace(true) {
+            let hook = self.host.entry::<AfterTurn>("branches", ()).priority(order::LAST);
+            hook.shared_state(Rc::clone(self)).on(Self::after_turn).add();
+        }
+    }
+
+    async fn after_turn(self: &Rc<Self>, _: Ending) -> Result<Sequel> {
+        let session = CallContext::session()?;
+        let turn = CallContext::try_current()?.turn;
+        let mut ending: Vec<_> = self.branches.borrow().values().cloned().collect();
+        ending.retain(|branch| branch.parent == session && branch.turn == turn && branch.share().is_ok());
+        // An id begins with its time.
+        ending.sort_by(|a, b| a.id().cmp(b.id()));
+        let discards = ending.into_iter().map(|branch| self.discard_to_the_end(branch, "it was not adopted"));
+        join_all(discards).await.into_iter().collect::<Result<()>>()?;
+        Ok(Sequel::default())
     }
 
     /// The depth of a new branch of the lineage's session.
@@ -112,7 +138,7 @@ impl Service {
         let depth = around.map_or(1, |branch| branch.depth + 1);
         let most = self.config.max_depth;
         let refusal = format!("branches nest at most {most} deep (`branches.max_depth`)");
-        ensure!(depth <= most, dsh_sdk::Fault::new(TOO_DEEP, refusal));
+        ensure!(depth <= most, Fault::new(TOO_DEEP, refusal));
         Ok(depth)
     }
 
@@ -152,6 +178,11 @@ impl Service {
     pub(crate) async fn discard(self: &Rc<Self>, Discard { branch, reason }: Discard) -> Result<()> {
         let branch = self.find(&branch)?;
         drop(branch.share()?);
+        self.discard_to_the_end(branch, &reason).await
+    }
+
+    async fn discard_to_the_end(self: &Rc<Self>, branch: Rc<Branch>, reason: &str) -> Result<()> {
+        let reason = reason.to_owned();
         let this = Rc::clone(self);
         let discarding = async move {
             this.drop_branch(&branch, &reason).await;
