@@ -5,6 +5,7 @@ import { cost, duration } from "../core/format.js";
 import { language, t } from "../core/language.js";
 import { lookOf, rewoundBadge, stateBadge } from "./badges.js";
 import { blocks, disclosure, facts, fields, number, percent, section, switcher, verbatim } from "./parts.js";
+import { provenanceSections } from "./provenance.js";
 import { requestOf, toolsOf } from "./request.js";
 
 /** @import { Child } from "../core/dom.js" */
@@ -135,7 +136,7 @@ function factsOf(step) {
  * @param {Step} step
  * @returns {Child[]}
  */
-function contentOf({ kind, status, event, outcome, input, deltas, children }) {
+function contentOf({ kind, status, event, outcome, input, deltas, children, provenance }) {
   const given = event.data;
   const ended = outcome?.data;
   /** @param {any} content */
@@ -166,6 +167,7 @@ function contentOf({ kind, status, event, outcome, input, deltas, children }) {
   }
   if (kind === "input") return [section(t("Message"), said(given.content))];
   if (event.type === "context.summary") return [section(t("Summary"), said(given.content))];
+  if (event.type === "session.provenance") return provenanceSections(provenance, given);
   if (event.type === "context.setup") {
     return [
       section(t("Tools"), toolsOf(given.tools) ?? said([])),

@@ -3,6 +3,7 @@
 import { lengthOf } from "./spans.js";
 
 /** @import { Delta, LogEvent } from "../core/types.js" */
+/** @import { Provenance } from "./provenance.js" */
 /** @import { Span } from "./spans.js" */
 /** @import { Spending } from "./spending.js" */
 /** @typedef {"turn" | "input" | "model" | "tool" | "agent" | "approval" | "context" | "other"} Kind */
@@ -19,6 +20,8 @@ export class Step {
   outcome = null;
   /** @type {LogEvent | null} What a side request shows. */
   view = null;
+  /** @type {Provenance | null} What ran its session up to it. */
+  provenance = null;
   /** @type {unknown} A call's arguments. */
   input = undefined;
   /** @type {Delta[]} The reply in progress. */
@@ -61,6 +64,7 @@ export class Step {
 
   /** @returns {boolean} Whether it, or a step that it is nested in, was rewound. */
   get isRewound() {
+    if (this.event.type === "session.provenance") return false;
     return this.rewound || Boolean(this.parent?.isRewound);
   }
 

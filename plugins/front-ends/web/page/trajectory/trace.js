@@ -2,6 +2,7 @@
 
 import { subjectOf, troubleOf } from "../core/format.js";
 import { t } from "../core/language.js";
+import { changesOf, provenanceSummary } from "./provenance.js";
 import { rewoundBy } from "./rewinds.js";
 import { lengthOf, merged } from "./spans.js";
 import { Spending } from "./spending.js";
@@ -9,6 +10,7 @@ import { Step, parsed } from "./step.js";
 import { describe, gist } from "./words.js";
 
 /** @import { Delta, LogEvent } from "../core/types.js" */
+/** @import { Provenance } from "./provenance.js" */
 /** @import { Span } from "./spans.js" */
 /** @import { Bill } from "./spending.js" */
 /** @import { Kind, Status } from "./step.js" */
@@ -37,6 +39,8 @@ export class Trace {
   #turn = null;
   /** @type {Span[]} The turns that make up that step: one, or all of a subagent's. */
   #turnSpans = [];
+  /** @type {Provenance | null} The latest, or until then that of the session around this one. */
+  #provenance;
 
   /**
    * @param {string} session
@@ -49,6 +53,7 @@ export class Trace {
     this.added = added;
     this.total = total;
     this.owner = owner;
+    this.#provenance = owner?.provenance ?? null;
   }
 
   /** @param {LogEvent[]} events The whole log, of which only the new part is read. */
@@ -77,6 +82,7 @@ export class Trace {
     else if (type === "side.view") this.#views.set(seq, event);
     else if (type === "model.request" || type === "side.request") this.#beginRequest(event);
     else if (isAnswer) this.#endRequest(outer, event);
+    else if (type === "session.provenance") this.#addProvenance(event);
     else if (type === "tool.call") this.#beginCall(event);
     else if (type === "tool.result") this.#endCall(event);
     else if (!REPEATED.has(type) && !(type === "session.start" && this.owner)) this.#addSingle(event);
@@ -88,6 +94,17 @@ export class Trace {
     if (step.kind === "approval" && !event.data?.allowed) step.status = "refused";
     if (event.type === "side.usage") this.#bill(step, event.data);
     if (event.type === "context.rewind") this.#rewinds.push(event);
+  }
+
+  /**
+   * A subagent's is shown only where it differs from its parent's.
+   * @param {LogEvent} event
+   */
+  #addProvenance(event) {
+    const before = this.#provenance;
+    const isRepeated = this.owner && before && !changesOf(before, event.data).length;
+    if (!isRepeated) this.#add(event, "other", t("Provenance"), provenanceSummary(before, event.data));
+    this.#provenance = event.data;
   }
 
   /** @param {LogEvent} event */
@@ -229,7 +246,7 @@ export class Trace {
     const isRewound = rewoundBy(this.#rewinds);
     for (const step of this.bySeq.values()) {
       // What was set between turns, such as the model, outlasts a rewind.
-      const isSetting = step.kind === "other" && !step.parent;
+      const isSetting = step.kind === "other" && (!step.parent || step.event.type === "session.provenance");
       if (step !== this.owner && !isSetting) step.rewound = isRewound(step.event.seq);
     }
   }
@@ -242,6 +259,7 @@ export class Trace {
    */
   #add(event, kind, title, summary, under = event.parent ?? -1) {
     const step = new Step(this.session, event, kind, title, summary);
+    step.provenance = this.#provenance;
     const outer = this.bySeq.get(under);
     // A reply's calls stand beside it, since they run after it has ended.
     step.parent = outer && outer.kind !== "model" ? outer : (this.#turn ?? this.owner);

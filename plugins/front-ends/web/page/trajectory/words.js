@@ -21,6 +21,8 @@ export function describe({ type, data }) {
       return ["approval", data?.allowed ? t("Allowed") : t("Denied"), decision(data?.by, data?.subject)];
     case "session.start":
       return ["other", t("Session"), data.cwd ?? ""];
+    case "loop.choice":
+      return ["other", t("Loop"), data.name ?? ""];
     case "context.setup": {
       const tools = data.tools?.length ?? 0;
       const summary = plural(
