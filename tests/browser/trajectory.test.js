@@ -447,3 +447,34 @@ test("a subagent's total has that of its own subagent, once", async (t) => {
   assert.match(await rowsOf(page, "agent").first().innerText(), /outer[^]*36k → 240/);
   assert.equal((await totalsOf(page)).Requests, "5");
 });
+
+test("the provenance says what ran the session, and what has changed", async (t) => {
+  const dsh = await start(t, { script: [] });
+  const { page } = dsh;
+  const tools = { id: "tools", plugin: "tools", version: "1.0.0" };
+  const loop = { id: "loop", plugin: "loop-default", version: "1.0.0" };
+  const mine = { id: "mine", plugin: "script", version: "1.0.0", digest: "0123456789abcdef" };
+  const rows = [tools, { ...loop, config: { max_steps: 9 } }, { ...mine, config: { note: HOSTILE } }];
+  await showLog(dsh, "made", [
+    [1, "session.provenance", { version: "1.0.0", rows: [tools, loop, { id: "goal", plugin: "goal" }] }],
+    [2, "turn.start", {}],
+    [3, "session.provenance", { version: "1.1.0", rows }],
+    [4, "turn.end", { outcome: "done" }],
+    [5, "context.rewind", { before: 2 }],
+    [6, "loop.choice", { name: "loop-reflect" }],
+  ]);
+  await step(page, /Loop\s*loop-reflect/).waitFor();
+  assert.match(await step(page, "Provenance").first().innerText(), /dsh 1\.0\.0 · 3 plugins/);
+  await step(page, "Provenance").last().click();
+  const inspector = inspectorOf(page);
+  const changes = await inspector.getByRole("region", { name: "Changes" }).locator("pre").innerText();
+  assert.deepEqual(changes.split("\n"), [
+    "dsh 1.0.0 → 1.1.0",
+    "loop.max_steps: its default → 9",
+    "mine added: script 1.0.0 #01234567",
+    "goal removed",
+  ]);
+  assert.match(await inspector.innerText(), /note = "<img/);
+  assert.doesNotMatch(await inspector.innerText(), /rewound/i);
+  await looksRight(page, "trajectory-provenance");
+});

@@ -12,7 +12,7 @@ use crate::files::digest;
 use crate::kernel::{InForce, Spec};
 use crate::library::{Digests, Plugin};
 
-/// A longer text, such as a whole script, is given by its digest.
+/// Limit: A setting's text in a log's provenance. A longer one, such as a whole script, is given by its digest.
 const MAX_TEXT_BYTES: usize = 1000;
 /// How many hexadecimal digits of a SHA-256 are kept.
 const DIGEST_DIGITS: usize = 32;

@@ -32,29 +32,30 @@ fn the_log_records_each_step_with_its_parent_timing_and_tokens() {
         types(&events).into_iter().zip(events.iter().map(|event| event["parent"].as_u64())).collect();
     let expected = [
         ("session.start", None),
+        ("session.provenance", None),
         ("turn.start", None),
         ("user.message", None),
         ("context.setup", None),
         ("model.request", None),
-        ("model.reply", Some(4)),
+        ("model.reply", Some(5)),
         ("rewind.checkpoint", None),
-        ("tool.call", Some(5)),
-        ("tool.call", Some(7)),
-        ("tool.result", Some(7)),
-        ("tool.result", Some(5)),
+        ("tool.call", Some(6)),
+        ("tool.call", Some(8)),
+        ("tool.result", Some(8)),
+        ("tool.result", Some(6)),
         ("model.request", None),
-        ("model.reply", Some(11)),
+        ("model.reply", Some(12)),
         ("rewind.compared", None),
         ("turn.end", None),
     ];
     assert_eq!(shape, expected);
     assert!(events.iter().zip(0..).all(|(event, seq)| event["seq"] == seq && event["time"].is_u64()));
-    assert!(events[1..].iter().all(|event| event["turn"] == 1));
+    assert!(events[2..].iter().all(|event| event["turn"] == 1));
     assert_eq!((&events[0]["data"]["format"], &events[0]["data"]["cwd"]), (&json!(1), &json!(dsh.work)));
-    let reply = &events[12]["data"];
+    let reply = &events[13]["data"];
     assert_eq!((&reply["usage"]["input"], &reply["usage"]["output"]), (&json!(100), &json!(10)));
     assert!(
-        [&reply["first_token_ms"], &reply["duration_ms"], &events[10]["data"]["duration_ms"]]
+        [&reply["first_token_ms"], &reply["duration_ms"], &events[11]["data"]["duration_ms"]]
             .into_iter()
             .all(Value::is_u64)
     );

@@ -159,7 +159,11 @@ fn a_message_that_was_stored_although_its_write_failed_stays_in_the_conversation
     assert_eq!(message["data"]["content"][0]["text"], "first");
     message["data"]["content"][0]["text"] = json!("doubtful");
     let stored = fs::read_to_string(&log).unwrap();
-    fs::write(&log, format!("{stored}{}\n{message}\n", latest("turn.start"))).unwrap();
+    fs::write(
+        &log,
+        format!("{stored}{}\n{}\n{message}\n", latest("session.provenance"), latest("turn.start")),
+    )
+    .unwrap();
 
     store_in(dsh.home.join("sessions"));
     assert_eq!(session.run("last")["outcome"], "done");

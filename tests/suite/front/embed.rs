@@ -133,6 +133,9 @@ fn a_drop_shuts_down_in_order_and_the_next_boot_resumes_with_the_settings() {
     assert_eq!(dsh.resume("nonesuch").wait().unwrap_err().code, "not_found");
     let agent = dsh.resume(agent.id()).wait().unwrap();
     agent.set_mode("minimal").wait().and_then(|()| agent.set_plan(true).wait()).unwrap();
+    agent.set_loop("loop-reflect").wait().unwrap();
+    assert_eq!(agent.settings().wait().unwrap().loop_name, "loop-reflect");
+    agent.set_loop("loop").wait().unwrap();
     let settings = agent.settings().wait().unwrap();
     assert_eq!((settings.mode.as_deref(), settings.plan), (Some("minimal"), true));
     assert_eq!(settings.route.unwrap().model.as_deref(), Some("scripted-other"));

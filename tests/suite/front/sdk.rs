@@ -63,6 +63,8 @@ fn each_run_has_its_own_events_before_its_response_and_sessions_run_at_once() {
         text => Reply::text(&format!("re: {text}")),
     }));
     let mut client = Client::start(&dsh, &[]);
+    let chosen = client.call("session.create", json!({ "settings": { "loop": "loop-reflect" } }));
+    assert_eq!(chosen["settings"]["loop"], "loop-reflect");
     let [busy, session] = [(); 2].map(|()| client.create(json!({ "settings": { "title": "Mine" } })));
     let (hanging, queued) = (client.run(&busy, "hang"), client.run(&busy, "never"));
     client.take(has_delta);

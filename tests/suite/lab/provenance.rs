@@ -1,6 +1,8 @@
 //! What the host says that it is made of, and how a log records that.
 
+use std::fs::File;
 use std::sync::{Mutex, mpsc};
+use std::time::UNIX_EPOCH;
 
 use dsh_tests::{Dsh, Model, Remote, Reply, Session, assert_has, fixture_row, until};
 use serde_json::{Value, json};
@@ -8,6 +10,7 @@ use serde_json::{Value, json};
 const CONFIG: &str = r#"
 plugins.loop.config.max_steps = 7
 plugins.hook = { use = "hook-command", config = { on = "tool.after", file = "hook.sh", command = "TOKEN=hunter2 sh $DSH_HOOK_FILE" } }
+plugins.program = { use = "./program", lazy = true }
 [plugins.mine]
 use = "script"
 config.file = "mine.ts"
@@ -32,7 +35,11 @@ fn the_composition_has_no_secrets_and_follows_content_and_not_places() {
         let library = fixture_row("notes", "agent", "notes", "");
         dsh.file(format!("{folder}/arm.toml"), format!("{CONFIG}{library}"));
         dsh.file(format!("{folder}/mine.ts"), script);
-        dsh.file(format!("{folder}/hook.sh"), hook);
+        dsh.file(format!("{folder}/program/plugin.toml"), "name = 'p'\ncommand = ['node']\nprovides = ['p']");
+        dsh.file(format!("{folder}/program/main.js"), script);
+        // The digest of a file this large and this old is kept between launches.
+        let hook = dsh.file(format!("{folder}/hook.sh"), format!("{hook}{}", "\n".repeat(100_000)));
+        File::options().write(true).open(hook).unwrap().set_modified(UNIX_EPOCH).unwrap();
         let remote = Remote::start(&dsh, &["--patch", &format!("{folder}/arm.toml")]);
         remote.call("host", "composed", json!({})).unwrap()
     };
@@ -52,8 +59,8 @@ fn the_composition_has_no_secrets_and_follows_content_and_not_places() {
     assert!(row(&first, "notes")["digest"].is_string() && row(&first, "lsp").is_null());
 
     assert_eq!(composed("b", "// one", "true"), first);
-    let edited = composed("a", "// two", "false");
-    for id in ["mine", "hook"] {
+    let edited = composed("a", "// two", "exit");
+    for id in ["mine", "hook", "program"] {
         assert_ne!(row(&edited, id)["digest"], row(&first, id)["digest"]);
     }
 }

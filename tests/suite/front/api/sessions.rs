@@ -61,7 +61,7 @@ fn settings_and_commands_change_one_session() {
     assert_has(&web.send("POST sessions", json!({ "cwd": "absent" })).fails(422), &["not a folder"]);
     assert_eq!(web.get("sessions"), json!([]));
 
-    let settings = json!({ "mode": "standard", "plan": false, "route": "openai", "model": "m", "permissions": "read-only" });
+    let settings = json!({ "mode": "standard", "loop": "loop-default", "plan": false, "route": "openai", "model": "m", "permissions": "read-only" });
     let session = web.ok("POST sessions", json!({ "cwd": "inner", "settings": settings }));
     assert_eq!((&session["settings"], &session["cwd"]), (&settings, &json!(dsh.work.join("inner"))));
     let id = session["id"].as_str().unwrap();
