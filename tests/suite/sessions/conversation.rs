@@ -28,17 +28,17 @@ fn the_model_searches_this_workspace_and_others_only_with_approval() {
 fn the_model_is_told_how_to_read_what_compaction_cut() {
     let dsh = Dsh::new([
         Reply::text("ok"),
-        Reply::call("session_search", json!({ "event": 2 })),
+        Reply::call("session_search", json!({ "event": 3 })),
         Reply::text("ok"),
     ]);
     let remote = Remote::start(&dsh, &[]);
     let session = Session::create(&remote, json!({}));
     let long = format!("{0} walrus {0}", "x".repeat(1000));
     session.run(&long);
-    let prune = json!({ "session": session.id, "type": "context.prune", "data": { "messages": [2], "keep_bytes": 10 } });
+    let prune = json!({ "session": session.id, "type": "context.prune", "data": { "messages": [3], "keep_bytes": 10 } });
     remote.call("log", "append", prune).unwrap();
     session.run("what was it?");
-    assert_has(&dsh.requests()[1].texts("user")[0], &["session_search with event=2"]);
+    assert_has(&dsh.requests()[1].texts("user")[0], &["session_search with event=3"]);
     assert_eq!(dsh.results(), [long]);
 }
 
