@@ -28,6 +28,7 @@ fn the_host_knows_only_the_abi_and_plugins_only_the_contracts() {
                 "dsh-services",
                 "dsh-archive",
                 "dsh-child",
+                "dsh-eval-results",
                 "dsh-front-end",
                 "dsh-fs",
                 "dsh-highlight",
@@ -35,14 +36,16 @@ fn the_host_knows_only_the_abi_and_plugins_only_the_contracts() {
                 "dsh-jobs",
                 "dsh-lock",
                 "dsh-lookalike",
+                "dsh-nesting",
                 "dsh-permission",
                 "dsh-preview",
                 "dsh-project",
                 "dsh-screen",
+                "dsh-snapshot",
                 "dsh-text",
             ],
             _ if manifest.starts_with(repository().join("support")) => {
-                &["dsh-sdk", "dsh-services", "dsh-text"]
+                &["dsh-sdk", "dsh-services", "dsh-fs", "dsh-project", "dsh-text"]
             }
             _ => continue,
         };
