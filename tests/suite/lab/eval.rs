@@ -137,7 +137,7 @@ fn nothing_is_spent_unless_all_is_sound() {
         ("plugins.extra.use = 'no-such'", &[], "row `extra` cannot start"),
         ("plugins.extra = { use = 'script', lazy = true, config.file = 'throws.js' }", &[], "no start"),
         ("plugins.loop.config.max_stps = 1", &[], "max_steps"),
-        ("plugins.llm.config.adapter = 'anthropic'", &[], "ANTHROPIC_API_KEY"),
+        ("plugins.llm.config.adapter = 'openai'", &[], "model"),
         ("plugins.sandbox.config.level = 'full-access'", &[], "--unconfined"),
         ("plugins.sandbox.config.backend = 'none'", &[], "--unconfined"),
         ("plugins.llm.config.model = 'unheard-of'", &["--max-cost", "1"], "has no price"),

@@ -122,8 +122,8 @@ impl Lab {
             let pool = Pool::start(&launcher, role, layer, site, script.clone()).await?;
             if let Some(why) = pool.unconfined.as_ref().filter(|_| !options.unconfined) {
                 bail!(
-                    "{why}. So the agent, or code that it has written, could read the tests and change your files. \
-                     Pass --unconfined to accept that"
+                    "nothing would keep its commands from the tests and from your files ({why}). Pass --unconfined \
+                     to accept that"
                 );
             }
             anyhow::Ok(pool)

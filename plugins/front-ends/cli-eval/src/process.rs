@@ -61,7 +61,9 @@ impl fmt::Display for Crash {
         let Self { status, last_words } = self;
         match status.code() {
             _ if last_words.is_empty() => write!(formatter, "its process ended ({status})"),
-            Some(code) if code == i32::from(dsh_front_end::USAGE) => formatter.write_str(last_words),
+            Some(code) if code == i32::from(dsh_front_end::USAGE) => {
+                formatter.write_str(last_words.trim_start_matches("error: "))
+            }
             _ => write!(formatter, "its process ended ({status}): {last_words}"),
         }
     }

@@ -17,7 +17,7 @@ use crate::progress::Progress;
 use crate::protocol::Used;
 use crate::schedule::Job;
 
-/// So many errors in a row in one arm are unlikely to pass by themselves.
+/// Limit: Errors in a row in one arm of `dsh eval`. With so many, it begins no more runs.
 const MAX_ERRORS_IN_A_ROW: u32 = 5;
 
 /// Why no more runs are begun.

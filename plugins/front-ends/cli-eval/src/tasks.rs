@@ -18,6 +18,7 @@ const LIMITS: &str = "task.toml";
 const WORKSPACE: &str = "workspace";
 const TESTS: &str = "tests";
 pub const SCRIPT: &str = "tests/test.sh";
+/// Limit: The instruction, the `task.toml` or the `test.sh` of a task. Past it, `dsh eval` exits with 2.
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 
 /// The content of `task.toml`.

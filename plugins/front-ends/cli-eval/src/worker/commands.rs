@@ -13,7 +13,7 @@ use super::session::Session;
 use crate::protocol::{Role, Site, Tested};
 use crate::tasks::SCRIPT;
 
-/// How much of the end of a command's output is kept.
+/// Limit: What `dsh eval` keeps of the output of a run's tests. Past it, the start is left out.
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
 /// Succeeds if the file that is its argument cannot be read.
 const PROBE: &str = r#"! read -r -n 1 < "$1""#;
