@@ -72,9 +72,10 @@ pub fn check(words: &[String]) -> Result<&'static Help, String> {
             }
         } else if !has_operand && !command.subcommands.is_empty() {
             let is_task = command.words.is_empty() && word.contains(' ');
+            let takes_operands = command.text.lines().any(|line| line == "Arguments:");
             match command.subcommands.iter().find(|it| it.words.last() == Some(word)) {
                 Some(subcommand) => command = subcommand,
-                None if is_task || is_dump => has_operand = true,
+                None if is_task || is_dump || takes_operands => has_operand = true,
                 None => return Err(format!("`{}` has no command {word}", command.name())),
             }
         }
