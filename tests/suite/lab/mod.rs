@@ -7,6 +7,8 @@ mod branches;
 mod enclosure;
 #[cfg(target_os = "linux")]
 mod eval;
+#[cfg(target_os = "linux")]
+mod eval_examples;
 mod history;
 mod loop_choice;
 mod needs_harbor;
