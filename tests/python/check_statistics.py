@@ -46,7 +46,9 @@ def main() -> None:
     for case in cases:
         first, second = case["scores"]
         np.testing.assert_allclose(case["rate"], pass_rate(first), atol=1e-9, err_msg=str(case))
-        np.testing.assert_allclose(case["difference"], difference(first, second), atol=1e-5, err_msg=str(case))
+        np.testing.assert_allclose(
+            case["difference"], difference(first, second), atol=1e-5, err_msg=str(case)
+        )
     print(len(cases), "agree")
 
 

@@ -2,6 +2,7 @@
 
 mod client;
 mod drafts;
+mod evals;
 mod events;
 mod guard;
 mod host;

@@ -65,7 +65,7 @@ export function showResult(element, id, cameFrom, signal) {
     fill(rates, ratesTable(report.arms));
     fill(verdicts, report.pairs.map(verdict));
     comparisons.hidden = report.pairs.length === 0;
-    scatter.show(report.arms);
+    scatter.show(report);
     grid.show(report);
     body.hidden = progress.hidden = false;
     // The link that led here is gone, and with it the keyboard's place.

@@ -6,19 +6,19 @@ import { t } from "../core/language.js";
 import { percent, switcher } from "../trajectory/parts.js";
 import { rate } from "./parts.js";
 
-/** @import { Arm, Interval } from "./types.js" */
+/** @import { Interval, Report, Run } from "./types.js" */
 /** @typedef {{name: string, spent: number, share: number, interval: Interval}} Point */
-/** @typedef {{total: (arm: Arm) => number, label: (amount: number) => string, axis: string}} Measure */
+/** @typedef {{of: (run: Run) => number, label: (amount: number) => string, axis: string}} Measure */
 
 /** @type {Record<string, Measure>} */
 const MEASURES = {
   dollars: {
-    total: (arm) => arm.cost_usd ?? 0,
+    of: (run) => run.cost_usd ?? 0,
     label: (cost_usd) => cost({ cost_usd }),
     axis: t("Cost of a run, on average"),
   },
   tokens: {
-    total: (arm) => arm.usage.input + arm.usage.output,
+    of: (run) => run.usage.input + run.usage.output,
     label: tokens,
     axis: t("Tokens of a run, on average"),
   },
@@ -27,28 +27,30 @@ const MEASURES = {
 const NEAR = 0.07;
 
 export class Scatter {
-  /** @type {Arm[]} */
-  #arms = [];
+  /** @type {Pick<Report, "arms" | "runs">} */
+  #report = { arms: [], runs: [] };
   #chosen = "dollars";
   #figure = h("div");
   #switch = switcher(t("Measure"), { dollars: t("Cost"), tokens: t("Tokens") }, this.#chosen, (chosen) => {
     this.#chosen = chosen;
-    this.show(this.#arms);
+    this.show(this.#report);
   });
   element = h("div", { class: "evals-scatter" }, this.#switch, this.#figure);
 
-  /** @param {Arm[]} arms */
-  show(arms) {
-    this.#arms = arms;
+  /** @param {Pick<Report, "arms" | "runs">} report */
+  show(report) {
+    this.#report = report;
+    // An error ends early, and would make its arm look cheap.
+    const judged = report.runs.filter((run) => run.status !== "error");
     // An unknown cost must not be drawn as nothing.
-    const hasDollars = arms.every((arm) => arm.cost_usd !== null) && arms.some((arm) => arm.cost_usd);
+    const hasDollars = judged.every((run) => run.cost_usd !== null) && judged.some((run) => run.cost_usd);
     this.#switch.hidden = !hasDollars;
     const measure = MEASURES[hasDollars ? this.#chosen : "tokens"];
-    const points = arms.flatMap((arm) => {
-      const { name, pass_rate: share, interval } = arm;
-      return share === null || !interval
-        ? []
-        : [{ name, spent: measure.total(arm) / arm.runs, share, interval }];
+    const points = report.arms.flatMap(({ name, pass_rate: share, interval }) => {
+      if (share === null || !interval) return [];
+      const own = judged.filter((run) => run.arm === name);
+      const total = own.reduce((sum, run) => sum + measure.of(run), 0);
+      return [{ name, spent: total / own.length, share, interval }];
     });
     const nothing = h("p", { class: "muted" }, t("No run has been judged yet."));
     fill(this.#figure, points.length ? [plot(points, measure), legend(points, measure)] : nothing);
