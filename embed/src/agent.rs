@@ -16,10 +16,10 @@ use dsh_services::llm::{self, Overrides, Route};
 use dsh_services::log::Spent;
 use dsh_services::sessions::NOT_OPEN;
 use dsh_services::turn::TurnResult;
-use dsh_services::{CallContext, approval, modes, plan};
+use dsh_services::{CallContext, approval, branches, modes, plan};
 
 use crate::bus::Bus;
-use crate::{Call, Events};
+use crate::{Branch, Call, Events};
 
 /// One session. Clones are the same session, so one thread can steer or cancel what another runs.
 ///
@@ -93,6 +93,16 @@ impl Agent {
                 Err(fault) if fault.code == NOT_OPEN => Ok(()),
                 closed => closed,
             }
+        })
+    }
+
+    /// Opens a branch: a copy of the conversation and of the files. Its loop is the session's, unless one is named.
+    pub fn branch(&self, description: &str, loop_name: Option<&str>) -> Call<Branch> {
+        let open =
+            branches::Open { description: description.to_owned(), loop_name: loop_name.map(str::to_owned) };
+        self.spawn(|session: Arc<Session>| async move {
+            let opened = session.call(&open).await?;
+            Ok(Branch::new(Self(session), opened))
         })
     }
 
@@ -224,7 +234,7 @@ pub struct Settings {
 
 /// What the model is told: text, or [blocks](Block) of text and images.
 #[derive(Clone, Debug)]
-pub struct Message(UserMessage);
+pub struct Message(pub(crate) UserMessage);
 
 impl From<Vec<Block>> for Message {
     fn from(content: Vec<Block>) -> Self {

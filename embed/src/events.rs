@@ -114,8 +114,10 @@ typed_events! {
     Todos(plan::Todos),
     /// The goal has changed.
     Goal(plan::Goal),
-    /// A subagent has begun, in a session of its own.
+    /// A subagent or a branch has begun, in a session of its own.
     SubagentStart(subagents::SubagentStart),
+    /// A branch has been adopted or discarded.
+    BranchEnd(dsh_services::branches::BranchEnd),
 }
 
 /// A subscription: iterate over it, or await [`recv`](Self::recv). It ends when the session is closed,

@@ -15,6 +15,7 @@
 //! The crate prints nothing, and installs no signal handler. Warnings are `tracing` events.
 
 mod agent;
+mod branch;
 mod builder;
 mod bus;
 mod call;
@@ -24,6 +25,7 @@ mod program;
 mod running;
 
 pub use agent::{Agent, Message, Settings};
+pub use branch::Branch;
 pub use builder::{BootError, Builder};
 pub use call::Call;
 pub use dsh_sdk::Fault;

@@ -85,10 +85,8 @@ async function scriptedModel(script) {
     const bytes = await buffer(request);
     received.push({ url: request.url, headers: request.headers, bytes });
     requests.push(JSON.parse(bytes));
-    await answer(
-      response,
-      script.shift() ?? { status: 400, message: "the scripted model has no more replies" },
-    );
+    const reply = script.shift() ?? { status: 400, message: "the scripted model has no more replies" };
+    await answer(response, typeof reply === "function" ? reply(requests.at(-1)) : reply);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   return { server, script, requests, received, url: `http://127.0.0.1:${server.address().port}` };
@@ -117,6 +115,7 @@ function serve(binary, port, options) {
  * to another origin.
  *
  * A reply in `script` is `{status, message}`, a part, or a list of parts: text, `think`, `call` and `gate`.
+ * A function there is given the request, and gives such a reply.
  * `files` go into the workspace, and `config` into the user's config.toml. A variable that is `undefined` in
  * `env` is left out. `tolerate` matches the console errors that the test brings about on purpose.
  */

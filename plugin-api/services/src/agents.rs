@@ -89,6 +89,9 @@ pub struct Create {
     /// Whether it begins with a copy of its parent's conversation. Paths in the parent's folder become its own.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub history: bool,
+    /// For a [branch](crate::branches), its description.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
 }
 
 /// Opens a stored session, and ends its last turn if a crash left that open. A session that is open

@@ -3,6 +3,7 @@
 //! Front ends use this module's functions to list, find, read, search, fork, import and delete sessions. Where no
 //! row provides the service, they keep to the present store, and cannot search, fork or import.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -229,6 +230,26 @@ pub async fn list(client: &Client) -> Result<Vec<Summary>, Fault> {
     match client.call(ListAll {}).await {
         Err(fault) if fault.code == Fault::UNAVAILABLE => client.call(List {}).await,
         listed => listed,
+    }
+}
+
+/// The same, for people: without branches and what is nested in them. Those are reached through their parents.
+pub async fn list_without_branches(client: &Client) -> Result<Vec<Summary>, Fault> {
+    let mut stored = list(client).await?;
+    let mut hidden = HashSet::new();
+    loop {
+        let known = hidden.len();
+        stored.retain(|summary| {
+            let is_hidden =
+                summary.branch || summary.parent.as_ref().is_some_and(|parent| hidden.contains(parent));
+            if is_hidden {
+                hidden.insert(summary.id.clone());
+            }
+            !is_hidden
+        });
+        if hidden.len() == known {
+            return Ok(stored);
+        }
     }
 }
 

@@ -139,6 +139,8 @@ pub struct Discard {
 pub struct BranchEnd {
     /// The branch's session.
     pub session: String,
+    /// The description that it was opened with.
+    pub description: String,
     /// Whether it was adopted, and not discarded.
     pub adopted: bool,
     /// Why.

@@ -149,6 +149,9 @@ pub struct SessionStart {
     /// The activity in another session that opened it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<Parent>,
+    /// For a [branch](crate::branches), its description.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     /// For a fork, the last event that was copied. Each event has the `seq` that it has there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forked_from: Option<Parent>,

@@ -7,8 +7,10 @@ use dsh_text::matching::{fold, snippet};
 use dsh_text::one_line;
 use serde_json::Value;
 
-use crate::content::{text_of, words_of};
-use crate::events::{Event, EventData, ModelReply, Titled, ToolResult, ToolStart, UserMessage};
+use crate::content::{Message, calls_of, text_of, words_of};
+use crate::events::{
+    CopiedMessage, Event, EventData, ModelReply, Titled, ToolResult, ToolStart, UserMessage,
+};
 use crate::sessions::{Hit, Search};
 
 /// The length of a title that is taken from the first message.
@@ -17,8 +19,8 @@ const TITLE_CHARS: usize = 80;
 pub(crate) const NAME_CHARS: usize = 200;
 
 /// The types of the events in which something is [`said`].
-pub const SEARCHED_TYPES: [&str; 4] =
-    [UserMessage::TYPE, ModelReply::TYPE, ToolStart::TYPE, ToolResult::TYPE];
+pub const SEARCHED_TYPES: [&str; 5] =
+    [UserMessage::TYPE, ModelReply::TYPE, ToolStart::TYPE, ToolResult::TYPE, CopiedMessage::TYPE];
 
 /// A [`Search`], ready to match.
 pub struct Query {
@@ -42,7 +44,7 @@ impl Query {
     /// The hit, if this event of `session` has every word.
     pub fn hit(&self, session: &str, event: &str) -> Option<Hit> {
         let event: Event = serde_json::from_str(event).ok()?;
-        let text = said(&event)?;
+        let text = searched(&event)?;
         let folded = fold(&text);
         let at = folded.find(self.words.first()?)?;
         if !self.words.iter().all(|word| folded.contains(word)) {
@@ -55,7 +57,13 @@ impl Query {
 
 /// What was said in an event, in lower case and without control characters.
 pub fn indexed(event: &str) -> Option<String> {
-    said(&serde_json::from_str(event).ok()?).map(|text| fold(&text))
+    searched(&serde_json::from_str(event).ok()?).map(|text| fold(&text))
+}
+
+/// Inherited history, which lies in no turn, is found in the session that it came from, and not in each copy.
+fn searched(event: &Event) -> Option<String> {
+    let is_inherited = event.kind == CopiedMessage::TYPE && event.turn.is_none();
+    if is_inherited { None } else { said(event) }
 }
 
 /// The title that an event gives its session, unless an earlier one has.
@@ -83,8 +91,27 @@ pub fn said(event: &Event) -> Option<String> {
     if let Some(ModelReply { content, .. }) = event.read() {
         return Some(text_of(&content));
     }
+    if let Some(CopiedMessage { message, .. }) = event.read() {
+        return said_in_copy(message);
+    }
     let ToolResult { content, .. } = event.read()?;
     Some(text_of(&content))
+}
+
+/// A copied reply has its calls in it, since they have no events of their own.
+fn said_in_copy(message: Message) -> Option<String> {
+    let content = match message {
+        Message::User { content } | Message::Assistant { content, .. } | Message::Tool { content, .. } => {
+            content
+        }
+        Message::Unknown => return None,
+    };
+    let mut parts = vec![text_of(&content)];
+    for call in calls_of(&content) {
+        let arguments = serde_json::from_str(&call.arguments).unwrap_or_default();
+        parts.push(strings(&arguments).join("\n"));
+    }
+    Some(parts.join("\n"))
 }
 
 fn strings(value: &Value) -> Vec<&str> {

@@ -256,6 +256,9 @@ pub struct Summary {
     pub cwd: PathBuf,
     /// The session that opened it.
     pub parent: Option<String>,
+    /// Whether it is a [branch](crate::branches) of that session.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub branch: bool,
     /// The session that it is a copy of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forked_from: Option<String>,
@@ -277,11 +280,12 @@ impl Summary {
     /// The summary of the session `id`, if `first` is a session's first event.
     pub fn of(id: &str, first: &str, updated: u64) -> Option<Self> {
         let event: Event = serde_json::from_str(first).ok()?;
-        let SessionStart { cwd, parent, forked_from, .. } = event.read()?;
+        let SessionStart { cwd, parent, branch, forked_from, .. } = event.read()?;
         Some(Self {
             id: id.to_owned(),
             cwd,
             parent: parent.map(|parent| parent.session),
+            branch: branch.is_some(),
             forked_from: forked_from.map(|original| original.session),
             created: event.time,
             updated,

@@ -1,6 +1,6 @@
 """Drives the dsh coding agent. Begin with `Client` or `AsyncClient`."""
 
-from .aio import AsyncClient, AsyncSession, AsyncStream
+from .aio import AsyncBranch, AsyncClient, AsyncSession, AsyncStream
 from .errors import Error, ProcessError, RequestError, TurnError
 from .events import (
     Delta,
@@ -17,14 +17,18 @@ from .events import (
     UserMessage,
 )
 from .records import (
+    Adopted,
     Answer,
+    ChangedFile,
     Choice,
     Command,
     Completion,
     Completions,
     Cost,
     Detail,
+    Diff,
     Effect,
+    Executed,
     Origin,
     Question,
     Result,
@@ -32,14 +36,18 @@ from .records import (
     StatusItem,
     Summary,
 )
-from .sync import Client, Session, Stream
-from .tools import Tool, ToolOutput, cancelled
+from .sync import Branch, Client, Session, Stream
+from .tools import Tool, ToolOutput, cancelled, cwd
 
 __all__ = [
+    "Adopted",
     "Answer",
+    "AsyncBranch",
     "AsyncClient",
     "AsyncSession",
     "AsyncStream",
+    "Branch",
+    "ChangedFile",
     "Choice",
     "Client",
     "Command",
@@ -48,9 +56,11 @@ __all__ = [
     "Cost",
     "Delta",
     "Detail",
+    "Diff",
     "Effect",
     "Error",
     "Event",
+    "Executed",
     "ModelReply",
     "Origin",
     "ProcessError",
@@ -75,4 +85,5 @@ __all__ = [
     "TurnStart",
     "UserMessage",
     "cancelled",
+    "cwd",
 ]

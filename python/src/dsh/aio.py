@@ -6,17 +6,21 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mappi
 from typing import Any, cast
 
 from ._connection import Connection
-from .errors import Error, ProcessError, TurnError
+from .errors import Error, ProcessError, RequestError, TurnError
 from .events import Delta, Event, Reader
 from .records import (
+    Adopted,
     Answer,
+    ChangedFile,
     Choice,
     Command,
     Completion,
     Completions,
     Cost,
     Detail,
+    Diff,
     Effect,
+    Executed,
     Origin,
     Question,
     Result,
@@ -124,7 +128,9 @@ class AsyncClient:
 
     async def _serve(self, method: str, params: Any) -> Any:
         if method == "tool.call":
-            return await self._sessions[params["session"]]._tools[params["name"]]._invoke(params["arguments"])
+            session = self._sessions[params["session"]]
+            tool = session._tools[params["name"]]
+            return await tool._invoke(params["arguments"], params.get("cwd") or session.cwd)
         if method == "user.ask":
             answer = await self._sessions[params["root"]]._answer(params)
             return {"chosen": list(answer.chosen), "text": answer.text}
@@ -158,10 +164,69 @@ class AsyncStream:
         finally:
             await self._connection.withdraw(request)
         outcome = await request.result()
-        if self._method == "session.run":
+        if self._method.endswith(".run"):
             self._result = read(Result, outcome)
             if self._result.outcome == "failed":
                 raise TurnError(self._result)
+
+    async def _finish(self) -> Result:
+        async for _ in self:
+            pass
+        return self.result
+
+
+class AsyncBranch:
+    """A copy of a session and of its files. The end of its `with` discards it, unless it was adopted."""
+
+    def __init__(self, connection: Connection, session: str, id: str, cwd: str) -> None:
+        self.id, self.cwd = id, cwd
+        self._connection = connection
+        self._names = {"session": session, "branch": id}
+
+    async def __aenter__(self) -> "AsyncBranch":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Discards it, unless it has ended."""
+        try:
+            with contextlib.suppress(ProcessError):
+                await self.discard()
+        except RequestError as error:
+            if error.code not in ("not_found", "not_open"):
+                raise
+
+    async def run(self, text: str = "", *, images: Iterable[Image] = ()) -> Result:
+        """Runs a turn in it, and raises `TurnError` if that fails."""
+        return await self.stream(text, images=images)._finish()
+
+    def stream(self, text: str = "", *, images: Iterable[Image] = ()) -> AsyncStream:
+        """Runs a turn in it, and gives what happens."""
+        message = {**self._names, "text": text, "images": encode_images(images)}
+        return AsyncStream(self._connection, "branch.run", message)
+
+    async def exec(self, command: str, *, timeout_seconds: int | None = None) -> Executed:
+        """Runs a shell command in its folder and its sandbox. The model is not told of it."""
+        return read(Executed, await self._request("exec", command=command, timeout_seconds=timeout_seconds))
+
+    async def diff(self) -> Diff:
+        """What has become of its files."""
+        diff = await self._request("diff")
+        return Diff([read(ChangedFile, each) for each in diff["files"]], diff["text"])
+
+    async def adopt(self, reason: str = "") -> Adopted:
+        """Brings its files and messages to the session, and ends it."""
+        adopted = await self._request("adopt", reason=reason)
+        return Adopted(adopted["files"], read(Result, adopted["result"]))
+
+    async def discard(self, reason: str = "") -> None:
+        """Cancels it, and removes its files. Its log stays."""
+        await self._request("discard", reason=reason)
+
+    async def _request(self, method: str, **params: Any) -> Any:
+        return await self._connection.request(f"branch.{method}", **self._names, **params)
 
 
 class AsyncSession:
@@ -209,10 +274,7 @@ class AsyncSession:
         self, text: str = "", *, images: Iterable[Image] = (), origin: Origin = "program"
     ) -> Result:
         """Runs a turn, and raises `TurnError` if it fails. Cancelling the task cancels the turn."""
-        stream = self.stream(text, images=images, origin=origin)
-        async for _ in stream:
-            pass
-        return stream.result
+        return await self.stream(text, images=images, origin=origin)._finish()
 
     def stream(
         self, text: str = "", *, images: Iterable[Image] = (), origin: Origin = "program"
@@ -236,6 +298,11 @@ class AsyncSession:
     ) -> None:
         """Gives the model a message at its next step. It starts and prolongs no turn."""
         await self._request("session.inject", text=text, images=encode_images(images), origin=origin)
+
+    async def branch(self, description: str = "", *, loop: str | None = None) -> "AsyncBranch":
+        """Opens a copy of the conversation and of the files. By default its loop is the session's."""
+        opened = await self._request("branch.open", description=description, loop=loop)
+        return AsyncBranch(self._connection, self.id, opened["branch"], opened["cwd"])
 
     async def cancel(self) -> None:
         """Cancels the running turn and the queued ones."""

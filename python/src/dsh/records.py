@@ -38,6 +38,40 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Executed:
+    """How a command ended. `code` is `None` after a signal or a time-out. `output` is the end of it."""
+
+    code: int | None
+    output: str
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    """A file that a branch has changed, with the lines added and removed."""
+
+    path: str
+    kind: str
+    added: int
+    removed: int
+
+
+@dataclass(frozen=True)
+class Diff:
+    """What a branch has changed. `text` is a unified diff, or the start of a long one."""
+
+    files: Sequence[ChangedFile]
+    text: str
+
+
+@dataclass(frozen=True)
+class Adopted:
+    """The files that a branch has brought, and how its last turn ended."""
+
+    files: Sequence[str]
+    result: Result
+
+
+@dataclass(frozen=True)
 class Cost:
     """What a session has spent. `cost_usd` is `None` if any request is unpriced; see `priced_usd`."""
 
@@ -127,7 +161,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Question:
-    """An approval or a question. `session` is the one that asks, which may be a subagent's."""
+    """An approval or a question. `session` is the one that asks, which may be a subagent or a branch."""
 
     session: str
     title: str

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iter
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from ._connection import EXIT_TIMEOUT
-from .aio import AsyncClient, AsyncSession, AsyncStream, OnApproval, OnQuestion, StrPath, Tools
+from .aio import AsyncBranch, AsyncClient, AsyncSession, AsyncStream, OnApproval, OnQuestion, StrPath, Tools
 from .errors import Error, ProcessError
 from .events import Delta, Event
 from .records import Origin, Result, Settings, StatusItem
@@ -122,6 +122,32 @@ class Stream:
         return _pull(self._portal, self._inner.__aiter__())
 
 
+class Branch:
+    """A copy of a session and of its files. The end of its `with` discards it, unless it was adopted."""
+
+    def __init__(self, portal: _Portal, inner: AsyncBranch) -> None:
+        self._portal, self._inner = portal, inner
+        self.id, self.cwd = inner.id, inner.cwd
+
+    def __enter__(self) -> "Branch":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._portal.is_open:
+            self.close()
+
+    run = _blocking(AsyncBranch.run)
+    exec = _blocking(AsyncBranch.exec)
+    diff = _blocking(AsyncBranch.diff)
+    adopt = _blocking(AsyncBranch.adopt)
+    discard = _blocking(AsyncBranch.discard)
+    close = _blocking(AsyncBranch.close)
+
+    def stream(self, text: str = "", *, images: Iterable[Image] = ()) -> Stream:
+        """Runs a turn in it, and gives what happens."""
+        return Stream(self._portal, self._inner.stream(text, images=images))
+
+
 class Session:
     """An open session. Any thread may use it, as to cancel the turn that another waits for."""
 
@@ -152,6 +178,10 @@ class Session:
     def stream(self, text: str = "", *, images: Iterable[Image] = (), origin: Origin = "program") -> Stream:
         """Runs a turn, and gives what happens in it."""
         return Stream(self._portal, self._inner.stream(text, images=images, origin=origin))
+
+    def branch(self, description: str = "", *, loop: str | None = None) -> Branch:
+        """Opens a copy of the conversation and of the files. By default its loop is the session's."""
+        return Branch(self._portal, self._portal.wait(self._inner.branch(description, loop=loop)))
 
     def subscribe(self, start: int = 0) -> Stream:
         """Gives the events from the `seq` `start` on, and then what happens, until the session closes."""

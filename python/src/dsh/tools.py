@@ -21,12 +21,18 @@ Image = bytes | str | os.PathLike[str]
 """A PNG, JPEG, GIF or WebP file: its content, or its path."""
 
 _withdrawn: contextvars.ContextVar[threading.Event] = contextvars.ContextVar("withdrawn")
+_cwd: contextvars.ContextVar[Path] = contextvars.ContextVar("cwd")
 
 
 def cancelled() -> bool:
     """In a plain tool or callback, whether its call has been cancelled. Nothing else can stop its thread."""
     event = _withdrawn.get(None)
     return event is not None and event.is_set()
+
+
+def cwd() -> Path:
+    """In a tool, the folder of the session that calls it. Write files there: a branch has its own."""
+    return _cwd.get()
 
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -105,7 +111,8 @@ class Tool:
     def _definition(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("name", "description", "parameters", "read_only")}
 
-    async def _invoke(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    async def _invoke(self, arguments: Mapping[str, Any], folder: str = ".") -> dict[str, Any]:
+        _cwd.set(Path(folder))
         output = await call(self.function, **self._load(arguments))
         if not isinstance(output, ToolOutput):
             text = (

@@ -90,7 +90,8 @@ pub async fn fork_into(
                 let start: SessionStart = event.read().unwrap_or_default();
                 let imported = start.imported_events.map(|imported| imported.min(cut.events));
                 let mut fields = json!({
-                    "id": fork.session, "parent": null, "forked_from": origin, "imported_events": imported,
+                    "id": fork.session, "parent": null, "branch": null,
+                "forked_from": origin, "imported_events": imported,
                 });
                 if let Some(folder) = folder {
                     fields["cwd"] = serde_json::to_value(folder)?;

@@ -3,6 +3,7 @@
 //! The `archive` service offers these to other plugins. The bundled front ends call them directly, so that they
 //! work with any provider of `agents`, and can stream a session of any size.
 
+mod copies;
 mod draft;
 mod export;
 mod fork;
@@ -10,6 +11,7 @@ mod import;
 mod markdown;
 mod search;
 
+pub use self::copies::Copies;
 pub use self::draft::Draft;
 pub use self::export::{Export, descendants, started_subagent};
 pub use self::fork::{fork, fork_into};

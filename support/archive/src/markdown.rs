@@ -3,12 +3,15 @@
 use anyhow::Result;
 use dsh_sdk::{Client, Fault};
 use dsh_services::archive::Events;
+use dsh_services::branches::BranchEnd;
 use dsh_services::content::{Block, text_of};
 use dsh_services::events::{
     Cleared, Event, EventData, ModelReply, ToolResult, ToolStart, TurnEnd, UserMessage,
 };
 use dsh_services::live::Liveness;
 use dsh_text::{clip, one_line};
+
+use crate::Copies;
 
 /// Limit: A call's arguments, a result or an attachment in a Markdown export. The rest is cut.
 const DETAIL_CHARS: usize = 4000;
@@ -17,10 +20,13 @@ const NAME_CHARS: usize = 100;
 /// The document, and why it ends early if the log is damaged. Turns that were rewound are left out.
 pub async fn markdown(client: &Client, session: &str) -> Result<(String, Option<Fault>)> {
     let mut liveness = Liveness::default();
+    let mut copies = Copies::default();
     let mut sections = Vec::new();
     let collect = |event: Event, _| {
         liveness.apply(&event);
-        sections.extend(section(&event).filter(|text| !text.is_empty()).map(|text| (event.seq, text)));
+        for event in copies.unfold(event) {
+            sections.extend(section(&event).filter(|text| !text.is_empty()).map(|text| (event.seq, text)));
+        }
         Ok(())
     };
     let damage = Events::of(client, session).await?.visit(collect).await?;
@@ -57,6 +63,15 @@ fn section(event: &Event) -> Option<String> {
         let reason =
             end.reason.as_ref().map(|reason| format!("The turn ended early:\n\n{}", detail("", reason)));
         Some(end.new_answer().map(answer).into_iter().chain(reason).collect::<Vec<_>>().join("\n\n"))
+    } else if let Some(BranchEnd { description, adopted, reason, .. }) = event.read() {
+        let branch = if description.is_empty() {
+            "A branch".to_owned()
+        } else {
+            format!("The branch {}", name(&description))
+        };
+        let fate = if adopted { "adopted" } else { "discarded" };
+        let why = if reason.is_empty() { ".".to_owned() } else { format!(":\n\n{}", detail("", &reason)) };
+        Some(format!("{branch} was {fate}{why}"))
     } else if event.kind == Cleared::TYPE {
         Some("*The conversation was cleared.*".to_owned())
     } else {

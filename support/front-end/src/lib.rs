@@ -1,6 +1,7 @@
 //! What the front ends share: declaring a command, a session's turns and settings, and safe input and output.
 
 pub mod attachments;
+pub mod branches;
 pub mod completion;
 pub mod conversation;
 mod heap;

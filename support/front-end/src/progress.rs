@@ -7,6 +7,7 @@ use dsh_services::log::{LiveOutput, Update};
 use dsh_text::clip;
 use serde_json::Value;
 
+use crate::branches;
 use crate::terminal::note;
 use crate::tools::{subject, title};
 
@@ -81,6 +82,8 @@ pub fn activity(event: &Event) -> Option<String> {
         retry_notice(&failure).map(|notice| format!("dsh: {notice}"))
     } else if let Some(UserMessage { source: Some(source), content }) = event.read() {
         Some(format!("● {source}: {}", excerpt(&text_of(&content), 1, "")))
+    } else if let Some(line) = branches::activity(event) {
+        Some(format!("● {line}"))
     } else {
         notice(event).map(|notice| format!("dsh: {notice}"))
     }

@@ -1,5 +1,6 @@
 //! `dsh sdk`, and the `sdk-minimal` profile.
 
+mod branches;
 mod client;
 mod needs_python;
 mod points;

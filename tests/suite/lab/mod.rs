@@ -3,6 +3,7 @@
 mod atif;
 mod best_of;
 mod branches;
+pub mod clients;
 #[cfg(target_os = "linux")]
 mod enclosure;
 #[cfg(target_os = "linux")]

@@ -97,8 +97,10 @@ pub struct Ledger {
     branches: Vec<OpenBranch>,
 }
 
-struct OpenBranch {
-    session: String,
+#[derive(Clone)]
+pub struct OpenBranch {
+    pub session: String,
+    pub description: String,
     /// The turn that it ends with, if it was opened in one.
     turn: Option<u64>,
 }
@@ -129,10 +131,10 @@ impl Ledger {
         self.subagents.iter().filter(move |subagent| is_running(subagent.call))
     }
 
-    /// The sessions of the open branches: those of one turn, or all.
-    pub fn branches_of(&self, turn: Option<u64>) -> Vec<String> {
+    /// The open branches: those of one turn, or all.
+    pub fn branches_of(&self, turn: Option<u64>) -> Vec<OpenBranch> {
         let chosen = self.branches.iter().filter(|branch| turn.is_none() || branch.turn == turn);
-        chosen.map(|branch| branch.session.clone()).collect()
+        chosen.cloned().collect()
     }
 
     /// Gives the denial, if the event is the result of a call that was denied.
@@ -175,9 +177,9 @@ impl Ledger {
             }
         } else if let Some(nested) = event.read() {
             self.note_denial(nested);
-        } else if let Some(SubagentStart { session, branch, .. }) = event.read() {
+        } else if let Some(SubagentStart { session, description, branch }) = event.read() {
             if branch {
-                self.branches.push(OpenBranch { session: session.clone(), turn: event.turn });
+                self.branches.push(OpenBranch { session: session.clone(), description, turn: event.turn });
             }
             self.subagents.extend(event.parent.map(|call| Subagent { session, call }));
         } else if let Some(BranchEnd { session, .. }) = event.read() {

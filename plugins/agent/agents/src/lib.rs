@@ -278,7 +278,7 @@ impl Handles {
         Ok(self.add_open(log))
     }
 
-    async fn create(&self, Create { cwd, parent, history }: Create) -> Result<Opened> {
+    async fn create(&self, Create { cwd, parent, history, branch }: Create) -> Result<Opened> {
         let workspace = &self.host.environment().cwd;
         let cwd = cwd.map_or_else(|| workspace.clone(), |cwd| workspace.join(cwd));
         ensure!(cwd.is_dir(), "{} is not a folder", cwd.display());
@@ -290,7 +290,8 @@ impl Handles {
             None => bail!(Fault::new(Fault::INVALID, "only a session with a parent can have its history")),
         };
         let history = source.as_ref().map(|source| &source.log);
-        let log = OpenLog::create(&self.host, cwd, parent, history, self.config.max_session_bytes).await?;
+        let log =
+            OpenLog::create(&self.host, cwd, parent, branch, history, self.config.max_session_bytes).await?;
         let opened = self.add_open(log);
         self.input_hooks.prime(&self.get(&opened.session)?.log).await;
         Ok(opened)

@@ -1,7 +1,10 @@
 //! The conversation as it stands. What was compacted is still shown; what was cleared or rewound is not.
 
 use dsh_sdk::Result;
-use dsh_services::events::{EventData, ModelReply, ToolResult, ToolStart, TurnEnd, UserMessage};
+use dsh_services::branches::BranchEnd;
+use dsh_services::events::{
+    CopiedMessage, EventData, ModelReply, ToolResult, ToolStart, TurnEnd, UserMessage,
+};
 use dsh_services::live;
 use dsh_services::plan::Todos;
 
@@ -16,6 +19,8 @@ impl Session {
             ToolStart::TYPE,
             ToolResult::TYPE,
             Todos::TYPE,
+            CopiedMessage::TYPE,
+            BranchEnd::TYPE,
             TurnEnd::TYPE,
         ];
         let mut events = live::read(&self.host, &self.id, &kinds).await?;

@@ -11,6 +11,7 @@ use agent_client_protocol::v1::schema::{
     ToolCallUpdateFields, ToolKind,
 };
 use anyhow::{Context, ensure};
+use dsh_front_end::branches;
 use dsh_front_end::terminal::revealed;
 use dsh_sdk::Result;
 use dsh_services::CallContext;
@@ -37,13 +38,18 @@ pub struct Asker {
 }
 
 impl Server {
-    pub async fn ask(&self, ask: Ask) -> Result<Answer> {
+    pub async fn ask(&self, mut ask: Ask) -> Result<Answer> {
         let Asker { session, event, is_subagent } = self.asker().await?;
         let _in_use = self.pool.pin(&session.id);
         let _guard = session.question_lock.lock().await;
         // The editor must have heard of the call first.
         session.catch_up().await?;
         let call = event.and_then(|event| session.view.borrow().asking_call(event, &ask));
+        let mut who = if is_subagent { "Subagent: " } else { "" };
+        if let Some(branch) = branches::current(&self.host).await {
+            ask.title = format!("{}: {}", branches::label(&branch), ask.title);
+            who = "";
+        }
         if !ask.approval && self.editor.has_forms.get() {
             return form(&session, call.map(|call| call.tool_call_id), &ask).await;
         }
@@ -51,7 +57,7 @@ impl Server {
             !ask.choices.is_empty(),
             "this editor shows only questions with options; ask this in your reply"
         );
-        permission(&session, call, is_subagent, &ask).await
+        permission(&session, call, is_subagent, who, &ask).await
     }
 
     /// Finds the running call's session among the editor's, or else the nearest one that it is nested in.
@@ -96,6 +102,7 @@ async fn permission(
     session: &Session,
     call: Option<ToolCallUpdate>,
     is_subagent: bool,
+    who: &str,
     ask: &Ask,
 ) -> Result<Answer> {
     // The call that asks may be over, as that of a subagent in the background is. Then a stand-in bears the question.
@@ -110,7 +117,6 @@ async fn permission(
     let is_plan = call.fields.kind == Some(ToolKind::SwitchMode);
     if !is_plan {
         let subject = ask.details.first().map(|detail| format!(" {}", detail.text)).unwrap_or_default();
-        let who = if is_subagent { "Subagent: " } else { "" };
         let title = revealed(&format!("{who}{}{subject}", ask.title));
         let kind = if is_subagent { None } else { call.fields.kind };
         call.fields = ToolCallUpdateFields::new().title(title).kind(kind);

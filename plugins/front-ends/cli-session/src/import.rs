@@ -141,6 +141,10 @@ impl Changes<'_> {
 
     fn first_event(&self, Log { start, events }: &Log, raw: RawEvent) -> Result<RawEvent> {
         let mut fields = Map::new();
+        if start.branch.is_some() && start.id == self.first {
+            // Or no list would have it.
+            fields.insert("branch".to_owned(), json!(null));
+        }
         if let Some(id) = self.ids.get(&start.id) {
             fields.insert("id".to_owned(), json!(id));
             fields.insert("parent".to_owned(), json!(self.parent_of_copy(start)));

@@ -10,6 +10,7 @@ mod views;
 
 use anyhow::ensure;
 use clap::ArgMatches;
+use dsh_archive::Copies;
 use dsh_front_end::terminal::{note, out, printable};
 use dsh_front_end::{FAILED, FrontEnd, command};
 use dsh_sdk::{Host, NoConfig, Plugin, Result};
@@ -55,7 +56,10 @@ async fn main(front: &FrontEnd, _: &NoConfig, args: Vec<String>) -> Result<u8> {
 }
 
 async fn replay(host: &Host, id: &str) -> Result<u8> {
-    let print = |event, _| views::replayed(&event).map_or(Ok(()), |text| print_line(&text));
+    let mut copies = Copies::default();
+    let print = |event, _| {
+        copies.unfold(event).iter().filter_map(views::replayed).try_for_each(|text| print_line(&text))
+    };
     let damage = Events::of(host, id).await?.visit(print).await?;
     Ok(damage.map_or(0, |damage| report_damage(&damage.message)))
 }
@@ -63,7 +67,7 @@ async fn replay(host: &Host, id: &str) -> Result<u8> {
 async fn show(host: &Host, id: &str, flags: &ArgMatches) -> Result<u8> {
     let mut outline = views::Outline::new(id);
     let apply = |event, _| {
-        outline.apply(&event);
+        outline.apply(event);
         Ok(())
     };
     let damage = Events::of(host, id).await?.visit(apply).await?;
@@ -91,7 +95,7 @@ fn report_damage(damage: &str) -> u8 {
 }
 
 async fn list(host: &Host, flags: &ArgMatches) -> Result<()> {
-    let mut stored = archive::list(host).await?;
+    let mut stored = archive::list_without_branches(host).await?;
     if flags.get_flag("here") {
         stored.retain(|summary| summary.may_be_in(&host.environment().cwd));
     }
@@ -145,8 +149,15 @@ async fn delete(host: &Host, flags: &ArgMatches) -> Result<()> {
             sessions.push(session);
         }
     }
+    let stored = archive::list(host).await?;
     for session in archive::delete(host, sessions.clone()).await? {
-        let kind = if sessions.contains(&session) { "" } else { "the subagent " };
+        let kind = if sessions.contains(&session) {
+            ""
+        } else if stored.iter().any(|summary| summary.id == session && summary.branch) {
+            "the branch "
+        } else {
+            "the subagent "
+        };
         note(&format!("Deleted {kind}{session}."));
     }
     Ok(())

@@ -3,7 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
+use dsh_archive::Copies;
+use dsh_front_end::branches;
 use dsh_front_end::progress::activity;
+use dsh_services::branches::BranchEnd;
 use dsh_services::content::{text_of, words_of};
 use dsh_services::cost::{self, Costs, Tally};
 use dsh_services::events::{
@@ -89,6 +92,11 @@ pub struct Outline {
     tally: Tally,
     turns: Vec<Turn>,
     provenance: History,
+    /// Those that have ended.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    branches: Vec<BranchEnd>,
+    #[serde(skip)]
+    copies: Copies,
 }
 
 #[derive(Default, Serialize)]
@@ -147,15 +155,23 @@ impl Outline {
         Self { id: id.to_owned(), ..Self::default() }
     }
 
-    pub fn apply(&mut self, event: &Event) {
+    pub fn apply(&mut self, event: Event) {
         self.events += 1;
-        self.count_cost(event);
-        self.provenance.apply(event, self.turns.len() as u64 + 1);
+        self.count_cost(&event);
+        self.provenance.apply(&event, self.turns.len() as u64 + 1);
+        for event in self.copies.unfold(event) {
+            self.describe(&event);
+        }
+    }
+
+    fn describe(&mut self, event: &Event) {
         if let Some(SessionStart { cwd, parent, forked_from, .. }) = event.read() {
             self.cwd = cwd;
             self.created = event.time;
             self.parent = parent;
             self.forked_from = forked_from;
+        } else if let Some(end) = event.read() {
+            self.branches.push(end);
         } else if event.kind == TurnStart::TYPE {
             self.turns.push(Turn { turn: self.turns.len() + 1, ..Turn::default() });
         } else if let Some(ModelReply { model, .. }) =
@@ -199,6 +215,10 @@ impl Outline {
         });
         lines.push(format!("Events   {}\n\nTurn  Outcome    Calls  Cost              Prompt", self.events));
         lines.extend(self.turns.iter().map(Turn::text));
+        if !self.branches.is_empty() {
+            lines.push(String::new());
+        }
+        lines.extend(self.branches.iter().map(|end| format!("{}  {}", end.session, branches::ending(end))));
         lines.extend(self.provenance.lines());
         lines.join("\n")
     }

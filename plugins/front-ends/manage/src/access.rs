@@ -14,8 +14,8 @@ const WORKSPACE: &str = "$WORKSPACE";
 
 /// The first words of the names of dsh's own services and points. To provide, call or add to one is full control
 /// unless it is listed as harmless, so that a new contract is marked until somebody has judged it.
-const OWN_NAMES: &str = "agents approval archive changes command doctor engine exposed file files host http images \
-    input job limits llm log loop mcp modes plan processes prompt row sandbox script service session sessions slash \
+const OWN_NAMES: &str = "agents approval archive branches changes command doctor engine exposed file files host http \
+    images input job limits llm log loop mcp modes plan processes prompt row sandbox script service session sessions slash \
     status storage subagent subagents tool tools turn user web worktrees";
 const HARMLESS_SERVICES: &str = "images";
 /// A name here stands for each of its methods too.

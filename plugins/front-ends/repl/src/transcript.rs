@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Instant;
 
+use dsh_front_end::branches;
 use dsh_front_end::progress::{OutputTail, notice, retry_notice};
 use dsh_front_end::tools::{ToolKinds, title};
 use dsh_services::content::{Block, Usage, calls_of, text_of, words_of};
@@ -261,6 +262,9 @@ impl Transcript {
             self.result(event.parent, result);
         } else if let Some(Todos { todos }) = event.read() {
             self.block(checklist(&todos, self.columns));
+        } else if let Some(line) = branches::activity(event) {
+            self.print_outer(event.parent);
+            self.block(hang(&styled("● ", CYAN), [styled(&strip(&line), DIM)], self.columns));
         } else if let Some(notice) = notice(event) {
             self.print_outer(event.parent);
             self.note(&notice, YELLOW);

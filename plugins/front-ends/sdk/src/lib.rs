@@ -1,6 +1,7 @@
 //! `dsh sdk`: sessions for another program, over JSON-RPC 2.0 on stdio. `docs/sdk.md` defines the
 //! protocol, which is frozen.
 
+mod branches;
 mod commands;
 mod interface;
 mod offers;
@@ -18,8 +19,9 @@ use std::time::Duration;
 use anyhow::bail;
 use dsh_front_end::{FrontEnd, agent_command, stdin};
 use dsh_sdk::{Fault, Host, NoConfig, Plugin, Result};
-use dsh_services::archive;
 use dsh_services::input::Delivery;
+use dsh_services::turn::BeforeTurn;
+use dsh_services::{archive, order};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, Semaphore, watch};
@@ -95,6 +97,8 @@ async fn main(front: &FrontEnd, _: &NoConfig, args: Vec<String>) -> Result<u8> {
         sessions: RefCell::default(),
         is_finishing: watch::Sender::new(false),
     });
+    let hook = front.host.entry::<BeforeTurn>("sdk", ()).priority(order::FIRST);
+    hook.state(Rc::clone(&server)).on(Server::offer_tools_in_branch).add();
     let mut input = stdin::line_channel()?;
     while let Some(line) = input.recv().await {
         let too_large = |fault| Incoming::Invalid { id: Value::Null, fault };
@@ -191,12 +195,18 @@ impl Server {
             "session.configure" => return self.configure(params.read()?).await,
             "session.list" => {
                 let NoParams {} = params.read()?;
-                return Ok(json!({ "sessions": archive::list(&self.host).await? }));
+                return Ok(json!({ "sessions": archive::list_without_branches(&self.host).await? }));
             }
             "session.run" => return Ok(json!(self.run(request, params.read()?).await?)),
             "session.cost" => return Ok(json!(self.cost(params.read()?).await?)),
             "command.list" => return self.commands(params.read()?).await,
             "command.run" => return Ok(json!(self.command(request, params.read()?).await?)),
+            "branch.open" => return self.open_branch(params.read()?).await,
+            "branch.run" => return Ok(json!(self.run_branch(request, params.read()?).await?)),
+            "branch.exec" => return self.exec_in_branch(request, params.read()?).await,
+            "branch.diff" => return self.diff_branch(params.read()?).await,
+            "branch.adopt" => return self.adopt_branch(request, params.read()?).await,
+            "branch.discard" => self.discard_branch(params.read()?).await?,
             "session.close" => self.close(params.read()?).await?,
             "session.subscribe" => request.unless_withdrawn(self.subscribe(request, params.read()?)).await?,
             "session.when_idle" => request.unless_withdrawn(self.when_idle(params.read()?)).await?,

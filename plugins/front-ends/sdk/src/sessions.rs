@@ -29,7 +29,7 @@ pub struct ClientSession {
     pub turn_lock: Mutex<()>,
     /// Each send cancels the runs and the command that exist then.
     pub cancels: watch::Sender<()>,
-    offers: RefCell<Offers>,
+    pub offers: RefCell<Offers>,
 }
 
 pub type RequestGuard = OwnedMutexGuard<()>;

@@ -107,25 +107,39 @@ impl Server {
         let running = self.host.stream(Run { session: session.clone(), message, prepared: true });
         drop(request_guard);
 
-        let mut forwarding = pin!(self.forward_updates(request, &session, updates, &next_seq));
-        let mut has_forwarded_all = false;
-        let mut finishing = pin!(async {
+        let turn = async {
             let withdrawal = async {
                 request.withdrawn.notified().await;
                 let _ = self.host.call(Cancel { session: session.clone() }).await;
                 std::future::pending().await
             };
             tokio::select! { result = running.reply() => result, never = withdrawal => never }
-        });
+        };
+        self.with_updates(request, &session, updates, &next_seq, turn, self.event_count(&session)).await
+    }
+
+    /// Passes on updates during a `turn`, and then up to the `seq` that `end` gives.
+    pub(crate) async fn with_updates(
+        &self,
+        request: &Request,
+        session: &str,
+        updates: dsh_sdk::Stream<Update, ()>,
+        next_seq: &watch::Sender<u64>,
+        turn: impl Future<Output = Result<TurnResult, Fault>>,
+        end: impl Future<Output = Result<u64, Fault>>,
+    ) -> Result<TurnResult> {
+        let mut forwarding = pin!(self.forward_updates(request, session, updates, next_seq));
+        let mut has_forwarded_all = false;
+        let mut turn = pin!(turn);
         let result = loop {
             tokio::select! {
-                result = &mut finishing => break result?,
+                result = &mut turn => break result?,
                 _ = &mut forwarding, if !has_forwarded_all => has_forwarded_all = true,
             }
         };
         let catching_up = async {
             // If the session has been closed, its updates end by themselves after the last event.
-            let end = self.event_count(&session).await.unwrap_or(u64::MAX);
+            let end = end.await.unwrap_or(u64::MAX);
             let _ = next_seq.subscribe().wait_for(|next| *next >= end).await;
         };
         if !has_forwarded_all {

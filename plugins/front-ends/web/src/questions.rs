@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use dsh_front_end::branches;
 use dsh_sdk::Host;
 use dsh_services::CallContext;
 use dsh_services::lineage::Lineage;
@@ -19,6 +20,9 @@ pub struct Question {
     session: Option<String>,
     /// The outermost one that it is nested in, or itself.
     root: Option<String>,
+    /// The description of the branch that it is, or is nested in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    branch: Option<String>,
     #[serde(flatten)]
     pub ask: Ask,
     #[serde(skip)]
@@ -46,8 +50,9 @@ pub fn register(host: &Host, app: &Arc<App>) {
         let pending = PendingQuestion { app, id: app.new_id() };
         let lineage = Lineage::current(&app.client).await.unwrap_or_default();
         let root = lineage.root().map(|root| root.id.clone()).or(session.clone());
+        let branch = branches::current(&app.client).await;
         app.state.send_modify(|state| {
-            state.questions.push(Question { id: pending.id, session, root, ask, reply })
+            state.questions.push(Question { id: pending.id, session, root, branch, ask, reply })
         });
         Ok(answer.await.unwrap_or_default())
     };

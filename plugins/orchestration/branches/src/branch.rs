@@ -23,6 +23,7 @@ pub struct Family {
 
 pub struct Branch {
     pub session: Opened,
+    pub description: String,
     /// The id of its parent.
     pub parent: String,
     /// The turn that it ends with, if it was opened in one.

@@ -58,13 +58,21 @@ impl Service {
         let copy = Arc::new(blocking(move || PrivateCopy::make(&source)).await?);
         let event = CallContext::try_current()?.parent;
         let nested_in = Some(Parent { session: parent.id.clone(), event });
-        let session = host.call(Create { cwd: Some(copy.cwd()), parent: nested_in, history: true }).await?;
+        let description = request.description.clone();
+        let create = Create {
+            cwd: Some(copy.cwd()),
+            parent: nested_in,
+            history: true,
+            branch: Some(description.clone()),
+        };
+        let session = host.call(create).await?;
 
         let enclosure = Enclosure { folder: copy.top.clone(), temp: copy.temp(), ..Enclosure::default() };
         let enclosure = host.entry::<Enclosures>(&session.session, enclosure).add();
         let hold = SessionHold::new(host, &session.session);
         let branch = Rc::new(Branch {
             session,
+            description,
             parent: parent.id.clone(),
             turn,
             depth,
@@ -206,7 +214,8 @@ impl Service {
     /// Logs the branch's end, unless it has one, and releases it.
     pub(crate) async fn end(&self, branch: &Branch, end: BranchEnd) {
         if !branch.has_end.replace(true) {
-            let end = BranchEnd { session: branch.id().to_owned(), ..end };
+            let end =
+                BranchEnd { session: branch.id().to_owned(), description: branch.description.clone(), ..end };
             let parent = CallContext { session: Some(branch.parent.clone()), ..CallContext::default() };
             // A parent that has closed has logged the end by itself.
             if let Err(error) = parent.scope(log::append(&self.host, &end)).await {

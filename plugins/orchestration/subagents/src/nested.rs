@@ -57,7 +57,7 @@ impl Nested {
         let choice = self.choose_route(&task).await?;
         let CallContext { cwd, parent: event, .. } = CallContext::try_current()?;
         let parent = Some(Parent { session: CallContext::session()?, event });
-        let create = Create { cwd, parent, history: task.history };
+        let create = Create { cwd, parent, history: task.history, branch: None };
         let (mut reply, report) = oneshot::channel();
         self.host.clone().spawn(async move {
             let child = match self.host.call(create).await {

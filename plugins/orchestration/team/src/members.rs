@@ -43,7 +43,8 @@ impl TeamState {
         ensure!(self.record.members.len() < most, "the team is full at {most} (max_teammates); dismiss one");
         self.admit(&prompt)?;
         let parent = Some(Parent { session: self.lead.clone(), event: call.parent });
-        let session = self.host.call(Create { cwd: call.cwd.clone(), parent, history: false }).await?.session;
+        let session =
+            self.host.call(Create { cwd: call.cwd.clone(), parent, ..Create::default() }).await?.session;
         self.activity.open.borrow_mut().insert(session.clone(), name.clone());
         let start = SubagentStart { session: session.clone(), description: name.clone(), branch: false };
         call.scope(log::append(&self.host, &start)).await?;

@@ -25,6 +25,23 @@ interface Ctx extends Caller {
   cancelled: boolean;
   /** Streams an item to whoever called. */
   send(item: unknown): Promise<void>;
+  /** Copies the session and its files. A loop must name another loop than itself, such as "loop-default". */
+  branch(options?: { description?: string; loop?: string }): Promise<Branch>;
+}
+/** Branches run side by side. One that is opened in a turn is discarded at its end, unless it was adopted. */
+interface Branch {
+  session: string;
+  cwd: string;
+  /** Runs a turn. Without text, the model goes on from the conversation. */
+  run(text?: string): Promise<{ outcome: string; answer: string; reason: string | null }>;
+  exec(
+    command: string,
+    options?: { timeout_seconds?: number },
+  ): Promise<{ code: number | null; output: string }>;
+  diff(): Promise<{ files: { path: string }[]; text: string }>;
+  /** Brings its files and messages to the session. `result` is that of its last turn. */
+  adopt(reason?: string): Promise<{ files: string[]; result: object }>;
+  discard(reason?: string): Promise<void>;
 }
 interface Host extends Caller {
   row: string;

@@ -31,7 +31,25 @@ async (request, main) => {
     list: (prefix = "") => call("storage", "list", { scope, prefix }),
   });
 
-  /** @param {number} scope @param {string} [session] @returns {Caller & Pick<Ctx, "send">} */
+  /** @param {Caller["call"]} call @returns {Ctx["branch"]} */
+  const branchOpener =
+    (call) =>
+    async (options = {}) => {
+      const { session, cwd } = await call("branches", "open", options);
+      /** @type {(method: string, input?: object) => Promise<any>} */
+      const ask = (method, input) => call("branches", method, { ...input, branch: session });
+      return {
+        session,
+        cwd,
+        run: (text) => ask("run", text ? { message: { content: [{ type: "text", text }] } } : {}),
+        exec: (command, options) => ask("exec", { ...options, command }),
+        diff: () => ask("diff"),
+        adopt: (reason) => ask("adopt", { reason }),
+        discard: (reason) => ask("discard", { reason }),
+      };
+    };
+
+  /** @param {number} scope @param {string} [session] @returns {Caller & Pick<Ctx, "send" | "branch">} */
   const caller = (scope, session) => {
     /** @param {object} operation */
     const ask = (operation) => request("operation", { scope, operation });
@@ -39,6 +57,7 @@ async (request, main) => {
     const call = (to, method, input = {}, context = {}) => ask({ call: { to, method, input, context } });
     return {
       call,
+      branch: branchOpener(call),
       storage: { ...store(call, "global"), workspace: store(call, "workspace") },
       async *stream(to, method, input = {}, context = {}) {
         const number = ++last;

@@ -178,8 +178,10 @@ impl SessionPool {
         {
             record.state = next_state;
         }
-        // Trust may have changed while it was open.
-        self.check_config(&opened.cwd).await?;
+        // Trust may have changed while it was open. A folder that is gone, such as a branch's, has nothing to trust.
+        if purpose == Purpose::Work || opened.cwd.exists() {
+            self.check_config(&opened.cwd).await?;
+        }
         Ok((opened, in_use))
     }
 

@@ -3,6 +3,7 @@
 use dsh_tests::Model;
 
 use super::*;
+use crate::lab::clients::{barista, with_two_branches};
 
 #[test]
 fn an_approval_is_tied_to_its_call_and_only_an_offered_yes_allows_it() {
@@ -78,6 +79,22 @@ fn a_subagent_asks_in_the_session_that_started_it() {
     assert_eq!((&calls(&updates)[0]["toolCallId"], &*said(&updates)), (&asked["toolCallId"], "ok"));
     assert!(dsh.work.with_file_name("nested").exists());
     assert_eq!(editor.call("session/list", json!({}))["sessions"].as_array().unwrap().len(), 1);
+    editor.finish();
+}
+
+#[test]
+fn a_branch_asks_under_its_name_and_the_adopted_answer_is_said_once() {
+    let dsh = with_two_branches(barista());
+    let mut editor = Editor::open(&dsh, &[]);
+    let id = editor.begin("Ask first");
+    assert!(editor.pick("no")["toolCall"]["title"].as_str().unwrap().starts_with("Branch \"tea\": "));
+    let live = editor.ends(id, "end_turn");
+    let load = editor.send("session/load", json!({ "cwd": dsh.work, "mcpServers": [] }));
+    editor.response(load);
+    for updates in [live, editor.updates_for(load)] {
+        assert_eq!(said(&updates).trim(), "Here is your coffee.");
+        assert_has(&joined(&updates, "agent_thought_chunk"), &["\"tea\" discarded", "\"coffee\" adopted"]);
+    }
     editor.finish();
 }
 

@@ -38,7 +38,7 @@ use tokio::sync::{Mutex, watch};
 use self::events::EventList;
 use self::feed::RecentOutputs;
 pub use self::store::is_same_event;
-use crate::ledger::{Interruption, Ledger};
+use crate::ledger::{Interruption, Ledger, OpenBranch};
 use crate::nesting::Notice;
 use crate::transcript::Transcript;
 
@@ -134,13 +134,22 @@ impl OpenLog {
         host: &Host,
         cwd: PathBuf,
         parent: Option<Parent>,
+        branch: Option<String>,
         history: Option<&Self>,
         max_bytes: usize,
     ) -> Result<Self> {
         let id = new_id();
         let log = Self::new(host, id.clone(), cwd.clone(), max_bytes);
         let folder_id = folder_id(&cwd);
-        log.push(&SessionStart { format: FORMAT, id, cwd, parent, folder_id, ..SessionStart::default() })?;
+        log.push(&SessionStart {
+            format: FORMAT,
+            id,
+            cwd,
+            parent,
+            branch,
+            folder_id,
+            ..SessionStart::default()
+        })?;
         if let Some(history) = history {
             log.inherit(history)?;
         }
@@ -186,7 +195,8 @@ impl OpenLog {
     pub fn awaited_subagents(&self) -> Vec<String> {
         let ledger = &self.derived.borrow().ledger;
         let called = ledger.awaited_subagents().map(|subagent| subagent.session.clone());
-        called.chain(ledger.branches_of(ledger.open_turn())).collect()
+        let branches = ledger.branches_of(ledger.open_turn());
+        called.chain(branches.into_iter().map(|branch| branch.session)).collect()
     }
 
     /// Sets the one listener. It hears nothing of earlier events.
@@ -376,9 +386,14 @@ impl OpenLog {
 
     /// Discards the branches of one turn, or all. Their plugin then removes their files.
     pub fn end_branches(&self, turn: Option<u64>, reason: &str) -> Result<()> {
-        let sessions = self.derived.borrow().ledger.branches_of(turn);
-        for session in sessions {
-            self.push(&BranchEnd { session, reason: reason.to_owned(), ..BranchEnd::default() })?;
+        let branches = self.derived.borrow().ledger.branches_of(turn);
+        for OpenBranch { session, description, .. } in branches {
+            self.push(&BranchEnd {
+                session,
+                description,
+                reason: reason.to_owned(),
+                ..BranchEnd::default()
+            })?;
         }
         Ok(())
     }

@@ -224,7 +224,7 @@ impl Converter {
                 &message,
                 json!({ "kind": kind, "description": start.description }),
             );
-        } else if let Some(BranchEnd { session, adopted, reason, files }) = event.read() {
+        } else if let Some(BranchEnd { session, adopted, reason, files, .. }) = event.read() {
             let message = format!("A branch was {}: {reason}", if adopted { "adopted" } else { "discarded" });
             let facts = json!({ "kind": "branch", "adopted": adopted, "reason": reason, "files": files });
             self.refer(event, &session, &message, facts);

@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 use std::future::pending;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use dsh_front_end::branches;
 use dsh_sdk::Host;
 use dsh_services::user::{Answer, Ask, Users};
 use tokio::sync::{mpsc, oneshot};
@@ -39,12 +41,15 @@ impl Questions {
     /// Joins the `user` point. A call that is cancelled closes its question's channel.
     pub fn new(host: &Host) -> Self {
         let (sender, incoming) = mpsc::unbounded_channel();
-        let ask = async move |_: &(), ask: Ask| {
+        let ask = async move |host: &Host, mut ask: Ask| {
+            if let Some(branch) = branches::current(host).await {
+                ask.title = format!("{}: {}", branches::label(&branch), ask.title);
+            }
             let (reply, answer) = oneshot::channel();
             let _ = sender.send(Question::new(ask, reply));
             Ok(answer.await.unwrap_or_default())
         };
-        host.entry::<Users>("terminal", ()).on(ask).add();
+        host.entry::<Users>("terminal", ()).state(Rc::new(host.clone())).on(ask).add();
         Self {
             incoming,
             queue: VecDeque::new(),

@@ -200,7 +200,9 @@ export function readOnly(session) {
       );
     if (parent)
       return banner(
-        t("This is a subagent's session."),
+        session.branch === undefined
+          ? t("This is a subagent's session.")
+          : t("This is a branch of another session."),
         h("a", { class: "button", href: sessionPath(parent) }, t("Go to its parent")),
       );
     return (

@@ -2,7 +2,7 @@
 //
 // It applies clears and rewinds itself, as `dsh_services::live` does. tests/data/live-events.json holds both to one rule.
 
-/** @import { LogEvent } from "../core/types.js" */
+/** @import { BranchEnd, LogEvent } from "../core/types.js" */
 
 /**
  * @typedef {object} Call
@@ -14,11 +14,20 @@
  * @property {LogEvent} [start]
  * @property {LogEvent} [result]
  *
+ * @typedef {object} Branch
+ * @property {string} session
+ * @property {string} description
+ * @property {LogEvent[]} copies The messages that its adoption has brought.
+ * @property {BranchEnd} [end]
+ * @property {string} [answer] What the end of the turn that adopted it shows.
+ *
  * @typedef {object} Item
  * @property {LogEvent} event
  * @property {Item | undefined} previous What comes before it in the conversation.
  * @property {Call[]} calls
  * @property {boolean} [opensTurn]
+ * @property {Branch} [branch]
+ * @property {LogEvent[]} [inherited] The messages that the session began with.
  */
 
 const SHOWN = new Set([
@@ -44,6 +53,18 @@ function argumentsOf(text) {
   }
 }
 
+/**
+ * A `context.message` as the event that it stands for.
+ * @param {LogEvent} copy
+ * @returns {LogEvent}
+ */
+export function unfolded(copy) {
+  const { source, message } = copy.data;
+  /** @type {Record<string, string>} */
+  const types = { user: "user.message", assistant: "model.reply", tool: "tool.result" };
+  return { ...copy, type: types[message.role] ?? "", data: { ...message, source, isCopy: true } };
+}
+
 export class Outline {
   /** @type {Item[]} The conversation as it stands. A rewind makes it another array. */
   items = [];
@@ -55,6 +76,10 @@ export class Outline {
   #calls = new Map();
   /** @type {Map<number | undefined, Call>} By the `seq` of their `tool.call`. */
   #started = new Map();
+  /** @type {Map<string, Item>} By their sessions. */
+  #branches = new Map();
+  /** @type {Item | undefined} The last that the running turn has adopted. */
+  #adopted;
   #seen = 0;
   #turnIsNew = false;
 
@@ -86,6 +111,9 @@ export class Outline {
     const outer = this.#started.get(event.parent);
     if (type === "turn.start") this.#turnIsNew = true;
     else if (type === "tool.call" || type === "tool.result") this.#advance(event, outer);
+    else if (type === "subagent.start" && data.branch) this.#beginBranch(event);
+    else if (type === "branch.end") this.#endBranch(event);
+    else if (type === "context.message") this.#addCopy(event);
     else if (type === "subagent.start" && outer) {
       outer.subagents.push(data);
       this.changed.add(outer.item);
@@ -96,12 +124,54 @@ export class Outline {
         item.opensTurn = this.#turnIsNew;
         this.#turnIsNew = false;
       }
-      if (type === "turn.end") this.#turnIsNew = false;
+      if (type === "turn.end") this.#endTurn(data);
       for (const block of type === "model.reply" ? (data.content ?? []) : []) {
         if (block.type === "tool_call")
           item.calls.push(this.#call(event.seq, block, argumentsOf(block.arguments), item));
       }
     }
+  }
+
+  /** @param {{answer?: string, answer_is_new?: boolean}} end */
+  #endTurn({ answer, answer_is_new }) {
+    this.#turnIsNew = false;
+    const branch = this.#adopted?.branch;
+    if (this.#adopted && branch && answer_is_new) {
+      branch.answer = answer;
+      this.changed.add(this.#adopted);
+    }
+    this.#adopted = undefined;
+  }
+
+  /** @param {LogEvent} event */
+  #beginBranch(event) {
+    const { session, description } = event.data;
+    const item = this.#add(event);
+    item.branch = { session, description, copies: [] };
+    this.#branches.set(session, item);
+  }
+
+  /** @param {LogEvent} event */
+  #endBranch(event) {
+    const item = this.#branches.get(event.data.session);
+    if (!item?.branch) return;
+    item.branch.end = event.data;
+    this.changed.add(item);
+    if (!event.data.adopted) return;
+    this.#adopted = item;
+    // A turn that only adopts has no message, so this stands at its start.
+    if (item.event.turn !== event.turn) this.#add(event).opensTurn = this.#turnIsNew;
+    this.#turnIsNew = false;
+  }
+
+  /** @param {LogEvent} event */
+  #addCopy(event) {
+    const branch = this.#branches.get(event.data.session)?.branch;
+    if (branch) return void branch.copies.push(event);
+    const last = this.items.at(-1);
+    const item = last?.inherited ? last : this.#add(event);
+    (item.inherited ??= []).push(event);
+    this.changed.add(item);
   }
 
   /** @param {LogEvent} event */

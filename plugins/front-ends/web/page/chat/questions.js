@@ -28,7 +28,11 @@ function drawDetail({ kind, text }) {
  * @param {string | null} shown The session that is shown.
  * @param {() => void} onanswer
  */
-function card({ id, session, title, details, choices, multiple, free_text, approval }, shown, onanswer) {
+function card(
+  { id, session, branch, title, details, choices, multiple, free_text, approval },
+  shown,
+  onanswer,
+) {
   const words = h("input", { class: "field", autocomplete: "off" });
   words.placeholder = words.ariaLabel = approval
     ? t("Refuse, and say what to do instead")
@@ -96,6 +100,10 @@ function card({ id, session, title, details, choices, multiple, free_text, appro
     const isPlain = !(event.ctrlKey || event.metaKey || event.altKey || event.repeat);
     if (isPlain && event.target !== words && !controls.disabled) buttons[Number(event.key) - 1]?.click();
   }
+  const asker =
+    branch === undefined
+      ? t("From a subagent")
+      : t("From the branch: {description}", { description: branch });
   // This part scrolls, so that the buttons stay in sight.
   const subject = h(
     "div",
@@ -106,7 +114,7 @@ function card({ id, session, title, details, choices, multiple, free_text, appro
       icon(approval ? "shield" : "alert"),
       h("span", {}, revealed(approval ? fromServer(title) : title)),
     ),
-    session && session !== shown && h("p", {}, h("a", { href: sessionPath(session) }, t("From a subagent"))),
+    session && session !== shown && h("p", {}, h("a", { href: sessionPath(session) }, asker)),
     details.map(drawDetail),
   );
   const element = h(

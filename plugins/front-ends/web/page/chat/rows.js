@@ -52,7 +52,26 @@ async function rewind(session, turn) {
 }
 
 /** @type {(item: Item, session: Session) => Child} */
-function userMessage({ event: { data, turn }, opensTurn }, session) {
+function rewindButton({ event: { turn }, opensTurn }, session) {
+  if (!opensTurn || !turn) return null;
+  const button = iconButton("rewind", t("Rewind to here"), () => attempt(() => rewind(session, turn)));
+  button.classList.add("changes");
+  return button;
+}
+
+/** @type {(item: Item, session: Session) => Child} */
+function adoption(item, session) {
+  const line = notice(
+    "fork",
+    t("Adopted the branch: {description}", { description: item.event.data.description }),
+  );
+  line.append(h("span", { class: "actions ending" }, rewindButton(item, session)));
+  return line;
+}
+
+/** @type {(item: Item, session: Session) => Child} */
+function userMessage(item, session) {
+  const { data } = item.event;
   const text = data.source ? textOf(data.content) : wordsOf(data.content);
   if (data.source) {
     const summary = [
@@ -62,11 +81,7 @@ function userMessage({ event: { data, turn }, opensTurn }, session) {
     ];
     return fold(summary, () => h("pre", {}, text));
   }
-  const back =
-    opensTurn &&
-    turn &&
-    iconButton("rewind", t("Rewind to here"), () => attempt(() => rewind(session, turn)));
-  if (back) back.classList.add("changes");
+  const back = rewindButton(item, session);
   return h(
     "div",
     { class: "said" },
@@ -160,7 +175,9 @@ export function drawItem(item, session, streamed) {
     case "plan.choice":
       return notice("list", data.on ? t("Plan mode is on") : t("Plan mode is off"));
     case "subagent.start":
-      return subagentLink(data);
+      return !data.branch && subagentLink(data);
+    case "branch.end":
+      return adoption(item, session);
     default:
       return data.notice && notice(type === "goal.choice" ? "goal" : "alert", data.notice);
   }

@@ -52,7 +52,8 @@ export function statusOf({ start, result }) {
   if (result.data.ended === "refused" || result.data.ended === "stopped") return result.data.ended;
   if (result.data.denied) return "refused";
   if (!troubleOf(result.data)) return "done";
-  return start ? "failed" : "refused";
+  // A copied call has no start.
+  return start || result.data.isCopy ? "failed" : "refused";
 }
 
 /**

@@ -5,9 +5,9 @@ import { iconButton } from "../core/icons.js";
 import { t } from "../core/language.js";
 import { allRendered } from "../markdown/requests.js";
 import { onSlotsChanged } from "../slots/slots.js";
+import { liveRowsOf } from "./branches.js";
 import { drawItem } from "./rows.js";
 import { Stream } from "./stream.js";
-import { ToolRow } from "./tools.js";
 
 /** @import { Markdown } from "../markdown/render.js" */
 /** @import { Session } from "../shell/session.js" */
@@ -36,7 +36,7 @@ export class Transcript {
   #items = [];
   #from = 0;
   #to = 0;
-  /** @type {WeakMap<Item, ToolRow[]>} */
+  /** @type {WeakMap<Item, {update: () => void}[]>} */
   #tools = new WeakMap();
   #stuck = true;
   #isDrawingEarlier = false;
@@ -122,7 +122,7 @@ export class Transcript {
    * @param {Markdown} [streamed]
    */
   #row(item, streamed) {
-    const tools = item.calls.map((call) => new ToolRow(call, this.session));
+    const tools = liveRowsOf(item, this.session);
     this.#tools.set(item, tools);
     return h(
       "div",

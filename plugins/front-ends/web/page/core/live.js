@@ -272,3 +272,12 @@ export async function snapshot(id, signal) {
     .filter(Boolean)
     .map((line) => JSON.parse(line));
 }
+
+/**
+ * In an export, the logs of a session's subagents follow its own.
+ * @param {LogEvent[]} exported
+ */
+export function ownEvents(exported) {
+  const next = exported.findIndex((event, at) => at > 0 && event.type === "session.start");
+  return next < 0 ? exported : exported.slice(0, next);
+}

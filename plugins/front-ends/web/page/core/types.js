@@ -19,6 +19,7 @@
  * @property {number} id
  * @property {string | null} session
  * @property {string | null} root
+ * @property {string} [branch] The description of the branch that asks.
  * @property {string} title
  * @property {{kind: string, text: string}[]} details
  * @property {Choice[]} choices
@@ -57,6 +58,8 @@
  * @property {Notice[]} notices
  *
  * @typedef {{id: string, cwd: string, parent: string | null, forked_from?: string, updated: number, title: string | null}} Summary
+ *
+ * @typedef {{session: string, description: string, adopted: boolean, reason: string, files: number}} BranchEnd
  *
  * @typedef {{session: string, event: number, snippet: string}} Hit
  *

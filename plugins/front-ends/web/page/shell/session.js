@@ -123,7 +123,13 @@ export class Session extends EventTarget {
     return this.log?.events[0]?.data.parent?.session;
   }
 
+  /** @returns {string | undefined} Its description, if it is a branch. */
+  get branch() {
+    return this.log?.events[0]?.data.branch;
+  }
+
   get title() {
+    if (this.branch !== undefined) return this.branch || t("Branch");
     const first = () => this.log?.events.find(({ type, data }) => type === "user.message" && !data.source);
     return (
       sessions.find(this.id)?.title ||
@@ -196,7 +202,8 @@ export class Session extends EventTarget {
   loadProject = oneAtATime(async () => {
     const { cwd } = this;
     this.#asked = cwd;
-    if (cwd === undefined || this.signal.aborted) return;
+    // A branch's folder is a copy, which is gone once the branch has ended.
+    if (cwd === undefined || this.branch !== undefined || this.signal.aborted) return;
     const before = this.project;
     /** @type {Project} */
     const project = await request("GET", `project?${new URLSearchParams({ cwd })}`);

@@ -15,6 +15,8 @@ const BADGES = {
   stopped: ["warn", t("stopped")],
   unfinished: ["warn", t("unfinished")],
   rewound: ["", t("rewound")],
+  adopted: ["good", t("adopted")],
+  discarded: ["", t("discarded")],
 };
 
 /**
@@ -22,6 +24,8 @@ const BADGES = {
  * @param {Step} step
  */
 function stateOf(tree, step) {
+  const end = step.branch?.end;
+  if (end) return end.adopted ? "adopted" : "discarded";
   if (step.status !== "open") return step.status;
   if (tree.isWaiting(step)) return "waiting";
   return tree.isRunning(step) ? "running" : "unfinished";

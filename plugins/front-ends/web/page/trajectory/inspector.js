@@ -3,6 +3,7 @@
 import { fill, h } from "../core/dom.js";
 import { cost, duration } from "../core/format.js";
 import { language, t } from "../core/language.js";
+import { sessionPath } from "../shell/router.js";
 import { lookOf, rewoundBadge, stateBadge } from "./badges.js";
 import { blocks, disclosure, facts, fields, number, percent, section, switcher, verbatim } from "./parts.js";
 import { provenanceSections } from "./provenance.js";
@@ -93,13 +94,15 @@ export class Inspector {
     const logged = events.map((event) =>
       disclosure(event.type, t("event {seq}", { seq: event.seq }), () => verbatim(event)),
     );
-    fill(this.#body, contentOf(step), section(t("In the log"), logged));
+    const href = step.branch && !this.tree.archive && `${sessionPath(step.event.data.session)}/trajectory`;
+    const link = href && h("section", {}, h("a", { href }, t("Open its trajectory")));
+    fill(this.#body, link, contentOf(step), section(t("In the log"), logged));
   }
 }
 
 /** @param {Step} step */
 function factsOf(step) {
-  const { kind, event, spent, waited } = step;
+  const { kind, event, spent, waited, branch } = step;
   const { duration_ms, first_token_ms, stop, retry_in_ms, fallback, error, data } = step.outcome?.data ?? {};
   /** @param {unknown} ms */
   const time = (ms) => typeof ms === "number" && duration(ms);
@@ -111,6 +114,8 @@ function factsOf(step) {
   const share = usage?.input ? ` (${percent(usage.cache_read / usage.input)})` : "";
   return facts([
     [t("Started"), h("time", { title: start.toLocaleString(language) }, clock)],
+    [t("Loop"), branch && (branch.loop ?? t("its parent's"))],
+    [t("Files adopted"), branch?.end?.adopted && number(branch.end.files)],
     [t("Duration"), time(step.duration)],
     [t("Waited for you"), waited > 0 && duration(waited)],
     [t("First token"), time(first_token_ms)],
@@ -136,7 +141,7 @@ function factsOf(step) {
  * @param {Step} step
  * @returns {Child[]}
  */
-function contentOf({ kind, status, event, outcome, input, deltas, children, provenance }) {
+function contentOf({ kind, status, event, outcome, input, deltas, children, provenance, branch }) {
   const given = event.data;
   const ended = outcome?.data;
   /** @param {any} content */
@@ -158,14 +163,23 @@ function contentOf({ kind, status, event, outcome, input, deltas, children, prov
     const asked = children.find((step) => step.kind === "input");
     const answer = children.findLast((step) => step.event.type === "model.request")?.outcome?.data.content;
     return [
+      branch?.end?.reason &&
+        section(
+          branch.end.adopted ? t("Why it was adopted") : t("Why it was discarded"),
+          verbatim(branch.end.reason),
+        ),
       asked && section(t("Task"), blocks(asked.event.data.content)),
       ended?.reason
         ? section(t("Why it ended"), verbatim(ended.reason))
-        : ended && section(t("Answer"), said(answer)),
+        : ended && section(t("Answer"), said(ended.answer_is_new ? ended.answer : answer)),
       kind === "agent" && section(t("Session"), verbatim(given.session)),
     ];
   }
   if (kind === "input") return [section(t("Message"), said(given.content))];
+  if (event.type === "context.message") {
+    const origin = section(t("Copied from the session"), verbatim(given.session));
+    return children.length ? [origin] : [section(t("Message"), said(given.message?.content)), origin];
+  }
   if (event.type === "context.summary") return [section(t("Summary"), said(given.content))];
   if (event.type === "session.provenance") return provenanceSections(provenance, given);
   if (event.type === "context.setup") {

@@ -4,6 +4,7 @@ import { h } from "../core/dom.js";
 import { cost, duration, tokens } from "../core/format.js";
 import { t } from "../core/language.js";
 import { lookOf, rewoundBadge, stateBadge } from "./badges.js";
+import { branchFigures } from "./branches.js";
 
 /** @import { Step } from "./step.js" */
 /** @import { Row, Tree } from "./tree.js" */
@@ -95,7 +96,7 @@ export class List {
       "div",
       {
         class: `trajectory-row${matches ? "" : " trajectory-outer"}`,
-        id: `step-${step.session}-${step.event.seq}`,
+        id: `step-${step.session}-${step.event.seq}-${depth}`,
         role: "treeitem",
         "aria-level": depth + 1,
         "aria-expanded": expanded === null ? null : String(expanded),
@@ -114,7 +115,9 @@ export class List {
       isRewound && !step.parent?.isRewound && rewoundBadge(),
       stateBadge(this.tree, step),
       waited > 0 && h("span", { class: "trajectory-figure" }, t("waited {time}", { time: duration(waited) })),
-      spendingOf(step).map((figure) => h("span", { class: "trajectory-figure" }, figure)),
+      [...branchFigures(step), ...spendingOf(step)].map((figure) =>
+        h("span", { class: "trajectory-figure" }, figure),
+      ),
       h("span", { class: "trajectory-time" }, step.duration !== null && duration(step.duration)),
     );
     element.style.setProperty("--depth", String(Math.min(depth, DEEPEST_INDENT)));
@@ -173,9 +176,10 @@ function firstWords(step) {
  * The tokens of a request, and the totals of a turn or a subagent.
  * @param {Step} step
  */
-function spendingOf({ kind, spent }) {
+function spendingOf({ kind, spent, branch }) {
   // A call's spending is on the rows under it.
   if (kind === "tool" || !spent?.hasTokens) return [];
+  if (branch) return [cost(spent)];
   const used = `${tokens(spent.usage.input)} → ${tokens(spent.usage.output)}`;
   const showsCost = kind === "agent" || (kind === "turn" && spent.priced_usd > 0);
   return showsCost ? [cost(spent), used] : [used];

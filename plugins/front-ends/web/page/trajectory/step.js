@@ -3,6 +3,7 @@
 import { lengthOf } from "./spans.js";
 
 /** @import { Delta, LogEvent } from "../core/types.js" */
+/** @import { Branch } from "./branches.js" */
 /** @import { Provenance } from "./provenance.js" */
 /** @import { Span } from "./spans.js" */
 /** @import { Spending } from "./spending.js" */
@@ -37,6 +38,10 @@ export class Step {
   /** Whether a rewind of its own session has taken it out. */
   rewound = false;
   collapsed = false;
+  /** @type {Branch | null} */
+  branch = null;
+  /** Whether its words are also those of another step, where a search finds them. */
+  isRepeat = false;
   /** Grows at each change, so that only what has changed is drawn again. */
   version = 0;
   #words = "";
@@ -80,6 +85,7 @@ export class Step {
 
   /** @param {string[]} words In lower case. */
   has(words) {
+    if (this.isRepeat) return false;
     if (this.#wordsVersion !== this.version) {
       const parts = [this.title, this.summary, this.event.type, this.input, this.event.data];
       this.#words = stringsOf([parts, this.outcome?.data, this.view?.data]).toLowerCase();

@@ -1,7 +1,8 @@
 // Turns one session's log into a tree of steps.
 
 import { subjectOf, troubleOf } from "../core/format.js";
-import { t } from "../core/language.js";
+import { plural, t } from "../core/language.js";
+import { Branches } from "./branches.js";
 import { changesOf, provenanceSummary } from "./provenance.js";
 import { rewoundBy } from "./rewinds.js";
 import { lengthOf, merged } from "./spans.js";
@@ -41,6 +42,9 @@ export class Trace {
   #turnSpans = [];
   /** @type {Provenance | null} The latest, or until then that of the session around this one. */
   #provenance;
+  #branches = new Branches();
+  /** @type {{step: Step, count: number}[]} Each stands for a run of copied messages. */
+  #copies = [];
 
   /**
    * @param {string} session
@@ -85,6 +89,8 @@ export class Trace {
     else if (type === "session.provenance") this.#addProvenance(event);
     else if (type === "tool.call") this.#beginCall(event);
     else if (type === "tool.result") this.#endCall(event);
+    else if (type === "context.message") this.#addCopy(event);
+    else if (type === "branch.end") this.#endBranch(event);
     else if (!REPEATED.has(type) && !(type === "session.start" && this.owner)) this.#addSingle(event);
   }
 
@@ -94,6 +100,39 @@ export class Trace {
     if (step.kind === "approval" && !event.data?.allowed) step.status = "refused";
     if (event.type === "side.usage") this.#bill(step, event.data);
     if (event.type === "context.rewind") this.#rewinds.push(event);
+    if (step.kind === "agent" && event.data.branch) this.#branches.begin(step);
+    if (event.type === "loop.choice" && this.owner?.branch) this.owner.branch.loop = event.data?.name;
+  }
+
+  /**
+   * Copied messages are folded into one step.
+   * @param {LogEvent} event
+   */
+  #addCopy(event) {
+    const before = this.#events[event.seq - 1];
+    if (before?.type !== event.type || before.data.session !== event.data.session) {
+      const step = this.#add(
+        event,
+        "context",
+        event.turn ? t("Adopted messages") : t("Inherited history"),
+        "",
+      );
+      this.#copies.push({ step: Object.assign(step, { collapsed: true, isRepeat: true }), count: 0 });
+    }
+    const group = this.#copies[this.#copies.length - 1];
+    group.step.change({ summary: plural(++group.count, "{count} message", "{count} messages") });
+    const step = new Step(this.session, event, ...describe(event));
+    // The tree has the originals too, unless they are those of a session around it.
+    step.isRepeat = Boolean(this.owner || event.turn);
+    this.#attach(step, group.step);
+  }
+
+  /** @param {LogEvent} event */
+  #endBranch(event) {
+    const step = this.#branches.end(event.data);
+    // An adoption is a step of its own if it comes in a later turn.
+    if (step && (!event.data.adopted || step.event.turn === event.turn)) this.bySeq.set(event.seq, step);
+    else this.#addSingle(event);
   }
 
   /**
@@ -244,7 +283,7 @@ export class Trace {
 
   #markRewound() {
     const isRewound = rewoundBy(this.#rewinds);
-    for (const step of this.bySeq.values()) {
+    for (const step of [...this.bySeq.values(), ...this.#copies.map((group) => group.step)]) {
       // What was set between turns, such as the model, outlasts a rewind.
       const isSetting = step.kind === "other" && (!step.parent || step.event.type === "session.provenance");
       if (step !== this.owner && !isSetting) step.rewound = isRewound(step.event.seq);
@@ -262,10 +301,18 @@ export class Trace {
     step.provenance = this.#provenance;
     const outer = this.bySeq.get(under);
     // A reply's calls stand beside it, since they run after it has ended.
-    step.parent = outer && outer.kind !== "model" ? outer : (this.#turn ?? this.owner);
-    step.parent?.children.push(step);
-    step.parent?.change({});
-    this.bySeq.set(event.seq, step);
+    return this.#attach(step, outer && outer.kind !== "model" ? outer : (this.#turn ?? this.owner));
+  }
+
+  /**
+   * @param {Step} step
+   * @param {Step | null} parent
+   */
+  #attach(step, parent) {
+    step.parent = parent;
+    parent?.children.push(step);
+    parent?.change({});
+    this.bySeq.set(step.event.seq, step);
     this.added(step);
     return step;
   }

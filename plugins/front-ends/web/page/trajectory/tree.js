@@ -2,7 +2,7 @@
 
 import { messageOf } from "../core/format.js";
 import { t } from "../core/language.js";
-import { live, snapshot } from "../core/live.js";
+import { live, ownEvents, snapshot } from "../core/live.js";
 import { Spending } from "./spending.js";
 import { hasFailed } from "./step.js";
 import { Trace } from "./trace.js";
@@ -20,7 +20,7 @@ export class Tree {
   steps = [];
   /** @type {Step[]} */
   #roots = [];
-  /** @type {Map<string, {trace: Trace, stale: boolean}>} */
+  /** @type {Map<string, {trace: Trace, stale: boolean, hasEnded?: boolean}>} */
   #subagents = new Map();
   #reading = false;
   /** That of every request, with those of the subagents. */
@@ -162,8 +162,10 @@ export class Tree {
     if (this.#reading) return;
     this.#reading = true;
     for (const subagent of this.#subagents.values()) {
-      if (!subagent.stale || this.signal.aborted) continue;
       const { trace } = subagent;
+      // A branch may have run between two looks, so it is read once more after its end.
+      if (trace.owner?.branch?.end && !subagent.hasEnded) subagent.stale = subagent.hasEnded = true;
+      if (!subagent.stale || this.signal.aborted) continue;
       const wasBusy = this.#isBusy(trace);
       try {
         const read = this.archive ?? snapshot;
@@ -182,13 +184,4 @@ export class Tree {
     }
     this.#reading = false;
   }
-}
-
-/**
- * In an export, the logs of a session's subagents follow its own.
- * @param {LogEvent[]} exported
- */
-function ownEvents(exported) {
-  const next = exported.findIndex((event, at) => at > 0 && event.type === "session.start");
-  return next < 0 ? exported : exported.slice(0, next);
 }

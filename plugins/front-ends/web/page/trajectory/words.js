@@ -2,6 +2,7 @@
 
 import { textOf } from "../core/format.js";
 import { plural, t } from "../core/language.js";
+import { speakerOf, titled } from "./branches.js";
 
 /** @import { LogEvent } from "../core/types.js" */
 /** @import { Kind } from "./step.js" */
@@ -16,7 +17,14 @@ export function describe({ type, data }) {
     case "user.message":
       return ["input", data.source ?? t("User"), textOf(data.content) || t("(an image)")];
     case "subagent.start":
+      if (data.branch) return ["agent", titled(t("Branch"), data.description), ""];
       return ["agent", t("Subagent"), data.description ?? ""];
+    case "branch.end": {
+      const summary = [data.description, data.reason].filter(Boolean).join(": ");
+      return ["context", data.adopted ? t("Branch adopted") : t("Branch discarded"), summary];
+    }
+    case "context.message":
+      return ["context", speakerOf(data), gist(data.message?.content ?? [])];
     case "approval.decision":
       return ["approval", data?.allowed ? t("Allowed") : t("Denied"), decision(data?.by, data?.subject)];
     case "session.start":

@@ -64,7 +64,7 @@ pub async fn options(State(app): Shared) -> Json<Value> {
 }
 
 pub async fn list(State(app): Shared) -> Reply<Json<Vec<Summary>>> {
-    Ok(Json(archive::list(&app.client).await?))
+    Ok(Json(archive::list_without_branches(&app.client).await?))
 }
 
 pub async fn stores(State(app): Shared) -> Reply<Json<Vec<Store>>> {
