@@ -96,7 +96,8 @@ export class List {
       "div",
       {
         class: `trajectory-row${matches ? "" : " trajectory-outer"}`,
-        id: `step-${step.session}-${step.event.seq}-${depth}`,
+        // A run of copied messages has the event of its first one.
+        id: `${step.children[0]?.event === step.event ? "run" : "step"}-${step.session}-${step.event.seq}`,
         role: "treeitem",
         "aria-level": depth + 1,
         "aria-expanded": expanded === null ? null : String(expanded),
