@@ -12,15 +12,9 @@ use super::variables::Variables;
 use super::{Located, Profile};
 use crate::watch::Watch;
 
-/// Where in the cache plugins put the folders that they make to work in. Those have the config of their process.
-const SCRATCH: &str = "scratch";
-
 impl Profile {
     /// How the project config of `folder` differs from the one in force.
     pub(crate) fn compare(&self, folder: &Path) -> Result<Difference> {
-        if self.is_scratch(folder) {
-            return Ok(Difference::default());
-        }
         let other = self.moved_to(folder)?;
         if other.workspace == self.workspace {
             return Ok(Difference::default());
@@ -39,11 +33,6 @@ impl Profile {
             }
         }
         Ok(difference)
-    }
-
-    fn is_scratch(&self, folder: &Path) -> bool {
-        let Ok(scratch) = dunce::canonicalize(self.folders.cache.join(SCRATCH)) else { return false };
-        dunce::canonicalize(self.workspace.join(folder)).is_ok_and(|real| real.starts_with(scratch))
     }
 
     /// Whether `dsh trust` has changed what counts here since the profile was read.
