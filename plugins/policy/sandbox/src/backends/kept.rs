@@ -316,11 +316,10 @@ impl Sandboxes {
         self.all.borrow().iter().any(|sandbox| sandbox.is_busy())
     }
 
-    pub fn release(&self, session: &str) {
+    pub async fn release(&self, session: &str) {
         let is_its = |sandbox: &mut Rc<Sandbox>| sandbox.owner.session.as_deref() == Some(session);
-        for sandbox in self.all.borrow_mut().extract_if(.., is_its) {
-            sandbox.runner.close();
-        }
+        let released: Vec<_> = self.all.borrow_mut().extract_if(.., is_its).collect();
+        join_all(released.iter().filter_map(|sandbox| sandbox.runner.close())).await;
     }
 
     pub async fn close(&self) {

@@ -211,9 +211,9 @@ impl Backends {
 
     /// Ends a session's kept sandboxes.
     #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
-    pub fn release(&self, session: &str) {
+    pub async fn release(&self, session: &str) {
         #[cfg(target_os = "linux")]
-        self.kept.release(session);
+        self.kept.release(session).await;
     }
 
     /// Ends the kept sandboxes, and waits for that.

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use dsh_services::CallContext;
+use dsh_services::cleanup::{Clean, Cleaner, Cleaners};
 use dsh_services::processes::Exit;
 use futures_util::future::join_all;
 use tokio::sync::oneshot;
@@ -78,6 +79,12 @@ impl Jobs {
                 following.gate.host.spawn(Rc::clone(&following).end_session(closed));
             }
         });
+        // A close does not wait for a session's processes, but whoever cleans up after it can count on their end.
+        let clean = async |gate: &Gate, Clean { sessions, .. }| {
+            gate.closings.wait_for(&sessions).await;
+            Ok(())
+        };
+        gate.host.entry::<Cleaners>("processes", Cleaner::default()).state(Rc::clone(gate)).on(clean).add();
         jobs
     }
 
@@ -86,9 +93,10 @@ impl Jobs {
         let is_its = |running: &&Rc<Running>| running.session.as_ref() == Some(&closed.session);
         let left: Vec<_> = self.all.borrow().iter().filter(is_its).cloned().collect();
         // Their folder is about to be removed, so a sandbox's processes get no time to write there.
-        self.gate.backends.release(&closed.session);
+        self.gate.backends.release(&closed.session).await;
         join_all(left.iter().map(|running| running.job.end())).await;
         self.gate.release(&closed);
+        self.gate.closings.finish(&closed.session);
     }
 
     /// What such a command changes counts as the user's own doing.
