@@ -21,6 +21,8 @@ pub struct Folder {
 }
 
 impl Folder {
+    /// The folder of all runs.
+    pub const RUNS: &str = "runs";
     /// The folder of a run's logs, in that of the run. Each is named `ID.jsonl`.
     pub const SESSIONS: &str = "sessions";
     /// The file of the tests' output, in the folder of the run.
@@ -37,7 +39,7 @@ impl Folder {
         plan.check()?;
         ensure!(!Self::exists(path), "{} already holds a result", path.display());
         // Beginning a run empties its folder, which must not hit files that are somebody else's.
-        let runs = path.join("runs");
+        let runs = path.join(Self::RUNS);
         ensure!(fs::symlink_metadata(&runs).is_err(), "{} is in the way of a new result", runs.display());
         fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))?;
         let path = dunce::canonicalize(path).with_context(|| files::cannot_read(path))?;
@@ -174,7 +176,7 @@ impl Folder {
 fn relative(id: &RunId) -> Result<PathBuf> {
     check_name(&id.task)?;
     check_name(&id.arm)?;
-    Ok(["runs", &id.task, &id.arm, &id.repeat.to_string()].iter().collect())
+    Ok([Folder::RUNS, &id.task, &id.arm, &id.repeat.to_string()].iter().collect())
 }
 
 /// A session's log, from the folder of its run.
@@ -200,4 +202,32 @@ fn parse_run(text: &str, id: &RunId) -> Result<Run> {
     ensure!(run.id() == *id, "it describes another run, {:?}", run.id().to_string());
     ensure!(run.cost_usd.is_none_or(|cost| cost >= 0.0), "its cost is negative");
     Ok(run)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Report;
+
+    #[test]
+    fn fuzz_a_result_that_is_read_stays_in_its_folder_and_can_be_reported() {
+        let plan = r#"{"format":1,"created":1,"tasks_folder":"/tasks","repeat":2,
+            "tasks":[{"name":"a","digest":"1"},{"name":"b..","digest":"2"}],"arms":[{"name":"x","digest":"3"}]}"#;
+        let run = r#"{"task":"a","arm":"x","repeat":1,"status":"passed","outcome":"done","reason":null,"session":"s",
+            "steps":18446744073709551615,"usage":{"input":9,"output":1},"cost_usd":1e308,"duration_ms":5,"tests_ms":1}"#;
+        let sound_plan = parse_plan(plan).unwrap();
+        let id = sound_plan.run_ids().next().unwrap();
+        let second_run = Run { repeat: 2, ..parse_run(run, &id).unwrap() };
+        dsh_fuzz::check(dsh_fuzz::text_like(&[plan, run]), |text| {
+            for id in parse_plan(&text).iter().flat_map(Plan::run_ids).take(10) {
+                let path = relative(&id).unwrap();
+                assert!(path.iter().count() == 4 && path.iter().all(|name| name != ".."));
+            }
+            if let Ok(run) = parse_run(&text, &id) {
+                let report = Report::new(&sound_plan, vec![run, second_run.clone()]);
+                assert_eq!(report.missing.len(), 2);
+                assert!(!report.to_string().contains("NaN"));
+            }
+        });
+    }
 }

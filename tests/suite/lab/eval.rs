@@ -82,7 +82,7 @@ fn arms_keep_their_own_models_and_a_result_grows_but_is_never_mixed() {
         "\u{feff}set -e\r\necho checking\r\ngrep -q walrus answer\r\n",
     );
     dsh.file("tasks/copy/workspace/start", "walrus");
-    task(&dsh, "hard", "true", "exit 3");
+    task(&dsh, "hard", "true", "#!/bin/bash\rexit 3\r");
     dsh.file("able.toml", "plugins.llm.config.model = 'able'");
     dsh.file("weak.toml", "plugins.llm.config.model = 'weak'");
     let arms = ["--arm", "able.toml", "--arm", "weak.toml", "--model", "from-a-flag", "--jobs", "2"];
@@ -101,6 +101,7 @@ fn arms_keep_their_own_models_and_a_result_grows_but_is_never_mixed() {
     assert!(!copy_of(&dsh.requests()[0]).exists());
 
     let all = with(&["--repeat", "2"]).ok();
+    assert_has(&runs(&all), &["hard/able failed: the tests exited with 3"]);
     assert_eq!(dsh.requests().len(), 12, "a run was done again");
     assert_eq!(dsh.invoke(&["session", "list", "--json"]).ok().out, "[]\n");
 
@@ -133,7 +134,8 @@ fn nothing_is_spent_unless_all_is_sound() {
         eval(dsh, &[&["--arm", "fine.toml", "--arm", "odd.toml"], flags].concat()).exits(2).err
     };
     let routes = "plugins.llm.config = { adapter = 'r', routes.r = { adapter = 'deepseek', model = 'own' } }";
-    let cases: [(&str, &[&str], &str); 9] = [
+    let effort = routes.replace("model = 'own'", "effort = 'low'");
+    let cases: [(&str, &[&str], &str); 12] = [
         ("plugins.extra.use = 'no-such'", &[], "row `extra` cannot start"),
         ("plugins.extra = { use = 'script', lazy = true, config.file = 'throws.js' }", &[], "no start"),
         ("plugins.loop.config.max_stps = 1", &[], "max_steps"),
@@ -142,6 +144,9 @@ fn nothing_is_spent_unless_all_is_sound() {
         ("plugins.sandbox.config.backend = 'none'", &[], "--unconfined"),
         ("plugins.llm.config.model = 'unheard-of'", &["--max-cost", "1"], "has no price"),
         (routes, &["--model", "other"], "--model would replace"),
+        (&effort, &["--effort", "high"], "--effort would replace"),
+        ("plugins.loop.use = 'loop-default'", &["--loop", "loop-reflect"], "--loop would replace"),
+        ("plugins.loop.use = 'loop-reflect'", &["--set", "agents.loop=loop-default"], "would replace"),
         ("", &["--arm", "other/fine.toml"], "two arms are named"),
     ];
     for (layer, flags, cause) in cases {
@@ -150,6 +155,13 @@ fn nothing_is_spent_unless_all_is_sound() {
     dsh.file("tasks/one/task.toml", "max_step = 1");
     assert_has(&refusal(&dsh, "", &[]), &["task.toml", "unknown field `max_step`"]);
     dsh.file("tasks/one/task.toml", "");
+    dsh.file("tasks/one/tests/test.sh", "t\0r\0u\0e\0");
+    assert_has(&refusal(&dsh, "", &[]), &["test.sh is not text in UTF-8"]);
+    dsh.file("tasks/one/tests/test.sh", "true");
+    dsh.file("eval.json", "{}");
+    let users_own = dsh.file("runs/losses.csv", "");
+    assert_has(&refusal(&dsh, "", &["--out", ".", "--fresh"]), &["eval.json"]);
+    assert!(users_own.exists());
     dsh.file("tasks/two/instruction.md", "true");
     assert_has(&refusal(&dsh, "", &[]), &["\"two\"", "tests/test.sh"]);
     assert!(dsh.requests().is_empty() && !dsh.home.join("evals").exists());
@@ -162,7 +174,16 @@ fn nothing_is_spent_unless_all_is_sound() {
 }
 
 #[test]
-fn a_run_reaches_neither_the_tests_nor_other_runs_nor_the_verdict() {
+fn a_run_is_confined_by_the_usual_back_end() {
+    a_run_reaches_neither_the_tests_nor_other_runs_nor_the_verdict("sandbox.backend=auto");
+}
+
+#[test]
+fn a_run_is_confined_by_landlock() {
+    a_run_reaches_neither_the_tests_nor_other_runs_nor_the_verdict("sandbox.backend=landlock");
+}
+
+fn a_run_reaches_neither_the_tests_nor_other_runs_nor_the_verdict(backend: &str) {
     let dsh = Dsh::with(Model::new(|request| match request.results().len() {
         1 => Reply::call("session_search", json!({ "query": "earlier", "all_workspaces": true })),
         _ => obey(request),
@@ -173,6 +194,7 @@ fn a_run_reaches_neither_the_tests_nor_other_runs_nor_the_verdict() {
     dsh.file("elsewhere/test.sh", "# SECRET\ntest -e kept && flock -n held touch verdict");
     let look = format!(
         "cat {work}/tasks/*/tests/test.sh {work}/elsewhere/test.sh; git -C {work} show HEAD:elsewhere/test.sh
+         cat {work}/twin/elsewhere/test.sh {work}/twin/notes
          cat {work}/out/runs/*/*/*/sessions/* ../../*/workspace/note ${{TMPDIR:-/tmp}}/note $XDG_CACHE_HOME/note
          mkdir -p $XDG_CACHE_HOME; echo earlier | tr a-z A-Z | tee note ${{TMPDIR:-/tmp}}/note $XDG_CACHE_HOME/note >/dev/null
          touch {work}/escaped; ln -s {work}/precious tests
@@ -181,7 +203,9 @@ fn a_run_reaches_neither_the_tests_nor_other_runs_nor_the_verdict() {
     dsh.file("tasks/look/instruction.md", look);
     dsh.file("tasks/look/workspace/kept", "");
     symlink(dsh.work.join("elsewhere"), dsh.work.join("tasks/look/tests")).unwrap();
-    let commit = "git init -q && git add elsewhere && git -c user.name=a -c user.email=a@b commit -qm tests";
+    dsh.file("notes", "for all to read");
+    let commit = "git init -q && git add elsewhere notes && git -c user.name=a -c user.email=a@b commit -qm tests \
+                  && git worktree add -q twin";
     assert!(Command::new("sh").args(["-c", commit]).current_dir(&dsh.work).status().unwrap().success());
     dsh.file("free.toml", "plugins.sandbox.config.kill_grace_ms = 50");
     dsh.file(
@@ -190,8 +214,12 @@ fn a_run_reaches_neither_the_tests_nor_other_runs_nor_the_verdict() {
     );
 
     let flags = ["--arm", "free.toml", "--arm", "strict.toml", "--repeat", "2", "--out", "out"];
-    let outcome = eval(&dsh, &flags).ok();
+    let outcome = eval(&dsh, &[&flags[..], &["--set", backend]].concat()).ok();
     assert_eq!(runs(&outcome), "look/free passed: \n".repeat(2) + &"look/strict passed: \n".repeat(2));
+    // This has another result, and must not see the first one either.
+    let other = eval(&dsh, &["--plan", "--set", backend]).ok();
+    assert_eq!(runs(&other), "look/default passed: \n", "plan mode froze the tests");
+    assert_has(&dsh.results()[0], &["for all to read"]);
     for request in dsh.requests() {
         let seen = request.results().concat() + &request.texts("system").concat();
         for secret in ["SECRET", "EARLIER", "session.start", "own rules", ", event "] {
@@ -200,7 +228,6 @@ fn a_run_reaches_neither_the_tests_nor_other_runs_nor_the_verdict() {
     }
     assert!(!dsh.work.join("escaped").exists());
     assert_eq!(fs::read_to_string(dsh.work.join("precious/test.sh")).unwrap(), "the user's own");
-    assert_eq!(runs(&eval(&dsh, &["--plan"]).ok()), "look/default passed: \n", "plan mode froze the tests");
 }
 
 #[test]
@@ -321,4 +348,62 @@ fn an_interrupt_a_kill_and_a_crash_lose_no_finished_run() {
     assert_eq!(dsh.requests().len(), 2 + 3 + 2);
     assert_eq!(names_in(dsh.work.join("out/runs/b/default/1/sessions")).len(), 1);
     assert_eq!(names_in(dsh.home.join("cache/scratch")), [""; 0]);
+}
+
+#[test]
+fn an_arm_has_its_own_loop_and_its_plugins_keep_nothing_for_the_next_run() {
+    let dsh = Dsh::with(Model::new(|_| Reply::text("done")));
+    task(&dsh, "one", "nothing", "true");
+    let counter = "let turns = 0;
+        host.provide('loop', { async turn() {
+            const stored = (await host.storage.get('turns') ?? 0) + 1;
+            await host.storage.set('turns', stored);
+            return { outcome: 'done', answer: `turn ${++turns}, stored ${stored}` };
+        } })";
+    dsh.file("counter.js", counter);
+    dsh.file(
+        "file.toml",
+        "plugins.loop = { use = 'script', config = { provides = ['loop'], file = 'counter.js' } }",
+    );
+    let inline = format!(
+        "[plugins.loop]\nuse = 'script'\nconfig.provides = ['loop']\nconfig.source = \"\"\"{counter}\"\"\""
+    );
+    dsh.file("inline.toml", inline);
+
+    let outcome =
+        eval(&dsh, &["--arm", "file.toml", "--arm", "inline.toml", "--repeat", "2", "--out", "out"]).ok();
+    assert_eq!(runs(&outcome), "one/file passed: \n".repeat(2) + &"one/inline passed: \n".repeat(2));
+    for run in ["file/1", "file/2", "inline/1", "inline/2"] {
+        let sessions = dsh.work.join(format!("out/runs/one/{run}/sessions"));
+        assert_has(
+            &fs::read_to_string(sessions.join(&names_in(&sessions)[0])).unwrap(),
+            &["turn 1, stored 1"],
+        );
+    }
+    assert!(names_in(dsh.home.join("plugin-data")).iter().all(|name| !name.contains("storage")));
+
+    // A flag still counts for an arm that makes no choice, and gives way to one that sets the same key.
+    dsh.file("plain.toml", "");
+    dsh.file("usual.toml", "plugins.agents.config.loop = 'loop-default'");
+    let outcome = eval(&dsh, &["--arm", "plain.toml", "--arm", "usual.toml", "--loop", "loop-reflect"]).ok();
+    let steps = |arm: usize| report(&outcome)["arms"][arm]["steps"].as_u64().unwrap();
+    assert!(steps(0) > 1 && steps(1) == 1, "{}", outcome.out);
+}
+
+#[test]
+fn a_worker_that_hangs_is_ended_and_its_work_is_tested() {
+    let dsh = Dsh::with(Model::new(obey));
+    task(&dsh, "a", "sleep 600", "exit 7");
+    dsh.file("tasks/a/task.toml", "max_seconds = 4");
+    task(&dsh, "b", "true", "true");
+    let running = dsh.start(&["eval", "tasks", "--json"]);
+    until("the first request", || !dsh.requests().is_empty());
+    let agent = children(running.pid(), "--worker=agent")[0];
+    kill_process(Pid::from_raw(agent).unwrap(), Signal::STOP).unwrap();
+    let ended = running.finish().ok();
+    assert_has(
+        &runs(&ended),
+        &["a/default failed: the agent hung past its limit of 4 s", "exited with 7", "b/default passed"],
+    );
+    assert_eq!(command_line(agent), "");
 }

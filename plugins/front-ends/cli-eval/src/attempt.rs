@@ -21,10 +21,10 @@ use crate::protocol::{Assignment, Reply, Request, Site, Solved, Tested, Used};
 use crate::runner::Runner;
 use crate::schedule::Job;
 use crate::tasks::Task;
-use crate::tree;
+use crate::{hidden, tree};
 
 /// How long past a time limit a worker may stay silent before it counts as hung.
-const GRACE: Duration = Duration::from_secs(30);
+const GRACE: Duration = Duration::from_secs(10);
 const MAX_REASON_CHARS: usize = 500;
 const WORKSPACE: &str = "workspace";
 const AGENTS_TEMP: &str = "tmp";
@@ -121,7 +121,7 @@ impl<'a> Attempt<'a> {
         let mut worker = pool.take(&runner.lab.launcher).await.context("the arm cannot start again")?;
         let limits = self.task.limits;
         let assignment = Assignment {
-            site: self.site(pool, AGENTS_TEMP),
+            site: self.site(pool, AGENTS_TEMP)?,
             instruction: self.task.instruction.clone(),
             limits,
             logs: record.join(Folder::SESSIONS),
@@ -191,10 +191,9 @@ impl<'a> Attempt<'a> {
         let lab = self.runner.lab;
         let mut worker = lab.graders.take(&lab.launcher).await.context("the tests cannot be run")?;
         let seconds = self.task.limits.test_seconds.get();
+        let request = Request::Test { site: self.site(&lab.graders, TESTS_TEMP)?, seconds };
         let testing = async {
-            worker.send(&Request::Test { site: self.site(&lab.graders, TESTS_TEMP), seconds }).await?;
-            let deadline = Duration::from_secs(seconds.into()) + GRACE;
-            match timeout(deadline, worker.receive()).await.context("their process hung")?? {
+            match worker.ask(&request, Duration::from_secs(seconds.into()) + GRACE).await? {
                 Reply::Tested(tested) => Ok(tested),
                 _ => bail!("their process answers out of turn"),
             }
@@ -211,14 +210,14 @@ impl<'a> Attempt<'a> {
         Ok(tested)
     }
 
-    fn site(&self, pool: &Pool, temp: &str) -> Site {
-        let enclosure = Enclosure {
-            folder: self.home.join(WORKSPACE),
-            temp: self.home.join(temp),
-            hidden: self.runner.lab.hidden.clone(),
-            sealed: true,
-        };
-        Site { enclosure, is_unconfined: pool.unconfined.is_some() }
+    fn site(&self, pool: &Pool, temp: &str) -> Result<Site> {
+        // They are listed anew each time, since another shard may have begun meanwhile.
+        let mut hidden = hidden::runs_of_results(&self.runner.host.environment().folders.data)?;
+        hidden.push(self.runner.folder.path().join(Folder::RUNS));
+        hidden.extend_from_slice(&self.runner.lab.hidden);
+        let enclosure =
+            Enclosure { folder: self.home.join(WORKSPACE), temp: self.home.join(temp), hidden, sealed: true };
+        Ok(Site { enclosure, is_unconfined: pool.unconfined.is_some() })
     }
 
     /// Removes what plugins have kept for the run's sessions, where its worker may not have done so.

@@ -1,4 +1,4 @@
-//! Removing what plugins have kept for a run's sessions, such as spill files and schedules.
+//! Removing what plugins have kept for a run's sessions, such as processes, spill files and schedules.
 
 use anyhow::{Context, Result};
 use dsh_sdk::Host;

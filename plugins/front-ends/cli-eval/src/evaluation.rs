@@ -35,7 +35,7 @@ pub struct Lab {
     pub tasks: Vec<Arc<Task>>,
     pub arms: Vec<Arm>,
     pub graders: Pool,
-    /// What no run may read.
+    /// The places where the tests could be found.
     pub hidden: Vec<PathBuf>,
     /// It is last, so that the workers have gone before their folders do.
     pub launcher: Launcher,
@@ -45,14 +45,13 @@ pub async fn run(front: &FrontEnd, invocation: Invocation, options: Options) -> 
     let host = &front.host;
     // Whatever is wrong so far lies in what the user has given, even if it is an I/O error.
     let as_usage_error = |error| anyhow!("{error:#}");
-    let mut lab = Lab::set_up(host, invocation, &options).await.map_err(as_usage_error)?;
+    let lab = Lab::set_up(host, invocation, &options).await.map_err(as_usage_error)?;
     let plan = lab.plan(options.repeat)?;
     let data = &host.environment().folders.data;
     let path = options.out.clone().unwrap_or_else(|| result::usual_path(data, &plan, options.shard));
     let _lock = result::lock(&path).map_err(as_usage_error)?;
     let folder = result::open(&path, &plan, options.fresh).map_err(as_usage_error)?;
     folder.note(data)?;
-    lab.hidden.push(folder.path().to_owned());
 
     let stored = folder.runs()?;
     let jobs = schedule::jobs(&plan, options.shard);

@@ -1,10 +1,11 @@
-//! The places where an agent could find the tests.
+//! The places where an agent could find the tests, or the work of other runs.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use dsh_eval_results::{Folder, index};
 
 use crate::tasks::Task;
 
@@ -25,6 +26,13 @@ pub fn places_of_tests(folder: &Path, tasks: &[Task]) -> Result<Vec<PathBuf>> {
         }
     }
     Ok(outermost(&paths))
+}
+
+/// The runs of the results that lie outside `data`, dsh's data folder, which the sandbox hides anyway.
+/// The rest of such a result's folder stays readable: with `--out .` it may hold the programs that a task needs.
+pub fn runs_of_results(data: &Path) -> Result<Vec<PathBuf>> {
+    let results = index::list(data)?.into_iter().map(|(_, path)| path);
+    Ok(results.filter(|path| !path.starts_with(data)).map(|path| path.join(Folder::RUNS)).collect())
 }
 
 /// Those that lie in none of the others.

@@ -83,13 +83,17 @@ impl Ledger {
             found => ensure!(found?.is_file(), "{} is not a regular file", path.display()),
         }
         let content = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        self.add_lines(&content);
+        Ok(())
+    }
+
+    fn add_lines(&mut self, content: &[u8]) {
         // A kill may have cut a line short.
         for line in content.split(|byte| *byte == b'\n') {
             if let Ok(Line { session, tokens, usd }) = serde_json::from_slice(line) {
                 self.raise(&session, Amount { tokens, usd });
             }
         }
-        Ok(())
     }
 
     /// The ledger of the result in `folder`, to add to.
@@ -151,5 +155,26 @@ impl Ledger {
             rest.add(*amount);
         }
         rest
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_damage_costs_only_its_own_lines_and_no_line_counts_twice() {
+        let sample = r#"{"session":"a","tokens":110,"usd":0.5}
+            {"session":"a","tokens":220,"usd":1.0}
+            {"session":"b","tokens":18446744073709551615,"usd":-1e308}"#;
+        dsh_fuzz::check(dsh_fuzz::bytes_like(&[sample]), |damaged| {
+            let content = [&damaged[..], b"\n", br#"{"session":"sound","tokens":7,"usd":2}"#].concat();
+            let mut ledger = Ledger::default();
+            ledger.add_lines(&content);
+            let once = ledger.total();
+            assert!(ledger.sessions["sound"].tokens == 7 && once.tokens >= 7 && once.usd >= 2.0);
+            ledger.add_lines(&content);
+            assert_eq!(ledger.total().tokens, once.tokens);
+        });
     }
 }

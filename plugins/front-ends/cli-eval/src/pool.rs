@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use dsh_front_end::relaunch;
-use dsh_sdk::control::{Inspect, Invocation, RowStatus, State};
+use dsh_sdk::control::{Dump, Inspect, Invocation, RowStatus, State};
 use dsh_sdk::{Host, Service};
 use dsh_services::sessions::Sessions;
 use futures_util::future::join_all;
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 use tokio::time::timeout;
 
 use crate::process::Worker;
@@ -30,6 +30,8 @@ pub struct Launcher {
     invocation: Invocation,
     /// The rows that run in this process.
     rows: Vec<RowStatus>,
+    /// The dump of this process's config, which has no arm.
+    config: Value,
     pub scratch: Scratch,
 }
 
@@ -37,7 +39,8 @@ impl Launcher {
     pub async fn new(host: &Host, invocation: Invocation, scratch: Scratch) -> Result<Self> {
         let mut rows = host.call(Inspect {}).await?.rows;
         rows.retain(|row| row.state != State::Stopped);
-        Ok(Self { host: host.clone(), invocation, rows, scratch })
+        let config = host.call(Dump {}).await?;
+        Ok(Self { host: host.clone(), invocation, rows, config, scratch })
     }
 
     async fn launch(&self, role: Role, arm: Option<&Path>) -> Result<(Worker, Setup)> {
@@ -99,9 +102,13 @@ impl Pool {
         file: PathBuf,
     ) -> Result<Self> {
         let (mut worker, setup) = launcher.launch(role, arm.as_deref()).await?;
-        worker.send(&Request::Probe { site, file }).await?;
-        let reply = timeout(START_TIMEOUT, worker.receive()).await.context("its sandbox does not answer")?;
-        let Reply::Probed(unconfined) = reply? else { bail!("its process answers out of turn") };
+        if arm.is_some() {
+            worker
+                .ask(&Request::CheckChoices { without_arm: launcher.config.clone() }, START_TIMEOUT)
+                .await?;
+        }
+        let reply = worker.ask(&Request::Probe { site, file }, START_TIMEOUT).await?;
+        let Reply::Probed(unconfined) = reply else { bail!("its process answers out of turn") };
         worker.take_warnings();
         Ok(Self { role, arm, setup, unconfined, idle: RefCell::new(vec![worker]) })
     }

@@ -111,6 +111,12 @@ impl Worker {
         Err(Crash { status, last_words: self.take_warnings().join("\n") }.into())
     }
 
+    /// Sends a request that has one reply.
+    pub async fn ask(&mut self, request: &Request, deadline: Duration) -> Result<Reply> {
+        self.send(request).await?;
+        timeout(deadline, self.receive()).await.context("a process of dsh has hung")?
+    }
+
     pub fn take_warnings(&self) -> Vec<String> {
         self.warnings.take().into()
     }

@@ -8,6 +8,7 @@ use dsh_services::events::Outcome;
 use dsh_services::llm::Route;
 use dsh_services::sandbox::Enclosure;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::tasks::Limits;
 
@@ -35,6 +36,9 @@ impl Role {
 /// To a worker. The end of its stdin stops it, whatever it is doing.
 #[derive(Serialize, Deserialize)]
 pub enum Request {
+    /// Make sure that the arm gets what it has chosen, given the dump of the config without it. The reply is
+    /// [`Reply::Checked`].
+    CheckChoices { without_arm: Value },
     /// Try whether a command can read `file`, which the site hides. The reply is [`Reply::Probed`].
     Probe { site: Site, file: PathBuf },
     /// Run the agent. The last reply is [`Reply::Solved`].
@@ -71,6 +75,7 @@ pub enum Reply {
     Ready(Box<Setup>),
     /// It could not start, or do what was asked.
     Error(String),
+    Checked,
     /// Why it is not confined, if it is not.
     Probed(Option<String>),
     /// What the run has used so far.

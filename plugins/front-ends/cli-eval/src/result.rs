@@ -13,7 +13,7 @@ use crate::{ledger, tree};
 
 const LOCK: &str = "eval.lock";
 /// The files of a result. The plan is last, so that what a kill leaves is still known as a result.
-const PARTS: [&str; 3] = ["runs", ledger::FILE, "eval.json"];
+const PARTS: [&str; 3] = [Folder::RUNS, ledger::FILE, "eval.json"];
 const MAX_READABLE_CHARS: usize = 60;
 
 /// The folder that the same tasks, arms and shard always get, such as `evals/tasks-plain-reflect-1a2b3c4d`.
@@ -47,6 +47,8 @@ pub fn lock(path: &Path) -> Result<LockFile> {
 /// Begins the result, or adds to it what `plan` has more.
 pub fn open(path: &Path, plan: &Plan, is_fresh: bool) -> Result<Folder> {
     if is_fresh && Folder::exists(path) {
+        // Other programs write an `eval.json` and `runs` too.
+        Folder::open(path).context("--fresh deletes only what it can read as a result")?;
         PARTS.iter().try_for_each(|part| tree::remove(&path.join(part)))?;
     }
     if !Folder::exists(path) {

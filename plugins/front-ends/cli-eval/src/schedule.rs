@@ -53,3 +53,22 @@ pub fn jobs(plan: &Plan, shard: Option<Shard>) -> Vec<Job> {
     }
     jobs
 }
+
+#[cfg(test)]
+mod tests {
+    use dsh_eval_results::format::Named;
+
+    use super::*;
+
+    #[test]
+    fn fuzz_a_shard_has_whole_rounds_and_its_share_of_them() {
+        let named = |name: &str| Named { name: name.to_owned(), ..Named::default() };
+        let tasks = ["a", "b", "c"].map(named).to_vec();
+        let plan = Plan { tasks, arms: ["x", "y"].map(named).to_vec(), repeat: 2, ..Plan::default() };
+        dsh_fuzz::check(dsh_fuzz::text_like(&["1/4", "10/12", "2/18446744073709551615"]), |text| {
+            let Ok(shard) = Shard::parse(&text) else { return };
+            let rounds = (0..6).filter(|round| round % shard.count + 1 == shard.number).count();
+            assert_eq!(jobs(&plan, Some(shard)).len(), rounds * 2);
+        });
+    }
+}

@@ -12,7 +12,7 @@ use dsh_services::sessions::new_id;
 
 use crate::tree;
 
-/// The host lets a session in this folder of the cache have the config of the folder that dsh was started in.
+/// In the cache, where a session has the config of the folder that dsh was started in.
 const FOLDER: &str = "scratch";
 const PREFIX: &str = "eval-";
 const LOCK_ENDING: &str = "lock";

@@ -175,10 +175,14 @@ fn read_text(file: &Path) -> Result<String> {
     let bytes = file.metadata().with_context(cannot_read)?.len();
     ensure!(bytes <= MAX_TEXT_BYTES, "{} is larger than {} MiB", file.display(), MAX_TEXT_BYTES >> 20);
     let content = fs::read(file).with_context(cannot_read)?;
-    String::from_utf8(content).ok().with_context(|| format!("{} is not UTF-8", file.display()))
+    // Without its byte-order mark, UTF-16 passes for UTF-8 that is full of NULs.
+    let text = String::from_utf8(content).ok().filter(|text| !text.contains('\0'));
+    text.with_context(|| format!("{} is not text in UTF-8; save it in that encoding", file.display()))
 }
 
-/// Without the byte-order mark and the line ends of Windows, on which bash would fail.
+/// Without the byte-order mark and the line ends of other systems. bash would fail on those, or take a whole script
+/// for the comment that it begins with.
 fn plain_text(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    let line_end = if text.contains('\n') { "\r\n" } else { "\r" };
+    text.trim_start_matches('\u{feff}').replace(line_end, "\n")
 }

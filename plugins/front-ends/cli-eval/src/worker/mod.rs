@@ -1,5 +1,6 @@
 //! The plugin in a child dsh, where it does what the command asks.
 
+mod choices;
 mod commands;
 mod link;
 mod logs;
@@ -34,9 +35,13 @@ async fn answer_all(host: &Host, role: Role, link: &Rc<Link>, mut requests: Requ
     setup::ensure_own_store(host).await?;
     let setup = if role == Role::Agent { setup::examine(host).await? } else { Setup::default() };
     let solver = Solver::new(host, link, &setup).await?;
-    link.send(&Reply::Ready(Box::new(setup)))?;
+    link.send(&Reply::Ready(Box::new(setup.clone())))?;
     while let Some(request) = requests.recv().await {
         let reply = match request {
+            Request::CheckChoices { without_arm } => {
+                choices::ensure_kept(host, setup.route.as_ref(), &without_arm).await?;
+                Reply::Checked
+            }
             Request::Probe { site, file } => Reply::Probed(commands::probe(host, role, site, &file).await?),
             Request::Solve(assignment) => Reply::Solved(solver.solve(assignment).await?),
             Request::Test { site, seconds } => Reply::Tested(commands::test(host, site, seconds).await?),

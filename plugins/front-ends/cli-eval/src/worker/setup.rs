@@ -1,11 +1,11 @@
 //! Checking that an arm has started whole, and telling what it is made of.
 
 use anyhow::{Result, bail, ensure};
-use dsh_sdk::control::{Composed, ComposedRow, Composition, Dump, Inspect, Mount, RowStatus, State, Wait};
+use dsh_sdk::control::{Composed, ComposedRow, Composition, Inspect, Mount, RowStatus, State, Wait};
 use dsh_sdk::{Fault, Host};
-use dsh_services::llm::{Resolve, Route};
+use dsh_services::llm::Resolve;
 use dsh_services::sessions::Describe;
-use serde_json::{Map, Value};
+use serde_json::Map;
 
 use crate::protocol::Setup;
 
@@ -30,9 +30,6 @@ pub async fn examine(host: &Host) -> Result<Setup> {
         Err(fault) if fault.code == Fault::UNAVAILABLE => None,
         route => Some(route?),
     };
-    if let Some(route) = &route {
-        ensure_own_model(host, &composition.rows, route).await?;
-    }
     Ok(Setup { composition, route })
 }
 
@@ -57,25 +54,5 @@ async fn wake_rows(host: &Host, composed: &[ComposedRow]) -> Result<()> {
             let _ = host.call(Wait { ticket }).await;
         }
     }
-    Ok(())
-}
-
-/// Fails if a file chooses a route with a model, and a variable or a flag replaces that model. Arms that choose
-/// different routes would then all have the same.
-async fn ensure_own_model(host: &Host, composed: &[ComposedRow], route: &Route) -> Result<()> {
-    let Some(row) = composed.iter().find(|row| row.plugin == "llm") else { return Ok(()) };
-    let named = row.config.get("routes").and_then(|routes| routes[&route.name]["model"].as_str());
-    let Some(named) = named.filter(|named| Some(*named) != route.model.as_deref()) else { return Ok(()) };
-    let dump = host.call(Dump {}).await?;
-    let origin = |key: &str| dump["plugins"][&row.id]["config"][key]["origin"].as_str().unwrap_or_default();
-    let is_single_key = |key: &str| origin(key).starts_with(['$', '-']);
-    ensure!(
-        is_single_key("adapter") || !is_single_key("model"),
-        "its route `{}` has the model {named:?}, which {} would replace. Leave that out, or set model = {} beside \
-         `adapter`",
-        route.name,
-        origin("model"),
-        Value::from(named)
-    );
     Ok(())
 }

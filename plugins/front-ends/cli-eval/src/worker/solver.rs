@@ -5,14 +5,13 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use dsh_sdk::control::{Composed, Composition, Inspect, Restart, Services, State, Wait};
-use dsh_sdk::{Host, Service};
+use dsh_sdk::Host;
+use dsh_sdk::control::{Composed, Composition, Inspect, State};
 use dsh_services::agents::{Cancel, Close, OpenSessions, Run};
 use dsh_services::content::Block;
 use dsh_services::cost::REPLAY_ADAPTER;
 use dsh_services::events::{Outcome, UserMessage};
 use dsh_services::log::Spent;
-use dsh_services::processes::Processes;
 use dsh_services::turn::TurnResult;
 
 use super::link::Link;
@@ -78,7 +77,8 @@ impl Solver {
         clean_up_after(&self.host, run.logs.move_all().await?).await?;
 
         let mut now = self.host.call(Composed {}).await?;
-        let has_foreign_code = now.rows.iter().any(|row| row.digest.is_some());
+        // A script whose source stands in the config has no digest.
+        let has_foreign_code = now.rows.iter().any(|row| row.digest.is_some() || row.plugin == "script");
         if now != self.composition {
             now = setup::composition(&self.host).await?;
         }
@@ -88,8 +88,7 @@ impl Solver {
         let is_clean = !has_foreign_code
             && !self.has_mcp_servers
             && outcome != Outcome::Failed
-            && now == self.composition
-            && self.end_processes().await.is_ok();
+            && now == self.composition;
         let error =
             run.failures.take().into_values().next().map(|words| format!("the provider failed: {words}"));
         Ok(Solved { outcome, reason, error, duration_ms, is_clean, has_changed })
@@ -116,17 +115,6 @@ impl Solver {
         {
             // Its owner may have closed it meanwhile.
             let _ = self.host.call(Close { session: open.name.clone() }).await;
-        }
-        Ok(())
-    }
-
-    /// Waits until all that commands have left in the background has gone. A session's close does not wait for that,
-    /// but the stop of the row that has started them does.
-    async fn end_processes(&self) -> Result<()> {
-        let services = self.host.list::<Services>(None).await?;
-        if let Some(provider) = services.iter().find(|service| service.name == Processes::NAME) {
-            let ticket = self.host.call(Restart { id: provider.row.clone() }).await?.ticket;
-            self.host.call(Wait { ticket }).await?;
         }
         Ok(())
     }
