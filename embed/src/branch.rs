@@ -48,7 +48,7 @@ impl Branch {
 
     /// Brings its files and messages to the session, and ends it.
     pub fn adopt(&self, reason: &str) -> Call<Adopted> {
-        self.parent.call(Adopt { branch: self.id.clone(), reason: reason.to_owned() })
+        self.parent.call(Adopt { branch: self.id.clone(), reason: reason.to_owned(), ..Adopt::default() })
     }
 
     /// Cancels it, and removes its files.

@@ -80,7 +80,7 @@ pub struct Exec {
 pub struct Executed {
     /// Its exit code; none if a signal or the time-out ended it.
     pub code: Option<i32>,
-    /// The end of what it printed, on stdout and stderr.
+    /// The end of what it printed, on stdout and stderr, with secrets hidden as in a tool's result.
     pub output: String,
 }
 
@@ -98,7 +98,7 @@ pub struct Diff {
 pub struct Difference {
     /// The files, by their paths from the branch's folder.
     pub files: Vec<ChangedFile>,
-    /// A unified diff, or the start of a long one.
+    /// A unified diff, or the start of a long one, with secrets hidden as in a tool's result.
     pub text: String,
 }
 
@@ -111,6 +111,10 @@ pub struct Adopt {
     pub branch: String,
     /// Why it is the one, for the user.
     pub reason: String,
+    /// Whether it goes on despite a [conflict](CONFLICT). The parent's version of such a path stays, and the branch's
+    /// is put in a new folder of the workspace.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keep_both: bool,
 }
 
 /// What an [`Adopt`] has brought.
@@ -121,6 +125,9 @@ pub struct Adopted {
     pub files: Vec<PathBuf>,
     /// How the branch's last turn ended.
     pub result: TurnResult,
+    /// If [both were kept](Adopt::keep_both) of any path, a sentence for the user that says which, and where.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conflicts: Option<String>,
 }
 
 /// Cancels a branch and removes its files. Its log stays.

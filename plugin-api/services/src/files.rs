@@ -120,6 +120,8 @@ dsh_sdk::contract! {
     point FileHooks<()> = "file.hook" {
         "changing": Changing => ();
         "changed": Changed => ();
+        "changing_many": ChangingMany => ();
+        "changed_many": ChangedMany => ();
     }
 }
 
@@ -142,6 +144,23 @@ pub struct Changing {
 pub struct Changed {
     /// Its absolute path.
     pub path: PathBuf,
+}
+
+/// Paths on this machine are about to change together, as in the adoption of a branch. Each means itself, and may be
+/// a link or a folder. A hook without this method gets a [`Changing`] for each.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ChangingMany {
+    /// The changes.
+    pub paths: Vec<Changing>,
+}
+
+/// Those paths have changed. A hook without this method gets a [`Changed`] for each.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ChangedMany {
+    /// The changes.
+    pub paths: Vec<Changed>,
 }
 
 /// What a write did.

@@ -109,7 +109,7 @@ impl Filter {
         self
     }
 
-    /// Only in a session that is nested in no other.
+    /// Only in a session that is nested in no other, and in its branches.
     pub fn top_level(self) -> Self {
         self.depth_below(1)
     }

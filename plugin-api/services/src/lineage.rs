@@ -74,9 +74,16 @@ impl Lineage {
         Ok(Self { sessions, end })
     }
 
-    /// How many sessions the first one is known to be nested in. A parent that is not open counts too.
+    /// How many delegations deep the first session is known to be. A parent that is not open counts too. A branch
+    /// stands in for its parent, and so has its depth.
     pub fn depth(&self) -> usize {
-        self.sessions.iter().filter(|member| member.start.parent.is_some()).count()
+        let is_delegated = |member: &&Member| member.start.parent.is_some() && member.start.branch.is_none();
+        self.sessions.iter().filter(is_delegated).count()
+    }
+
+    /// Whether the first session has a parent, as a subagent and a branch have.
+    pub fn is_nested(&self) -> bool {
+        self.sessions.first().is_some_and(|member| member.start.parent.is_some())
     }
 
     /// The outermost session that is open.

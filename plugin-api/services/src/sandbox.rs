@@ -14,6 +14,7 @@ dsh_sdk::contract! {
         "explain": Explain => String;
         "check_read": CheckRead => ();
         "check_write": CheckWrite => ();
+        "check_writes": CheckWrites => ();
         "hidden": ListHidden => Hidden;
     }
 }
@@ -84,6 +85,14 @@ pub async fn check_read(client: &Client, path: &Path) -> Result<(), Fault> {
 pub struct CheckWrite {
     /// An absolute path. If it is a link, the link itself is meant.
     pub path: PathBuf,
+}
+
+/// A [`CheckWrite`] for each of many paths. The fault names the first that is denied.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CheckWrites {
+    /// Absolute paths.
+    pub paths: Vec<PathBuf>,
 }
 
 /// Asks what is hidden from the session's tools, for a plugin that reads too many files to check each.

@@ -75,7 +75,7 @@ pub async fn close(client: &Client, session: &str) {
 
 /// The enclosure of the nearest branch that the lineage's session is, or is nested in.
 pub async fn branch_around(client: &Client, lineage: &Lineage) -> Result<Option<Enclosure>> {
-    if lineage.depth() == 0 {
+    if !lineage.is_nested() {
         return Ok(None);
     }
     let enclosures = client.list::<Enclosures>(None).await?;

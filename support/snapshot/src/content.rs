@@ -81,12 +81,3 @@ impl Content {
         is_no_file(a) && is_no_file(b) && (*a != Self::Absent || *b != Self::Absent)
     }
 }
-
-/// The key in the context of a call of a `file.hook` which says that the path itself changes. It may then be a link
-/// or a folder, before or after.
-#[derive(Serialize, Deserialize)]
-pub struct Literal {
-    /// Whether that is so.
-    #[serde(default)]
-    pub literal_path: bool,
-}

@@ -9,6 +9,6 @@ pub mod parallel;
 mod paths;
 mod stat;
 
-pub use self::content::{Content, Literal};
+pub use self::content::Content;
 pub use self::paths::{is_history, real};
 pub use self::stat::{SECOND, Stat, nanoseconds};

@@ -70,7 +70,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         prompt: Prepare;
         sessions: Open Append Close Read List Delete Search Describe;
         archive: ListAll Stores Locate Discard Migrate Remember Forget Stage SearchAll ForkSession Import;
-        sandbox: Current Choose Explain CheckRead CheckWrite ListHidden;
+        sandbox: Current Choose Explain CheckRead CheckWrite CheckWrites ListHidden;
         changes: List Diff Revert;
         worktrees: Create Release;
         tools: List ListFor Run Salvage Waiting Fit Validate;
@@ -87,7 +87,7 @@ fn codecs() -> BTreeMap<String, Codec> {
         control::Services: ;
         control::Exposed: ;
         control::Rows: ;
-        files::FileHooks: Changing Changed;
+        files::FileHooks: Changing Changed ChangingMany ChangedMany;
         cleanup::Cleaners: References Clean;
         doctor::Checks: Examine;
         engine::Journals: ReadJournal;

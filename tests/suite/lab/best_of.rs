@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Barrier};
 
-use dsh_tests::{Dsh, Model, Remote, Reply, Request, Session, assert_has, until};
+use dsh_tests::{Dsh, KEY, Model, Remote, Reply, Request, Session, assert_has, until};
 use serde_json::{Value, json};
 
-use super::branches::logged;
+use super::branches::{is_removed, logged};
 
 const BEST_OF: [&str; 2] = ["--set", "loop.use=loop-best-of"];
 
@@ -41,7 +41,7 @@ fn sessions(dsh: &Dsh) -> (Value, Vec<Value>) {
 }
 
 fn no_copy_is_left(dsh: &Dsh) -> bool {
-    sessions(dsh).1.iter().all(|folder| !Path::new(folder.as_str().unwrap()).exists())
+    sessions(dsh).1.iter().all(|folder| is_removed(Path::new(folder.as_str().unwrap())))
 }
 
 #[test]
@@ -91,6 +91,103 @@ fn attempts_fail_alone_and_share_one_budget() {
     assert_has(&outcome.err, &["max_tokens"]);
     assert!((10..=12).contains(&dsh.requests().len()), "{}", dsh.requests().len());
     assert!(no_copy_is_left(&dsh));
+
+    // A request costs a dollar.
+    let dsh = Dsh::with(Model::new(|request| Reply::bash(&format!("echo {}", request.messages().len()))));
+    dsh.configure("plugins.llm.config.price = { input = 10000, output = 0 }");
+    assert_has(
+        &dsh.run(&[&BEST_OF[..], &["--set", "limits.max_cost=5"]].concat()).exits(1).err,
+        &["max_cost"],
+    );
+    assert!((5..=7).contains(&dsh.requests().len()), "{}", dsh.requests().len());
+
+    let dsh = Dsh::with(Model::new(|_| Reply::bash("sleep 600")));
+    let outcome = dsh.run(&[&BEST_OF[..], &["--set", "limits.max_seconds=1"]].concat());
+    assert_has(&outcome.exits(1).err, &["max_seconds"]);
+    assert!(no_copy_is_left(&dsh));
+}
+
+#[test]
+fn work_that_is_cut_short_is_kept_as_in_an_ordinary_turn() {
+    let dsh = Dsh::new([Reply::bash("echo half > out"), Reply::refusal(400, "bad luck")]);
+    assert_has(&dsh.run(&[&BEST_OF[..], &["--set", "loop.attempts=1"]].concat()).exits(1).err, &["bad luck"]);
+    assert_eq!(fs::read_to_string(dsh.work.join("out")).unwrap(), "half\n");
+}
+
+#[test]
+fn an_attempt_has_the_tools_of_an_ordinary_turn() {
+    let ordinary = Dsh::new([Reply::text("done")]);
+    ordinary.run(&[]).ok();
+    let tools = ordinary.requests()[0].tools();
+    let subagent = tools.iter().find(|name| name.starts_with("subagent")).unwrap();
+    let dsh = Dsh::new([
+        Reply::call(subagent, json!({ "description": "help", "prompt": "write" })),
+        Reply::bash("echo helped > out"),
+        Reply::text("written"),
+        Reply::text("done"),
+    ]);
+    dsh.run(&[&BEST_OF[..], &["--set", "loop.attempts=1"]].concat()).ok();
+    assert_eq!(dsh.requests()[0].tools(), tools);
+    assert!(!dsh.requests()[1].tools().contains(subagent));
+    assert_eq!(fs::read_to_string(dsh.work.join("out")).unwrap(), "helped\n");
+}
+
+#[test]
+fn a_key_in_a_changed_file_reaches_neither_the_judge_nor_the_log() {
+    let dsh = Dsh::with(Model::new(|request| match request.tools().is_empty() {
+        false if is_first_step(request) => Reply::bash("echo more >> settings"),
+        _ => Reply::text("1"),
+    }));
+    dsh.file("settings", format!("key = {KEY}\n"));
+    dsh.run(&BEST_OF).ok();
+    let judged = dsh.requests().pop().unwrap().text;
+    assert!(judged.contains("+more") && !judged.contains(KEY), "{judged}");
+    assert!(dsh.logs().iter().all(|log| !fs::read_to_string(log).unwrap().contains(KEY)));
+}
+
+#[test]
+fn a_conflict_loses_neither_side_and_turns_can_be_rewound_and_resumed() {
+    let edited = Arc::new(Barrier::new(2));
+    let gate = Arc::clone(&edited);
+    let dsh = Dsh::with(Model::new(move |request| match request.texts("user").last().unwrap().as_str() {
+        _ if !is_first_step(request) => Reply::text("done"),
+        "second" => {
+            gate.wait();
+            Reply::bash("echo branch | tee both calm folder/new; rm -r kept")
+        }
+        text => Reply::bash(&format!("echo {text} > calm")),
+    }));
+    for name in ["both", "folder/old", "kept/file"] {
+        dsh.file(name, "old\n");
+    }
+    let read = |name: &str| fs::read_to_string(dsh.work.join(name)).unwrap();
+    let flags = [&BEST_OF[..], &["--set", "loop.attempts=1"]].concat();
+    let remote = Remote::start(&dsh, &flags);
+    let session = Session::create(&remote, json!({}));
+    session.run("first");
+    let turn = session.send("run", "second");
+    until("the second attempt", || dsh.requests().len() == 3);
+    dsh.file("both", "user\n");
+    dsh.file("kept/file", "user\n");
+    fs::remove_dir_all(dsh.work.join("folder")).unwrap();
+    edited.wait();
+    let answer = remote.end(turn).unwrap()["answer"].as_str().unwrap().to_owned();
+    let aside =
+        format!(".dsh-conflicts-{}", logged(&dsh, &session.id, "branch.end")[1]["session"].as_str().unwrap());
+    assert_has(&answer, &["both, folder/new, kept/file", &aside, "done"]);
+    assert_eq!(["both", "kept/file", "calm"].map(read), ["user\n", "user\n", "branch\n"]);
+    assert_eq!(["both", "folder/new"].map(|name| read(&format!("{aside}/{name}"))), ["branch\n"; 2]);
+
+    session.slash("/rewind 2").unwrap();
+    assert_eq!(["both", "calm"].map(read), ["user\n", "first\n"]);
+    assert!(!dsh.work.join(aside).exists());
+    let id = session.id.clone();
+    remote.finish().ok();
+    let remote = Remote::start(&dsh, &flags);
+    assert_eq!(Session::resume(&remote, &id).run("third")["answer"], "done");
+    let last = dsh.requests().pop().unwrap();
+    assert_eq!(last.results(), ["(no output)"; 2]);
+    assert_eq!(read("calm"), "third\n");
 }
 
 #[test]

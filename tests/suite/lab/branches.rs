@@ -5,9 +5,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use dsh_tests::{Dsh, Machine, Model, Remote, Reply, Session, assert_has, until};
+use dsh_tests::{Dsh, KEY, Machine, Model, Remote, Reply, Session, assert_has, fixture_row, until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+
+use crate::points::script_row;
 
 /// The scripted model obeys `run COMMAND` and `read FILE`, and answers anything else.
 fn obedient() -> Dsh {
@@ -51,6 +53,12 @@ pub fn logged(dsh: &Dsh, session: &Value, kind: &str) -> Vec<Value> {
     let text = fs::read_to_string(log).unwrap();
     let events = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     events.filter(|event| event["type"] == kind).map(|event| event["data"].clone()).collect()
+}
+
+/// Whether nothing is left of the copy that had this folder, under any name.
+pub fn is_removed(cwd: &Path) -> bool {
+    let folder = cwd.ancestors().find(|folder| folder.parent().unwrap().ends_with("branches")).unwrap();
+    ["", "old"].iter().all(|extension| !folder.with_extension(extension).exists())
 }
 
 struct Branch<'a> {
@@ -230,7 +238,7 @@ fn an_adoption_that_is_refused_or_fails_changes_nothing() {
     let locked = Branch::open(&parent);
     locked.exec("mkdir -p x/y; touch x/y/z; chmod 0 x/y; chmod 500 x");
     parent.call("close");
-    until("the copy to go", || !locked.cwd.exists());
+    until("the copy to go", || is_removed(&locked.cwd));
     assert_eq!(logged(&dsh, &parent.id, "branch.end")[1]["reason"], "its session was closed");
 }
 
@@ -257,10 +265,78 @@ fn limits_are_kept_and_a_kill_leaves_files_only_until_the_next_branch() {
     shell(&dsh.work, "rm b c");
     let last = Branch::open(&resumed).cwd;
     // Another test's dsh may be the one that sweeps.
-    until("the sweep", || !orphan.cwd.exists());
+    until("the sweep", || is_removed(&orphan.cwd));
     assert!(alive.cwd.join("a").exists());
 
     remote.finish().ok();
-    assert!(!last.exists());
+    assert!(is_removed(&last));
     assert_eq!(logged(&dsh, &lost.id, "branch.end").len(), 2);
+}
+
+#[test]
+fn many_files_and_a_submodule_are_adopted_and_rewound_and_a_key_stays_hidden() {
+    let dsh = obedient();
+    dsh.file("app/settings", format!("{KEY}\n"));
+    shell(
+        &dsh.work,
+        &format!(
+            "mkdir library; cd library; {INIT}; echo 1 > a; git add .; git commit -qm library; cd ../app; {INIT}; \
+             git -c protocol.file.allow=always submodule -q add ../library; git add .; git commit -qm app"
+        ),
+    );
+    let app = dsh.work.join("app");
+    let remote = Remote::start(&dsh, &[]);
+    let parent = Session::create(&remote, json!({ "cwd": app }));
+    let before = tree(&app);
+    let branch = Branch::open(&parent);
+    // The second output is cut in the middle of the key.
+    for command in ["cat settings", "cat settings; head -c 15985 /dev/zero | tr '\\0' x"] {
+        let output = branch.exec(command);
+        assert!(!output.contains(&KEY[KEY.len() - 8..]), "{output}");
+    }
+    assert_eq!(
+        branch.exec("git status -s; cd library; echo 2 > a; git add a; git log --format=%s"),
+        "library\n"
+    );
+    assert_eq!(tree(&app), before);
+
+    // More than go into one call.
+    branch.exec("mkdir node_modules; cd node_modules; touch $(seq 600)");
+    assert_eq!(branch.adopt().unwrap()["files"].as_array().unwrap().len(), 601);
+    assert_eq!(shell(&app, "cat library/a; ls node_modules | wc -l | tr -d ' '"), "2\n600\n");
+    parent.slash("/rewind 1").unwrap();
+    assert_eq!(tree(&app), before);
+}
+
+/// The tool `attempt` makes a file in a branch, and adopts that.
+const ATTEMPT: &str = r#"
+host.tool({ name: "attempt", description: "Tries.", parameters: { type: "object" } }, async (args, ctx) => {
+  const { session: branch } = await ctx.call("branches", "open", {});
+  await ctx.call("branches", "run", { branch, message: { content: [{ type: "text", text: "inside" }] } });
+  await ctx.call("branches", "exec", { branch, command: "echo new > made" });
+  return (await ctx.call("branches", "adopt", { branch })).files.join();
+});"#;
+
+#[test]
+fn an_adoption_within_a_tool_call_is_approved_and_rewound() {
+    for (last_answer, is_adopted) in [("once", true), ("no", false)] {
+        let dsh =
+            Dsh::new([Reply::call("attempt", json!({})), Reply::text("in the branch"), Reply::text("done")]);
+        let answers = format!("config.answers = ['once', 'once', '{last_answer}']");
+        dsh.configure(&format!(
+            "{}\n{}",
+            script_row("attempt", ATTEMPT),
+            fixture_row("user", "agent", "user", &answers)
+        ));
+        let remote = Remote::start(&dsh, &["--set", "approval.policy=always"]);
+        let session = Session::create(&remote, json!({}));
+        assert_eq!(session.run("go")["answer"], "done");
+        let last = dsh.requests().pop().unwrap();
+        assert_eq!(dsh.asked().len(), 3, "{:?} {:?}", dsh.asked(), last.results());
+        assert_eq!(dsh.work.join("made").exists(), is_adopted, "{:?}", last.results());
+        assert_eq!(last.text.contains("in the branch"), is_adopted);
+        assert_ne!(last.messages().last().unwrap()["role"], "assistant");
+        session.slash("/rewind 1").unwrap();
+        assert!(!dsh.work.join("made").exists());
+    }
 }

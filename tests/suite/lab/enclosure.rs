@@ -169,6 +169,16 @@ fn it_changes_only_its_own_folders_and_sees_no_sibling(backend: &str) {
         assert_eq!(said, "new", "{written:?}");
         assert_eq!(fs::read_to_string(two.temp.join(literal.file_name().unwrap())).unwrap(), "again\n");
         assert_eq!(bash(&two.session, &format!("ls {:?}", lab.copies.path())), "two\n");
+        // A folder of the real one that nothing needs is not seen, and its name is free.
+        let unneeded = tempfile::tempdir_in("/tmp").unwrap();
+        let fresh = lab.enclose(Some(&parent), "fresh", json!({}));
+        assert_eq!(
+            bash(&fresh.session, &format!("test -e {:?} || echo unseen", unneeded.path())),
+            "unseen\n"
+        );
+        write(&fresh.session, &unneeded.path().join("file"), None).unwrap();
+        assert_eq!(bash(&fresh.session, &format!("cat {:?}/file", unneeded.path())), "new");
+        assert!(!unneeded.path().join("file").exists());
     } else {
         assert_has(&written.unwrap_err(), &["can change only", two.temp.to_str().unwrap()]);
     }
@@ -203,6 +213,8 @@ fn nothing_goes_past_a_seal(backend: &str) {
             call(session, "approval", "decide", asked).unwrap().to_string(),
         ];
         refusals.iter().for_each(|said| assert_has(said, &["Nothing can go past this session's sandbox"]));
+        // Process pools need shared memory.
+        assert_eq!(bash(session, "file=$(mktemp -p /dev/shm) && rm $file && echo made"), "made\n");
         let cache = bash(session, "mkdir -p $PIP_CACHE_DIR && echo $PIP_CACHE_DIR");
         assert!(Path::new(&cache).starts_with(temp), "{cache}");
     }

@@ -2,10 +2,9 @@
 
 use dsh_sdk::{Host, Plugin, Result, anyhow::Context, anyhow::ensure};
 use dsh_services::branches::{Adopt, Diff, Exec, Open, Run};
-use dsh_services::content::{Block, text_of};
 use dsh_services::events::{Outcome, View};
 use dsh_services::turn::{Loop, Turn, TurnResult};
-use dsh_services::{agents::Admit, limits, llm::Generate, log, text::clip};
+use dsh_services::{agents::Admit, content::Block, content::text_of, limits, llm::Generate, log, text::clip};
 
 const NAME: &str = "loop-best-of";
 const JUDGE: &str = "You judge attempts at the user's last request. Reply with only the number of the best.";
@@ -52,22 +51,23 @@ async fn start(host: Host, mut config: Config) -> Result<()> {
 async fn best_of(host: &Host, config: &Config) -> Result<TurnResult> {
     let attempts = (1..=config.attempts.map_or(3, u8::from)).map(|number| attempt(host, config, number));
     let mut all = futures_util::future::join_all(attempts).await;
-    let mut done: Vec<_> = all.iter().flatten().filter(|it| it.result.outcome == Outcome::Done).collect();
-    let any_passed = done.iter().any(|it| it.passed);
-    done.retain(|it| it.passed == any_passed);
-    let (best, how) = match done[..] {
+    // Work that was cut short is better than none, as after an ordinary turn.
+    let rank = |attempt: &Attempt| (attempt.passed, attempt.result.outcome == Outcome::Done);
+    let top = all.iter().flatten().map(rank).max();
+    let tied: Vec<_> = all.iter().flatten().filter(|attempt| Some(rank(attempt)) == top).collect();
+    let (best, how) = match tied[..] {
         [] => return all.swap_remove(0).map(|first| first.result),
-        [only] => (only, format!("the only one that {}", if any_passed { "passed" } else { "finished" })),
-        _ => judge(host, &done).await.unwrap_or_else(|why| (done[0], format!("as judging failed: {why:#}"))),
+        [first, ..] if first.result.outcome != Outcome::Done => (first, "as none finished".to_owned()),
+        [only] => (only, format!("the only one that {}", if only.passed { "passed" } else { "finished" })),
+        _ => judge(host, &tied).await.unwrap_or_else(|why| (tied[0], format!("as judging failed: {why:#}"))),
     };
-    let mut result = best.result.clone();
-    let mut reason = format!("Kept attempt {}, {how}.", best.number);
-    if let Some(command) = config.command.as_ref().filter(|_| !any_passed) {
-        reason = format!("No attempt passed `{command}`. {reason}");
-        result.answer = format!("{reason}\n\n{}", result.answer);
-    }
-    host.call(Adopt { branch: best.branch.clone(), reason }).await?;
-    Ok(result)
+    let failed = config.command.as_ref().filter(|_| !best.passed);
+    let failure = failed.map(|command| format!("No attempt passed `{command}`. ")).unwrap_or_default();
+    let reason = format!("{failure}Kept attempt {}, {how}.", best.number);
+    let mut answer = Vec::from_iter(failed.map(|_| reason.clone()));
+    let adopted = host.call(Adopt { branch: best.branch.clone(), reason, keep_both: true }).await?;
+    answer.extend(adopted.conflicts.into_iter().chain([adopted.result.answer]));
+    Ok(TurnResult { answer: answer.join("\n\n"), ..adopted.result })
 }
 
 async fn attempt(host: &Host, config: &Config, number: u8) -> Result<Attempt> {
@@ -75,9 +75,10 @@ async fn attempt(host: &Host, config: &Config, number: u8) -> Result<Attempt> {
     let branch = host.call(open).await?.session;
     let result = host.call(Run { branch: branch.clone(), message: None }).await?;
     let command = config.command.clone().filter(|_| result.outcome == Outcome::Done);
-    let check = command.map(|command| Exec { branch: branch.clone(), command, timeout_seconds: None });
-    let passed = if let Some(check) = check { host.call(check).await?.code == Some(0) } else { false };
-    Ok(Attempt { number, branch, result, passed })
+    let Some(command) = command else { return Ok(Attempt { number, branch, result, passed: false }) };
+    let check = host.call(Exec { branch: branch.clone(), command, timeout_seconds: None }).await;
+    let check = check.inspect_err(|fault| tracing::warn!("attempt {number} cannot be checked: {fault}"));
+    Ok(Attempt { number, branch, result, passed: check.is_ok_and(|check| check.code == Some(0)) })
 }
 
 async fn judge<'a>(host: &Host, attempts: &[&'a Attempt]) -> Result<(&'a Attempt, String)> {
@@ -90,9 +91,9 @@ async fn judge<'a>(host: &Host, attempts: &[&'a Attempt]) -> Result<(&'a Attempt
         let [answer, diff] = [&result.answer, &diff].map(|text| clip(text, 30_000 / attempts.len()));
         view.content.push(Block::text(format!("# Attempt {number}\n\n{answer}\n\n{diff}\n")));
     }
-    let view = Some(log::append(host, &view).await?);
-    let verdict = text_of(&host.call(Generate { view, ..Generate::default() }).await?.reply.content);
-    let number = verdict.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok();
+    let verdict = host.call(Generate { view: Some(log::append(host, &view).await?), ..Generate::default() });
+    let number =
+        text_of(&verdict.await?.reply.content).trim_matches(|c: char| !c.is_ascii_digit()).parse().ok();
     let best = attempts.iter().find(|it| Some(it.number) == number).context("unreadable verdict")?;
     Ok((best, "the judge's choice".to_owned()))
 }

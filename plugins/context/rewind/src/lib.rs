@@ -8,6 +8,7 @@ mod copies;
 mod effects;
 mod history;
 mod record;
+mod record_many;
 mod report;
 mod restore;
 mod review;
@@ -157,6 +158,8 @@ async fn start(host: Host, config: Config) -> Result<()> {
         .state(Rc::clone(&state))
         .on(Rewind::changing)
         .on(Rewind::changed)
+        .on(Rewind::changing_many)
+        .on(Rewind::changed_many)
         .add();
     host.entry::<Slash>("rewind", SlashMeta::listing(USAGE, "List the turns, or go back to just before one"))
         .state(state)

@@ -10,7 +10,7 @@ use dsh_services::events::EventData;
 use dsh_services::files::{self, Changed, Changing, Data, NOT_FOUND, Version};
 use dsh_services::lineage::Lineage;
 use dsh_services::log;
-use dsh_snapshot::{Content, Literal, Stat, real};
+use dsh_snapshot::{Content, Stat, real};
 use serde::{Deserialize, Serialize};
 
 use super::Rewind;
@@ -68,54 +68,69 @@ fn is_recorded() -> Result<bool> {
     Ok(session.is_some() && (is_the_agents || context::try_get::<Rewinding>()?.rewinding))
 }
 
-impl Rewind {
-    /// The file that a hook is told of, as it is now. None if its change is not recorded.
-    async fn observe(&self, path: PathBuf) -> Result<Option<(PathBuf, Snapshot)>> {
-        if !is_recorded()? {
-            return Ok(None);
-        }
-        let Literal { literal_path } = context::try_get()?;
-        // As spelled, `new/../old` is not there until the write has made `new`.
-        let path = if literal_path { path } else { real(&path) };
-        // A branch's own files count only once they are adopted, and then as its parent's.
-        if let Some(branch) =
-            dsh_nesting::branch_around(&self.host, &Lineage::current(&self.host).await?).await?
-            && (path.starts_with(&branch.folder) || path.starts_with(&branch.temp))
-        {
-            return Ok(None);
-        }
-        let snapshot = if literal_path { self.look_at(&path).await } else { self.snapshot(&path).await };
-        Ok(Some((path, snapshot)))
-    }
-
-    pub(super) async fn changing(&self, Changing { path, sha256, removal }: Changing) -> Result<()> {
-        let Some((path, Snapshot { mut content, bytes, .. })) = self.observe(path).await? else {
-            return Ok(());
-        };
-        if let Content::Present { sha256, .. } = &content
-            && let Err(error) = self.keep(sha256.clone(), bytes).await
-        {
-            tracing::warn!("/rewind will not restore {}: no copy could be kept: {error:#}", path.display());
-            content = Content::Unknown { why: format!("no copy could be kept: {error:#}") };
-        }
+impl Before {
+    pub fn of(Changing { path, sha256, removal }: Changing, content: Content) -> Self {
         let intended = if removal {
             Some(Content::Absent)
         } else {
             sha256.map(|sha256| Content::Present { sha256, mode: None })
         };
         let changed_at = stat(&path).and_then(|stat| stat.changed_at());
-        log::append(&self.host, &Before { path, content, intended, changed_at }).await.map(drop)
+        Self { path, content, intended, changed_at }
+    }
+}
+
+/// What is logged of a file if no copy of it could be made.
+pub fn without_copy(path: &Path, error: &anyhow::Error) -> Content {
+    tracing::warn!("/rewind will not restore {}: no copy could be kept: {error:#}", path.display());
+    Content::Unknown { why: format!("no copy could be kept: {error:#}") }
+}
+
+impl Rewind {
+    /// Gives a test of whether the running handler's change of a real path is recorded.
+    pub(super) async fn recorded_paths(&self) -> Result<impl Fn(&Path) -> bool + use<>> {
+        let is_recorded = is_recorded()?;
+        let mut own_folders = Vec::new();
+        // A branch's own files count only once they are adopted, and then as its parent's.
+        if is_recorded
+            && let Some(branch) =
+                dsh_nesting::branch_around(&self.host, &Lineage::current(&self.host).await?).await?
+        {
+            own_folders = vec![branch.folder, branch.temp];
+        }
+        Ok(move |path: &Path| is_recorded && !own_folders.iter().any(|folder| path.starts_with(folder)))
+    }
+
+    /// The file that a hook is told of, as it is now. None if its change is not recorded.
+    async fn observe(&self, path: &Path) -> Result<Option<(PathBuf, Snapshot)>> {
+        // As spelled, `new/../old` is not there until the write has made `new`.
+        let path = real(path);
+        if !self.recorded_paths().await?(&path) {
+            return Ok(None);
+        }
+        let snapshot = self.snapshot(&path).await;
+        Ok(Some((path, snapshot)))
+    }
+
+    pub(super) async fn changing(&self, changing: Changing) -> Result<()> {
+        let Some((path, Snapshot { mut content, bytes, .. })) = self.observe(&changing.path).await? else {
+            return Ok(());
+        };
+        if let Content::Present { sha256, .. } = &content
+            && let Err(error) = self.keep(sha256.clone(), bytes).await
+        {
+            content = without_copy(&path, &error);
+        }
+        log::append(&self.host, &Before::of(Changing { path, ..changing }, content)).await.map(drop)
     }
 
     pub(super) async fn changed(&self, Changed { path }: Changed) -> Result<()> {
-        let Some((path, Snapshot { content, .. })) = self.observe(path).await? else { return Ok(()) };
+        let Some((path, Snapshot { content, .. })) = self.observe(&path).await? else { return Ok(()) };
         log::append(&self.host, &After { path, content }).await.map(drop)
     }
 
     pub(super) async fn keep(&self, name: String, bytes: Vec<u8>) -> Result<()> {
-        let unswept = self.unswept.get().saturating_add(bytes.len() as u64);
-        let must_sweep = unswept > self.copies.max_bytes / 16;
-        self.unswept.set(if must_sweep { 0 } else { unswept });
+        let must_sweep = self.count_kept(bytes.len() as u64);
         let copies = self.copies.clone();
         blocking(move || {
             copies.keep(&name, &bytes)?;
@@ -124,16 +139,20 @@ impl Rewind {
         .await
     }
 
+    /// Gives whether the copies have grown enough for a sweep.
+    pub(super) fn count_kept(&self, bytes: u64) -> bool {
+        let unswept = self.unswept.get().saturating_add(bytes);
+        let must_sweep = unswept > self.copies.max_bytes / 16;
+        self.unswept.set(if must_sweep { 0 } else { unswept });
+        must_sweep
+    }
+
     /// What is at the path itself, be it a file, a link or a folder.
     pub(super) async fn look_at(&self, path: &Path) -> Snapshot {
-        let content = match path.symlink_metadata() {
-            _ if is_behind_link(path) => Content::Absent,
-            Err(error) if error.kind() == ErrorKind::NotADirectory => Content::Absent,
-            Ok(found) if found.is_dir() => Content::Folder { mode: Stat::of(&found).mode },
-            Ok(_) if let Ok(target) = path.read_link() => Content::Link { target },
-            _ => return self.snapshot(path).await,
-        };
-        Snapshot { content, version: None, bytes: Vec::new() }
+        match unless_file(path, is_behind_link(path)) {
+            Some(content) => Snapshot { content, version: None, bytes: Vec::new() },
+            None => self.snapshot(path).await,
+        }
     }
 
     pub(super) async fn snapshot(&self, path: &Path) -> Snapshot {
@@ -161,6 +180,17 @@ impl Rewind {
         };
         Snapshot { content, version: None, bytes: Vec::new() }
     }
+}
+
+/// What is at the path itself, if that can be told without reading a file.
+pub fn unless_file(path: &Path, is_behind_link: bool) -> Option<Content> {
+    Some(match path.symlink_metadata() {
+        _ if is_behind_link => Content::Absent,
+        Err(error) if error.kind() == ErrorKind::NotADirectory => Content::Absent,
+        Ok(found) if found.is_dir() => Content::Folder { mode: Stat::of(&found).mode },
+        Ok(_) if let Ok(target) = path.read_link() => Content::Link { target },
+        _ => return None,
+    })
 }
 
 pub fn stat(path: &Path) -> Option<Stat> {

@@ -136,7 +136,7 @@ impl Server {
         drop(request_guard);
         let _turn_guard = request.unless_withdrawn(async { Ok(state.turn_lock.lock().await) }).await?;
         self.lock_open_session(&session).await?;
-        Ok(json!(self.call_branches(&session, Adopt { branch, reason }).await?))
+        Ok(json!(self.call_branches(&session, Adopt { branch, reason, ..Adopt::default() }).await?))
     }
 
     pub(crate) async fn discard_branch(&self, params: EndParams) -> Result<()> {

@@ -6,29 +6,30 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use dsh_sdk::{Fault, Method, Registration, blocking, context};
+use dsh_sdk::{Fault, Registration, blocking, context};
 use dsh_services::agents::{Act, Merge};
-use dsh_services::branches::{Adopt, Adopted, BranchEnd};
+use dsh_services::branches::{Adopt, Adopted, BranchEnd, CONFLICT};
 use dsh_services::content::Block;
 use dsh_services::events::{TurnEnd, UserMessage};
-use dsh_services::files::{Changed, Changing, FileHooks};
-use dsh_services::sandbox::CheckWrite;
+use dsh_services::files::{Changed, ChangedMany, Changing, ChangingMany};
+use dsh_services::sandbox::CheckWrites;
 use dsh_services::turn::{Actions, Perform, TurnResult};
 use dsh_services::{CallContext, log};
-use dsh_snapshot::{Content, Literal};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use dsh_snapshot::Content;
 use tokio::sync::OwnedRwLockWriteGuard;
 
 use crate::branch::Branch;
 use crate::copy::{Plan, PrivateCopy, Step};
+use crate::hooks::PATHS_AT_ONCE;
 use crate::{Service, progress};
 
-/// A hook mostly waits for other threads. More at once would hold too many large files in memory.
-const HOOKS_AT_ONCE: usize = 8;
+/// How often an adoption that keeps both sides of a conflict is planned anew, if the workspace changes under it.
+const MAX_REPLANS: usize = 2;
 
 struct Adoption {
     branch: Rc<Branch>,
     reason: String,
+    keep_both: bool,
     _alone: OwnedRwLockWriteGuard<()>,
 }
 
@@ -44,9 +45,12 @@ impl Drop for Temporary {
 }
 
 impl Service {
-    pub(crate) async fn adopt(self: &Rc<Self>, Adopt { branch, reason }: Adopt) -> Result<Adopted> {
+    pub(crate) async fn adopt(
+        self: &Rc<Self>,
+        Adopt { branch, reason, keep_both }: Adopt,
+    ) -> Result<Adopted> {
         let branch = self.find(&branch)?;
-        let adoption = Rc::new(Adoption { reason, _alone: branch.take_alone()?, branch });
+        let adoption = Rc::new(Adoption { reason, keep_both, _alone: branch.take_alone()?, branch });
         if self.running_turn().await?.is_some() {
             self.adopt_in_turn(adoption).await
         } else {
@@ -86,12 +90,18 @@ impl Service {
         let adopting = async move {
             let _one_at_a_time = adoption.branch.family.adopting.lock().await;
             let mut ended = adoption.branch.ended.subscribe();
-            // The user may be asked, and a cancel of the turn must take the question back.
-            let plan = tokio::select! {
-                plan = this.check(&adoption) => plan?,
-                _ = ended.wait_for(|has_ended| *has_ended) => bail!("the branch has been discarded"),
-            };
-            this.commit(&adoption, Arc::new(plan)).await
+            let mut replans = if adoption.keep_both { MAX_REPLANS } else { 0 };
+            loop {
+                // The user may be asked, and a cancel of the turn must take the question back.
+                let plan = tokio::select! {
+                    plan = this.check(&adoption) => plan?,
+                    _ = ended.wait_for(|has_ended| *has_ended) => bail!("the branch has been discarded"),
+                };
+                match this.commit(&adoption, Arc::new(plan)).await {
+                    Err(error) if replans > 0 && is_conflict(&error) => replans -= 1,
+                    adopted => return adopted,
+                }
+            }
         };
         self.to_the_end(adopting, async |_| {}).await
     }
@@ -101,15 +111,23 @@ impl Service {
         let copy = adoption.branch.copy()?;
         let hidden = self.hidden().await?;
         let planned = Arc::clone(&copy);
-        let plan = blocking(move || planned.plan(&hidden)).await?;
+        let aside = adoption.keep_both.then(|| format!(".dsh-conflicts-{}", adoption.branch.id()));
+        let plan = blocking(move || {
+            let plan = planned.plan(&hidden)?;
+            match aside {
+                Some(folder) => planned.set_conflicts_aside(plan, &folder),
+                None => Ok(plan),
+            }
+        })
+        .await?;
         plan.ensure_no_conflict()?;
         // What lies behind a link that is about to go is covered by the check of that link.
-        for step in plan.steps.iter().filter(|step| !step.is_behind_link) {
-            match self.host.call(CheckWrite { path: named(&copy, step) }).await {
+        let checked = plan.steps.iter().filter(|step| !step.is_behind_link);
+        let paths: Vec<_> = checked.map(|step| named(&copy, step)).collect();
+        for batch in paths.chunks(PATHS_AT_ONCE) {
+            match self.host.call(CheckWrites { paths: batch.to_vec() }).await {
                 Err(fault) if fault.code == Fault::UNAVAILABLE => break,
-                checked => checked.with_context(|| {
-                    format!("nothing was adopted: cannot change {}", copy.shown(&step.path).display())
-                })?,
+                checked => checked.context("nothing was adopted")?,
             }
         }
         Ok(plan)
@@ -124,15 +142,19 @@ impl Service {
             sha256: step.to.copy().cloned(),
             removal: step.to == Content::Absent,
         };
-        self.tell_hooks(&plan.steps, changing).await?;
+        let changing: Vec<_> = plan.steps.iter().map(changing).collect();
+        self.tell_file_hooks(&changing, |paths| ChangingMany { paths }).await?;
         let brought = self.bring(adoption, Arc::clone(&plan)).await;
-        if let Err(error) = self.tell_hooks(&plan.steps, |step| Changed { path: named(&copy, step) }).await {
+        let changed: Vec<_> = changing.into_iter().map(|Changing { path, .. }| Changed { path }).collect();
+        if let Err(error) = self.tell_file_hooks(&changed, |paths| ChangedMany { paths }).await {
             tracing::warn!("{error:#}");
         }
         brought.context("nothing was adopted")?;
 
         let mut reason = reason.clone();
-        let remarks = plan.left_behind.note();
+        let conflicts = plan.set_aside.clone();
+        let remarks =
+            conflicts.clone().into_iter().chain(plan.left_behind.note()).reduce(|a, b| format!("{a}\n{b}"));
         if let Err(error) = self.tell_model(branch, remarks.clone()).await {
             tracing::warn!("branch {} is adopted, but not all of that is logged: {error:#}", branch.id());
         }
@@ -140,11 +162,11 @@ impl Service {
             reason = format!("{reason}\n{remarks}").trim_start().to_owned();
         }
         let files: Vec<_> = plan.file_steps().map(|step| copy.shown(&step.path)).collect();
-        // The last holder of the copy removes it, and the end does that on another thread.
+        // The end throws the copy away only if it is its last holder.
         drop(copy);
         self.end(branch, BranchEnd { adopted: true, reason, files: files.len(), ..BranchEnd::default() })
             .await;
-        Ok(Adopted { files, result })
+        Ok(Adopted { files, result, conflicts })
     }
 
     /// Brings the files and the messages, or neither.
@@ -176,23 +198,10 @@ impl Service {
             None => TurnResult::done(String::new()),
         })
     }
+}
 
-    /// Tells the `file.hook` entries of each step, as the provider of `files` does. That is how a rewind knows them.
-    async fn tell_hooks<M>(&self, steps: &[Step], request: impl Fn(&Step) -> M) -> Result<()>
-    where
-        M: Method<Of = FileHooks, Reply = ()> + Clone,
-    {
-        for hook in self.file_hooks.list().await? {
-            let calls = stream::iter(steps).map(|step| self.file_hooks.call(&hook, request(step)));
-            let told = calls.buffer_unordered(HOOKS_AT_ONCE).try_collect::<()>();
-            if let Err(fault) = context::with(Literal { literal_path: true }, told).await {
-                let failure = format!("the file hook of `{}` failed: {fault}", hook.row);
-                anyhow::ensure!(!hook.required, failure);
-                tracing::warn!("{failure}");
-            }
-        }
-        Ok(())
-    }
+fn is_conflict(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<Fault>().is_some_and(|fault| fault.code == CONFLICT)
 }
 
 /// The absolute path of a step, as far as JSON can hold it.

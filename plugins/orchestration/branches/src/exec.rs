@@ -7,8 +7,9 @@ use dsh_sdk::Next;
 use dsh_services::CallContext;
 use dsh_services::branches::{Exec, Executed};
 use dsh_services::processes::Run;
+use serde_json::json;
 
-use crate::Service;
+use crate::{CUT, Service};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
 /// Limit: The output of a command in a branch. Its end is kept.
@@ -19,6 +20,7 @@ impl Service {
         let Exec { branch, command, timeout_seconds } = request;
         let branch = self.find(&branch)?;
         let _in_use = branch.share()?;
+        let arguments = json!({ "command": command });
         let run = Run {
             program: "bash".to_owned(),
             args: vec!["-c".to_owned(), command],
@@ -30,10 +32,11 @@ impl Service {
         let parent = CallContext::try_current()?.parent.map(|_| 0);
         let running = CallContext { parent, ..CallContext::default() }.scope(self.run_command(run));
         let mut ended = branch.ended.subscribe();
-        tokio::select! {
-            executed = dsh_nesting::within(&branch.session, running) => executed,
+        let Executed { code, output } = tokio::select! {
+            executed = dsh_nesting::within(&branch.session, running) => executed?,
             _ = ended.wait_for(|has_ended| *has_ended) => bail!("the branch has been discarded"),
-        }
+        };
+        Ok(Executed { code, output: self.redact("bash", arguments, output).await })
     }
 
     async fn run_command(&self, run: Run) -> Result<Executed> {
@@ -43,8 +46,10 @@ impl Service {
             match texts.next().await? {
                 Next::Item(text) => {
                     output += &text;
-                    let excess = output.len().saturating_sub(MAX_OUTPUT_BYTES);
-                    output.drain(..output.ceil_char_boundary(excess));
+                    if output.len() > MAX_OUTPUT_BYTES {
+                        let excess = output.ceil_char_boundary(output.len() - MAX_OUTPUT_BYTES + CUT.len());
+                        output.replace_range(..excess, CUT);
+                    }
                 }
                 Next::Done(exit) => {
                     let code = if exit.timed_out { None } else { exit.code };

@@ -4,6 +4,7 @@ mod adopt;
 mod branch;
 mod copy;
 mod exec;
+mod hooks;
 mod lifecycle;
 mod progress;
 
@@ -19,14 +20,19 @@ use dsh_services::files::FileHooks;
 use dsh_services::log::Log;
 use dsh_services::processes::Processes;
 use dsh_services::sandbox::{ListHidden, Sandbox};
+use dsh_services::tools::AfterTool;
 use dsh_services::turn::TurnResult;
 use dsh_services::{CallContext, Roster, SessionMap};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 use tokio::sync::oneshot;
 
 use self::branch::{Branch, Family};
-use self::copy::Hidden;
+use self::copy::{Hidden, Trash};
+
+/// Stands where text is left out. By it, the part of a secret that lies beside a cut is found.
+const CUT: &str = "…";
 
 /// The plugins of this crate.
 pub fn plugins() -> Vec<Plugin> {
@@ -38,6 +44,7 @@ pub fn plugins() -> Vec<Plugin> {
             .uses::<Log>()
             .uses::<Processes>()
             .uses::<Sandbox>()
+            .starts("rm")
             .writes("a copy of the workspace for each open branch, in `branches` in the cache folder")
             .writes("the files of the branch that is adopted, in the workspace")
             .without_io()
@@ -78,7 +85,9 @@ struct Service {
     /// By outermost session.
     families: SessionMap<Rc<Family>>,
     file_hooks: Roster<FileHooks>,
+    tool_hooks: Roster<AfterTool>,
     has_turn_hook: Cell<bool>,
+    trash: Trash,
 }
 
 async fn start(host: Host, config: Config) -> Result<()> {
@@ -88,7 +97,9 @@ async fn start(host: Host, config: Config) -> Result<()> {
         branches: RefCell::default(),
         families: SessionMap::new(&host),
         file_hooks: Roster::new(&host),
+        tool_hooks: Roster::of_hooks(&host),
         has_turn_hook: Cell::new(false),
+        trash: Trash::default(),
     });
     host.provide::<Branches>()
         .shared_state(Rc::clone(&service))
@@ -125,7 +136,8 @@ impl Service {
         let _in_use = branch.share()?;
         let copy = branch.copy()?;
         let hidden = self.hidden().await?;
-        blocking(move || Ok(copy.describe(&copy.plan(&hidden)?))).await
+        let Difference { files, text } = blocking(move || Ok(copy.describe(&copy.plan(&hidden)?))).await?;
+        Ok(Difference { files, text: self.redact("diff", json!({}), text).await })
     }
 
     /// What the running handler's session must not read.

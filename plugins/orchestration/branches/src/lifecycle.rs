@@ -6,6 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use dsh_nesting::Inheritance;
@@ -27,6 +28,9 @@ use tokio::sync::{Mutex, Semaphore};
 use crate::branch::{Branch, Family, Resources};
 use crate::copy::{Limits, PrivateCopy, Source};
 use crate::{Service, progress};
+
+/// Limit: How long dsh's exit waits for the removal of branches' files. Past it, that goes on in the background.
+const REMOVAL_AT_STOP: Duration = Duration::from_secs(2);
 
 impl Service {
     pub(crate) async fn open(self: &Rc<Self>, request: Open) -> Result<branches::Branch> {
@@ -54,8 +58,12 @@ impl Service {
             environment: host.environment().clone(),
             hidden: self.hidden().await?,
             limits: Limits { max_files: self.config.max_files, max_bytes: self.config.max_bytes },
+            trash: self.trash.clone(),
         };
-        let copy = Arc::new(blocking(move || PrivateCopy::make(&source)).await?);
+        let made = blocking(move || PrivateCopy::make(&source)).await;
+        // It now has what the sweep has found, and a copy that has failed.
+        self.empty_trash_soon();
+        let copy = Arc::new(made?);
         let event = CallContext::try_current()?.parent;
         let nested_in = Some(Parent { session: parent.id.clone(), event });
         let description = request.description.clone();
@@ -118,7 +126,7 @@ impl Service {
         Ok(())
     }
 
-    /// A turn that ends in order waits until its branches' files are gone, since dsh may exit right after it.
+    /// A turn that ends in order discards its branches first, since dsh may exit right after it.
     /// The hook comes with the first branch, so that no other turn pays for it.
     fn add_turn_hook(self: &Rc<Self>) {
         if !self.has_turn_hook.replace(true) {
@@ -205,6 +213,7 @@ impl Service {
         for branch in branches {
             self.drop_branch(&branch, "dsh or its row `branches` was stopped").await;
         }
+        let _ = tokio::time::timeout(REMOVAL_AT_STOP, self.trash.empty()).await;
     }
 
     async fn drop_branch(&self, branch: &Branch, reason: &str) {
@@ -240,5 +249,11 @@ impl Service {
         if let Err(error) = removal.await {
             tracing::warn!("the files of branch {} may be left: {error:#}", branch.id());
         }
+        self.empty_trash_soon();
+    }
+
+    fn empty_trash_soon(&self) {
+        let trash = self.trash.clone();
+        self.host.spawn(context::detached(async move { trash.empty().await }));
     }
 }

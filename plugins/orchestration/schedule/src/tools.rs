@@ -5,6 +5,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail, ensure};
 use dsh_services::events::UserMessage;
 use dsh_services::filter::Filter;
+use dsh_services::lineage::Lineage;
 use dsh_services::tools::{Output, Tool};
 use dsh_services::{CallContext, log};
 use jiff::Timestamp;
@@ -49,19 +50,34 @@ pub fn add(scheduler: &Rc<Scheduler>) {
         "schedule_create",
         "Runs a prompt later in this session. Give one of after_seconds or at (once), every_seconds or cron (repeating).",
     )
-    .add(host, async move |args: Create| this.run_to_end(async move |this| create(this, args).await).await);
+    .add(host, async move |args: Create| {
+        ensure_no_branch(&this).await?;
+        this.run_to_end(async move |this| create(this, args).await).await
+    });
     let this = Rc::clone(scheduler);
-    tool("schedule_list", "Lists this session's schedules, and tells the present time.")
-        .read_only()
-        .add(host, async move |_: List| list(&this).await);
+    tool("schedule_list", "Lists this session's schedules, and tells the present time.").read_only().add(
+        host,
+        async move |_: List| {
+            ensure_no_branch(&this).await?;
+            list(&this).await
+        },
+    );
     let this = Rc::clone(scheduler);
     tool("schedule_delete", "Deletes a schedule.").add(host, async move |Delete { id }| {
+        ensure_no_branch(&this).await?;
         this.run_to_end(async move |this| {
             this.state(&CallContext::session()?).edit().await?.delete(id).await
         })
         .await?;
         Ok(format!("Deleted schedule {id}."))
     });
+}
+
+/// A branch has its parent's tools, but it closes as a subagent does, and may be discarded.
+async fn ensure_no_branch(scheduler: &Scheduler) -> Result<()> {
+    let is_nested = Lineage::current(&scheduler.host).await?.is_nested();
+    ensure!(!is_nested, "this is a branch of the conversation, and a branch cannot use schedules");
+    Ok(())
 }
 
 async fn create(scheduler: &Scheduler, args: Create) -> Result<Output> {

@@ -270,7 +270,7 @@ impl Background {
     /// Waits for the running subagents if no later turn could take their reports: when there is no user, dsh exits
     /// after this turn, and a nested session is closed after it.
     async fn after(&self, Ending { result, .. }: Ending) -> Result<Sequel> {
-        if user::find(self.host()).await?.is_some() && Lineage::current(self.host()).await?.depth() == 0 {
+        if user::find(self.host()).await?.is_some() && !Lineage::current(self.host()).await?.is_nested() {
             return self.note_awaited().await.map(|()| Sequel::default());
         }
         let mut jobs = self.jobs();

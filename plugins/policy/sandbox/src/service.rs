@@ -11,7 +11,7 @@ use dsh_services::doctor::{Checks, Diagnosis, Examine, Grade};
 use dsh_services::processes::Run;
 use dsh_services::prompt::{Render, Section, Sections};
 use dsh_services::sandbox::{
-    CheckRead, CheckWrite, Choose, Current, Explain, Hidden, Level, Limits, ListHidden, Sandbox,
+    CheckRead, CheckWrite, CheckWrites, Choose, Current, Explain, Hidden, Level, Limits, ListHidden, Sandbox,
 };
 
 use crate::backends::REMEDY;
@@ -37,10 +37,9 @@ pub fn provide(gate: &Rc<Gate>) {
     let check_read = async |gate: &Gate, CheckRead { path }| {
         Ok(gate.fence_for_reading().await?.hidden.check(&real(&path))?)
     };
-    let check_write = async |gate: &Gate, CheckWrite { path }| {
-        let (folder, name) = path.parent().zip(path.file_name()).context("the path has no name")?;
-        permit::check_any_change(gate, &real(folder).join(name)).await
-    };
+    let check_write = async |gate: &Gate, CheckWrite { path }| permit::check_any_changes(gate, &[path]).await;
+    let check_writes =
+        async |gate: &Gate, CheckWrites { paths }| permit::check_any_changes(gate, &paths).await;
     let list_hidden = async |gate: &Gate, _: ListHidden| {
         let mut hidden = Hidden::default();
         for (path, is_hidden) in gate.fence_for_reading().await?.hidden.marks() {
@@ -57,6 +56,7 @@ pub fn provide(gate: &Rc<Gate>) {
         .on(explain)
         .on(check_read)
         .on(check_write)
+        .on(check_writes)
         .on(list_hidden)
         .add();
     let examine = async |gate: &Gate, _: Examine| gate.findings().await;

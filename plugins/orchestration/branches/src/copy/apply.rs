@@ -10,9 +10,9 @@ use dsh_lock::private_folder;
 use dsh_services::sessions::new_id;
 use dsh_snapshot::{Content, nofollow};
 
-use super::folder::remove_tree;
 use super::plan::{Original, conflict};
 use super::relocate::Relocation;
+use super::trash::remove_tree;
 use super::{Plan, PrivateCopy, Step, files};
 
 /// The bits of a mode that let the owner change what is in a folder.
@@ -94,6 +94,7 @@ impl PrivateCopy {
                     from: now,
                     to: from.clone(),
                     is_behind_link: *is_behind_link,
+                    source: None,
                 });
             }
         }
@@ -131,17 +132,18 @@ impl PrivateCopy {
         }
     }
 
-    fn stage(&self, Step { path, to, .. }: &Step, staged: &Path, origin: Origin) -> io::Result<()> {
+    fn stage(&self, Step { path, to, source, .. }: &Step, staged: &Path, origin: Origin) -> io::Result<()> {
+        let source = source.as_ref().unwrap_or(path);
         let mut file = nofollow::create(staged)?;
         let (tree, relocated) = match origin {
             Origin::Branch => {
-                (self.top.clone(), Relocation { from: &self.top, to: &self.original }.script(path))
+                (self.top.clone(), Relocation { from: &self.top, to: &self.original }.script(source))
             }
             Origin::Backup => (self.backups(), None),
         };
         match relocated {
             Some(bytes) => file.write_all(&bytes)?,
-            None => drop(io::copy(&mut nofollow::open(&tree.join(path))?, &mut file)?),
+            None => drop(io::copy(&mut nofollow::open(&tree.join(source))?, &mut file)?),
         }
         // Only root can keep another user's file theirs.
         #[cfg(unix)]

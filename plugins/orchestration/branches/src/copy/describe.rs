@@ -10,6 +10,7 @@ use dsh_snapshot::git::Repository;
 use dsh_snapshot::ignores::Ignores;
 
 use super::{Plan, PrivateCopy, files};
+use crate::CUT;
 
 /// Limit: A file in the diff of a branch. A larger one is only named.
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -41,7 +42,10 @@ impl PrivateCopy {
             }
             difference.files.push(changed.file);
         }
-        difference.text.truncate(difference.text.floor_char_boundary(MAX_TEXT_BYTES));
+        if difference.text.len() > MAX_TEXT_BYTES {
+            let end = difference.text.floor_char_boundary(MAX_TEXT_BYTES - CUT.len());
+            difference.text.replace_range(end.., CUT);
+        }
         difference
     }
 }

@@ -14,7 +14,7 @@ use dsh_snapshot::{Content, Stat, nanoseconds, nofollow, parallel, real};
 use super::folder::BranchFolder;
 use super::inventory::{Inventory, Item, Tally};
 use super::relocate::Relocation;
-use super::{Base, Hidden, Limits, PrivateCopy, files};
+use super::{Base, Hidden, Limits, PrivateCopy, Trash, files};
 
 /// What a copy is made of.
 pub struct Source {
@@ -22,10 +22,11 @@ pub struct Source {
     pub environment: Environment,
     pub hidden: Hidden,
     pub limits: Limits,
+    pub trash: Trash,
 }
 
 impl PrivateCopy {
-    pub fn make(Source { workspace, environment, hidden, limits }: &Source) -> Result<Self> {
+    pub fn make(Source { workspace, environment, hidden, limits, trash }: &Source) -> Result<Self> {
         let workspace = real(workspace);
         ensure!(workspace.is_dir(), "the workspace has been deleted or moved");
         ensure!(!hidden.skips(&workspace), "the sandbox hides the workspace");
@@ -43,7 +44,7 @@ impl PrivateCopy {
             "the workspace cannot be read, or lies in a build cache"
         );
 
-        let folder = BranchFolder::create(&environment.folders.cache)?;
+        let folder = BranchFolder::create(&environment.folders.cache, trash)?;
         // Some tools take a project's name from its folder.
         let top = folder.path.join("copy").join(original.file_name().unwrap_or("root".as_ref()));
         let original = original.to_owned();

@@ -13,6 +13,7 @@ mod make;
 mod plan;
 mod relocate;
 mod scan;
+mod trash;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -24,8 +25,9 @@ pub use self::hidden::Hidden;
 pub use self::inventory::Limits;
 pub use self::make::Source;
 pub use self::plan::{Plan, Step};
+pub use self::trash::Trash;
 
-/// Its files are removed when it is dropped.
+/// Its files go to the [`Trash`] when it is dropped.
 pub struct PrivateCopy {
     folder: BranchFolder,
     /// The real path of what was copied: the workspace, or the top of its repository.

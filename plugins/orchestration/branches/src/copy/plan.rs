@@ -21,6 +21,8 @@ pub struct Step {
     pub to: Content,
     /// Whether a folder on its way is a link now.
     pub is_behind_link: bool,
+    /// Where the branch has the file, if that is not at `path`.
+    pub source: Option<PathBuf>,
 }
 
 pub struct Plan {
@@ -29,6 +31,8 @@ pub struct Plan {
     /// The steps that would overwrite a change of the parent's, by their paths as they are shown.
     pub conflicts: BTreeSet<PathBuf>,
     pub left_behind: LeftBehind,
+    /// What the user and the model are told of the conflicts that were set aside.
+    pub set_aside: Option<String>,
 }
 
 impl Plan {
@@ -128,10 +132,58 @@ impl PrivateCopy {
             if from != *base && !is_hidden || to != Content::Absent && !has_folder {
                 conflicts.insert(self.shown(&path));
             }
-            steps.insert(path.clone(), Step { path, from, to, is_behind_link: way == Way::Link });
+            steps.insert(
+                path.clone(),
+                Step { path, from, to, is_behind_link: way == Way::Link, source: None },
+            );
         }
-        conflicts.extend(self.keep_occupied_folders(&mut steps)?);
-        Ok(Plan { steps: steps.into_values().collect(), conflicts, left_behind })
+        conflicts.extend(self.keep_occupied_folders(&mut steps)?.iter().map(|folder| self.shown(folder)));
+        Ok(Plan { steps: steps.into_values().collect(), conflicts, left_behind, set_aside: None })
+    }
+
+    /// Leaves each path of a conflict as the parent has it. The branch's version goes into a new folder of the
+    /// workspace, which has this `name`.
+    pub fn set_conflicts_aside(&self, plan: Plan, name: &str) -> Result<Plan> {
+        let Plan { steps, mut conflicts, left_behind, .. } = plan;
+        let is_contested = |path: &Path| path.ancestors().any(|above| conflicts.contains(&self.shown(above)));
+        let by_path = steps.into_iter().map(|step| (step.path.clone(), step));
+        let (mut contested, mut steps): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            by_path.partition(|(path, _)| !conflicts.is_empty() && is_contested(path));
+        // What now stays may keep its folder from going.
+        for folder in self.keep_occupied_folders(&mut steps)? {
+            conflicts.insert(self.shown(&folder));
+            contested.extend(steps.remove_entry(&folder));
+        }
+
+        let aside = self.workspace.join(name);
+        let new = |path: &Path, to, source| Step {
+            path: path.to_owned(),
+            from: Content::Absent,
+            to,
+            is_behind_link: false,
+            source,
+        };
+        for (source, step) in contested.into_iter().filter(|(_, step)| step.to != Content::Absent) {
+            let path = aside.join(source.strip_prefix(&self.workspace)?);
+            for folder in path.ancestors().skip(1).take_while(|folder| folder.starts_with(&aside)) {
+                steps
+                    .entry(folder.to_owned())
+                    .or_insert_with(|| new(folder, Content::Folder { mode: None }, None));
+            }
+            steps.insert(path.clone(), new(&path, step.to, Some(source)));
+        }
+
+        let fate = if steps.contains_key(&aside) {
+            format!("the branch's is in {name}, unless it had removed the file")
+        } else {
+            "the branch had removed its own".to_owned()
+        };
+        let note = format!(
+            "Both the branch and the workspace have changed {}. The workspace's version stays, and {fate}.",
+            name_some(&conflicts)
+        );
+        let set_aside = if conflicts.is_empty() { None } else { Some(note) };
+        Ok(Plan { steps: steps.into_values().collect(), conflicts: BTreeSet::new(), left_behind, set_aside })
     }
 
     /// Takes out the removal of each folder that has more in it than the branch knew of. Gives the folders among
@@ -148,7 +200,7 @@ impl PrivateCopy {
             if steps[&folder].to == Content::Absent {
                 steps.remove(&folder);
             } else {
-                conflicts.push(self.shown(&folder));
+                conflicts.push(folder);
             }
         }
         Ok(conflicts)

@@ -4,7 +4,8 @@
 //! that it is tied to, are the same. One that is replaced stays until its last process has gone.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
@@ -96,7 +97,8 @@ struct Owner {
 pub struct Sandbox {
     pub runner: Rc<Runner>,
     pub landlock: u8,
-    pub has_private_tmp: bool,
+    /// If it has a private `/tmp`, the entries of the real one that are seen there.
+    pub shown_in_tmp: Option<BTreeSet<OsString>>,
     owner: Owner,
     /// The plan that it was started with.
     origin: Rc<CheckedPlan>,
@@ -119,8 +121,7 @@ impl Sandbox {
             let numbers = entries(store.path()).map(|entry| number_of(&entry)).collect();
             spares = Some((store, numbers));
         }
-        let with_private_tmp = start_with_private_tmp(program, origin, gate).await;
-        let has_private_tmp = with_private_tmp.is_some();
+        let (with_private_tmp, shown_in_tmp) = start_with_private_tmp(program, origin, gate).await.unzip();
         let runner = match with_private_tmp {
             Some(runner) => Ok(runner),
             None => Runner::start(program, &plan.launch, &setup).await,
@@ -128,7 +129,7 @@ impl Sandbox {
         Ok(Self {
             runner: Rc::new(runner.with_context(|| format!("{} fails", origin.key.backend.name()))?),
             landlock: setup.landlock,
-            has_private_tmp,
+            shown_in_tmp,
             owner,
             origin: Rc::clone(origin),
             latest: RefCell::new(Rc::clone(origin)),
@@ -189,7 +190,11 @@ impl Sandbox {
 }
 
 /// None if the plan has no private `/tmp`, or must do without.
-async fn start_with_private_tmp(program: &Program, checked: &CheckedPlan, gate: &Gate) -> Option<Runner> {
+async fn start_with_private_tmp(
+    program: &Program,
+    checked: &CheckedPlan,
+    gate: &Gate,
+) -> Option<(Runner, BTreeSet<OsString>)> {
     let plan = &checked.plan;
     let private_tmp = plan.private_tmp.as_ref()?;
     for _ in 0..PRIVATE_TMP_ATTEMPTS {
@@ -198,7 +203,7 @@ async fn start_with_private_tmp(program: &Program, checked: &CheckedPlan, gate: 
         launch.args.splice(private_tmp.position..private_tmp.position, mounts.args);
         let setup = Setup { expected: mounts.expected, ..plan.setup.clone() };
         match Runner::start(program, &launch, &setup).await {
-            Ok(runner) => return Some(runner),
+            Ok(runner) => return Some((runner, mounts.shown)),
             Err(error) => tracing::debug!("a sandbox with a private /tmp has not started: {error:#}"),
         }
     }

@@ -58,11 +58,11 @@ pub fn plan(fence: &Fence, setup: Setup) -> Result<Plan> {
     })
 }
 
-/// Process pools need it. But all sandboxes share it, so it would be a channel between sealed ones.
+/// Process pools need it, so tests would fail without it. All sandboxes share it, even sealed ones.
 fn opens_shared_memory(fence: &Fence) -> bool {
     let holds_own = fence.own.iter().any(|own| own.starts_with(SHARED_MEMORY));
     let holds_original = fence.touches_original(Path::new(SHARED_MEMORY));
-    !fence.writable.is_empty() && !holds_own && !holds_original && !fence.is_sealed()
+    !fence.writable.is_empty() && !holds_own && !holds_original
 }
 
 /// The folders that can have no rule, since one of these `hidden` paths is below them.

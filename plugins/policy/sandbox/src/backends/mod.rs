@@ -93,11 +93,12 @@ pub struct Confinement {
 }
 
 impl Confinement {
-    /// Whether its `/tmp` is the enclosure's temp folder.
-    pub fn has_private_tmp(&self) -> bool {
+    /// Whether `/tmp/NAME` lies in the enclosure's temp folder.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+    pub fn is_private_in_tmp(&self, name: &std::ffi::OsStr) -> bool {
         #[cfg(target_os = "linux")]
         if let Some(sandbox) = &self.sandbox {
-            return sandbox.has_private_tmp;
+            return sandbox.shown_in_tmp.as_ref().is_some_and(|shown| !shown.contains(name));
         }
         false
     }

@@ -1,6 +1,8 @@
 //! Under bubblewrap, an enclosed session's `/tmp` is its own temp folder.
 //!
-//! People keep programs and workspaces in the real `/tmp`. So its folders are mounted into the private one, read-only.
+//! People keep programs and workspaces in the real `/tmp`. So an entry of that is mounted into the private one,
+//! read-only, if it holds the original workspace, dsh's own folders, a configured path, or a path that a variable
+//! such as `PATH` or `HOME` names.
 
 use std::collections::BTreeSet;
 use std::env::split_paths;
@@ -18,9 +20,6 @@ use crate::git::Repository;
 use crate::paths::SHARED_TEMP;
 use crate::runner::Identity;
 
-/// How many folders are mounted that nothing is known to need. Each makes the sandbox's start slower.
-const MAX_OTHERS: usize = 16;
-
 /// The part of a plan that is worked out only when the sandbox starts. The real `/tmp` changes all the time, and
 /// that must not part a command from an earlier one's server.
 pub struct PrivateTmp {
@@ -35,6 +34,8 @@ pub struct PrivateTmp {
 pub struct Mounts {
     pub args: Vec<String>,
     pub expected: Vec<Identity>,
+    /// The entries of the real `/tmp` that are seen in the private one.
+    pub shown: BTreeSet<OsString>,
 }
 
 impl PrivateTmp {
@@ -66,24 +67,15 @@ impl PrivateTmp {
         }
         let needed: BTreeSet<_> = needed.iter().filter_map(|path| name_in_shared(path)).collect();
 
-        let mut shown = Vec::new();
-        for name in &needed {
-            let Ok(entry) = Entry::read(&shared.join(name)) else { continue };
-            if entry.kind.is_symlink() || !self.has_room_for(name, &entry) {
+        let args = vec!["--bind".to_owned(), text(&self.temp)?, SHARED_TEMP.to_owned()];
+        let mut mounts = Mounts { args, expected: Vec::new(), shown: BTreeSet::new() };
+        for name in needed {
+            let path = shared.join(&name);
+            let Ok(entry) = Entry::read(&path) else { continue };
+            if entry.kind.is_symlink() || !self.has_room_for(&name, &entry) {
                 return Ok(None);
             }
-            shown.push((name.clone(), entry));
-        }
-        let others = other_folders(&needed).into_iter().filter_map(|name| {
-            let entry = Entry::read(&shared.join(&name)).ok()?;
-            if entry.kind.is_dir() && self.has_room_for(&name, &entry) { Some((name, entry)) } else { None }
-        });
-        shown.extend(others.take(MAX_OTHERS));
-
-        let args = vec!["--bind".to_owned(), text(&self.temp)?, SHARED_TEMP.to_owned()];
-        let mut mounts = Mounts { args, expected: Vec::new() };
-        for (name, entry) in shown {
-            let path = shared.join(name);
+            mounts.shown.insert(name);
             if !self.mounted.contains(&path) {
                 mounts.args.extend(["--ro-bind".to_owned(), text(&path)?, text(&path)?]);
                 let inode = entry.inode;
@@ -112,14 +104,4 @@ impl PrivateTmp {
 fn name_in_shared(path: &Path) -> Option<OsString> {
     let first = path.strip_prefix(SHARED_TEMP).ok()?.iter().next()?;
     if first == ".." { None } else { Some(first.to_owned()) }
-}
-
-/// The shortest names come first: people choose those, and programs make up long ones.
-fn other_folders(needed: &BTreeSet<OsString>) -> Vec<OsString> {
-    let folders =
-        entries(Path::new(SHARED_TEMP)).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-    let mut names: Vec<_> = folders.map(|entry| entry.file_name()).collect();
-    names.retain(|name| !needed.contains(name) && name.to_str().is_some_and(|name| !name.starts_with('.')));
-    names.sort_by(|one, other| one.len().cmp(&other.len()).then_with(|| one.cmp(other)));
-    names
 }

@@ -1,7 +1,8 @@
 //! Whether a file may be changed, and what whoever approves that is shown.
 
+use std::collections::HashMap;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -16,7 +17,7 @@ use similar::TextDiff;
 use super::{regular, version};
 use crate::fence::{Fence, Objection};
 use crate::gate::{Gate, Purpose};
-use crate::grants;
+use crate::{grants, resolve};
 
 /// Limit: A file whose diff an approval shows. A write past the sandbox without a diff needs your own yes each time.
 const MAX_DIFF_BYTES: usize = 1 << 20;
@@ -34,9 +35,22 @@ pub async fn check(
     check_as(gate, if new.is_some() { "write" } else { "remove" }, real, new, reason).await
 }
 
-/// The same for a change that a plugin makes by itself, and that may be of any kind.
-pub async fn check_any_change(gate: &Gate, real: &Path) -> Result<()> {
-    check_as(gate, "write", real, None, None).await.map(drop)
+/// The same for changes that a plugin makes by itself, and that may be of any kind. A link means itself.
+pub async fn check_any_changes(gate: &Gate, paths: &[PathBuf]) -> Result<()> {
+    // There may be thousands, so what holds for all is asked once.
+    let fence = gate.fence(Purpose::Files).await?;
+    let is_overseen = gate.is_overseen().await?;
+    let mut real_folders = HashMap::new();
+    for path in paths {
+        let (folder, name) = path.parent().zip(path.file_name()).context("the path has no name")?;
+        let real = real_folders.entry(folder).or_insert_with(|| resolve::real(folder)).join(name);
+        let objects = |fence: &Fence| fence.frozen.is_some() || fence.objection(&real).is_some();
+        if is_overseen || fence.as_deref().is_some_and(objects) {
+            let checked = check_as(gate, "write", &real, None, None).await;
+            checked.with_context(|| format!("cannot change {}", path.display()))?;
+        }
+    }
+    Ok(())
 }
 
 async fn check_as(

@@ -1,5 +1,6 @@
 //! Where an enclosed session's commands have a `/tmp` of their own, its file tools mean the same files.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -24,14 +25,12 @@ impl Service {
         let Some(enclosure) = self.gate.limits().await?.enclosure else { return Ok(path) };
 
         let private = enclosure.temp.join(below);
-        // The folders of the real one are seen in the private one too, on mount points that are empty here.
-        let is_shared = Path::new(SHARED_TEMP).join(name).is_dir();
-        let is_private = if private.exists() {
-            !is_shared || below != name
-        } else {
-            !is_shared && access == Access::Change
-        };
-        if is_private && self.has_private_tmp().await? { Ok(private) } else { Ok(path) }
+        // The common cases need no sandbox to be started.
+        let is_own = path.starts_with(&enclosure.folder) || path.starts_with(&enclosure.temp);
+        if is_own || access == Access::Read && !private.exists() {
+            return Ok(path);
+        }
+        if self.is_private_in_tmp(name).await? { Ok(private) } else { Ok(path) }
     }
 
     /// The same for the folder or the file that a search starts at.
@@ -42,9 +41,9 @@ impl Service {
         }
     }
 
-    async fn has_private_tmp(&self) -> Result<bool> {
+    async fn is_private_in_tmp(&self, name: &OsStr) -> Result<bool> {
         let Some(fence) = self.gate.fence(Purpose::Command(&Run::default())).await? else { return Ok(false) };
         let confinement = self.gate.backends.confine(&self.gate, &fence).await;
-        Ok(confinement.is_ok_and(|confinement| confinement.has_private_tmp()))
+        Ok(confinement.is_ok_and(|confinement| confinement.is_private_in_tmp(name)))
     }
 }
