@@ -580,6 +580,8 @@ export namespace agents {
     parent: events.Parent | null;
     /** Whether it begins with a copy of its parent's conversation. Paths in the parent's folder become its own. */
     history?: boolean;
+    /** For a branch, its description. */
+    branch?: string | null;
   };
   /** Opens a stored session, and ends its last turn if a crash left that open. A session that is open already is left as it is. */
   type Resume = {
@@ -900,7 +902,7 @@ export namespace branches {
   type Executed = {
     /** Its exit code; none if a signal or the time-out ended it. */
     code: number | null;
-    /** The end of what it printed, on stdout and stderr. */
+    /** The end of what it printed, on stdout and stderr, with secrets hidden as in a tool's result. */
     output: string;
   };
   /** Asks what has become of a branch's files since it was opened. */
@@ -912,7 +914,7 @@ export namespace branches {
   type Difference = {
     /** The files, by their paths from the branch's folder. */
     files: Array<changes.ChangedFile>;
-    /** A unified diff, or the start of a long one. */
+    /** A unified diff, or the start of a long one, with secrets hidden as in a tool's result. */
     text: string;
   };
   /** Brings a branch's files and messages to the parent, all or none, and ends the branch. Between the parent's turns it is a turn of its own. So `/rewind` undoes it. */
@@ -921,6 +923,8 @@ export namespace branches {
     branch: string;
     /** Why it is the one, for the user. */
     reason: string;
+    /** Whether it goes on despite a conflict. The parent's version of such a path stays, and the branch's is put in a new folder of the workspace. */
+    keep_both?: boolean;
   };
   /** What an `Adopt` has brought. */
   type Adopted = {
@@ -928,6 +932,8 @@ export namespace branches {
     files: Array<string>;
     /** How the branch's last turn ended. */
     result: turn.TurnResult;
+    /** If both were kept of any path, a sentence for the user that says which, and where. */
+    conflicts?: string | null;
   };
   /** Cancels a branch and removes its files. Its log stays. */
   type Discard = {
@@ -940,6 +946,8 @@ export namespace branches {
   type BranchEnd = {
     /** The branch's session. */
     session: string;
+    /** The description that it was opened with. */
+    description: string;
     /** Whether it was adopted, and not discarded. */
     adopted: boolean;
     /** Why. */
@@ -1317,6 +1325,8 @@ export namespace events {
     cwd: string;
     /** The activity in another session that opened it. */
     parent?: events.Parent | null;
+    /** For a branch, its description. */
+    branch?: string | null;
     /** For a fork, the last event that was copied. Each event has the `seq` that it has there. */
     forked_from?: events.Parent | null;
     /** How many of its events were written in another folder, before an import gave it this one. The files that they name are not this session's. */
@@ -1609,6 +1619,16 @@ export namespace files {
   type Changed = {
     /** Its absolute path. */
     path: string;
+  };
+  /** Paths on this machine are about to change together, as in the adoption of a branch. Each means itself, and may be a link or a folder. A hook without this method gets a `Changing` for each. */
+  type ChangingMany = {
+    /** The changes. */
+    paths: Array<files.Changing>;
+  };
+  /** Those paths have changed. A hook without this method gets a `Changed` for each. */
+  type ChangedMany = {
+    /** The changes. */
+    paths: Array<files.Changed>;
   };
   /** What a write did. */
   type Written = {
@@ -2648,6 +2668,11 @@ export namespace sandbox {
     /** An absolute path. If it is a link, the link itself is meant. */
     path: string;
   };
+  /** A `CheckWrite` for each of many paths. The fault names the first that is denied. */
+  type CheckWrites = {
+    /** Absolute paths. */
+    paths: Array<string>;
+  };
   /** Asks what is hidden from the session's tools, for a plugin that reads too many files to check each. */
   type ListHidden = {};
   /** Real paths that exist. The nearest one above a path decides whether that is hidden. */
@@ -2769,6 +2794,8 @@ export namespace sessions {
     cwd: string;
     /** The session that opened it. */
     parent: string | null;
+    /** Whether it is a branch of that session. */
+    branch?: boolean;
     /** The session that it is a copy of. */
     forked_from?: string | null;
     /** When it began, in milliseconds since 1970. */
@@ -3451,6 +3478,7 @@ export interface Services {
     explain: { request: sandbox.Explain; reply: string; item: never };
     check_read: { request: sandbox.CheckRead; reply: null; item: never };
     check_write: { request: sandbox.CheckWrite; reply: null; item: never };
+    check_writes: { request: sandbox.CheckWrites; reply: null; item: never };
     hidden: { request: sandbox.ListHidden; reply: sandbox.Hidden; item: never };
   };
   /** A session store. */
@@ -3572,6 +3600,8 @@ export interface Points {
     methods: {
       changing: { request: files.Changing; reply: null; item: never };
       changed: { request: files.Changed; reply: null; item: never };
+      changing_many: { request: files.ChangingMany; reply: null; item: never };
+      changed_many: { request: files.ChangedMany; reply: null; item: never };
     };
   };
   /** An entry `NAME` answers `/api/x/NAME` and all below it. The server has checked the request's host, origin, token and size. Under `/api/sessions/ID/x/NAME` the call has that session's context, and under `/api/folder/x/NAME?cwd=` that folder's. */

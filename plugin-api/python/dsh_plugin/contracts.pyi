@@ -621,6 +621,8 @@ class agents:
         """The activity that opens it, for a subagent."""
         history: bool
         """Whether it begins with a copy of its parent's conversation. Paths in the parent's folder become its own."""
+        branch: str | None
+        """For a branch, its description."""
 
     class Resume(TypedDict, total=False):
         """Opens a stored session, and ends its last turn if a crash left that open. A session that is open
@@ -967,7 +969,7 @@ class branches:
         code: int | None
         """Its exit code; none if a signal or the time-out ended it."""
         output: str
-        """The end of what it printed, on stdout and stderr."""
+        """The end of what it printed, on stdout and stderr, with secrets hidden as in a tool's result."""
 
     class Diff(TypedDict, total=False):
         """Asks what has become of a branch's files since it was opened."""
@@ -979,7 +981,7 @@ class branches:
         files: builtins.list[_c.changes.ChangedFile]
         """The files, by their paths from the branch's folder."""
         text: str
-        """A unified diff, or the start of a long one."""
+        """A unified diff, or the start of a long one, with secrets hidden as in a tool's result."""
 
     class Adopt(TypedDict, total=False):
         """Brings a branch's files and messages to the parent, all or none, and ends the branch. Between the parent's turns
@@ -988,6 +990,9 @@ class branches:
         """The branch's session. It must not be in a turn."""
         reason: str
         """Why it is the one, for the user."""
+        keep_both: bool
+        """Whether it goes on despite a conflict. The parent's version of such a path stays, and the branch's
+        is put in a new folder of the workspace."""
 
     class Adopted(TypedDict, total=False):
         """What an `Adopt` has brought."""
@@ -995,6 +1000,8 @@ class branches:
         """The files that have changed, by their paths from the parent's folder."""
         result: _c.turn.TurnResult
         """How the branch's last turn ended."""
+        conflicts: str | None
+        """If both were kept of any path, a sentence for the user that says which, and where."""
 
     class Discard(TypedDict, total=False):
         """Cancels a branch and removes its files. Its log stays."""
@@ -1007,6 +1014,8 @@ class branches:
         """`branch.end`, in the parent's log. The branch began there with a `SubagentStart`."""
         session: str
         """The branch's session."""
+        description: str
+        """The description that it was opened with."""
         adopted: bool
         """Whether it was adopted, and not discarded."""
         reason: str
@@ -1425,6 +1434,8 @@ class events:
         """Its folder."""
         parent: _c.events.Parent | None
         """The activity in another session that opened it."""
+        branch: str | None
+        """For a branch, its description."""
         forked_from: _c.events.Parent | None
         """For a fork, the last event that was copied. Each event has the `seq` that it has there."""
         imported_events: int | None
@@ -1736,6 +1747,17 @@ class files:
         """A file has been written or removed. This is left out if the call is cancelled first."""
         path: str
         """Its absolute path."""
+
+    class ChangingMany(TypedDict, total=False):
+        """Paths on this machine are about to change together, as in the adoption of a branch. Each means itself, and may be
+        a link or a folder. A hook without this method gets a `Changing` for each."""
+        paths: builtins.list[_c.files.Changing]
+        """The changes."""
+
+    class ChangedMany(TypedDict, total=False):
+        """Those paths have changed. A hook without this method gets a `Changed` for each."""
+        paths: builtins.list[_c.files.Changed]
+        """The changes."""
 
     class Written(TypedDict, total=False):
         """What a write did."""
@@ -2841,6 +2863,11 @@ class sandbox:
         path: str
         """An absolute path. If it is a link, the link itself is meant."""
 
+    class CheckWrites(TypedDict, total=False):
+        """A `CheckWrite` for each of many paths. The fault names the first that is denied."""
+        paths: builtins.list[str]
+        """Absolute paths."""
+
     class ListHidden(TypedDict, total=False):
         """Asks what is hidden from the session's tools, for a plugin that reads too many files to check each."""
 
@@ -2976,6 +3003,8 @@ class sessions:
         """Its folder."""
         parent: str | None
         """The session that opened it."""
+        branch: bool
+        """Whether it is a branch of that session."""
         forked_from: str | None
         """The session that it is a copy of."""
         created: int
@@ -3734,11 +3763,13 @@ class _FilesService:
 class _FileHookEntry(Listed[None]):
     def changing(self, request: _c.files.Changing = ..., /) -> Call[None, Never]: ...
     def changed(self, request: _c.files.Changed = ..., /) -> Call[None, Never]: ...
+    def changing_many(self, request: _c.files.ChangingMany = ..., /) -> Call[None, Never]: ...
+    def changed_many(self, request: _c.files.ChangedMany = ..., /) -> Call[None, Never]: ...
 
 class _FileHookPoint:
     """Hooks that the provider of `files` calls around each write and removal that it allows, in the
     caller's context. One that fails is skipped, but stops the change if its row is required."""
-    def add(self, name: str, meta: None = ..., /, *, priority: int = 0, scope: str | None = None, changing: _Handler[_c.files.Changing, None, Never] = ..., changed: _Handler[_c.files.Changed, None, Never] = ...) -> Registration: ...
+    def add(self, name: str, meta: None = ..., /, *, priority: int = 0, scope: str | None = None, changing: _Handler[_c.files.Changing, None, Never] = ..., changed: _Handler[_c.files.Changed, None, Never] = ..., changing_many: _Handler[_c.files.ChangingMany, None, Never] = ..., changed_many: _Handler[_c.files.ChangedMany, None, Never] = ...) -> Registration: ...
     async def entries(self) -> builtins.list[_FileHookEntry]: ...
     def watch(self) -> Call[None, None]: ...
 
@@ -3926,8 +3957,9 @@ class _SandboxService:
     def explain(self, request: _c.sandbox.Explain = ..., /) -> Call[str, Never]: ...
     def check_read(self, request: _c.sandbox.CheckRead = ..., /) -> Call[None, Never]: ...
     def check_write(self, request: _c.sandbox.CheckWrite = ..., /) -> Call[None, Never]: ...
+    def check_writes(self, request: _c.sandbox.CheckWrites = ..., /) -> Call[None, Never]: ...
     def hidden(self, request: _c.sandbox.ListHidden = ..., /) -> Call[_c.sandbox.Hidden, Never]: ...
-    def provide(self, *, current: _Handler[_c.sandbox.Current, _c.sandbox.Limits, Never] = ..., choose: _Handler[_c.sandbox.Choose, None, Never] = ..., explain: _Handler[_c.sandbox.Explain, str, Never] = ..., check_read: _Handler[_c.sandbox.CheckRead, None, Never] = ..., check_write: _Handler[_c.sandbox.CheckWrite, None, Never] = ..., hidden: _Handler[_c.sandbox.ListHidden, _c.sandbox.Hidden, Never] = ...) -> Registration: ...
+    def provide(self, *, current: _Handler[_c.sandbox.Current, _c.sandbox.Limits, Never] = ..., choose: _Handler[_c.sandbox.Choose, None, Never] = ..., explain: _Handler[_c.sandbox.Explain, str, Never] = ..., check_read: _Handler[_c.sandbox.CheckRead, None, Never] = ..., check_write: _Handler[_c.sandbox.CheckWrite, None, Never] = ..., check_writes: _Handler[_c.sandbox.CheckWrites, None, Never] = ..., hidden: _Handler[_c.sandbox.ListHidden, _c.sandbox.Hidden, Never] = ...) -> Registration: ...
 
 class _SandboxFreezeEntry(Listed[None]):
     def check(self, request: _c.sandbox.Frozen = ..., /) -> Call[str | None, Never]: ...
