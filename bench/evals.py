@@ -1,6 +1,7 @@
 """dsh's own cost for a run of `dsh eval`: the scripted model answers at once, and the tests take no time."""
 
 import json
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -33,10 +34,16 @@ def write_tasks(folder: Path) -> None:
             file.write_text(content)
 
 
-def evaluate(dsh: Rig, runs: int) -> tuple[float, float]:
-    """The milliseconds for a run, and the peak of all processes' megabytes."""
+def childrens_cpu_seconds() -> float:
+    """Of the processes that have ended, and theirs. The scripted model is not among them."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def evaluate(dsh: Rig, runs: int) -> Figures:
     arms = [f"--arm={name}.toml" for name in ARMS]
     repeat = runs // TASKS // len(ARMS)
+    cpu_before = childrens_cpu_seconds()
     began = time.perf_counter()
     process = dsh.start(
         "eval", "tasks", *arms, f"--repeat={repeat}", "--fresh", "--json", stderr=subprocess.PIPE
@@ -55,7 +62,10 @@ def evaluate(dsh: Rig, runs: int) -> tuple[float, float]:
         ended.set()
     elapsed = time.perf_counter() - began
     expect(sum(arm["passed"] for arm in report["arms"]) == runs, f"{runs} runs to pass")
-    return elapsed * 1e3 / runs, max(samples)
+    cpu = childrens_cpu_seconds() - cpu_before
+    yield f"Each of {runs:,} runs with a command and a test, one at a time", f"{elapsed * 1e3 / runs:.1f} ms"
+    yield f"CPU time of each of {runs:,} runs, with its two shells", f"{cpu * 1e3 / runs:.1f} ms"
+    yield f"Peak memory of all processes in {runs:,} runs", f"{max(samples):.0f} MB"
 
 
 def measure(build: Path) -> Figures:
@@ -65,6 +75,4 @@ def measure(build: Path) -> Figures:
         for name, layer in ARMS.items():
             (dsh.work / f"{name}.toml").write_text(layer)
         for runs in (100, 1000):
-            milliseconds, peak = evaluate(dsh, runs)
-            yield f"Each of {runs:,} runs with a command and a test, one at a time", f"{milliseconds:.1f} ms"
-            yield f"Peak memory of all processes in {runs:,} runs", f"{peak:.0f} MB"
+            yield from evaluate(dsh, runs)
