@@ -33,6 +33,7 @@ const COMPRESSION_LEVEL: u8 = 3;
 fn main() -> Result<()> {
     println!("cargo::rustc-check-cfg=cfg(embedded)");
     println!("cargo::rerun-if-changed=build.rs");
+    refuse_static_linking()?;
     if env::var("PROFILE")? != "release" || env::var_os("CARGO_FEATURE_BUNDLE").is_none() {
         return Ok(());
     }
@@ -50,6 +51,18 @@ fn main() -> Result<()> {
         files.push((checkout.join(&name), name));
     }
     embed(&files, &out)
+}
+
+/// Targets with musl link statically unless they are told otherwise, and such a program cannot load a library.
+fn refuse_static_linking() -> Result<()> {
+    let features = env::var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
+    if env::var("CARGO_CFG_TARGET_OS")? == "linux" && features.split(',').any(|name| name == "crt-static") {
+        println!(
+            "cargo::error=a static dsh cannot load plugins; build with RUSTFLAGS=\"-C target-feature=-crt-static\""
+        );
+        std::process::exit(1);
+    }
+    Ok(())
 }
 
 /// Runs a second cargo. Gives each library's path and name.

@@ -9,7 +9,11 @@ use std::{env, fs};
 /// Tells cargo how to link the package that is being built.
 pub fn configure() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={}", folder()?.join("link.rs").display());
-    if env::var("PROFILE")? != "release" || !has_own_linker()? {
+    if env::var("PROFILE")? != "release" {
+        return Ok(());
+    }
+    strip()?;
+    if !has_own_linker()? {
         return Ok(());
     }
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -24,6 +28,17 @@ pub fn configure() -> Result<(), Box<dyn Error>> {
         fs::write(&script, linker_script(&fs::read_to_string(list)?)?)?;
         link_with(&format!("--script={}", script.display()));
         link_with(&format!("--Map={}", out.join("link.map").display()));
+    }
+    Ok(())
+}
+
+/// Leaves out the symbols and the standard library's debug information. MSVC keeps both in a file of their own.
+fn strip() -> Result<(), env::VarError> {
+    if env::var("CARGO_CFG_TARGET_VENDOR")? == "apple" {
+        link_with("-x");
+        link_with("-S");
+    } else if env::var("CARGO_CFG_TARGET_ENV")? != "msvc" {
+        link_with("--strip-all");
     }
     Ok(())
 }
