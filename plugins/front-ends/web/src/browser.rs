@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use dsh_child::programs::{in_folder, on_path};
 use dsh_child::{Child, Pipes};
 use dsh_sdk::{Environment, Host};
 use tokio::io::{self, AsyncReadExt};
 
+/// The program of the folder `desktop`, which is installed apart from dsh.
+const NATIVE_WINDOW: &str = "dsh-window";
 const ON_PATH: [&str; 7] = [
     "chromium",
     "chromium-browser",
@@ -40,18 +43,27 @@ pub async fn open(host: &Host, chosen: &[String], link: &str) -> Result<()> {
 
 /// Lasts until the window is closed.
 pub async fn window(host: &Host, chosen: &[String], link: &str) -> Result<()> {
-    let advice =
-        "no Chromium, Chrome, Edge or Brave is installed; name one in `desktop.browser`, or use `dsh web`";
-    let words = match chosen {
-        [] => vec![chromium(host.environment()).context(advice)?.to_string_lossy().into_owned()],
-        chosen => chosen.to_vec(),
-    };
+    if !chosen.is_empty() {
+        return chromium_window(host, chosen, link).await;
+    }
+    let environment = host.environment();
+    let word = |path: PathBuf| path.to_string_lossy().into_owned();
+    let beside_dsh = environment.program.parent().and_then(|folder| in_folder(NATIVE_WINDOW, folder));
+    if let Some(native) = beside_dsh.or_else(|| on_path(NATIVE_WINDOW, &environment.variables)) {
+        return run(command(host, &[word(native), link.to_owned()]).await?).await;
+    }
+    let advice = "there is no `dsh-window`, and no Chromium, Chrome, Edge or Brave; install one, name one in \
+        `desktop.browser`, or use `dsh web`";
+    chromium_window(host, &[word(chromium(environment).context(advice)?)], link).await
+}
+
+async fn chromium_window(host: &Host, words: &[String], link: &str) -> Result<()> {
     // With a profile that is in use, the program would hand the window to that process, and exit.
     let profile = tempfile::Builder::new()
         .prefix("dsh-desktop-")
         .tempdir()
         .map_err(|error| anyhow!(error.to_string()))?;
-    let mut command = command(host, &words).await?;
+    let mut command = command(host, words).await?;
     command.arg(format!("--app={link}")).arg(format!("--user-data-dir={}", profile.path().display()));
     // The page's storage holds the token, and this keeps that off the disk.
     command.arg("--incognito");
@@ -61,8 +73,14 @@ pub async fn window(host: &Host, chosen: &[String], link: &str) -> Result<()> {
     if rustix::process::geteuid().is_root() {
         command.arg("--no-sandbox");
     }
+    run(command).await
+}
+
+/// Runs a window's program to its end.
+async fn run(command: Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
     let (mut child, Pipes { mut stdout, mut stderr, .. }) =
-        Child::spawn(command).map_err(|error| anyhow!("cannot start {}: {error}", words[0]))?;
+        Child::spawn(command).map_err(|error| anyhow!("cannot start {program}: {error}"))?;
     let mut error_output = Vec::new();
     let drain = async {
         let errors = async {
@@ -76,8 +94,7 @@ pub async fn window(host: &Host, chosen: &[String], link: &str) -> Result<()> {
     let status = tokio::select! { biased; never = drain => never, status = child.wait() => status? };
     ensure!(
         status.success(),
-        "{} ended with {status}: {}",
-        words[0],
+        "{program} ended with {status}: {}",
         String::from_utf8_lossy(&error_output).trim()
     );
     Ok(())
