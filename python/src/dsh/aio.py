@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, cast
 
+from ._binary import default_binary
 from ._connection import Connection
 from .errors import Error, ProcessError, RequestError, TurnError
 from .events import Delta, Event, Reader
@@ -43,7 +44,7 @@ class AsyncClient:
     """One dsh process, which runs within `async with`.
 
     Args:
-        binary: The program; by default `DSH_BIN`, or `dsh` on PATH.
+        binary: The program; by default `DSH_BIN`, or the one that the wheel carries, or `dsh` on PATH.
         cwd: The workspace.
         profile: A profile's name or file, such as "sdk-minimal".
         args: More of dsh's flags, such as `["--adapter", "ollama"]`.
@@ -60,7 +61,7 @@ class AsyncClient:
         env: Mapping[str, str] | None = None,
     ) -> None:
         self._env = {**os.environ, **(env or {})}
-        self._command = [os.fspath(binary or self._env.get("DSH_BIN") or "dsh"), "sdk", *args]
+        self._command = [os.fspath(binary or self._env.get("DSH_BIN") or default_binary()), "sdk", *args]
         for flag, value in (("--cwd", cwd), ("--profile", profile)):
             self._command += [flag, os.fspath(value)] if value else []
         self._opened: Connection | None = None
