@@ -12,7 +12,7 @@ use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::build::BUILT;
-use crate::{Machine, Model, Reply, Request, binary, until};
+use crate::{Machine, Model, Reply, Request, until};
 
 /// The API key that dsh is given.
 pub const KEY: &str = "scripted-key-0123456789";
@@ -97,7 +97,7 @@ impl Dsh {
 
     /// The command for `dsh ARGS`.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Machine::current().command(&binary());
+        let mut command = Machine::current().command();
         command.args(args).current_dir(&self.work).env_clear().envs(&self.env).process_group(0);
         command
     }

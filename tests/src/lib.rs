@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 pub use build::{binary, library, repository};
 pub use dsh::{Dsh, KEY, Outcome, Running};
-pub use machine::{Machine, shim};
+pub use machine::{Machine, built_for_windows, shim};
 pub use model::{DONE, Model, Reply, Request, chunk};
 pub use remote::{Remote, fixture_row, fixture_use};
 pub use session::Session;

@@ -1,7 +1,7 @@
 //! Runs dsh as another user would, or as on an older kernel.
 
 use std::cell::Cell;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -16,6 +16,8 @@ pub enum Machine {
     OtherUser,
     /// The same, with the Landlock of Linux 6.8, which Ubuntu 24.04 has.
     OldKernel,
+    /// The Windows build, under Wine. `scripts/try-windows` prepares both.
+    Wine,
 }
 
 thread_local! {
@@ -37,6 +39,11 @@ pub fn shim(name: &str) -> PathBuf {
     library
 }
 
+/// A file of the Windows build.
+pub fn built_for_windows(name: &str) -> PathBuf {
+    PathBuf::from(std::env::var("DSH_TEST_WINDOWS").expect("run scripts/try-windows")).join(name)
+}
+
 impl Machine {
     /// That of the running test.
     pub fn current() -> Self {
@@ -48,8 +55,14 @@ impl Machine {
         CURRENT.set(self);
     }
 
-    /// The command that becomes `program` on this machine.
-    pub(crate) fn command(self, program: &Path) -> Command {
+    /// The command that becomes dsh on this machine.
+    pub(crate) fn command(self) -> Command {
+        if self == Self::Wine {
+            let mut command = Command::new("wine");
+            command.arg(built_for_windows("dsh.exe"));
+            return command;
+        }
+        let program = crate::binary();
         if self == Self::This {
             return Command::new(program);
         }

@@ -7,8 +7,10 @@ pub mod browser;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
+pub mod programs;
 #[cfg(unix)]
 mod reaper;
+pub mod shell;
 pub mod variables;
 
 use std::path::Path;
@@ -43,7 +45,9 @@ pub fn neutral_folder(environment: &Environment) -> &Path {
 pub async fn command(host: &Host, program: &str, keep: &[String]) -> Result<Command, Fault> {
     let environment = host.environment();
     let secrets = host.call(Secrets {}).await?;
-    let mut command = Command::new(program);
+    // Windows itself would look only for an `.exe`.
+    let found = if cfg!(windows) { programs::on_path(program, &environment.variables) } else { None };
+    let mut command = Command::new(found.unwrap_or_else(|| program.into()));
     command.current_dir(neutral_folder(environment)).env_clear();
     command.envs(variables::for_commands(&environment.variables, &secrets, &[]));
     let trusted = keep.iter().filter(|name| !environment.untrusted_variables.contains(*name));

@@ -5,6 +5,7 @@
 use std::time::Duration;
 
 use anyhow::bail;
+use dsh_child::shell::Shell;
 use dsh_screen::Screen;
 use dsh_sdk::{Host, Next, Result};
 use dsh_services::CallContext;
@@ -98,9 +99,10 @@ async fn run(
     let show = |text: &str| StatusItem::show(host, "command", Some(session), one_line(text, STATUS_CHARS));
     let mut _status = show(&format!("!{}", command.script));
     let mut status_due = None;
+    let shell = Shell::find(&host.environment().variables);
     let mut running = host.stream(Run {
-        program: "bash".to_owned(),
-        args: vec!["-c".to_owned(), command.script.replace("\r\n", "\n")],
+        program: shell.program().to_owned(),
+        args: shell.args(&command.script.replace("\r\n", "\n"))?,
         timeout_ms: Some(TIMEOUT.as_millis() as u64),
         escalate: command.leaves_sandbox.then(|| "It was entered with `!!`".to_owned()),
         ..Run::default()

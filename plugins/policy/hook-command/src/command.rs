@@ -5,7 +5,8 @@ use std::process::Output;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use dsh_child::{Child, Pipes};
+use dsh_child::shell::Shell;
+use dsh_child::{Child, Pipes, programs};
 use dsh_sdk::Host;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -22,7 +23,6 @@ const MAX_ANSWER_BYTES: usize = 16 << 20;
 const MAX_REASON_BYTES: usize = 16_000;
 /// How long the pipes are read after the exit. A daemon that the command has started may hold them for good.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
-const SHELL: [&str; 2] = if cfg!(windows) { ["cmd", "/C"] } else { ["/bin/sh", "-c"] };
 
 /// What a command has said. The default changes nothing.
 #[derive(Default, Deserialize)]
@@ -35,10 +35,10 @@ pub struct Answer {
 
 /// Runs the command to its end, and gives the start of what it has printed.
 async fn execute(host: &Host, config: &Config, input: &Value) -> Result<Output> {
-    let mut command = dsh_child::command(host, SHELL[0], &config.keep_variables).await?;
-    command
-        .args([SHELL[1], &config.command])
-        .envs(config.file.as_ref().map(|file| ("DSH_HOOK_FILE", &file.0)));
+    let (program, shell) = if cfg!(windows) { ("cmd", Shell::Cmd) } else { ("/bin/sh", Shell::Bash) };
+    let mut command = dsh_child::command(host, program, &config.keep_variables).await?;
+    programs::add_args(&mut command, &shell.args(&config.command)?);
+    command.envs(config.file.as_ref().map(|file| ("DSH_HOOK_FILE", &file.0)));
     if config.in_workspace
         && let Some(cwd) = input["cwd"].as_str()
     {

@@ -61,8 +61,7 @@ fn describe(hub: &Hub, spec: &Spec) -> Result<String, String> {
 }
 
 fn exists(hub: &Hub, Program { command, env, cwd, .. }: &Program) -> bool {
-    let names = [command.clone(), format!("{command}{}", std::env::consts::EXE_SUFFIX)];
-    let is_in = |folder: &Path| names.iter().any(|name| folder.join(name).is_file());
+    let is_in = |folder: &Path| dsh_child::programs::in_folder(command, folder).is_some();
     if command.contains(std::path::is_separator) {
         return is_in(cwd);
     }

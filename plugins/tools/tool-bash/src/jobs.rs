@@ -146,7 +146,7 @@ impl Jobs {
         // Ending a lease ends the job as cancelling its call would, but the call goes on to tell when
         // the processes have gone, and what they wrote last.
         let lease = HeldLease::take(host).await?;
-        let request = Run { lease: Some(lease.id.clone()), ..args.into_request() };
+        let request = Run { lease: Some(lease.id.clone()), ..args.into_request(self.shell.kind)? };
         let timeout_ms = request.timeout_ms.unwrap_or_default();
         // A refusal belongs in this call's result.
         let (run, process) = Running::start(host, request, stdin).await?;

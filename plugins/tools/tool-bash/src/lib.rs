@@ -36,12 +36,13 @@ pub fn plugins() -> Vec<Plugin> {
 dsh_sdk::export!(plugins());
 
 fn shell_plugin(plugin: Plugin) -> Plugin {
-    plugin
+    let plugin = plugin
         .injects::<Processes>()
         .starts("bash, with the model's commands, through the `processes` service")
         .without_io()
-        .unmappable()
-        .dormant()
+        .unmappable();
+    // On Windows the tool's description names the shell that is installed, which no manifest can know.
+    if cfg!(windows) { plugin } else { plugin.dormant() }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,7 +66,7 @@ struct BashArgs {
 async fn start(host: Host, config: Config) -> Result<()> {
     let jobs = Jobs::new(Shell::new(&host, config.commands), config.jobs);
     let own = Rc::clone(&jobs);
-    let description = "Runs a bash command and gives its stdout and stderr. Each call is a new shell with no input by default. \
+    let description = "Each call is a new shell with no input by default. \
         What a `&` child prints after the call is lost; use run_in_background.";
     jobs.shell.tool(description).add_streaming(
         &host,
@@ -74,7 +75,7 @@ async fn start(host: Host, config: Config) -> Result<()> {
             if run_in_background == Some(true) || stdin != Stdin::None {
                 own.start(args, stdin).await
             } else {
-                own.shell.run(args.into_request(), text, |piece| piece).await
+                own.shell.run(args.into_request(own.shell.kind)?, text, |piece| piece).await
             }
         },
     );

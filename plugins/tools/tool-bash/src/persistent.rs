@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use dsh_child::shell::Shell as ShellKind;
 use dsh_sdk::{Host, Items};
 use dsh_services::CallContext;
 use dsh_services::tools::Output;
@@ -25,7 +26,14 @@ const MAX_STATE_BYTES: usize = 800_000;
 
 pub async fn start(host: Host, limits: Limits) -> Result<()> {
     let shell = Shell::new(&host, limits);
-    let description = "Runs a bash command and gives its stdout and stderr. The folder, variables and functions last \
+    if shell.kind != ShellKind::Bash {
+        let tool = shell.tool("Each call is a new shell. There is no stdin or terminal.").opt_in();
+        tool.add_streaming(&host, async move |args: Args, text| {
+            shell.run(args.into_request(shell.kind)?, text, |piece| piece).await
+        });
+        return Ok(());
+    }
+    let description = "The folder, variables and functions last \
         from call to call; with `escalate`, only the folder does. There is no stdin or terminal. For a server, use `CMD > log 2>&1 &`.";
     // A state outlasts its session's close, since a server closes an idle session and opens it again unseen.
     let states = RefCell::default();
@@ -44,7 +52,7 @@ async fn run(
 ) -> Result<Output> {
     let session = CallContext::session()?;
     let command = args.command.clone();
-    let mut request = args.into_request();
+    let mut request = args.into_request(ShellKind::Bash)?;
     let state = states.borrow().get(&session).cloned().unwrap_or_default();
     // A `workdir` is a `cd`, which must come after the restored one.
     let enter = if request.cwd.is_some() { "builtin cd -- \"$__dsh_start\" || exit; " } else { "" };

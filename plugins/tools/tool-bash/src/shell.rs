@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use dsh_child::shell::Shell as ShellKind;
 use dsh_sdk::{Fault, Host, Items, Next, Stream};
 use dsh_services::CallContext;
 use dsh_services::processes::{Exit, Lease, Run};
@@ -45,17 +46,17 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn into_request(self) -> Run {
-        Run {
-            program: "bash".into(),
-            args: vec!["-c".into(), self.command],
+    pub fn into_request(self, kind: ShellKind) -> Result<Run> {
+        Ok(Run {
+            program: kind.program().to_owned(),
+            args: kind.args(&self.command)?,
             cwd: self.workdir,
             timeout_ms: self.timeout_ms.filter(|&timeout| timeout > 0),
             // Some models fill in every parameter.
             escalate: self.escalate.filter(|reason| !reason.trim().is_empty()),
             grant: self.grant.filter(|path| !path.as_os_str().is_empty()),
             ..Run::default()
-        }
+        })
     }
 }
 
@@ -75,6 +76,7 @@ impl HeldLease {
 
 pub struct Shell {
     pub host: Host,
+    pub kind: ShellKind,
     pub limits: Limits,
     /// What commands leave in the background lives as long as this call, and so as this plugin.
     lease: OnceCell<HeldLease>,
@@ -82,18 +84,27 @@ pub struct Shell {
 
 impl Shell {
     pub fn new(host: &Host, limits: Limits) -> Self {
-        Self { host: host.clone(), limits, lease: OnceCell::new() }
+        let kind = ShellKind::find(&host.environment().variables);
+        Self { host: host.clone(), kind, limits, lease: OnceCell::new() }
     }
 
     async fn lease(&self) -> Result<String> {
         Ok(self.lease.get_or_try_init(|| HeldLease::take(&self.host)).await?.id.clone())
     }
 
-    pub fn tool(&self, description: &str) -> Tool {
-        Tool::new("bash", &format!("{description} The default timeoutMs is {}.", self.limits.timeout_ms))
-            .kind(ToolKind::Command)
-            .returns::<ending::Declared>()
-            .confined()
+    pub fn tool(&self, details: &str) -> Tool {
+        let opening = match self.kind {
+            ShellKind::Bash => "Runs a bash command".to_owned(),
+            other => format!(
+                "There is no bash here, whatever this tool is called. It runs a {} command",
+                other.title()
+            ),
+        };
+        let timeout_ms = self.limits.timeout_ms;
+        let description = format!(
+            "{opening} and gives its stdout and stderr. {details} The default timeoutMs is {timeout_ms}."
+        );
+        Tool::new("bash", &description).kind(ToolKind::Command).returns::<ending::Declared>().confined()
     }
 
     /// Streams what `strip` leaves of each piece of the output, and of an empty one at the end.

@@ -53,21 +53,23 @@ pub(super) async fn shell(host: &Host, all: &Inspection, report: &mut Report) {
     if !all.rows.iter().any(|row| is_up(row) && starts_bash(row)) {
         return;
     }
+    let shell = dsh_child::shell::Shell::find(&host.environment().variables);
+    let name = shell.title();
     let run = Run {
-        program: "bash".to_owned(),
-        args: vec!["-c".to_owned(), "true".to_owned()],
+        program: shell.program().to_owned(),
+        args: shell.args("exit 0").unwrap_or_default(),
         timeout_ms: Some(CHECK_TIMEOUT.as_secs() * 1000),
         ..Run::default()
     };
     match host.call(run).await {
-        Ok(exit) if exit.code == Some(0) => report.add("shell", Grade::Pass, "bash runs"),
+        Ok(exit) if exit.code == Some(0) => report.add("shell", Grade::Pass, format!("{name} runs")),
         Ok(_) => report.fail(
             "shell",
-            "`bash -c true` fails",
+            format!("{name} fails to run `exit 0`"),
             "Run it by hand to see why; $BASH_ENV is a usual cause.",
         ),
         Err(fault) if fault.code == DENIED => {
-            report.add("shell", Grade::Note, "not tried, since it needs approval")
+            report.add("shell", Grade::Note, format!("{name} is not tried, since it needs approval"))
         }
         Err(fault) => report.fail("shell", fault.message, "Install bash, and have it on the PATH."),
     }

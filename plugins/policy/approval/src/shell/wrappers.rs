@@ -66,6 +66,11 @@ impl Reader {
             "env" if args.iter().any(|arg| arg.text.starts_with("--split") || has_short_option(arg, 'S')) => {
                 self.line.is_incomplete = true;
             }
+            // Their grammar is another, so no pattern may allow the line. What can be read of it may still be denied.
+            "cmd" | "powershell" | "pwsh" => {
+                self.line.is_incomplete = true;
+                args.last().into_iter().for_each(|script| self.script_in(script));
+            }
             "eval" => self.joined_script(args),
             "trap" => args.iter().filter(|arg| !arg.is_option()).take(1).for_each(|arg| self.script_in(arg)),
             "watch" | "parallel" => {

@@ -19,7 +19,7 @@ use crate::guard::Enforced;
 use crate::hidden::is_root;
 use crate::observations;
 use crate::paths::SHARED_TEMP;
-use crate::processes::{Launch, USUAL_PATH};
+use crate::processes::Launch;
 use crate::runner::{Program, Setup};
 
 /// Limit: Paths that bubblewrap can hide or guard. Past it, commands need approval.
@@ -39,7 +39,9 @@ enum Mount {
 
 /// The `bwrap` on the PATH. It runs unconfined, so one that a tool could have put there is passed over.
 pub fn locate(environment: &Environment, fence: &Fence) -> Result<PathBuf> {
-    let folders = split_paths(environment.variables.get("PATH").map_or(USUAL_PATH, String::as_str));
+    let folders = split_paths(
+        environment.variables.get("PATH").map_or(dsh_child::programs::USUAL_PATH, String::as_str),
+    );
     let is_trusted = |path: &Path| path.starts_with("/usr/bin") || !fence.encloses(path);
     let mut found = folders
         .filter(|folder| folder.is_absolute() && is_trusted(folder))

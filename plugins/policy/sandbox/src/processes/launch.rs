@@ -1,10 +1,11 @@
 //! From a request to the command that is started.
 
 use std::cell::RefCell;
-use std::env::{consts::EXE_SUFFIX, join_paths, split_paths};
+use std::env::{join_paths, split_paths};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use dsh_child::programs::{git_bash, on_path};
 use dsh_child::variables::{self, Variables};
 use dsh_permission::Enclosed;
 use dsh_sdk::control::SecretList;
@@ -14,9 +15,6 @@ use serde::{Deserialize, Serialize};
 
 use super::streams::Streams;
 use crate::paths::Base;
-
-/// Where programs are looked for when there is no PATH.
-pub const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// A command with nothing left to look up.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -100,29 +98,4 @@ fn locate(name: &str, variables: &Variables) -> Result<PathBuf, Fault> {
     }
     on_path(name, variables)
         .ok_or_else(|| Fault::new(NOT_FOUND, format!("`{name}` is not installed, or is not on the PATH")))
-}
-
-/// Relative entries are passed over, so that a file in the workspace cannot stand in for the shell.
-fn on_path(name: &str, variables: &Variables) -> Option<PathBuf> {
-    let file = format!("{}{EXE_SUFFIX}", name.strip_suffix(EXE_SUFFIX).unwrap_or(name));
-    let folders = split_paths(variables::get(variables, "PATH").unwrap_or(USUAL_PATH));
-    folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join(&file)).find(|path| runnable(path))
-}
-
-/// Git's own `bash.exe`. The one on the PATH is often WSL's, which sees another file system.
-fn git_bash(variables: &Variables) -> Option<PathBuf> {
-    let git = on_path("git", variables);
-    let around_git = git.iter().flat_map(|git| git.ancestors().skip(2).take(2)).map(Path::to_owned);
-    let usual = [("ProgramFiles", "Git"), ("LOCALAPPDATA", "Programs/Git")]
-        .into_iter()
-        .filter_map(|(variable, below)| Some(Path::new(variables::get(variables, variable)?).join(below)));
-    around_git.chain(usual).map(|git| git.join("bin").join("bash.exe")).find(|path| path.is_file())
-}
-
-fn runnable(path: &Path) -> bool {
-    #[cfg(unix)]
-    if rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_err() {
-        return false;
-    }
-    path.is_file()
 }

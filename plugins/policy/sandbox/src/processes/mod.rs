@@ -31,8 +31,6 @@ pub use job::{Job, Piece};
 use jobs::{Jobs, Lifetime};
 pub use launch::Launch;
 use launch::Launcher;
-#[cfg(target_os = "linux")]
-pub use launch::USUAL_PATH;
 use leases::Leases;
 #[cfg(target_os = "linux")]
 pub use os::{ChildEnds, in_new_session, in_new_terminal};

@@ -40,7 +40,8 @@ pub fn spawn(launch: &Launch) -> io::Result<(Child, ProcessTree, Ends)> {
     let (stdout, writer) = Pipe::new()?;
     let mut ends = Ends { stdin: None, stdout, stderr: None };
     let mut command = Command::new(&launch.program);
-    command.args(&launch.args).current_dir(&launch.cwd).env_clear().envs(&launch.variables);
+    dsh_child::programs::add_args(&mut command, &launch.args);
+    command.current_dir(&launch.cwd).env_clear().envs(&launch.variables);
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     if pipes.stdin {
         let (reader, writer) = io::pipe()?;
