@@ -28,5 +28,6 @@ pub const TABLE_SYMBOL: &str = "dsh_plugin";
 /// The symbol that a Rust library may export too, a function like [`layout`]. A C library has none.
 pub const LAYOUT_SYMBOL: &str = "dsh_plugin_layout";
 
-/// The most bytes that the four fields of one frame may hold together.
+/// Limit: One frame between plugins, with its four fields together. A larger one is not sent, and the call fails as
+/// `too_large`.
 pub const MAX_FRAME_BYTES: usize = 256 << 20;

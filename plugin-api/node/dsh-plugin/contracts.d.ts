@@ -2514,15 +2514,15 @@ export namespace price {
   };
   /** The rates for the whole of a request whose input passes a size. */
   type Tier = {
-    /** That size, in tokens. */
+    /** The tokens of input past which these rates hold. */
     above: number;
-    /** As in `Price`. */
+    /** Input that is neither read from the cache nor written to it. */
     input: number;
-    /** As in `Price`. */
+    /** Output, reasoning included. */
     output: number;
-    /** As in `Price`. */
+    /** Input that is read from the cache; by default, as `input`. */
     cache_read?: number | null;
-    /** As in `Price`. */
+    /** Input that is written to the cache; by default, as `input`. */
     cache_write?: number | null;
   };
 }

@@ -2685,15 +2685,15 @@ class price:
     class Tier(TypedDict, total=False):
         """The rates for the whole of a request whose input passes a size."""
         above: Required[int]
-        """That size, in tokens."""
+        """The tokens of input past which these rates hold."""
         input: Required[float]
-        """As in `Price`."""
+        """Input that is neither read from the cache nor written to it."""
         output: Required[float]
-        """As in `Price`."""
+        """Output, reasoning included."""
         cache_read: float | None
-        """As in `Price`."""
+        """Input that is read from the cache; by default, as `input`."""
         cache_write: float | None
-        """As in `Price`."""
+        """Input that is written to the cache; by default, as `input`."""
 
 class processes:
     """`processes`: how tools run programs, so that one plugin can enforce a policy on all of them."""

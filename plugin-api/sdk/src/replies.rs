@@ -11,10 +11,11 @@ use crate::cache::Source;
 use crate::context;
 use crate::ffi::{Outgoing, Sender};
 
-/// A larger request is neither looked up nor kept, so that large messages are not copied for it.
+/// Limit: A request whose reply can be cached. A larger one is always sent, so that it need not be copied.
 const MAX_REQUEST_BYTES: usize = 1024;
-/// Past either limit, the oldest replies are dropped.
+/// Limit: Cached replies that one plugin keeps. Past it, the oldest are dropped.
 const MAX_REPLIES: usize = 2048;
+/// Limit: The cached replies of one plugin together. Past it, the oldest are dropped.
 const MAX_BYTES: usize = 4 << 20;
 
 /// A method of a service or of an entry.

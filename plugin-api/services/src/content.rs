@@ -68,7 +68,8 @@ impl Block {
 const ATTACHMENT_START: &str = "<attachment from=";
 const ATTACHMENT_END: &str = "\n</attachment>";
 
-/// The size of the largest image. In Base64 it is 5 MB, which is the most that some providers take.
+/// Limit: An image that is sent as it is; in Base64 that is the most that some providers take. A larger one is
+/// scaled, or left out if the row `images` is off.
 pub const MAX_IMAGE_BYTES: usize = 3_750_000;
 
 /// The media type of a file that begins with these bytes, if it is an image that models take.

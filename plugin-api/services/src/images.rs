@@ -18,7 +18,7 @@ dsh_sdk::contract! {
     }
 }
 
-/// The size of the largest file that is taken to be scaled.
+/// Limit: An image file. A larger one is refused.
 pub const MAX_SOURCE_BYTES: usize = 50_000_000;
 
 /// Asks for a copy that models take. The reply is null if they take the image as it is. After a fault the

@@ -30,19 +30,19 @@ pub struct Price {
 /// The rates for the whole of a request whose input passes a size.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tier {
-    /// That size, in tokens.
+    /// The tokens of input past which these rates hold.
     pub above: u64,
-    /// As in [`Price`].
+    /// Input that is neither read from the cache nor written to it.
     #[schemars(range(min = 0))]
     pub input: f64,
-    /// As in [`Price`].
+    /// Output, reasoning included.
     #[schemars(range(min = 0))]
     pub output: f64,
-    /// As in [`Price`].
+    /// Input that is read from the cache; by default, as `input`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub cache_read: Option<f64>,
-    /// As in [`Price`].
+    /// Input that is written to the cache; by default, as `input`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub cache_write: Option<f64>,

@@ -15,7 +15,7 @@ use crate::sessions::{Hit, Search};
 
 /// The length of a title that is taken from the first message.
 const TITLE_CHARS: usize = 80;
-/// The length of a name that the user gives.
+/// Limit: The name that you give a session. A longer one is cut.
 pub(crate) const NAME_CHARS: usize = 200;
 
 /// The types of the events in which something is [`said`].

@@ -3,13 +3,13 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// The most bytes in a key.
+/// Limit: A key in `storage`. A longer one is refused.
 pub const MAX_KEY_BYTES: usize = 512;
-/// The most bytes in a value's JSON.
+/// Limit: A value in `storage`, as JSON. Past it, the call fails as `too_large`.
 pub const MAX_VALUE_BYTES: usize = 262_144;
-/// How deep a value's arrays and objects may be nested.
+/// Limit: Levels of arrays and objects in a value in `storage`. A deeper one is refused.
 pub const MAX_DEPTH: usize = 64;
-/// The most bytes in the JSON of all that a row has in one scope.
+/// Limit: All that a row has in one scope of `storage`, as JSON. Past it, the call fails as `too_large`.
 pub const MAX_SCOPE_BYTES: usize = 4_194_304;
 
 dsh_sdk::contract! {
