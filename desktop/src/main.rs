@@ -5,6 +5,8 @@
 
 #![cfg_attr(windows, windows_subsystem = "windows")]
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context, Result};
 use tao::dpi::LogicalSize;
 use tao::event::{Event, WindowEvent};
@@ -19,6 +21,10 @@ struct Retitled(String);
 fn main() -> Result<()> {
     let address = std::env::args().nth(1).and_then(|address| Url::parse(&address).ok());
     let address = address.context("this is the window of `dsh desktop`; run that")?;
+    // Where the system names no folder for downloads, they go to the present one.
+    if let Some(home) = std::env::home_dir() {
+        std::env::set_current_dir(home)?;
+    }
     let events = EventLoopBuilder::<Retitled>::with_user_event().build();
     let window =
         WindowBuilder::new().with_title("dsh").with_inner_size(LogicalSize::new(1280, 860)).build(&events)?;
@@ -32,6 +38,7 @@ fn main() -> Result<()> {
         .with_hotkeys_zoom(true)
         .with_document_title_changed_handler(move |title| drop(titles.send_event(Retitled(title))))
         .with_navigation_handler(move |target| is_of_app(&address, &target))
+        .with_download_completed_handler(|_, file, _| show_download(file))
         .with_new_window_req_handler(|target, _| {
             open_in_browser(&target);
             NewWindowResponse::Deny
@@ -52,6 +59,15 @@ fn main() -> Result<()> {
 fn is_of_app(app: &Url, target: &str) -> bool {
     let target = Url::parse(target.strip_prefix("blob:").unwrap_or(target));
     target.is_ok_and(|target| target.scheme() == app.scheme() && target.host() == app.host())
+}
+
+/// The window has no list of downloads, so their folder is opened.
+fn show_download(file: Option<PathBuf>) {
+    if let Some(folder) = file.as_deref().and_then(Path::parent)
+        && let Err(error) = open::that_detached(folder)
+    {
+        eprintln!("cannot open {}: {error}", folder.display());
+    }
 }
 
 /// Links come from models, and the system would hand any other scheme to some program.

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use dsh_abi::control::{ComposedRow, Composition, SecretList};
-use serde_json::{Map, Value, json};
+use dsh_abi::control::{ComposedRow, Composition, Provider, ProvidingRow, SecretList};
+use serde_json::{Map, Value};
 
 use super::Profile;
 use super::masking::{Masker, is_secret_name};
@@ -43,7 +43,7 @@ impl Profile {
     }
 
     /// The rows that have a service, under a prefix or not, and then the bundled plugins that provide it.
-    pub(crate) fn providers(&self, in_force: &InForce, service: &str) -> Vec<Value> {
+    pub(crate) fn providers(&self, in_force: &InForce, service: &str) -> Vec<Provider> {
         let mut providers = Vec::new();
         for row in &in_force.rows {
             let Spec { id, entry_prefix, plugin, settings, .. } = &row.spec;
@@ -51,14 +51,13 @@ impl Profile {
             let mut provider = match plugin {
                 Ok(plugin) if plugin.summary.provides.contains(&service) => described(plugin),
                 // Nothing says what it would provide, but the asker may know it by its id.
-                Err(_) if !entry_prefix.is_empty() => json!({}),
+                Err(_) if !entry_prefix.is_empty() => Provider::default(),
                 _ => continue,
             };
             let set = settings.iter().flat_map(|settings| set_fields(&settings.config));
             let plain = set.filter(|(_, node)| !node.has_secret());
             let config: Map<_, _> = plain.map(|(key, node)| (key.clone(), node.to_json())).collect();
-            provider["row"] =
-                json!({ "id": id, "service": service, "can_run": row.can_run, "config": config });
+            provider.row = Some(ProvidingRow { id: id.clone(), service, can_run: row.can_run, config });
             providers.push(provider);
         }
         let provides = |plugin: &&Plugin| plugin.summary.provides.iter().any(|own| own == service);
@@ -148,9 +147,14 @@ fn short_digest(text: &str) -> String {
     digest(text.as_bytes())[..DIGEST_DIGITS].to_owned()
 }
 
-fn described(plugin: &Plugin) -> Value {
+fn described(plugin: &Plugin) -> Provider {
     let manifest = plugin.manifest();
     let properties = manifest.config["properties"].as_object();
-    let keys: Vec<_> = properties.into_iter().flat_map(Map::keys).collect();
-    json!({ "plugin": manifest.name, "version": manifest.version, "description": manifest.description, "keys": keys })
+    Provider {
+        plugin: manifest.name.clone(),
+        version: manifest.version.clone(),
+        description: manifest.description.clone(),
+        keys: properties.into_iter().flat_map(Map::keys).cloned().collect(),
+        row: None,
+    }
 }

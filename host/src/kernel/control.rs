@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering;
 
 use dsh_abi::control::{
-    Caller, Check, Compare, Describe, List, Mount, Preview, Propose, Restart, Revert, Review, Survey, Ticket,
-    Trust, Trusted, Unmount, Untrusted, Wait, Watch, Written,
+    Caller, Check, Compare, Describe, List, Mount, Preview, Propose, Providers, Restart, Revert, Review,
+    Survey, Ticket, Trust, Trusted, Unmount, Untrusted, Wait, Watch, Written,
 };
 use dsh_abi::wire::Fault;
 use serde::de::DeserializeOwned;
@@ -120,7 +120,7 @@ fn reply(kernel: &Kernel, caller: &str, id: u64, frame: &Frame) -> Result<Option
             None
         }
         "providers" => {
-            (kernel.on_request)(Request::Providers { call: id, service: read(frame)? });
+            (kernel.on_request)(Request::Providers { call: id, service: read::<Providers>(frame)?.service });
             None
         }
         "dump" => {

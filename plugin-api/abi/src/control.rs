@@ -354,6 +354,45 @@ pub struct ComposedRow {
     pub config: Map<String, Value>,
 }
 
+/// Asks for each [`Provider`] of a service: the rows that have it, under a prefix or not, and then the bundled plugins
+/// that could. The reply is cached until a row changes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Providers {
+    /// The service's name.
+    pub service: String,
+}
+
+/// A plugin that provides a service. Of a row whose plugin cannot be found, only the row is known.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Provider {
+    /// Its name.
+    pub plugin: String,
+    /// Its version.
+    pub version: String,
+    /// What it says of itself.
+    pub description: String,
+    /// The keys of its config.
+    pub keys: Vec<String>,
+    /// Its row, if this is one.
+    pub row: Option<ProvidingRow>,
+}
+
+/// The row of a [`Provider`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProvidingRow {
+    /// Its id.
+    pub id: String,
+    /// The service's name, with the row's prefix.
+    pub service: String,
+    /// Whether it runs, or would start when called.
+    pub can_run: bool,
+    /// The keys that are set, without those that hold secrets.
+    pub config: Map<String, Value>,
+}
+
 /// Asks for an [`Inspection`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inspect {}

@@ -25,6 +25,7 @@ crate::contract! {
         "trust": Trust => ();
         "invoked": Invoked => Invocation;
         "composed": Composed => Composition;
+        "providers": Providers => Vec<Provider>;
         "confinement": Confinement => String;
         "inspect": Inspect => Inspection;
         "dump": Dump => Value;

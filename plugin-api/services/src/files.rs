@@ -126,6 +126,9 @@ dsh_sdk::contract! {
 }
 
 /// A file is about to be written or removed, which may yet fail. It need not exist.
+///
+/// When a branch is adopted, the call's context has `literal_path`: the path may then be a link or a folder, and
+/// means that itself.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Changing {

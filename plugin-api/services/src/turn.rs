@@ -25,6 +25,9 @@ pub struct Turn {}
 pub struct LoopChoice {
     /// The name of a loop's plugin, such as `loop-reflect`, or the id of a row that has one.
     pub name: String,
+    /// Whether it only records the choice of a session around this one. It counts while that one is not open.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub inherited: bool,
 }
 
 dsh_sdk::contract! {

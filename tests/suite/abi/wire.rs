@@ -57,7 +57,7 @@ fn codecs() -> BTreeMap<String, Codec> {
 
     services! {
         control: List Watch Caller Secrets Missing Confinement Inspect Mount Unmount Restart Revert Reload Survey Describe Check Wait Trusted Dump
-            Schema Propose Preview Written Compare Untrusted Review Trust Invoked Composed;
+            Schema Propose Preview Written Compare Untrusted Review Trust Invoked Composed Providers;
         approval: Oversees Attended Decide Presets Choose;
         agents: Create Resume Prepare Run Steer Inject Withdraw Cancel Halt WhenIdle WhenCancelled Clear Close Admit
             Act Merge ListLoops ChooseLoop;

@@ -4,34 +4,13 @@
 //! profile's rows, and the bundled plugins.
 
 use anyhow::{Context, ensure};
-use dsh_sdk::control::HOST_SERVICE;
+use dsh_sdk::control::{Provider, Providers, ProvidingRow};
 use dsh_sdk::{Client, Result, Service};
 use dsh_services::agents::LoopInfo;
 use dsh_services::turn::Loop;
-use serde::Deserialize;
-use serde_json::{Map, Value};
 
 /// What the ids of the rows begin with that are mounted for a choice.
 pub const ON_DEMAND: &str = "on-demand-";
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct Provider {
-    pub plugin: String,
-    pub version: String,
-    pub description: String,
-    pub keys: Vec<String>,
-    pub row: Option<ProvidingRow>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct ProvidingRow {
-    pub id: String,
-    pub service: String,
-    pub can_run: bool,
-    pub config: Map<String, Value>,
-}
 
 /// Where a name leads.
 pub enum Target {
@@ -58,7 +37,7 @@ pub struct Catalog {
 impl Catalog {
     /// The reply is cached until a row changes.
     pub async fn read(client: &Client) -> Result<Self> {
-        let providers = client.send::<(), _>(HOST_SERVICE, 0, "providers", &Loop::NAME).reply().await?;
+        let providers = client.call(Providers { service: Loop::NAME.to_owned() }).await?;
         Ok(Self { providers })
     }
 

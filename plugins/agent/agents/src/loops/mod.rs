@@ -11,26 +11,12 @@ use dsh_services::agents::Loops;
 use dsh_services::events::EventData;
 use dsh_services::settings::{Choice, SessionSetting};
 use dsh_services::turn::{LoopChoice, Turn, TurnResult};
-use serde::{Deserialize, Serialize};
 
 use self::catalog::Catalog;
 pub use self::catalog::{ON_DEMAND, OnDemand, Target};
 use self::start::Starter;
 use crate::agent::Agent;
 use crate::log::OpenLog;
-
-/// A [`LoopChoice`], as a log has it.
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Logged {
-    name: String,
-    /// Whether it only records the choice of a session around this one. It counts while that one is not open.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    inherited: bool,
-}
-
-impl EventData for Logged {
-    const TYPE: &'static str = LoopChoice::TYPE;
-}
 
 /// The loop of one turn.
 pub struct Chosen {
@@ -41,7 +27,7 @@ pub struct Chosen {
 pub struct LoopChooser {
     host: Host,
     configured: Option<String>,
-    setting: SessionSetting<Logged>,
+    setting: SessionSetting<LoopChoice>,
     starter: Starter,
 }
 
@@ -67,7 +53,7 @@ impl LoopChooser {
     pub async fn choose(&self, log: &OpenLog, name: String) -> Result<()> {
         let target = find(&Catalog::read(&self.host).await?, &name)?;
         self.starter.start(&target).await.with_context(|| format!("the loop `{name}` cannot start"))?;
-        log.push(&Logged { name, inherited: false })?;
+        log.push(&LoopChoice { name, inherited: false })?;
         log.flush(false).await
     }
 
@@ -76,7 +62,9 @@ impl LoopChooser {
     pub async fn for_turn(&self, log: &OpenLog, outer: &[Rc<Agent>]) -> Result<Option<Chosen>> {
         let logs: Vec<_> = [log].into_iter().chain(outer.iter().map(|agent| &agent.log)).collect();
         let Some(choice) = self.choice(&logs).await? else { return Ok(None) };
-        if log.latest(Logged::TYPE)?.and_then(|event| event.read::<Logged>()).as_ref() != Some(&choice) {
+        if log.latest(LoopChoice::TYPE)?.and_then(|event| event.read::<LoopChoice>()).as_ref()
+            != Some(&choice)
+        {
             log.push(&choice)?;
         }
         let catalog = Catalog::read(&self.host).await?;
@@ -98,20 +86,20 @@ impl LoopChooser {
     }
 
     /// The nearest choice that applies, or else the config's, as the first of `logs` would record it.
-    async fn choice(&self, logs: &[&OpenLog]) -> Result<Option<Logged>> {
+    async fn choice(&self, logs: &[&OpenLog]) -> Result<Option<LoopChoice>> {
         for (at, log) in logs.iter().enumerate() {
             // Most sessions have none, and are spared a call.
-            if log.latest(Logged::TYPE)?.is_none() {
+            if log.latest(LoopChoice::TYPE)?.is_none() {
                 continue;
             }
             let is_outermost = at + 1 == logs.len();
             if let Some(Choice { value, applies: true, .. }) = self.setting.choice_of(&log.id).await?
                 && (is_outermost || !value.inherited)
             {
-                return Ok(Some(Logged { name: value.name, inherited: value.inherited || at > 0 }));
+                return Ok(Some(LoopChoice { name: value.name, inherited: value.inherited || at > 0 }));
             }
         }
-        Ok(self.configured.clone().map(|name| Logged { name, inherited: logs.len() > 1 }))
+        Ok(self.configured.clone().map(|name| LoopChoice { name, inherited: logs.len() > 1 }))
     }
 }
 

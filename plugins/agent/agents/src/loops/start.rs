@@ -1,13 +1,13 @@
 //! Starting a chosen loop.
 
 use anyhow::bail;
-use dsh_sdk::control::{Inspect, Mount, Revert, Services, Wait};
+use dsh_sdk::control::{Inspect, Mount, ProvidingRow, Revert, Services, Wait};
 use dsh_sdk::{Client, Result, Service};
 use dsh_services::turn::Loop;
 use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 
-use super::catalog::{Catalog, OnDemand, ProvidingRow, Target};
+use super::catalog::{Catalog, OnDemand, Target};
 
 pub struct Starter {
     client: Client,

@@ -1,7 +1,7 @@
 //! From a request to the command that is started.
 
 use std::cell::RefCell;
-use std::env::{join_paths, split_paths};
+use std::env::join_paths;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
