@@ -1,4 +1,6 @@
 //! `goal`: follows each turn with another, until the model ends the goal or the rounds are spent.
+//!
+//! A fork has the goal as it is now, not as it was at the fork's turn. In plan mode a goal waits, and spends no round.
 
 use std::rc::Rc;
 

@@ -1,4 +1,7 @@
 //! When a schedule is due.
+//!
+//! With daylight saving, a cron pattern with fixed times fires at the end of a gap, and once in a repeated hour. One
+//! with `*` or a step in its minute or hour has no run in the gap, and keeps its pace through both hours.
 
 use anyhow::{Context, Result, anyhow, ensure};
 use croner::Cron;

@@ -1,4 +1,7 @@
 //! Fires the schedules of the open sessions. A session has one task, so its runs cannot pile up.
+//!
+//! A run is logged before it starts, so one that fails or is cancelled is not repeated. A reload of the row cancels a
+//! run that is under way, and so does the end of piped input.
 
 use std::cell::Cell;
 use std::collections::HashMap;

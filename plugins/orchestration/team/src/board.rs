@@ -1,4 +1,7 @@
 //! The task board's rules. Each change gives the task as it would be, for the caller to log.
+//!
+//! A task is ready once all that it depends on is done. Unknown ids and cycles are refused, as is removing a task that
+//! is claimed or depended on. A teammate loses its claims when it is dismissed, fails or reaches a limit.
 
 use std::collections::{BTreeMap, BTreeSet};
 

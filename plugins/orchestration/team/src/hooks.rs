@@ -1,5 +1,7 @@
 //! Where a team meets a conversation: the start and the end of the lead's turns, a teammate's prompt,
 //! and `/team`.
+//!
+//! While the lead waits for its team, a message that steers it waits too. A cancel acts at once.
 
 use std::rc::Rc;
 

@@ -1,4 +1,7 @@
 //! `approval`: who decides about an action, and the record of each decision.
+//!
+//! A resumed session keeps `always` and `never`, unless `never` came with full access: it then has the default sandbox,
+//! and asks again.
 
 mod command;
 mod judge;

@@ -1,4 +1,7 @@
 //! Where a session's limits are worked out, and an action is put up for approval.
+//!
+//! A nested session shares the outermost one's folders. If its parent is not open, it is read-only and nothing is
+//! approved, until the user chooses.
 
 use std::cell::RefCell;
 use std::collections::HashMap;

@@ -1,4 +1,6 @@
 //! Runs one program in the engine, and makes the calls that it asks for.
+//!
+//! A program ends when it has returned and no call is open; without a result, it waits for its timers too.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};

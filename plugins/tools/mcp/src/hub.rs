@@ -1,4 +1,7 @@
 //! Which servers there are, and when they start.
+//!
+//! A later `dsh trust` counts from the next turn, and restarts only the servers that changed. After a change of the
+//! row, `dsh run` has the servers back only in its next turn.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;

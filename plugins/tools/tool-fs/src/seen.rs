@@ -2,6 +2,8 @@
 //!
 //! Each read and write logs a [`Seen`] event. So the knowledge outlasts a resume and a reload, passes
 //! to a fork, and goes back with a rewind.
+//!
+//! A command such as `cat` does not count as reading. Lines that are read again may come in any number of pages.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;

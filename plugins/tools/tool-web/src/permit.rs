@@ -1,4 +1,6 @@
 //! When a request to the web needs approval.
+//!
+//! The answer "always" holds for one origin, or one engine. No answer opens a private address.
 
 use anyhow::{Result, ensure};
 use dsh_sdk::{Fault, Host};

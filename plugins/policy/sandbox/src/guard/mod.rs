@@ -2,6 +2,8 @@
 //!
 //! git must be able to write its config, and a command can make a repository anywhere. So the files that
 //! git runs or obeys are noted before a command, and compared with that afterwards.
+//!
+//! The temp folder is not watched over. A checkout may bring the hooks that were committed before the first command.
 
 mod audit;
 mod moves;

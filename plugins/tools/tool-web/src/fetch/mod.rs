@@ -1,4 +1,6 @@
 //! `web_fetch`: follows an address, hop by hop, to its content.
+//!
+//! A user and a password in the address go to its origin alone. A redirect to another origin is approved anew.
 
 mod content;
 mod guard;

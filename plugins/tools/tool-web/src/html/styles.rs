@@ -2,6 +2,8 @@
 //!
 //! This is no full cascade. Where it cannot tell, it keeps the element: one that any rule may show, as on a
 //! wide screen or when a tab is chosen, does not count as hidden.
+//!
+//! Linked style sheets are not fetched, so a result can have text that a reader would not see.
 
 use std::collections::{HashMap, HashSet};
 
