@@ -1,4 +1,7 @@
 //! From pixels to a file of limited size.
+//!
+//! A PNG, GIF or WebP becomes a PNG, so that text stays sharp. If that has too many bytes it becomes a JPEG, with white
+//! behind what was transparent.
 
 use anyhow::{Result, bail};
 use png::{ColorType, Compression};

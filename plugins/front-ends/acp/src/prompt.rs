@@ -1,4 +1,7 @@
 //! Prompts: turns and slash commands.
+//!
+//! A provider's content filter is an error in its words. The stop reason `refusal` would promise that the prompt is
+//! forgotten.
 
 use std::cell::Cell;
 use std::rc::Rc;

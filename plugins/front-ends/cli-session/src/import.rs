@@ -1,4 +1,6 @@
 //! `dsh session import`.
+//!
+//! The session gets the present workspace by default, since its folder is where its agent may write.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;

@@ -1,4 +1,6 @@
 //! Code and diffs, with syntax colours and line numbers.
+//!
+//! Code in a reply has no line numbers, and is left to the terminal to wrap, so that it copies whole.
 
 use dsh_highlight::{Class, Highlighter};
 

@@ -1,4 +1,7 @@
 //! Ollama's own dialect, whose replies are lines of JSON.
+//!
+//! Requests have `truncate: false` and `shift: false`, so a prompt that does not fit is an error and is never cut.
+//! Ollama drops images without a word, so it is asked first whether the model has vision.
 
 use std::borrow::Cow;
 

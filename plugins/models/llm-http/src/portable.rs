@@ -1,4 +1,7 @@
 //! Makes a message from any model's conversation fit for any other's.
+//!
+//! What is signed or encrypted goes back untouched, and only to the model and the address that it came from. Plain
+//! reasoning goes back only to its model, unless the provider's models share theirs.
 
 use std::hash::{DefaultHasher, Hasher};
 

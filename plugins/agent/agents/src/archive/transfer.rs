@@ -2,6 +2,9 @@
 //!
 //! A session is copied while both stores have it locked, and the original goes only once the copy is safe. A move
 //! that is cut short leaves the original and a first part of it, which the next one completes.
+//!
+//! A session has one history: of two copies the longer counts, and if both went on differently, the earlier store's
+//! gets an id of its own. A shared store gets a session only when the user goes on with it or migrates.
 
 use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};

@@ -2,6 +2,8 @@
 //!
 //! A `rewind.checkpoint` in the outermost session's log is open until its `rewind.compared`. That comes when the
 //! turn and its subagents have ended or, after a kill, when the session next needs it.
+//!
+//! No hook, filter or monitor of the repository is run.
 
 mod manifest;
 pub mod store;

@@ -1,4 +1,8 @@
 //! Lists a workspace, and reads no file's content. It follows no link.
+//!
+//! It leaves out what git ignores, what the sandbox hides, and `.git`. Outside a repository it obeys `.gitignore` too,
+//! and leaves out `node_modules`, `__pycache__`, virtual environments and folders with a `CACHEDIR.TAG`. A nested
+//! repository's files count, by its own ignore rules.
 
 use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};

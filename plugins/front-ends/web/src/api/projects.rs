@@ -1,4 +1,6 @@
 //! A folder's project config: whether this server has it, trusting it, and going to a server that has it.
+//!
+//! A review runs none of the folder's code, so a plugin's own files are offered in a second round.
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
