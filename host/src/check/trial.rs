@@ -1,4 +1,7 @@
 //! A kernel with scratch folders, in which a plugin is started and stopped.
+//!
+//! It calls no handler, so it cannot see a thread that only a call starts. It provides no services, so it cannot
+//! judge a plugin whose start needs an answer.
 
 use std::collections::BTreeMap;
 use std::path::Path;

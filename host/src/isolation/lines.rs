@@ -1,4 +1,4 @@
-//! Frames as lines of JSON, which is how a program speaks. `docs/program-plugins.md` has the format.
+//! Frames as lines of JSON, which is how a program speaks. `docs/plugins.md` has the format.
 
 use std::io::{self, BufRead, Read, Write};
 

@@ -24,7 +24,7 @@ use super::help;
 use super::page::{Block, Page};
 
 /// The pages whose examples are checked. `DSH_PAGES` names others, with commas between, or `all`.
-const COVERED: &str = "README.md,docs/command-line.md,docs/settings.md";
+const COVERED: &str = "README.md,docs/command-line.md,docs/profiles.md";
 
 const MARKERS: [&str; 5] = ["no-run", "run-all", "reply", "file", "not-a-layer"];
 

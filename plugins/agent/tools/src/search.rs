@@ -1,4 +1,6 @@
 //! `tool_search`: past a threshold, the model is sent only those searchable tools that it has found.
+//!
+//! Each find changes the tool list, and so costs the provider's cache.
 
 use std::collections::BTreeMap;
 

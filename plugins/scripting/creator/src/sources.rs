@@ -1,4 +1,7 @@
 //! What the user reads before a Rust plugin runs: the files that cargo says it was built from.
+//!
+//! That is cargo's word from inside the sandbox. It helps a review, and proves nothing against an agent that means
+//! to deceive.
 
 use std::collections::BTreeSet;
 use std::fs::File;

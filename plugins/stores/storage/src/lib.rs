@@ -1,4 +1,6 @@
 //! `storage`: keys and values for each row, in a file for each of its scopes.
+//!
+//! The files are in this row's data folder, unencrypted, and stay when a plugin is removed.
 
 mod file;
 

@@ -1,4 +1,7 @@
 //! A folder's files in memory, on their way into a bundle or into the user's `plugins` folder.
+//!
+//! A Python environment keeps its link to the interpreter, so it works only where that is at the same path. Its own
+//! scripts name its old path, so a plugin's `command` must use `.venv/bin/python -m NAME` in their place.
 
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata};

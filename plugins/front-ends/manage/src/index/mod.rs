@@ -1,6 +1,8 @@
 //! An index: a static `index.json` that lists the bundles beside it, and may be signed.
 //!
 //! The format is frozen. It grows by keys that readers pass over, or by a new `format`.
+//!
+//! A signature does not expire, so whoever serves an index can hold new versions back.
 
 mod build;
 pub mod commands;

@@ -1,4 +1,6 @@
 //! The config as it will be after an install, and its trial.
+//!
+//! The trial covers only the profile and the workspace that the install runs in.
 
 use std::path::Path;
 

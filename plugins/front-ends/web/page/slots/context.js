@@ -1,4 +1,4 @@
-// What a slot's `mount` gets. docs/web-plugins.md defines it, so it only ever grows.
+// What a slot's `mount` gets. docs/agent.md lists it and links here for `ui`, so it only ever grows.
 
 import { outboxOf } from "../chat/outbox.js";
 import { oneAtATime, request } from "../core/api.js";
@@ -27,6 +27,7 @@ const ui = {
   wordsOf,
   isComposing,
   oneAtATime,
+  // It takes the `context.rewind` events, and gives a test of a `seq`.
   rewoundBy,
   t,
   plural,

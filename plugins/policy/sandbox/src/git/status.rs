@@ -2,6 +2,8 @@
 //!
 //! `git status` runs the config's fsmonitor and filters. So git gets a common folder of dsh's own, which links
 //! to the repository's objects and refs, and has a config with only the settings that are listed here.
+//!
+//! Since no filter runs, a touched file that has one, such as Git LFS, may be listed although it is unchanged.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
