@@ -208,6 +208,35 @@ export namespace control {
     /** The keys that are set, with their secrets masked. The others have the plugin's defaults. */
     config?: { [key: string]: any };
   };
+  /** Asks for each `Provider` of a service: the rows that have it, under a prefix or not, and then the bundled plugins that could. The reply is cached until a row changes. */
+  type Providers = {
+    /** The service's name. */
+    service: string;
+  };
+  /** A plugin that provides a service. Of a row whose plugin cannot be found, only the row is known. */
+  type Provider = {
+    /** Its name. */
+    plugin: string;
+    /** Its version. */
+    version: string;
+    /** What it says of itself. */
+    description: string;
+    /** The keys of its config. */
+    keys: Array<string>;
+    /** Its row, if this is one. */
+    row: control.ProvidingRow | null;
+  };
+  /** The row of a `Provider`. */
+  type ProvidingRow = {
+    /** Its id. */
+    id: string;
+    /** The service's name, with the row's prefix. */
+    service: string;
+    /** Whether it runs, or would start when called. */
+    can_run: boolean;
+    /** The keys that are set, without those that hold secrets. */
+    config: { [key: string]: any };
+  };
   /** Asks for an `Inspection`. */
   type Inspect = {};
   /** The state of the host at one moment. */
@@ -1606,7 +1635,7 @@ export namespace files {
     /** Asks to go past the sandbox, for this reason. The user decides. */
     escalate: string | null;
   };
-  /** A file is about to be written or removed, which may yet fail. It need not exist. */
+  /** A file is about to be written or removed, which may yet fail. It need not exist. When a branch is adopted, the call's context has `literal_path`: the path may then be a link or a folder, and means that itself. */
   type Changing = {
     /** Its absolute path. */
     path: string;
@@ -3137,6 +3166,8 @@ export namespace turn {
   type LoopChoice = {
     /** The name of a loop's plugin, such as `loop-reflect`, or the id of a row that has one. */
     name: string;
+    /** Whether it only records the choice of a session around this one. It counts while that one is not open. */
+    inherited?: boolean;
   };
   /** Drives the turn of the call's context. A fault fails the turn. */
   type Perform = {};
@@ -3323,6 +3354,7 @@ export interface Services {
     trust: { request: control.Trust; reply: null; item: never };
     invoked: { request: control.Invoked; reply: control.Invocation; item: never };
     composed: { request: control.Composed; reply: control.Composition; item: never };
+    providers: { request: control.Providers; reply: Array<control.Provider>; item: never };
     confinement: { request: control.Confinement; reply: string; item: never };
     inspect: { request: control.Inspect; reply: control.Inspection; item: never };
     dump: { request: control.Dump; reply: any; item: never };

@@ -245,6 +245,36 @@ class control:
         config: dict[str, Any]
         """The keys that are set, with their secrets masked. The others have the plugin's defaults."""
 
+    class Providers(TypedDict, total=False):
+        """Asks for each `Provider` of a service: the rows that have it, under a prefix or not, and then the bundled plugins
+        that could. The reply is cached until a row changes."""
+        service: str
+        """The service's name."""
+
+    class Provider(TypedDict, total=False):
+        """A plugin that provides a service. Of a row whose plugin cannot be found, only the row is known."""
+        plugin: str
+        """Its name."""
+        version: str
+        """Its version."""
+        description: str
+        """What it says of itself."""
+        keys: builtins.list[str]
+        """The keys of its config."""
+        row: _c.control.ProvidingRow | None
+        """Its row, if this is one."""
+
+    class ProvidingRow(TypedDict, total=False):
+        """The row of a `Provider`."""
+        id: str
+        """Its id."""
+        service: str
+        """The service's name, with the row's prefix."""
+        can_run: bool
+        """Whether it runs, or would start when called."""
+        config: dict[str, Any]
+        """The keys that are set, without those that hold secrets."""
+
     class Inspect(TypedDict, total=False):
         """Asks for an `Inspection`."""
 
@@ -1734,7 +1764,10 @@ class files:
         """Asks to go past the sandbox, for this reason. The user decides."""
 
     class Changing(TypedDict, total=False):
-        """A file is about to be written or removed, which may yet fail. It need not exist."""
+        """A file is about to be written or removed, which may yet fail. It need not exist.
+
+        When a branch is adopted, the call's context has `literal_path`: the path may then be a link or a folder, and
+        means that itself."""
         path: str
         """Its absolute path."""
         sha256: str | None
@@ -3368,6 +3401,8 @@ class turn:
         """`loop.choice`: the loop of a session, and of the sessions that are nested in it and choose none."""
         name: str
         """The name of a loop's plugin, such as `loop-reflect`, or the id of a row that has one."""
+        inherited: bool
+        """Whether it only records the choice of a session around this one. It counts while that one is not open."""
 
     class Perform(TypedDict, total=False):
         """Drives the turn of the call's context. A fault fails the turn."""
@@ -3564,6 +3599,7 @@ class _HostService:
     def trust(self, request: _c.control.Trust = ..., /) -> Call[None, Never]: ...
     def invoked(self, request: _c.control.Invoked = ..., /) -> Call[_c.control.Invocation, Never]: ...
     def composed(self, request: _c.control.Composed = ..., /) -> Call[_c.control.Composition, Never]: ...
+    def providers(self, request: _c.control.Providers = ..., /) -> Call[builtins.list[_c.control.Provider], Never]: ...
     def confinement(self, request: _c.control.Confinement = ..., /) -> Call[str, Never]: ...
     def inspect(self, request: _c.control.Inspect = ..., /) -> Call[_c.control.Inspection, Never]: ...
     def dump(self, request: _c.control.Dump = ..., /) -> Call[Any, Never]: ...
@@ -3580,7 +3616,7 @@ class _HostService:
     def describe(self, request: _c.control.Describe = ..., /) -> Call[builtins.list[_c.manifest.Manifest], Never]: ...
     def check(self, request: _c.control.Check = ..., /) -> Call[_c.control.CheckReport, Never]: ...
     def wait(self, request: _c.control.Wait = ..., /) -> Call[None, Never]: ...
-    def provide(self, *, list: _Handler[_c.control.List, builtins.list[_c.control.Listed], Never] = ..., watch: _Handler[_c.control.Watch, None, Never] = ..., caller: _Handler[_c.control.Caller, _c.control.Identity, Never] = ..., secrets: _Handler[_c.control.Secrets, _c.control.SecretList, Never] = ..., missing: _Handler[_c.control.Missing, builtins.list[str], Never] = ..., trusted: _Handler[_c.control.Trusted, str | None, Never] = ..., compare: _Handler[_c.control.Compare, _c.control.Difference, Never] = ..., untrusted: _Handler[_c.control.Untrusted, builtins.list[_c.control.UntrustedFolder], Never] = ..., review: _Handler[_c.control.Review, _c.control.TrustOffer, Never] = ..., trust: _Handler[_c.control.Trust, None, Never] = ..., invoked: _Handler[_c.control.Invoked, _c.control.Invocation, Never] = ..., composed: _Handler[_c.control.Composed, _c.control.Composition, Never] = ..., confinement: _Handler[_c.control.Confinement, str, Never] = ..., inspect: _Handler[_c.control.Inspect, _c.control.Inspection, Never] = ..., dump: _Handler[_c.control.Dump, Any, Never] = ..., schema: _Handler[_c.control.Schema, Any, Never] = ..., propose: _Handler[_c.control.Propose, _c.control.Proposal, Never] = ..., preview: _Handler[_c.control.Preview, _c.control.Effect, Never] = ..., written: _Handler[_c.control.Written, Any, Never] = ..., mount: _Handler[_c.control.Mount, _c.control.Ticket, Never] = ..., unmount: _Handler[_c.control.Unmount, _c.control.Ticket, Never] = ..., restart: _Handler[_c.control.Restart, _c.control.Ticket, Never] = ..., revert: _Handler[_c.control.Revert, _c.control.Ticket, Never] = ..., reload: _Handler[_c.control.Reload, _c.control.Ticket, Never] = ..., survey: _Handler[_c.control.Survey, _c.control.Ticket, Never] = ..., describe: _Handler[_c.control.Describe, builtins.list[_c.manifest.Manifest], Never] = ..., check: _Handler[_c.control.Check, _c.control.CheckReport, Never] = ..., wait: _Handler[_c.control.Wait, None, Never] = ...) -> Registration: ...
+    def provide(self, *, list: _Handler[_c.control.List, builtins.list[_c.control.Listed], Never] = ..., watch: _Handler[_c.control.Watch, None, Never] = ..., caller: _Handler[_c.control.Caller, _c.control.Identity, Never] = ..., secrets: _Handler[_c.control.Secrets, _c.control.SecretList, Never] = ..., missing: _Handler[_c.control.Missing, builtins.list[str], Never] = ..., trusted: _Handler[_c.control.Trusted, str | None, Never] = ..., compare: _Handler[_c.control.Compare, _c.control.Difference, Never] = ..., untrusted: _Handler[_c.control.Untrusted, builtins.list[_c.control.UntrustedFolder], Never] = ..., review: _Handler[_c.control.Review, _c.control.TrustOffer, Never] = ..., trust: _Handler[_c.control.Trust, None, Never] = ..., invoked: _Handler[_c.control.Invoked, _c.control.Invocation, Never] = ..., composed: _Handler[_c.control.Composed, _c.control.Composition, Never] = ..., providers: _Handler[_c.control.Providers, builtins.list[_c.control.Provider], Never] = ..., confinement: _Handler[_c.control.Confinement, str, Never] = ..., inspect: _Handler[_c.control.Inspect, _c.control.Inspection, Never] = ..., dump: _Handler[_c.control.Dump, Any, Never] = ..., schema: _Handler[_c.control.Schema, Any, Never] = ..., propose: _Handler[_c.control.Propose, _c.control.Proposal, Never] = ..., preview: _Handler[_c.control.Preview, _c.control.Effect, Never] = ..., written: _Handler[_c.control.Written, Any, Never] = ..., mount: _Handler[_c.control.Mount, _c.control.Ticket, Never] = ..., unmount: _Handler[_c.control.Unmount, _c.control.Ticket, Never] = ..., restart: _Handler[_c.control.Restart, _c.control.Ticket, Never] = ..., revert: _Handler[_c.control.Revert, _c.control.Ticket, Never] = ..., reload: _Handler[_c.control.Reload, _c.control.Ticket, Never] = ..., survey: _Handler[_c.control.Survey, _c.control.Ticket, Never] = ..., describe: _Handler[_c.control.Describe, builtins.list[_c.manifest.Manifest], Never] = ..., check: _Handler[_c.control.Check, _c.control.CheckReport, Never] = ..., wait: _Handler[_c.control.Wait, None, Never] = ...) -> Registration: ...
 
 class _CommandEntry(Listed[None]):
     def main(self, request: _c.control.Main = ..., /) -> Call[int, Never]: ...

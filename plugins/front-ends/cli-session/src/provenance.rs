@@ -39,7 +39,7 @@ impl History {
         let turn = event.turn.unwrap_or(next_turn);
         if let Some(provenance) = event.read() {
             self.unused_period(turn).provenance = provenance;
-        } else if let Some(LoopChoice { name }) = event.read() {
+        } else if let Some(LoopChoice { name, .. }) = event.read() {
             self.unused_period(next_turn).loop_name = Some(name);
         } else if let (Some(period), Some(_)) = (self.0.last_mut(), event.turn) {
             period.is_used = true;

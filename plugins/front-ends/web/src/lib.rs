@@ -78,7 +78,7 @@ struct Config {
     /// `.` or `~`.
     token: Option<Secret>,
     /// The browser's program and any arguments; by default, the system's opener. For `dsh desktop` it must be of
-    /// Chromium's family.
+    /// Chromium's family, and takes the place of `dsh-window`.
     browser: Vec<String>,
     #[serde(flatten)]
     idle: IdleLimits,

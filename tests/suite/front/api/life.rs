@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::net::TcpListener;
+use std::process::Command;
 
 use dsh_tests::{Dsh, assert_has, until};
 use rustix::process::Signal;
@@ -100,4 +101,36 @@ fn a_signal_ends_the_turn_and_the_streams() {
     assert_eq!(web.running.wait().exits(143).err, "");
     assert!(streams.into_iter().all(|stream| stream.text().contains("event: state")));
     assert_eq!((dsh.events_of("turn.start").len(), dsh.events_of("turn.end").len()), (1, 1));
+}
+
+/// What `xdotool ARGS` prints; nothing if it fails, as a search without a match does.
+fn xdotool(args: &[&str]) -> String {
+    String::from_utf8(Command::new("xdotool").args(args).output().unwrap().stdout).unwrap()
+}
+
+#[test]
+#[ignore = "scripts/try-desktop runs it"]
+fn the_native_window_takes_a_chat_and_an_approval() {
+    let mut dsh = obedient();
+    dsh.env.extend(std::env::vars().filter(|(name, _)| name == "DISPLAY" || name == "XAUTHORITY"));
+    let running = dsh.start(&["desktop"]);
+    let window = |title| xdotool(&["search", "--name", title]);
+    until("the page", || !window(" · dsh$").is_empty());
+    // Without a window manager, keys go to the window under the pointer.
+    xdotool(&["mousemove", "700", "780", "click", "1"]);
+    xdotool(&["type", "! touch ../outside\n"]);
+    until("the question", || !window("^● ").is_empty());
+    let outside = dsh.work.with_file_name("outside");
+    assert!(!outside.exists());
+    xdotool(&["key", "shift+Tab"]);
+    // A question takes no answer in its first moment.
+    until("the approved command", || {
+        xdotool(&["key", "1"]);
+        outside.exists()
+    });
+    until("the answer", || !dsh.events_of("turn.end").is_empty());
+    assert_eq!(dsh.events_of("turn.end")[0]["data"]["answer"], "done");
+    running.signal(Signal::TERM);
+    running.wait().exits(143);
+    until("the window to close", || window("dsh").is_empty());
 }

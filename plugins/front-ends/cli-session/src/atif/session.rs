@@ -289,7 +289,7 @@ impl Converter {
             self.extra.set("forked_from", forked_from);
         } else if let Some(Titled { title }) = event.read() {
             self.extra.set("title", title);
-        } else if let Some(LoopChoice { name }) = event.read() {
+        } else if let Some(LoopChoice { name, .. }) = event.read() {
             self.agent.extra.push("changes", json!({ "after_step": self.steps.len(), "loop": name }));
         } else if let Some(Provenance { version, rows }) = event.read() {
             if std::mem::replace(&mut self.has_provenance, true) {

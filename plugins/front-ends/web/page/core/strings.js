@@ -1018,6 +1018,7 @@ export const CHINESE = {
   Allowed: "已允许",
   Denied: "已拒绝",
   "The system prompt and {count} tools": "系统提示词和 {count} 个工具",
+  "What has changed": "变更内容",
   Provenance: "运行配置",
   Loop: "循环",
   Version: "版本",

@@ -53,7 +53,7 @@ export function provenanceSections(before, after) {
     return [caption(row.id), verbatim([codeOf(row), ...settings].join("\n"))];
   };
   return [
-    changes.length > 0 && section(t("Changes"), verbatim(changes.join("\n"))),
+    changes.length > 0 && section(t("What has changed"), verbatim(changes.join("\n"))),
     section(t("Version"), h("p", {}, `dsh ${after.version ?? ""}`)),
     own.length > 0 && section(t("With their own settings or code"), own.flatMap(described)),
     plain.length > 0 && section(t("With their defaults"), h("p", {}, plain.join(", "))),
