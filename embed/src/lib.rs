@@ -13,6 +13,13 @@
 //! in this process, but come from an installed `dsh` of this crate's version: see [`Builder::program`].
 //!
 //! The crate prints nothing, and installs no signal handler. Warnings are `tracing` events.
+//!
+//! The contracts' types gain fields and variants, so end patterns with `..` and matches with a `_` arm. A sequel, such
+//! as a goal's next round, has a `TurnEnd` of its own, and [`Agent::run`] waits for the last.
+//!
+//! Your tools and answers are fixed at boot, and every session has them. A tool replaces a bundled one of the same
+//! name. In a mode's patterns, your tools are those of the row `embedder`. What a row in a child process prints goes to
+//! your stderr.
 
 mod agent;
 mod branch;

@@ -42,7 +42,7 @@ impl Remote {
         Self::start(dsh, &["--profile", dsh.file("../bare.toml", toml).to_str().unwrap()])
     }
 
-    /// Sends a request as `docs/remote.md` has it, and gives its id.
+    /// Sends a request as `docs/sdk.md` has it, and gives its id.
     pub fn request(&self, mut request: Value) -> u64 {
         self.last_id.set(self.last_id.get() + 1);
         request["id"] = self.last_id.get().into();

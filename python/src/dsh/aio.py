@@ -139,7 +139,11 @@ class AsyncClient:
 
 
 class AsyncStream:
-    """Events and deltas. The request begins with the loop over them, and leaving the loop cancels it."""
+    """Events and deltas. The request begins with the loop over them, and leaving the loop cancels it.
+
+    It keeps what you have not read in memory. A reply's text deltas add up to its text, and start again after
+    a `model.failure`. A loop's answer that no reply holds comes as one more, before its `TurnEnd`.
+    """
 
     def __init__(self, connection: Connection, method: str, params: Mapping[str, Any]) -> None:
         self._connection, self._method, self._params = connection, method, params

@@ -173,7 +173,11 @@ class Question:
 
 @dataclass(frozen=True)
 class Answer:
-    """The values of some choices, or one's own words. To an approval, words are a no with a note."""
+    """The values of some choices, or one's own words. To an approval, words are a no with a note.
+
+    `on_approval` returns one, or a bool; `Answer(["always"])` saves a rule, where that is a choice.
+    `on_question` returns one, or a choice's value, other text, or `None`.
+    """
 
     chosen: Sequence[str] = ()
     text: str | None = None

@@ -88,6 +88,13 @@ class Tool:
     """A function that the model can call. Wrap a function in it only to set one of these options.
 
     A `read_only` tool says that it changes nothing: it needs no approval, and runs beside others.
+
+    The docstring describes parameters under `Args:` or with `:param`; `Annotated[int, "…"]` works too. Hints
+    may be `str`, `int`, `float`, `bool`, `Path`, `Literal`, enums, dataclasses, `TypedDict`s, and lists,
+    sets, dicts and unions of them. `ToolOutput` can add images to a result.
+
+    A plain function gets a thread of its own, and can poll `cancelled()`. An async one is cancelled.
+    Subagents do not get these tools, and a mode that lists its tools must name `sdk/*`.
     """
 
     def __init__(

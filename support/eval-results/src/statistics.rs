@@ -1,4 +1,13 @@
-//! Pass rates and their differences, with 95% intervals. `docs/eval.md` states the method.
+//! Pass rates and their differences, with 95% intervals.
+//!
+//! Repeats of a task are not independent, so the intervals are over tasks.
+//!
+//! - A pass rate p is the mean of the rates of T tasks. It has Wilson's interval for a sample of
+//!   `T(T + 4) / (S / (p(1 − p)) + 4)`, where S is the sum of the rates' squared deviations. That size is at most the
+//!   number of runs, and T at 0% and 100%. Wilson's interval holds less than 95% of the time where under one task is
+//!   expected to pass, or to fail.
+//! - A difference has the paired t interval over the tasks that both arms have passed or failed. One imagined win for
+//!   each arm is added, so that a few tasks that agree prove nothing. An arm is better if the interval excludes 0.
 
 use distrs::{Normal, StudentsT};
 

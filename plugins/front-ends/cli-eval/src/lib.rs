@@ -2,6 +2,9 @@
 //!
 //! The command's own process runs no agent. It starts [workers](worker): child dshs that have an arm as their last
 //! layer, and others without an arm that run the tests. Each does one run at a time, so a crash hits only that run.
+//!
+//! A run has the config of the folder that dsh was started in, but not that folder's instructions. An arm with MCP
+//! servers, or with plugins that do not come with dsh, gets a new process for each run.
 
 mod args;
 mod arms;

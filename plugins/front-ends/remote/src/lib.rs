@@ -1,5 +1,8 @@
 //! `remote`: a command through which another program calls any service or entry, with a JSON object
-//! on each line of stdin and stdout. `docs/remote.md` defines the lines, which are frozen.
+//! on each line of stdin and stdout. `docs/sdk.md` defines the lines, which are frozen.
+//!
+//! A line that is no request gets the fault `invalid` or `too_large`, and changes nothing. That fault's `id` is null if
+//! the line's cannot be read or belongs to an open call. A plugin's stray `println!` lands on the same stdout.
 
 mod lines;
 

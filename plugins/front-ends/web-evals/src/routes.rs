@@ -1,4 +1,13 @@
-//! The routes below `/api/x/evals`, which `docs/web-api.md` lists.
+//! The routes below `/api/x/evals`.
+//!
+//! They only read, and follow no link inside a result.
+//!
+//! - `GET /`: each result's `id`, `path`, `created`, `arms`, `repeat` and number of `tasks`, or its `problem`. The
+//!   newest is first.
+//! - `GET /ID?known=`: its `path`, its `version`, and the `report` that `dsh eval --json` prints, without `discarded`.
+//!   204 if that version is `known`.
+//! - `GET /ID/runs/TASK/ARM/N`: the finished `run`, the ids of its `sessions`, and the last MiB of its `tests`' output.
+//! - `GET /ID/runs/TASK/ARM/N/sessions/SESSION`: that log as JSON Lines, up to 64 MiB.
 
 use std::cmp::Reverse;
 use std::fs::File;

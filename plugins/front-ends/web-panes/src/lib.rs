@@ -1,4 +1,14 @@
 //! `web-panes`: the web app's side panes. It uses only the slots and routes that any plugin can.
+//!
+//! The row `web-panes` serves these below `/sessions/ID/x/panes/`.
+//!
+//! - `GET changes?turn=`: a `changes::Listing`.
+//! - `GET diff?path=&turn=`: a `changes::FileDiff`, and whether it is `cut`.
+//! - `POST revert` takes `path`, `turn`, `force`. 409 `conflict` if somebody else has changed the file.
+//! - `GET folder?path=`: a `files::Folder`.
+//! - `GET file?path=`: its `kind`: `text`, `image`, `binary` or `too_large`; `text`, or `media_type` and `data`.
+//! - `GET jobs`: `jobs` and `subagents`, each with its `call` and `output`.
+//! - `POST stop` takes `job` (its name) or `subagent` (its session).
 
 mod changes;
 mod files;

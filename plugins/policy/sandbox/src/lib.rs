@@ -2,6 +2,20 @@
 //!
 //! Every change of a file and every command passes the [`gate::Gate`], which holds it against the
 //! session's [`fence::Fence`] and asks the `approval` service where it must.
+//!
+//! - `gate`, `fence`, `hidden`: work out a call's limits: what it may read, change and reach. File tools and back ends
+//!   share that answer.
+//! - `fences`, `observations`: keep that answer for the next command, while each path that it rests on is unchanged.
+//! - `backends`: turn a fence into bubblewrap's mounts, Landlock's rules or a Seatbelt profile, and keep a sandbox
+//!   while they hold.
+//! - `runner`: the processes inside a Linux sandbox: a supervisor, and monitors that start commands and end all that
+//!   those leave. Its `unsafe` is in `sys.rs`.
+//! - `guard`, `git`: undo what no back end can refuse, such as a new setting in `.git/config`.
+//! - `caches`, `grants`: the workspace's package caches, and the folders and sockets that the user has added.
+//! - `closing`: tells when an enclosed session closes. Whatever is kept for one must go in `Gate::release`.
+//! - `files`, `processes`: the services.
+//! - `plugin_jail`: the helper that the host runs to confine a plugin. It lists what can be read, where a fence lists
+//!   what cannot. Its `unsafe` is in `sys.rs`.
 
 mod backends;
 mod caches;

@@ -1,4 +1,19 @@
 //! A session in the Agent Trajectory Interchange Format (ATIF), which Harbor reads.
+//!
+//! This is version 1.8. The export holds the whole session in memory.
+//!
+//! - Version and rows: `agent.version` (`unknown` for older logs), `agent.extra.rows`, and later ones in
+//!   `agent.extra.changes`.
+//! - Turns and failed requests: `extra.turns`, each with its `outcome`, which is `unfinished` after a crash.
+//! - Subagents, branches and side requests: `subagent_trajectories`, up to 32 deep, named in the observation that began
+//!   them. `--no-subagents` leaves out the first two.
+//! - Messages from a parent, a branch or a fork's original: steps with `is_copied_context`, and no metrics.
+//! - A compaction, clear or rewind: a system step whose `extra.context_management.boundary` is `replace`, then copies
+//!   of what the model still sees. Undone steps have `extra.rewound`.
+//! - Shortened results: they stay whole, and a `pruning` step names them.
+//! - Images: `data:` URLs. The agent for Harbor saves them in `images/` instead.
+//! - Tokens and cost: left out where unknown. The totals cover nested trajectories; `final_metrics.extra` counts the
+//!   requests that they lack.
 
 mod format;
 mod metrics;

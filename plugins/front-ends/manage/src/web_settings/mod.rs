@@ -1,4 +1,30 @@
 //! `web-settings`: what `dsh config`, `dsh mcp` and `dsh plugin` do, as routes of the web app.
+//!
+//! These are below `/x/`. The row `web-settings` serves them, and saving a provider's model needs it too; `approval`
+//! serves `saved-rules`. A body with `********` fails as `masked`.
+//!
+//! - `GET settings/files`: for `user` and `project`: the `path`, and the masked `values` or a `problem`. The project's
+//!   also has its `trusted` values.
+//! - `GET settings/host-schema`: the schema of `[host]`. Those of rows are in `GET /plugins`.
+//! - `POST settings/edit` takes `scope` (`user` or `project`), `path`, and `value` as `dsh config set` takes it, or
+//!   null to unset. It gives what `dsh config set --json` prints, once the change is applied.
+//! - `POST settings/write-key` takes `key`, `value`. It gives the same for the user's file, without waiting for the
+//!   row.
+//! - `GET settings/mcp`, `settings/mcp/settled`: an `mcp::Listing`, and the servers of `.mcp.json` as `shared`. The
+//!   second waits until none is starting.
+//! - `POST settings/mcp/add` takes `scope`, `name`; `command`, `args` and `env`, or `url` and `headers`. It gives what
+//!   `dsh mcp add --json` prints.
+//! - `POST settings/mcp/edit` takes `name`, `path`, and a JSON `value` or null. It gives the same, for one key of a
+//!   server in `.mcp.json`.
+//! - `POST settings/mcp/remove` takes `scope`, `name`. It gives the same.
+//! - `GET saved-rules`, `DELETE saved-rules/ID`: the rules that "always" has saved.
+//! - `GET packages`: the installed `packages`, each with its `rows`, and the `indexes`.
+//! - `GET packages/search?text=`, `packages/updates`: as `dsh plugin search --json`: at most 200 and their `total`, or
+//!   those that are newer than yours.
+//! - `POST packages/install` takes `source`, `index`, `sha256`, `config`, `agreed`. It gives a `proposal`. Send it
+//!   again with that one's `digest` in `agreed`, until you get `installed`.
+//! - `POST packages/update`, `packages/remove` takes `name`; for an update, `agreed`. It gives the same; or what was
+//!   removed.
 
 mod packages;
 mod servers;

@@ -1,4 +1,4 @@
-// What the API gives. docs/web-api.md and docs/contracts.md define it.
+// What the API gives. docs/web-api.md, the files that it links to, and docs/contracts.md define it.
 
 /**
  * @typedef {object} LogEvent

@@ -1,4 +1,10 @@
 //! Slash commands, and completions.
+//!
+//! - `POST /completions` takes `text`, up to the cursor, and a `session` or a new chat's `cwd`. It gives the end of the
+//!   text that a choice `replaces`, and the `choices`, as `completion::Completion`s.
+//! - `GET /commands?session=` gives each command's `name`, `usage` and `description`, and whether it `only_looks`, or
+//!   `looks_without_args`.
+//! - `GET /commands/NAME?args=&session=` gives completions, as `user::Choice`s.
 
 use std::path::PathBuf;
 

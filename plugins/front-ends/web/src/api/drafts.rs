@@ -1,4 +1,17 @@
 //! The drafts that all pages share, and their files.
+//!
+//! `CHAT` is a session's id, or `new` for the workspace's new chat. A draft is
+//! `{text, files, answers, planned, notice}`.
+//!
+//! - `GET /drafts/CHAT`: `revision`, `draft`.
+//! - `PUT /drafts/CHAT` takes `key`, the `revision` that you changed, `draft`. It gives the same, and `saved`. If that
+//!   is false, merge and save again with a new key.
+//! - `POST /drafts/CHAT/files?name=` takes the bytes; 24 MB. It gives the file: `id`, `name`, `size`, `image`. One that
+//!   no draft has is removed after a day.
+//! - `GET /drafts/CHAT/files/ID`: the bytes.
+//! - `POST /drafts/ID/turns/N/files`: the files of that turn's message, uploaded again.
+//! - `POST /drafts/CHAT/abandon` takes a message's `key`. It gives whether it was `received`. If not, it is refused
+//!   from now on.
 
 use axum::Json;
 use axum::body::{Body, to_bytes};

@@ -1,4 +1,22 @@
-//! The JSON API. `docs/web-api.md` defines it, and it only ever grows.
+//! The JSON API. It only ever grows. `docs/web-api.md` defines its core, and each module the page's own routes.
+//!
+//! The core has these further parts for the page:
+//!
+//! - `POST /token` gives the `token`, in exchange for the ticket that a browser was opened with.
+//! - `POST /sessions` takes `shown`: `{permissions}`, as `GET /options` gave them. It fails with 409
+//!   `permissions_changed` if `settings` has no permissions, and a new session's are not those shown.
+//! - A session that was closed as idle is missing from the state's `open`, and opens again when it or its commands are
+//!   asked for. One that is resumed is closed after 5 s without a stream, if nothing happens in it. With `?look=true`,
+//!   `resume` fails as `elsewhere` rather than move it to or from a shared store.
+//! - A message that cannot be delivered goes into the draft, unless it waits or is injected.
+//! - `GET /busy?cwd=` looks only at the servers in or below that folder.
+//! - An `update` has `tool_kinds`, each present tool's `tools::ToolKind` by name, for calls whose kind is not in the
+//!   log. It comes with the first reply or call, and again when it has changed.
+//! - The state's `endings` are the last 20 times that a session ran out of work: `session`, `time`.
+//! - Its `panels` and `slots` have what each says about itself, its `name`, and an `id` that changes at a reload.
+//! - Its `notices` say what is amiss, by `kind`. `rejected`, `warning` and `untrusted` have a `reason`. `row_kept` (it
+//!   goes on as it was) and `row_failed` also have a `row`. `held` has the `file` that waits for a reload.
+//! - Its `revision` also grows after a plugin's route has got anything but a read.
 
 mod commands;
 mod drafts;

@@ -1,6 +1,18 @@
 //! A folder's project config: whether this server has it, trusting it, and going to a server that has it.
 //!
 //! A review runs none of the folder's code, so a plugin's own files are offered in a second round.
+//!
+//! - `GET /folders?path=&prefix=`: the real `path`, its `parent`, up to 200 `folders` and `more`. With `other_config`,
+//!   it lists none. Fails as `not_a_folder` or `hidden`.
+//! - `GET /project?cwd=`: the real `cwd`, whether it `exists`, `other_config` (a `control::Difference` or null), why it
+//!   is `not_applied`, its `untrusted` folders, and the `parent` server's folder and `parent_url`.
+//! - `GET /trust?cwd=`: a `control::TrustOffer`, with secrets masked. A hidden or binary file, or one past 1 MiB, has
+//!   no `text`.
+//! - `POST /trust` takes `cwd`, `digest`. It gives whether `more` files wait. Fails as `offer_changed` or
+//!   `not_applied`.
+//! - `POST /visits` takes `cwd` and any `with_draft`, or `session`. It gives the `url`, with a ticket, of the server
+//!   for that folder. `with_draft` moves the new chat's draft there, with its folder and settings. Fails as `remote`,
+//!   `server_failed` or `other_draft`.
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;

@@ -1,4 +1,17 @@
 //! The routes of the Models view. No key is ever in a reply.
+//!
+//! - `GET /setup`: whether a model is `ready`, or the `reason`; the `file` for keys; the `providers`.
+//! - `POST /setup` takes `adapter`, `key`, `base_url`, `model`. Saves them, makes the provider the default, and gives
+//!   the `llm::Route`. A new address keeps the key.
+//! - `GET /providers`: `ready`, the `default`, where it is `chosen`, and the `providers`. Each has `key`, `address` and
+//!   `model` as `{value, origin, source}`, what it `lacks`, and a `verdict`: `accepted`, `refused` or null. A key has
+//!   no value.
+//! - `PATCH /providers/NAME` takes `key`, `base_url`, `model`, each of up to 8 KiB and cleared by `""`; `default`;
+//!   `keep_key`. Saves them. A new address fails as `key_would_move` without `key` or `keep_key`.
+//! - `POST /providers`, `DELETE /providers/NAME` takes `name`, `base_url`, `key`, `model`. Adds or removes a provider
+//!   of your own. Its key is in `DSH_PROVIDER_NAME_KEY`.
+//! - `GET /providers/NAME/models`: the models that dsh knows.
+//! - `POST /providers/NAME/check`: asks the provider: its `models`, the `verdict`, and any `problem`.
 
 use axum::Json;
 use axum::extract::{Path, State};

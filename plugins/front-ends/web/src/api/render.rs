@@ -1,4 +1,15 @@
 //! Renders Markdown and colours code for the page, many texts in one request.
+//!
+//! `POST /render` takes up to 256 `texts` with 4 MiB in all, and gives a result for each, by its `kind`:
+//!
+//! - `markdown`: `nodes`. Each is a string, or has a `type` and `children`. Nesting past 32 levels is flattened.
+//! - `partial`: for a text that grows: `nodes`, how much of them is final (`settled_blocks`, `settled_children`), and
+//!   the `rest` to send again before the new text.
+//! - `code`, `diff`: for each line, its `colors` as `[start, end, class]`, in UTF-16 units. `language` is a name or an
+//!   extension, or for a diff a path.
+//!
+//! For example, `{"kind": "markdown", "text": "*Hi*"}` gives
+//! `{"nodes": [{"type": "paragraph", "children": [{"type": "emphasis", "children": ["Hi"]}]}]}`.
 
 use axum::Json;
 use axum::extract::DefaultBodyLimit;

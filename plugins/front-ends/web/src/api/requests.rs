@@ -1,4 +1,10 @@
 //! A past model request, for the inspector.
+//!
+//! Its body is not stored, so its adapter writes it again from the log. If that is not `exact`, the `code` says why:
+//!
+//! - `changed`: dsh, the adapter or its settings have changed since, or the adapter has learnt from a later refusal.
+//! - `unchecked`: the log has no checksum: it is older, the request was cut off, or the adapter gives none.
+//! - `unavailable`: the adapter cannot write it. The body has only the prompt and the messages.
 
 use axum::Json;
 use axum::extract::{Path, State};
