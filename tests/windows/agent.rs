@@ -67,23 +67,23 @@ fn the_file_tools_work_in_the_workspace_alone_and_a_rewind_undoes_them() {
 fn without_git_bash_the_shell_is_cmd_and_the_model_is_told() {
     let commands =
         [r#"echo "two words"> "a b.txt" && type "a b.txt""#, "exit 3", "echo one\necho two", "del x"];
-    let calls = commands.map(|command| ("bash", json!({ "command": command })));
-    let dsh = under_wine([
-        Reply::calls(calls.clone()),
-        Reply::text("done"),
-        Reply::calls(calls),
-        Reply::text("done"),
-    ]);
+    let turn =
+        [Reply::calls(commands.map(|command| ("bash", json!({ "command": command })))), Reply::text("done")];
+    let dsh = under_wine([turn.clone(), turn.clone(), turn].concat());
     dsh.run(&[]).ok();
+    assert_has(&dsh.requests()[0].text, &["It runs a cmd.exe command"]);
     assert!(!dsh.work.join("a b.txt").exists(), "no sandbox holds a command, so it needs approval");
 
-    dsh.run(&["--sandbox", "full-access", "--set", "approval.deny=['del *']"]).ok();
-    assert_has(&dsh.requests()[0].text, &["It runs a cmd.exe command"]);
-    let [quoted, failed, two_lines, denied] = dsh.results().try_into().unwrap();
+    dsh.run(&["--sandbox", "full-access"]).ok();
+    let [quoted, failed, two_lines, _] = dsh.results().try_into().unwrap();
     assert_eq!(quoted.trim(), "\"two words\"");
     assert_has(&failed, &["3"]);
     assert_has(&two_lines, &["only one line"]);
-    assert_has(&denied, &["approval.deny"]);
+
+    // Patterns are read with bash's grammar, so they can deny such a command, but never clear it.
+    dsh.run(&["--sandbox", "full-access", "--set", "approval.deny=['del *']"]).ok();
+    assert_has(&dsh.results()[1], &["needs approval"]);
+    assert_has(&dsh.results()[3], &["del *"]);
 }
 
 #[test]

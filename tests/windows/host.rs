@@ -1,6 +1,7 @@
 //! The host's promises, with `.dll` plugins.
 
 use std::fs;
+use std::process::{Command, Stdio};
 
 use dsh_tests::{Dsh, Remote, Reply, assert_has, built_for_windows, until};
 use serde_json::{Value, json};
@@ -62,10 +63,11 @@ fn a_library_that_is_in_use_can_be_overwritten_and_is_reloaded() {
         let in_use = dsh.home.join("probe.dll");
         let next = under_wine([]);
         save_probe(&next, 2);
-        let mut copy = std::process::Command::new("wine");
+        let mut copy = Command::new("wine");
         copy.args(["cmd", "/c", "copy", "/y"])
             .args([&next.home.join("probe.dll"), &in_use].map(|it| windows_path(it)));
-        assert!(copy.output().unwrap().status.success());
+        // Wine's services would inherit a pipe, and never close it.
+        assert!(copy.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success());
         until("the new build", || build() == Ok(json!("probe-build-00000002")));
         remote.finish().ok();
     }

@@ -249,7 +249,8 @@ impl Profile {
             files.push(Source::plain(self.user_config()));
         }
         for folder in self.project_folders() {
-            let path = folder.join(CONFIG);
+            // The dump shows this path, so on Windows it must not mix two separators.
+            let path: PathBuf = folder.join(CONFIG).components().collect();
             if path == self.user_config() {
                 continue;
             }

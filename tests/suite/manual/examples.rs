@@ -23,16 +23,19 @@ use dsh_tests::{Dsh, Model, PATIENCE, Reply, binary};
 use super::help;
 use super::page::{Block, Page};
 
-/// The pages whose examples are checked. `DSH_PAGES` names others, with commas between, or `all`.
-const COVERED: &str = "README.md,docs/command-line.md,docs/profiles.md";
+/// A test of its own follows this page, with the interpreters that it needs.
+const FOLLOWED_ELSEWHERE: &str = "docs/guide-python.md";
 
 const MARKERS: [&str; 5] = ["no-run", "run-all", "reply", "file", "not-a-layer"];
 
+/// `DSH_PAGES` names the only pages to check, with commas between.
 #[test]
 fn the_examples_work() {
-    let covered = std::env::var("DSH_PAGES").unwrap_or(COVERED.to_owned());
-    let pages =
-        if covered == "all" { Page::hand_written() } else { covered.split(',').map(Page::read).collect() };
+    let mut pages = Page::hand_written();
+    pages.retain(|page| page.path != FOLLOWED_ELSEWHERE);
+    if let Ok(named) = std::env::var("DSH_PAGES") {
+        pages = named.split(',').map(Page::read).collect();
+    }
     let problems = Vec::from_iter(pages.iter().flat_map(problems));
     assert!(problems.is_empty(), "{}", problems.join("\n"));
 }

@@ -9,7 +9,7 @@ mod reference;
 use self::page::Page;
 
 /// The most words that the hand-written pages may have together.
-const MAX_WORDS: usize = 65_300;
+const MAX_WORDS: usize = 25_000;
 
 #[test]
 fn the_hand_written_pages_are_short_enough() {
