@@ -18,7 +18,7 @@ fn a_subagent_with_history_reads_the_conversation_and_only_its_answer_comes_back
         }
     }));
     assert_eq!(dsh.run(&[]).ok().out, "done\n");
-    let [_, _, child, parent] = dsh.requests().try_into().ok().expect("four requests");
+    let [_, _, child, parent] = dsh.requests().try_into().unwrap();
     assert_eq!(child.texts("user"), ["go", "name it"]);
     assert_has(&child.results()[0], &["walrus"]);
     assert_has(&child.results()[1], &["still running"]);
@@ -55,7 +55,7 @@ fn messages_that_are_merged_during_a_call_follow_its_result_and_name_the_parents
     }));
     let folder = dsh.file("file", "").parent().unwrap().canonicalize().unwrap().display().to_string();
     dsh.invoke(&["run", &format!("look in {folder}/file")]).ok();
-    let [_, _, nested, parent] = dsh.requests().try_into().ok().expect("four requests");
+    let [_, _, nested, parent] = dsh.requests().try_into().unwrap();
     assert_eq!(nested.texts("user"), [format!("look in {folder}/copy/file")]);
     assert_eq!(nested.results()[1].trim(), format!("{folder}/copy"));
     assert_eq!(parent.results()[0], "merged");
