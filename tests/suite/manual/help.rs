@@ -55,7 +55,7 @@ pub fn check(words: &[String]) -> Result<&'static Help, String> {
     let mut command = &*ROOT;
     let mut has_operand = false;
     let mut is_dump = false;
-    let mut words = words.iter().take_while(|word| *word != "--");
+    let mut words = words.iter().take_while(|word| *word != "--").peekable();
     while let Some(word) = words.next() {
         if word.starts_with('-') && word != "-" {
             let flag = word.split('=').next().unwrap();
@@ -69,6 +69,8 @@ pub fn check(words: &[String]) -> Result<&'static Help, String> {
             };
             if forms.contains(" <") && flag == word {
                 words.next().ok_or(format!("{flag} needs a value"))?;
+            } else if forms.contains(" [<") && flag == word {
+                words.next_if(|value| !value.starts_with('-'));
             }
         } else if !has_operand && !command.subcommands.is_empty() {
             let is_task = command.words.is_empty() && word.contains(' ');
