@@ -42,9 +42,16 @@ fn no_front_end_names_a_bundled_tool() {
     let names: Vec<_> = tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
     assert!(names.contains(&"bash") && names.contains(&"todo_write"), "{names:?}");
 
-    // The same words in another sense: a language, a kind, an icon and a style.
-    let homonyms =
-        [", \"bash\")", "edit: \"edit\"", "icon: \"edit\"", "icon(\"edit\")", "class: \"subagent\""];
+    // The same words in another sense: a language, the program of a task's tests, kinds, an icon and a style.
+    let homonyms = [
+        ", \"bash\")",
+        "program: \"bash\"",
+        "else { \"subagent\" }",
+        "edit: \"edit\"",
+        "icon: \"edit\"",
+        "icon(\"edit\")",
+        "class: \"subagent\"",
+    ];
     // The hooks that guard a job's output know it by this name, and the jobs' pane must consult them.
     let homonyms = [&homonyms[..], &["Call { name: \"job_output\""]].concat();
     let mut paths = vec![repository().join("plugins/front-ends"), repository().join("support/front-end")];
