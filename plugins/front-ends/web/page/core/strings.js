@@ -104,6 +104,7 @@ export const FROM_SERVER = {
   "List the background jobs and subagents, or stop them": "列出或停止后台任务和子智能体",
   "Show the MCP servers or one's tools, restart one, or sign in":
     "查看 MCP 服务器及其工具，或重启、登录服务器",
+  "Show the loops, or change to one": "查看或切换循环",
   "Show the modes, or change to one": "查看或切换模式",
   "Show the models, or change to one": "查看或切换模型",
   "Show or change what the agent may do in this session": "查看或更改智能体在本会话中的权限",
