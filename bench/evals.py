@@ -8,7 +8,7 @@ from pathlib import Path
 from threading import Event, Thread
 
 from .model import call, text
-from .rig import Figures, Rig, expect, finish, megabytes, rig
+from .rig import Figures, Rig, expect, finish, megabytes, milliseconds, rig
 
 TASKS = 50
 ARMS = {"plain": "", "serial": "plugins.loop.config.max_parallel_tools = 1\n"}
@@ -43,6 +43,8 @@ def childrens_cpu_seconds() -> float:
 def evaluate(dsh: Rig, runs: int) -> Figures:
     arms = [f"--arm={name}.toml" for name in ARMS]
     repeat = runs // TASKS // len(ARMS)
+    shell_ms = milliseconds(lambda: subprocess.run(["bash", "-c", ":"], env=dsh.variables, check=True), 100)
+    dsh.model.exchanges.clear()
     cpu_before = childrens_cpu_seconds()
     began = time.perf_counter()
     process = dsh.start(
@@ -64,6 +66,9 @@ def evaluate(dsh: Rig, runs: int) -> Figures:
     expect(sum(arm["passed"] for arm in report["arms"]) == runs, f"{runs} runs to pass")
     cpu = childrens_cpu_seconds() - cpu_before
     yield f"Each of {runs:,} runs with a command and a test, one at a time", f"{elapsed * 1e3 / runs:.1f} ms"
+    model_seconds = sum(exchange.answered - exchange.arrived for exchange in dsh.model.exchanges)
+    own_ms = (elapsed - model_seconds) * 1e3 / runs - 2 * shell_ms
+    yield "The same without the time of the model and of two bare shells", f"{own_ms:.1f} ms"
     yield f"CPU time of each of {runs:,} runs, with its two shells", f"{cpu * 1e3 / runs:.1f} ms"
     yield f"Peak memory of all processes in {runs:,} runs", f"{max(samples):.0f} MB"
 
