@@ -113,20 +113,21 @@ fn xdotool(args: &[&str]) -> String {
 fn the_native_window_takes_a_chat_and_an_approval() {
     let mut dsh = obedient();
     dsh.env.extend(std::env::vars().filter(|(name, _)| name == "DISPLAY" || name == "XAUTHORITY"));
-    let running = dsh.start(&["desktop"]);
+    let running = dsh.start(&["desktop", "--approval", "always"]);
     let window = |title| xdotool(&["search", "--name", title]);
     until("the page", || !window(" · dsh$").is_empty());
     // Without a window manager, keys go to the window under the pointer.
-    xdotool(&["mousemove", "700", "780", "click", "1"]);
-    xdotool(&["type", "! touch ../outside\n"]);
-    until("the question", || !window("^● ").is_empty());
-    let outside = dsh.work.with_file_name("outside");
-    assert!(!outside.exists());
+    xdotool(&["mousemove", "700", "400"]);
+    xdotool(&["type", "$ touch approved"]);
+    xdotool(&["key", "Return"]);
+    until("the question", || !window("^●").is_empty());
+    let file = dsh.work.join("approved");
+    assert!(!file.exists());
     xdotool(&["key", "shift+Tab"]);
     // A question takes no answer in its first moment.
     until("the approved command", || {
         xdotool(&["key", "1"]);
-        outside.exists()
+        file.exists()
     });
     until("the answer", || !dsh.events_of("turn.end").is_empty());
     assert_eq!(dsh.events_of("turn.end")[0]["data"]["answer"], "done");

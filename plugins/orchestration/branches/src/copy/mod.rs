@@ -1,6 +1,6 @@
 //! A branch's private copy of the workspace. All that is here blocks.
 //!
-//! In a repository the whole checkout is copied, so that git and paths such as `../shared` work in it.
+//! In a repository the whole checkout is copied, so that git and paths such as `../common` work in it.
 
 mod apply;
 mod describe;
