@@ -120,6 +120,10 @@ fn the_dump_traces_a_setting_to_its_file_by_an_ordinary_path() {
     let setting = &serde_json::from_str::<Value>(&dump).unwrap()["plugins"]["loop"]["config"]["max_steps"];
     assert_eq!(setting["value"], 7);
     assert_eq!(setting["origin"], format!("{}:2", windows_path(&project)));
+    let mut chat = dsh.start(&[]);
+    chat.write("/permissions\n");
+    let shown = chat.finish().ok().out;
+    assert!(shown.contains(&windows_path(&dsh.work)) && !shown.contains(r"\\?\"), "{shown}");
     for args in [&["--dump-config"][..], &["doctor"], &["plugin", "list"]] {
         let outcome = dsh.invoke(args);
         assert!(!outcome.out.is_empty() && !outcome.out.contains(r"\\?\"), "{outcome:?}");

@@ -13,6 +13,7 @@ use dsh_services::prompt::{Render, Section, Sections};
 use dsh_services::sandbox::{
     CheckRead, CheckWrite, CheckWrites, Choose, Current, Explain, Hidden, Level, Limits, ListHidden, Sandbox,
 };
+use dunce::simplified;
 
 use crate::backends::REMEDY;
 use crate::files::permit;
@@ -89,7 +90,7 @@ impl Gate {
         let limits = self.limits().await?;
         let granted = self.grants.of(limits.root.as_deref());
         let list = |paths: &mut dyn Iterator<Item = &PathBuf>| -> String {
-            paths.map(|path| format!(", {}", path.display())).collect()
+            paths.map(|path| format!(", {}", simplified(path).display())).collect()
         };
         let configured = if limits.enclosure.is_some() { &[] } else { &self.writable[..] };
         let writing = match limits.level {
@@ -138,7 +139,7 @@ impl Gate {
         let fence = self.widest_fence(limits)?;
         Ok(match &fence.repository {
             Some(top) if !fence.encloses(top) => {
-                format!(" Do not checkout, merge or stash unless {} is granted.", top.display())
+                format!(" Do not checkout, merge or stash unless {} is granted.", simplified(top).display())
             }
             _ => String::new(),
         })
@@ -149,7 +150,8 @@ impl Gate {
         let Some(fence) = self.fence(Purpose::Command(&Run::default())).await? else {
             return Ok(vec![found(Grade::Note, "full-access: nothing is confined".to_owned())]);
         };
-        let folders: Vec<_> = fence.writable.iter().map(|folder| folder.to_string_lossy()).collect();
+        let folders: Vec<_> =
+            fence.writable.iter().map(|folder| simplified(folder).to_string_lossy()).collect();
         let folders = if folders.is_empty() { "nothing".to_owned() } else { folders.join(", ") };
         let level = name(self.limits().await?.level);
         let mut all = vec![found(Grade::Pass, format!("{level}: tools may change {folders}"))];
