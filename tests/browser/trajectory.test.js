@@ -467,7 +467,10 @@ test("the provenance says what ran the session, and what has changed", async (t)
   assert.match(await step(page, "Provenance").first().innerText(), /dsh 1\.0\.0 · 3 plugins/);
   await step(page, "Provenance").last().click();
   const inspector = inspectorOf(page);
-  const changes = await inspector.getByRole("region", { name: "What has changed" }).locator("pre").innerText();
+  const changes = await inspector
+    .getByRole("region", { name: "What has changed" })
+    .locator("pre")
+    .innerText();
   assert.deepEqual(changes.split("\n"), [
     "dsh 1.0.0 → 1.1.0",
     "loop.max_steps: its default → 9",
