@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use anyhow::{Result, bail};
+use dsh_child::shell::Shell;
 use dsh_sdk::Next;
 use dsh_services::CallContext;
 use dsh_services::branches::{Exec, Executed};
@@ -21,9 +22,10 @@ impl Service {
         let branch = self.find(&branch)?;
         let _in_use = branch.share()?;
         let arguments = json!({ "command": command });
+        let shell = Shell::find(&self.host.environment().variables);
         let run = Run {
-            program: "bash".to_owned(),
-            args: vec!["-c".to_owned(), command],
+            program: shell.program().to_owned(),
+            args: shell.args(&command)?,
             timeout_ms: Some(timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS).saturating_mul(1000)),
             ..Run::default()
         };
